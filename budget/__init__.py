@@ -1,0 +1,1 @@
+"""Measure text before it is read, and show little of it."""

@@ -1,0 +1,1 @@
+"""STATE.md and its evidence."""

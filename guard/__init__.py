@@ -1,0 +1,1 @@
+"""Shell text in, a verdict and a rewrite out."""

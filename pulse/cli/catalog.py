@@ -1,0 +1,38 @@
+"""The commands that exist, and where each one lives."""
+
+import sys
+
+from pulse.cli.options import Command
+
+#: As `pulse --help` groups them. `wait-port` is the class `WaitPort` in `wait_port.py`.
+GROUPS = {
+    "Run": ("run", "ps", "logs", "show", "why", "reap", "clean"),
+    "Services": ("wait-port", "probe", "start", "wait", "stop", "with"),
+    "Before you start": ("guard", "budget"),
+    "Resume": ("checkpoint", "resume", "strikes", "wrap-up"),
+    "Watch": ("watch", "progress", "pause", "top", "queue", "rules", "metrics"),
+    "Agents": ("hook", "agents", "mcp"),
+}
+
+
+def load(name: str) -> type[Command] | None:
+    if not any(name in names for names in GROUPS.values()):
+        return None
+    module = "pulse.cli." + name.replace("-", "_") + ("_" if name == "with" else "")
+    try:
+        __import__(module)
+    except ModuleNotFoundError as error:
+        if error.name == module:
+            return None
+        raise
+    command: type[Command] = getattr(sys.modules[module], name.title().replace("-", ""))
+    return command
+
+
+def resolve(words: list[str]) -> tuple[type[Command] | None, list[str]]:
+    """The command that `words` name, down through its subcommands, and the words left for it."""
+    command = load(words[0]) if words else None
+    words = words[1:]
+    while command and words and words[0] in command.subcommands:
+        command, words = command.subcommands[words[0]], words[1:]
+    return command, words

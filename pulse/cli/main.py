@@ -1,0 +1,78 @@
+"""The `pulse` console script: find the command, run it, and turn errors into one line."""
+
+import io
+import os
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+import pulse
+from pulse.cli import catalog, output
+from pulse.cli.options import NeedsTyper
+from pulse.errors import PULSE_FAILED, PulseError
+from pulse_io.files import explain
+
+
+def main() -> NoReturn:
+    _prepare_streams()
+    code = dispatch(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    # An orderly shutdown would wait for any thread still stuck on a silent peer or reader.
+    os._exit(code)
+
+
+def dispatch(words: list[str]) -> int:
+    try:
+        return _execute(words)
+    except PulseError as error:
+        return _fail(words, str(error), error.exit_code)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        return 141  # As if by SIGPIPE: `| head` has seen enough.
+    except OSError as error:
+        return _fail(words, explain(error), 1)
+    except Exception as error:
+        if os.environ.get("PULSE_DEBUG"):
+            raise
+        return _fail(words, f"internal error: {error!r}; PULSE_DEBUG=1 shows where", PULSE_FAILED)
+
+
+def _execute(words: list[str]) -> int:
+    if words[:1] == ["--version"]:
+        version = pulse.__version__
+        output.report("--json" in words, {"version": version}, [f"pulse {version}"])
+        return 0
+    command, remaining = catalog.resolve(words)
+    try:
+        if command is None:
+            raise NeedsTyper("no command given; see `pulse --help`")
+        parsed = command.parse(remaining)
+    except NeedsTyper as reason:
+        from pulse.cli import help
+
+        return help.explain(words, fallback=str(reason))
+    return parsed.execute()
+
+
+def _fail(words: list[str], message: str, code: int) -> int:
+    ours = words[: words.index("--")] if "--" in words else words
+    with suppress(OSError):
+        output.say(message)
+        if "--json" in ours:
+            output.emit({"error": message, "exit_code": code})
+    return code
+
+
+def _prepare_streams() -> None:
+    for fd, name in enumerate(("stdin", "stdout", "stderr")):
+        stream = getattr(sys, name)
+        if stream is None:
+            # The caller closed it. The next file opened would take its number, and its traffic.
+            null = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(null, True)
+            setattr(sys, name, os.fdopen(null, "w" if fd else "r"))
+        elif fd and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")

@@ -1,0 +1,41 @@
+"""How commands print. Whatever passes through here cannot drive a terminal."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+from pulse_io.text import one_line, plain
+
+
+def report(as_json: bool, value: Mapping[str, object], lines: Iterable[str]) -> None:
+    """Print one result on stdout: `value` for programs, or `lines` for people."""
+    if as_json:
+        emit(value)
+    elif text := "\n".join(map(plain, lines)):
+        print(text, flush=True)
+
+
+def emit(value: Mapping[str, object]) -> None:
+    print(json.dumps(value), flush=True)
+
+
+def say(headline: str, *details: str) -> None:
+    """pulse's own words, on stderr: the fact, then its evidence and the next step."""
+    print(message(headline, *details), end="", file=sys.stderr, flush=True)
+
+
+def message(headline: str, *details: str) -> str:
+    lead = "\x1b[1mpulse:\x1b[0m" if _styled() else "pulse:"
+    indented = "".join(f"  {line}\n" for detail in details for line in plain(detail).split("\n"))
+    return f"{lead} {one_line(headline, 1000)}\n{indented}"
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Align columns. The first row is the heading."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _styled() -> bool:
+    return os.isatty(2) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

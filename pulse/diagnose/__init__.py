@@ -1,0 +1,1 @@
+"""Evidence in, the cause of a hang out."""

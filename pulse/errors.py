@@ -1,0 +1,18 @@
+"""Errors whose message is written for the user, and which never show as a traceback."""
+
+PULSE_FAILED = 121
+
+
+class PulseError(Exception):
+    """What was asked cannot be done. The message gives the fact and, if there is one, the cure."""
+
+    def __init__(self, message: str, exit_code: int = 1) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+
+
+class UsageError(PulseError, ValueError):
+    """A flag, argument or setting is wrong. Nothing has been started."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, 2)

@@ -1,0 +1,1 @@
+"""Runs a command under the limits declared for it, and keeps its record."""

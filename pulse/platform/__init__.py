@@ -1,0 +1,1 @@
+"""All that differs by system about processes."""

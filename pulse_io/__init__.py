@@ -1,0 +1,1 @@
+"""Private helpers that pulse and its libraries share. Standard library only."""

@@ -1,0 +1,114 @@
+"""Read files without hanging, and write them so that a crash leaves the old or the new."""
+
+import errno
+import os
+import stat
+import time
+from contextlib import suppress
+
+from pulse_io.text import decode
+
+StrPath = str | os.PathLike[str]
+
+_BINARY = getattr(os, "O_BINARY", 0)
+_NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
+_NO_WAIT = getattr(os, "O_NONBLOCK", 0)
+
+
+def open_regular(path: StrPath, flags: int = os.O_RDONLY, mode: int = 0o600) -> int:
+    """Open a regular file. A FIFO or device is an OSError, and so is writing through a link."""
+    if flags & (os.O_WRONLY | os.O_RDWR):
+        refuse_link(path)
+        flags |= _NO_FOLLOW
+    fd = os.open(path, flags | _BINARY | _NO_WAIT, mode)
+    kind = os.fstat(fd).st_mode
+    if not stat.S_ISREG(kind):
+        os.close(fd)
+        what = "is a folder" if stat.S_ISDIR(kind) else "is not a regular file"
+        raise OSError(errno.EINVAL, what, os.fspath(path))
+    return fd
+
+
+def refuse_link(path: StrPath) -> None:
+    """A cloned repository can bring links that point at any of the user's files."""
+    if os.path.islink(path):
+        raise OSError(errno.ELOOP, "is a symbolic link, which is not written through", str(path))
+
+
+def read_bytes(path: StrPath, *, limit: int) -> bytes:
+    """A whole regular file, or an OSError at once if it holds more than `limit` bytes."""
+    with open(open_regular(path), "rb") as file:
+        if os.fstat(file.fileno()).st_size > limit:
+            raise OSError(errno.EFBIG, f"is over the limit of {limit:,} bytes", os.fspath(path))
+        return file.read()
+
+
+def read_text(path: StrPath, *, limit: int) -> str:
+    """A file that a person wrote, in whatever encoding and line endings they saved it."""
+    return decode(read_bytes(path, limit=limit))
+
+
+def write_all(fd: int, data: bytes) -> None:
+    view = memoryview(data)
+    while view:
+        view = view[os.write(fd, view) :]
+
+
+def replace_file(path: StrPath, data: bytes, *, mode: int = 0o600, durable: bool = True) -> None:
+    """Give `path` this content in one step. An existing file keeps its permissions.
+
+    `durable` also waits for the disk, so that the content survives a power cut.
+    """
+    refuse_link(path)
+    folder, name = os.path.split(os.fspath(path))
+    draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+    try:
+        fd = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
+        try:
+            write_all(fd, data)
+            if durable:
+                os.fsync(fd)
+        finally:
+            os.close(fd)
+        with suppress(FileNotFoundError):
+            os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
+        _rename(draft, path)
+    except BaseException as error:
+        with suppress(OSError):
+            os.unlink(draft)
+        if isinstance(error, OSError):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+        raise
+
+
+def _rename(source: str, target: StrPath) -> None:
+    # Windows refuses while a reader or a virus scanner has the target open, which soon passes.
+    deadline = time.monotonic() + (2.0 if os.name == "nt" else 0.0)
+    while True:
+        try:
+            return os.replace(source, target)
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.01)
+
+
+def append_line(path: StrPath, line: str) -> None:
+    """Add one line in one write, so that lines from several writers never mix."""
+    fd = open_regular(path, os.O_RDWR | os.O_CREAT | os.O_APPEND)
+    try:
+        data = line.encode("utf-8", "replace") + b"\n"
+        if os.fstat(fd).st_size:
+            os.lseek(fd, -1, os.SEEK_END)
+            # A full disk may have cut the last line short; it must not spoil this one too.
+            if os.read(fd, 1) != b"\n":
+                data = b"\n" + data
+        write_all(fd, data)
+    finally:
+        os.close(fd)
+
+
+def explain(error: OSError) -> str:
+    """An OSError as a person would say it: the file, then what is wrong."""
+    reason = error.strerror or str(error)
+    return f"{error.filename}: {reason}" if error.filename else reason
