@@ -1,0 +1,45 @@
+"""L0: the few lines of a log that say what failed and where."""
+
+import time
+from typing import NamedTuple
+
+from budget.lines import Line, clip, fair_width, numbered
+from budget.ranking import choose
+from budget.skim import skim
+from budget.source import Source, opened
+
+_BYTES_PER_LINE = 190
+_WIDEST = 500
+#: Seconds that choosing among the skimmed lines may take, kept back from a time allowance.
+_CHOOSING = 0.5
+
+
+class Digest(NamedTuple):
+    lines: list[Line]
+    #: How many lines the log has. None if the time ran out before all were read.
+    total_lines: int | None
+
+    @property
+    def complete(self) -> bool:
+        return self.total_lines is not None
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "lines": [line._asdict() for line in self.lines],
+            "total_lines": self.total_lines,
+            "complete": self.complete,
+        }
+
+
+def digest(source: Source, lines: int = 20, within: float | None = None) -> Digest:
+    """Pick at most `lines` lines that explain the failure in a log, in their own order.
+
+    `within` is a time allowance in seconds. Both ends of the log are read first, then as much
+    of the rest as there is time for. Raises OSError if the log cannot be read.
+    """
+    deadline = None if within is None else time.monotonic() + max(within - _CHOOSING, within / 2)
+    with opened(source) as file:
+        blocks, total = skim(file, deadline)
+    chosen = choose([line for block in blocks for line in numbered(block)], lines)
+    width = min(fair_width([line.text for line in chosen], lines * _BYTES_PER_LINE), _WIDEST)
+    return Digest([Line(number, clip(text, width)) for number, text in chosen], total)

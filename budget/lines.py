@@ -1,0 +1,58 @@
+"""Turn a block of a log into numbered lines, as a terminal would have left them."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from budget.source import Block
+from pulse_io.text import plain
+
+# What CI services put in front of each line: Actions and Azure, `gh run view`, GitLab, Jenkins.
+_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
+_STAMP = (
+    rf"\n(?:(?:[^\t\n]{{1,100}}\t[^\t\n]{{1,100}}\t)?{_TIME}(?: \d\d[OE][ +]| |$)|\[{_TIME}\] ?)"
+)
+_ELLIPSIS = "..."
+
+
+class Line(NamedTuple):
+    #: Counted from 1. Negative when counted from the end of a log too large to read in time.
+    number: int
+    text: str
+
+
+def clean(data: bytes) -> list[str]:
+    """The lines in `data`, without colours, redraws or CI's timestamps."""
+    text = "\n" + plain(data.decode("utf-8", "replace"))
+    if re.search(r"T\d\d:", text):
+        text = re.sub(_STAMP, "\n", text, flags=re.MULTILINE)
+    lines = text.split("\n")[1:]
+    return lines[:-1] if data.endswith(b"\n") else lines
+
+
+def numbered(block: Block) -> Iterator[Line]:
+    for number, text in enumerate(clean(block.data), block.line):
+        yield Line(number, text.rstrip())
+
+
+def clip(text: str, width: int, focus: int = 0) -> str:
+    """At most `width` bytes of `text`, including the place `focus`, with any cut marked."""
+    if len(text) <= width and len(text.encode()) <= width:
+        return text
+    if len(text[:focus].encode()) > width * 2 // 3:
+        text = _ELLIPSIS + text[max(focus - width // 10, 0) : focus + width]
+    data = text[: width + 1].encode()
+    if len(data) <= width:
+        return text
+    return data[: max(width - len(_ELLIPSIS), 0)].decode("utf-8", "ignore") + _ELLIPSIS
+
+
+def fair_width(texts: list[str], room: int) -> int:
+    """The widest clip at which all of `texts` fit in `room` bytes: short ones leave more."""
+    sizes = sorted(len(text.encode()) for text in texts)
+    for index, size in enumerate(sizes):
+        share = room // (len(sizes) - index)
+        if size > share:
+            return share
+        room -= size
+    return max(sizes, default=0)
