@@ -151,7 +151,7 @@ class _Excerpts:
             if excerpt.start < block.end and block.offset < excerpt.stop:
                 excerpt.parts.append(block.cut(excerpt.start, excerpt.stop))
         for at, text in self._unseen(block.data):
-            if (weight := signs.weigh(text)) >= signs.WEAK:
+            if (weight := signs.weigh(text)) >= signs.WEIGHTS[signs.Kind.MENTION]:
                 self._keep(weight, block, block.offset + at)
         self._previous = block
 
