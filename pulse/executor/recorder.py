@@ -1,0 +1,125 @@
+"""Writes one run's record. Failing to write never stops the run: it becomes a note."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from pulse import stored, units
+from pulse.executor import history
+from pulse.executor.records import VERSION, Record, Run
+from pulse.executor.result import Result
+from pulse.executor.spec import Spec
+from pulse.platform import locks, processes
+from pulse.platform.model import Process
+from pulse.workspace import Workspace, shown
+from pulse_io.files import open_regular, replace_file
+
+
+class Recorder:
+    def __init__(self, workspace: Workspace, spec: Spec) -> None:
+        self.spec = spec
+        self.marker = os.urandom(8).hex()
+        self.run = Run(workspace, _new_id(spec))
+        while os.path.lexists(self.run.folder):
+            self.run = Run(workspace, _new_id(spec))
+        self.result = blank_result(spec)
+        self.result.update(run=self.run.id, started_at=units.utc())
+        self._members: list[Process] = []
+        self._lock: int | None = None
+        self._complained = False
+        with self._trying():
+            self._make_folder()
+            for name in ("progress", "pause"):
+                os.close(open_regular(self.run.file(name), os.O_WRONLY | os.O_CREAT))
+            if spec.signed_pause:
+                replace_file(self.run.file("key"), os.urandom(32).hex().encode(), durable=False)
+            workspace.make(".pulse", "live")
+            self._lock = locks.acquire(self.run.lock, within=1)
+
+    def path_for_job(self, name: str) -> str:
+        """Where the job may write. With no folder, its `echo 1 >>$PULSE_PROGRESS` still works."""
+        return self.run.file(name) if os.path.exists(self.run.file(name)) else os.devnull
+
+    def begin(self) -> None:
+        with self._trying():
+            self._write()
+            self._index("started")
+
+    def update(self, members: list[Process]) -> None:
+        self._members = members
+        # Not into a folder that has gone: the job may be `git clean`, and want it gone for now.
+        with suppress(OSError):
+            self._write()
+
+    def end(self) -> None:
+        self.result.ended_at = units.utc()
+        self._members = []
+        with self._trying():
+            if not os.path.isdir(self.run.folder):
+                self._make_folder()
+                self._index("started")
+            self._write()
+            index_ending(self.run, self.spec, self.result)
+        self.release()
+
+    def release(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+        if self.result.ending and self._recorded_ending():
+            with suppress(OSError):
+                os.unlink(self.run.lock)
+
+    def _recorded_ending(self) -> bool:
+        # Without one the run must stay listed, where it will show as lost.
+        return not self._complained or not os.path.exists(self.run.file("record.json"))
+
+    def _make_folder(self) -> None:
+        self.run.workspace.make(".pulse", "runs", self.run.id)
+
+    def _write(self) -> None:
+        supervisor, seal = processes.myself(), self.run.seal()
+        save(self.run, Record(self.spec, self.result, supervisor, self._members, self.marker, seal))
+
+    def _index(self, event: str) -> None:
+        history.add(self.run.workspace, event, self.run.id, name=self.spec.name, job=self.spec.job)
+
+    @contextmanager
+    def _trying(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if not self._complained:
+                self._complained = True
+                self.result.notes.append(f"the run's record was not saved: {why_not(error)}")
+
+
+def blank_result(spec: Spec) -> Result:
+    return Result(
+        name=spec.name,
+        step=spec.step,
+        command=spec.command,
+        cwd=spec.cwd,
+        timeout_s=spec.timeout or None,
+        timeout_source=spec.timeout_source,
+    )
+
+
+def save(run: Run, record: Record) -> None:
+    stored.save(run.file("record.json"), VERSION, record.to_json())
+
+
+def index_ending(run: Run, spec: Spec, result: Result) -> None:
+    kept = ("name", "ending", "exit_code", "ended_at", "duration_s", "longest_silence_s")
+    history.add(run.workspace, "ended", run.id, job=spec.job, **{key: result[key] for key in kept})
+
+
+def why_not(error: OSError) -> str:
+    where = f"{shown(error.filename)}: " if error.filename else ""
+    return f"{where}{error.strerror or error}"
+
+
+def _new_id(spec: Spec) -> str:
+    words = spec.name or spec.step or os.path.basename(spec.command[0]).partition(".")[0]
+    letters = "".join(char if char.isascii() and char.isalnum() else " " for char in words)
+    return f"{'-'.join(letters.lower().split())[:24].rstrip('-') or 'run'}-{os.urandom(3).hex()}"

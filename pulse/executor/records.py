@@ -1,0 +1,179 @@
+"""Finding runs and reading their records. `recorder` writes them.
+
+    work/.pulse/runs/<id>/record.json   what was asked for, and what came of it
+    work/.pulse/live/<id>               locked while the run is supervised; removed at its end
+
+So listing `live/` gives the unfinished runs however many finished ones there are, and a free
+lock there is a lost run.
+"""
+
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pulse import stored
+from pulse.errors import PULSE_FAILED, PulseError
+from pulse.executor import history
+from pulse.executor.result import Result
+from pulse.executor.spec import Spec
+from pulse.platform import locks, processes
+from pulse.platform.model import Process
+from pulse.workspace import Workspace, shown
+
+VERSION = 1
+
+
+class Record(NamedTuple):
+    spec: Spec
+    #: Its `ending` is None while the run lasts.
+    result: Result
+    supervisor: Process
+    #: The tree when it was last sampled, and its marker: how `reap` knows a lost run's processes.
+    members: list[Process]
+    marker: str
+    #: See `Run.seal`.
+    seal: str
+
+    def to_json(self) -> dict[str, Any]:
+        identities = {"supervisor": self.supervisor[:2], "members": [m[:2] for m in self.members]}
+        return self._asdict() | identities | {"spec": self.spec._asdict()}
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> "Record":
+        members = [Process(int(pid), str(started)) for pid, started in value["members"]]
+        pid, started = value["supervisor"]
+        spec, result = Spec.from_json(value["spec"]), Result(value["result"])
+        if not (spec.command and all(isinstance(word, str) for word in spec.command)):
+            raise ValueError("it has no command")
+        supervisor = Process(int(pid), str(started))
+        return cls(spec, result, supervisor, members, str(value["marker"]), str(value["seal"]))
+
+
+class Run(NamedTuple):
+    workspace: Workspace
+    id: str
+
+    @property
+    def log(self) -> str:
+        return self.workspace.log(self.id)
+
+    @property
+    def folder(self) -> str:
+        return self.workspace.private("runs", self.id)
+
+    @property
+    def lock(self) -> str:
+        return self.workspace.private("live", self.id)
+
+    def file(self, name: str) -> str:
+        """A file in the run's folder: `record.json`, `progress`, `pause`, `key`, and so on."""
+        return os.path.join(self.folder, name)
+
+    def seal(self) -> str:
+        """What ties a record to this folder on this disk. A clone or a copy cannot carry it."""
+        return str(os.stat(self.folder).st_ino)
+
+    def read(self) -> Record:
+        """The record as it stands, with the ending `lost` if nobody is left to write one.
+
+        Raises `stored.Unreadable`.
+        """
+        record = self._load()
+        if record.result.ending is None and locks.is_held(self.lock) is False:
+            record = self._load()  # It may have ended, and unlocked, between the two looks.
+            if record.result.ending is None and not processes.lives(record.supervisor):
+                record.result.update(
+                    ending="lost",
+                    exit_code=PULSE_FAILED,
+                    reason="lost: its supervisor died without recording an ending",
+                    next=f"pulse reap {self.id}",
+                )
+        return record
+
+    def is_ours(self, record: Record) -> bool:
+        """False for a record that was copied here, which nothing may be run or signalled on."""
+        return record.seal == self.seal()
+
+    def members(self, record: Record) -> list[Process]:
+        """The run's processes that are alive now."""
+        if not self.is_ours(record) or record.result.ending not in (None, "lost"):
+            return []
+        if processes.lives(record.supervisor):
+            found = processes.descendants(record.supervisor.pid)
+        else:
+            found = processes.traced(record.marker, record.members)
+        return [member for member in found if not member.zombie]
+
+    def _load(self) -> Record:
+        path = self.file("record.json")
+        value = stored.load(path, VERSION)
+        if value is None:
+            raise Missing(f"{shown(path)} is missing")
+        try:
+            return Record.from_json(value)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise stored.damaged(path, repr(error)) from None
+
+
+class Missing(stored.Unreadable):
+    """A run has no record: it is just starting, or has just been cleaned away."""
+
+
+def find(workspace: Workspace, text: str) -> Run:
+    """The run that RUN stands for: an id, a name (its newest run), a unique prefix, or `last`."""
+    if _is_id(text) and os.path.isdir(Run(workspace, text).folder):
+        return Run(workspace, text)
+    wanted = {} if text == "last" else {"name": text}
+    if newest := next(recent(workspace, **wanted), None):
+        return newest
+    matches = [run for run in every(workspace) if text and run.id.startswith(text)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        some = ", ".join(run.id for run in matches[:3])
+        raise PulseError(f"{text!r} begins {len(matches)} run ids ({some}); give more of one")
+    what = "no run yet" if text == "last" else f"no run called {text!r}"
+    raise PulseError(f"{what} in {shown(workspace.work)}; `pulse ps --all` lists them")
+
+
+def unfinished(workspace: Workspace) -> list[Run]:
+    """The runs that are live or lost."""
+    return _listed(workspace, "live")
+
+
+def every(workspace: Workspace) -> list[Run]:
+    return _listed(workspace, "runs")
+
+
+def recent(workspace: Workspace, **wanted: object) -> Iterator[Run]:
+    """Runs by their start, newest first; only those with this `name` or `job`, if given."""
+    for entry in history.newest_first(workspace, event="started", **wanted):
+        run = Run(workspace, entry["run"])
+        if _is_id(run.id) and os.path.isdir(run.folder):
+            yield run
+
+
+def read_all(runs: list[Run]) -> tuple[list[tuple[Run, Record]], list[str]]:
+    """The records that can be read, oldest first, and what is wrong with the others."""
+    found, problems = [], []
+    for run in runs:
+        try:
+            found.append((run, run.read()))
+        except Missing:
+            continue
+        except stored.Unreadable as error:
+            problems.append(str(error))
+    return sorted(found, key=lambda pair: str(pair[1].result.started_at)), problems
+
+
+def _listed(workspace: Workspace, folder: str) -> list[Run]:
+    try:
+        names = os.listdir(workspace.private(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [Run(workspace, name) for name in sorted(names) if _is_id(name)]
+
+
+def _is_id(text: str) -> bool:
+    # Ids become paths, and the files that they are read from may have come with a clone.
+    return text.isascii() and text.replace("-", "").replace("_", "").isalnum()

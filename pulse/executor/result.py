@@ -1,0 +1,118 @@
+"""What a run came to. The same value is stored, printed by `--json` and returned to Python."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+if TYPE_CHECKING:
+    from pulse.diagnose import Diagnosis
+
+Ending = Literal[
+    "exited",
+    "timeout",
+    "idle",
+    "stalled",
+    "stuck",
+    "memory",
+    "cancelled",
+    "refused",
+    "skipped",
+    "not-started",
+    "lost",
+]
+
+#: The endings that a limit brings about, with their exit codes.
+LIMIT_CODES: dict[Ending | None, int] = {
+    "timeout": 124,
+    "idle": 125,
+    "stalled": 125,
+    "stuck": 125,
+    "memory": 122,
+}
+REFUSED, NOT_EXECUTABLE, NOT_FOUND = 123, 126, 127
+
+
+class JsonObject(dict[str, Any]):
+    """A dict whose keys are declared, and read, as typed attributes.
+
+    A key that is absent takes its declared default, so what an earlier release stored still
+    opens. A key that is not declared is kept.
+    """
+
+    _defaults: ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls) -> None:
+        declared = {name: vars(cls)[name] for name in cls.__annotations__}
+        cls._defaults = cls._defaults | declared
+        for name in declared:
+            delattr(cls, name)
+
+    def __init__(self, /, *stored: dict[str, Any], **values: Any) -> None:
+        fresh = {key: [] if value == [] else value for key, value in self._defaults.items()}
+        super().__init__(fresh | dict(*stored, **values))
+
+    if not TYPE_CHECKING:  # Hidden, so that a type checker still catches a misspelt attribute.
+        __setattr__ = dict.__setitem__
+
+        def __getattr__(self, name):
+            try:
+                return self[name]
+            except KeyError:
+                raise AttributeError(name) from None
+
+
+class Result(JsonObject):
+    """One run. Use it as `result.exit_code` or as `result["exit_code"]`."""
+
+    #: The run's id. None if nothing was started: the ending is `skipped` or `refused`.
+    run: str | None = None
+    name: str | None = None
+    step: str | None = None
+    command: list[str] = []
+    cwd: str = ""
+    pid: int | None = None
+    started_at: str | None = None
+    ended_at: str | None = None
+
+    #: None while it runs. A command can exit with 124 by itself, so this is the authority.
+    ending: Ending | None = None
+    exit_code: int | None = None
+    #: The ending in words.
+    reason: str = ""
+    #: The signal that the command died of, or that cancelled the run.
+    signal: str | None = None
+    duration_s: float = 0.0
+    timeout_s: float | None = None
+    #: `given`, `default`, `history`, or `no-history` for `auto` with nothing to go by.
+    timeout_source: str | None = None
+
+    #: None if the log could not be written.
+    log: str | None = None
+    tail: list[str] = []
+    output_bytes: int = 0
+    longest_silence_s: float = 0.0
+    cpu_s: float = 0.0
+    peak_memory_bytes: int = 0
+
+    #: Processes that pulse ended, each with `pid` and `command`; the first 50 of `reaped_count`.
+    reaped: list[dict[str, Any]] = []
+    reaped_count: int = 0
+    #: Processes left running: by `--keep-background`, or because they could not be killed.
+    survivors: list[dict[str, Any]] = []
+
+    diagnosis: Diagnosis | None = None
+    #: The lines of the log that explain a failure, each with `number` and `text`.
+    digest: list[dict[str, Any]] = []
+    #: Failures in a row with this same error.
+    strikes: int = 0
+    #: The tries before this one under `--attempts`, each with `run`, `ending` and `exit_code`.
+    earlier_attempts: list[dict[str, Any]] = []
+    flaky: bool = False
+    #: Whatever else the user should know, such as what was not saved.
+    notes: list[str] = []
+    #: What to type or do next.
+    next: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0

@@ -1,0 +1,76 @@
+"""File locks that the system releases when their holder dies.
+
+filelock does this too, but takes longer to load than all the rest of `pulse run`.
+"""
+
+import errno
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pulse_io.files import open_regular
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try(fd: int, *, shared: bool) -> bool:
+        try:
+            msvcrt.locking(fd, msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        return True
+
+else:
+    import fcntl
+
+    def _try(fd: int, *, shared: bool) -> bool:
+        try:
+            fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+
+def acquire(path: str, *, within: float) -> int:
+    """Take the lock, or raise TimeoutError. Closing the returned descriptor releases it.
+
+    Someone who only asks `is_held` has it for an instant, so leave a little time.
+    """
+    fd = open_regular(path, os.O_RDWR | os.O_CREAT)
+    deadline = time.monotonic() + within
+    try:
+        while not _try(fd, shared=False):
+            if time.monotonic() >= deadline:
+                raise TimeoutError(errno.ETIMEDOUT, "is locked by another process", path)
+            time.sleep(0.005)
+    except BaseException:
+        os.close(fd)
+        raise
+    return fd
+
+
+@contextmanager
+def holding(path: str, *, within: float = 5.0) -> Iterator[None]:
+    fd = acquire(path, within=within)
+    try:
+        yield
+    finally:
+        os.close(fd)
+
+
+def is_held(path: str) -> bool | None:
+    """None if that cannot be told."""
+    try:
+        fd = open_regular(path)
+    except FileNotFoundError:
+        return False
+    except OSError:
+        return None
+    try:
+        return not _try(fd, shared=True)
+    except OSError:
+        return None
+    finally:
+        os.close(fd)

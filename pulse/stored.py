@@ -1,0 +1,44 @@
+"""JSON files that pulse keeps for itself. Each has a version, and none is lost to a misreading."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pulse.errors import PulseError
+from pulse.workspace import shown
+from pulse_io.files import explain, read_bytes, replace_file
+
+_LIMIT = 32 << 20
+
+
+class Unreadable(PulseError):
+    """A stored file is damaged, out of reach, or from a newer release. It is left as it is."""
+
+
+def load(path: str, version: int) -> dict[str, Any] | None:
+    """The stored object, or None if there is no such file."""
+    try:
+        value = json.loads(read_bytes(path, limit=_LIMIT))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise Unreadable(explain(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise damaged(path, str(error)) from None
+    found = value.get("version") if isinstance(value, dict) else None
+    if not isinstance(found, int):
+        raise damaged(path, "it has no version")
+    if found > version:
+        raise Unreadable(
+            f"{shown(path)} has format version {found}, and this pulse reads up to {version}; "
+            "upgrade pulse"
+        )
+    return dict(value)
+
+
+def save(path: str, version: int, value: Mapping[str, Any], *, durable: bool = False) -> None:
+    replace_file(path, json.dumps({**value, "version": version}).encode() + b"\n", durable=durable)
+
+
+def damaged(path: str, why: str) -> Unreadable:
+    return Unreadable(f"{shown(path)} is damaged ({why}); it has been left as it is")
