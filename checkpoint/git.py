@@ -1,0 +1,71 @@
+"""Ask git a question, within a time limit, without running anything that a repository names."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+
+TIMEOUT = 20.0
+
+_OPTIONS = ("-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
+_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",  # `git status` would otherwise rewrite the index.
+    # A partial clone fetches what it lacks. Older versions know only the second way to stop it.
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
+# Inside a hook, other variables point at the repository that is running the hook.
+_INHERITED = ("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES")
+
+
+class NoAnswer(Exception):
+    """git is missing, too slow, or refused. The message says which."""
+
+
+def ask(
+    folder: str, *words: str, settings: Mapping[str, str] | None = None, timeout: float = TIMEOUT
+) -> str:
+    """What git prints. A quiet exit code of 1, which is how it says "none", gives no text."""
+    import subprocess
+
+    try:
+        git = subprocess.run(
+            [_program(), "-C", folder, *_OPTIONS, *words],
+            env=_environment(settings or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout,
+        )
+    except subprocess.TimeoutExpired:
+        raise NoAnswer(f"git gave no answer within {timeout:.0f}s") from None
+    except (OSError, ValueError) as error:
+        raise NoAnswer(f"git could not be run: {error}") from None
+    if git.returncode and (git.returncode != 1 or git.stderr):
+        complaint = git.stderr.decode("utf-8", "replace").strip().partition("\n")[0]
+        raise NoAnswer(complaint.removeprefix("fatal: ") or f"git exited with {git.returncode}")
+    return os.fsdecode(git.stdout)
+
+
+def _program() -> str:
+    # Windows, and a PATH with `.` in it, would prefer a `git` that came with the project.
+    for folder in filter(os.path.isabs, os.get_exec_path()):
+        path = os.path.join(folder, "git.exe" if os.name == "nt" else "git")
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return path
+    raise NoAnswer("git is not installed")
+
+
+def _environment(settings: Mapping[str, str]) -> dict[str, str]:
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(_INHERITED)
+    }
+    # Ours go after the user's own, such as a CI job's `safe.directory`, and so win.
+    count = 0
+    with suppress(ValueError):
+        count = int(env.get("GIT_CONFIG_COUNT", ""))
+    for index, (name, value) in enumerate(settings.items(), count):
+        env |= {f"GIT_CONFIG_KEY_{index}": name, f"GIT_CONFIG_VALUE_{index}": value}
+    return env | _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(count + len(settings))}

@@ -1,0 +1,135 @@
+"""Decide which section each block of a STATE.md belongs to, and which blocks are entries."""
+
+import re
+from typing import Literal, NamedTuple
+
+from checkpoint.blocks import LABEL_LEVEL, Block, blocks
+
+Section = Literal["goal", "done", "next", "blockers", "key_paths"]
+
+#: The five sections in their usual order, then the place for remarks that outlive their item.
+TITLES = {
+    "goal": "Goal",
+    "done": "Done",
+    "next": "Next",
+    "blockers": "Blockers",
+    "key_paths": "Key paths",
+    "notes": "Notes",
+}
+_NAMES = {title.lower().replace(" ", ""): name for name, title in TITLES.items()} | {
+    "goals": "goal",
+    "nextstep": "next",
+    "nextsteps": "next",
+    "blocker": "blockers",
+    "keypath": "key_paths",
+    "keyfiles": "key_paths",
+}
+_PLACEHOLDERS = {"", "none", "noneyet", "nonesofar", "nothing", "nothingyet", "na", "tbd"}
+
+
+class Part(NamedTuple):
+    """A section's heading, and its blocks up to the next heading of any level."""
+
+    heading: Block
+    blocks: list[Block]
+
+
+class Outline(NamedTuple):
+    #: Where each section first appears, which is where new items go.
+    parts: dict[str, Part]
+    #: Every item and paragraph with its section, from repeated sections and subsections too.
+    entries: list[tuple[str, Block]]
+    #: The lines that say `Status: complete`.
+    completions: list[Block]
+    #: The line numbers of the sections' headings.
+    headings: set[int]
+
+
+def outline(lines: list[str]) -> Outline:
+    found = Outline({}, [], [], set())
+    every = list(blocks(lines))
+    headed = {_title(block.text)[0] for block in every if block.kind in ("heading", "underlined")}
+    section, part = "", None
+    opened = Block("heading", 0, 0)
+    for block, following in zip(every, [*every[1:], None], strict=False):
+        name, remainder = _named(block, headed)
+        if _is_completion(block):
+            found.completions.append(block)
+        elif name:
+            section, opened, part = name, block, Part(block, [])
+            found.parts.setdefault(name, part)
+            found.headings.add(block.start)
+            if remainder:
+                found.entries.append((name, block._replace(text=remainder)))
+        elif _is_heading(block, opened, part):
+            section, part = section if _is_subsection(block, section, opened) else "", None
+        else:
+            if part:
+                part.blocks.append(block)
+            if section and block.kind != "verbatim" and not _introduces(block, following):
+                found.entries.append((section, block))
+    return found
+
+
+def is_placeholder(block: Block) -> bool:
+    """`(none)`, a lone dash and the like, which people write in an empty section."""
+    if block.kind not in ("item", "paragraph") or len(block.text) > 20 or block.notes:
+        return False
+    # Escaped text was given to us on purpose, and so was a bare symbol such as the path `.`.
+    letters = "".join(filter(str.isalnum, block.text)).lower()
+    if not letters:
+        return block.text in ("", "...", "\u2013", "\u2014")
+    return letters in _PLACEHOLDERS and "\\" not in block.text
+
+
+def _named(block: Block, headed: set[str]) -> tuple[str, str]:
+    if block.kind not in ("heading", "underlined", "label"):
+        return "", ""
+    name, remainder = _title(block.text)
+    # In a file with a real Next heading, `Next: ask Sam` is only a sentence.
+    if block.kind == "label" and (name in headed or name == "notes"):
+        return "", ""
+    return name, remainder
+
+
+def _title(text: str) -> tuple[str, str]:
+    """The section that a heading names, if any, and what follows its colon."""
+    title, _, remainder = text.partition(":")
+    if remainder.startswith(("**", "__")) or title.count("**") == 1:
+        remainder = remainder.strip("*_")
+    name = _NAMES.get(_letters(title.partition("(")[0][:60]), "")
+    return name, remainder.strip()
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text)).lower()
+
+
+def _is_completion(block: Block) -> bool:
+    pattern = r"(?i)[*_]*status[*_]*:[*_ ]*completed?[*_.]*"
+    return block.kind in ("label", "heading") and bool(re.fullmatch(pattern, block.text))
+
+
+def _is_heading(block: Block, opened: Block, part: Part | None) -> bool:
+    if block.kind == "label":
+        # Among labels, another label starts a section. Under a real heading it is just text.
+        return opened.level == LABEL_LEVEL and _stands_alone(block)
+    if block.kind == "underlined":
+        # A section's only sentence, followed by a `---` rule, is not meant as a heading.
+        return opened.kind == "underlined" or not part or bool(part.blocks)
+    return block.kind == "heading"
+
+
+def _is_subsection(block: Block, section: str, opened: Block) -> bool:
+    # A level-one heading is as likely to be the title of the whole file.
+    return section != "goal" and 1 < opened.level < block.level
+
+
+def _stands_alone(block: Block) -> bool:
+    return block.text.endswith((":", "**", "__"))
+
+
+def _introduces(block: Block, following: Block | None) -> bool:
+    """`Still to do:` above a list is not itself something to do."""
+    before_list = following is not None and following.kind == "item"
+    return block.kind != "item" and before_list and _stands_alone(block)
