@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from budget.entries import interpret
 from budget.lines import Line, clip, fair_width, numbered
 from budget.ranking import choose
 from budget.skim import skim
@@ -40,7 +41,7 @@ def digest(source: Source, lines: int = 20, within: float | None = None) -> Dige
     deadline = None if within is None else time.monotonic() + max(within - _CHOOSING, within / 2)
     with opened(source) as file:
         blocks, total = skim(file, deadline)
-    chosen = choose((line for block in blocks for line in numbered(block)), lines)
-    width = min(fair_width([each.line.text for each in chosen], lines * _BYTES_PER_LINE), _WIDEST)
-    shown = [Line(each.line.number, clip(each.line.text, width, each.at)) for each in chosen]
+    chosen = choose(interpret(line for block in blocks for line in numbered(block)), lines)
+    width = min(fair_width([each.text for each in chosen], lines * _BYTES_PER_LINE), _WIDEST)
+    shown = [Line(each.number, clip(each.text, width, each.at)) for each in chosen]
     return Digest(shown, total)

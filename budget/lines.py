@@ -12,6 +12,8 @@ _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
 _STAMP = (
     rf"\n(?:(?:[^\t\n]{{1,100}}\t[^\t\n]{{1,100}}\t)?{_TIME}(?: \d\d[OE][ +]| |$)|\[{_TIME}\] ?)"
 )
+# Colours in a log that has been through `cat -v`, or a viewer like it.
+_SPELLED_COLOUR = r"\^\[\[[\d;]*[mK]"
 _ELLIPSIS = "..."
 
 
@@ -23,7 +25,10 @@ class Line(NamedTuple):
 
 def clean(data: bytes) -> list[str]:
     """The lines in `data`, without colours, redraws or CI's timestamps."""
-    text = "\n" + plain(data.decode("utf-8", "replace"))
+    text = data.decode("utf-8", "replace")
+    if "^[[" in text:
+        text = re.sub(_SPELLED_COLOUR, "", text)
+    text = "\n" + plain(text)
     if re.search(r"T\d\d:", text):
         text = re.sub(_STAMP, "\n", text, flags=re.MULTILINE)
     lines = text.split("\n")[1:]

@@ -60,7 +60,7 @@ SIGNS = (
         r"|[.sSxXEF*]{8,} *(?:[\[(\d][\d /()%\]]*)?$|\d+K \.{10}|.{0,60}(?:[#=█━]{10}|\|).{0,40}\d%"
         r"|.{0,50}\d%\s*[|\[(][#=>█-▏ \d/]|━{5}|\d+ +[\d.]+[kMG]? +\d+ .*(?:--:--|\d:\d\d:\d\d)"
         r"|(?:A complete log of this run|This is probably not a problem with npm|To see the full st"
-        r"|Re-run Maven|For more information about th|\[Help \d\]|> Run with --|> Get more help"
+        r"|Re-run Maven|Please refer to dump|-> \[Help|For more information about th|\[Help \d\]|> Run with --|> Get more help"
         r"|\* Try:|info Visit http|note: run with `RUST_BACK|note: This error originates from"
         r"|\(See full trace|Node\.js v\d|\[notice\] |\S*/_logs/\S*debug\S*\.log$)",
         "",
@@ -82,7 +82,7 @@ SIGNS = (
         Kind.FRAME,
         r"at (?:\S+ ?\(.*\)|.*:\d+\)?$|.*:line \d+|.* \(.*\)$)|File \".*\", line \d+|#\d+ +0x|\d+: +(?:0x|\S+::)"
         r"|(?:from |# )?\S+:\d+:in [`'][^']*'$|\S+\.go:\d+(?: \+0x\w+)?$|\.\.\. \d+ (?:more|common)"
-        r"|[\w./*()-]+\((?:0x|\{0x|\.\.\.).*\)$|\S+ \((?:node:|/)\S+:\d+:\d+\)$|❯ .*:\d+:\d+$",
+        r"|[\w./*()-]+\((?:(?:0x|\{0x|\.\.\.).*)\)$|\S+ \((?:node:|/)\S+:\d+:\d+\)$|❯ .*:\d+:\d+$",
         "",
         ("    at Cart.total (src/cart.js:4:11)", '  File "shop/cart.py", line 4, in total'),
     ),
@@ -111,14 +111,14 @@ SIGNS = (
     Sign(
         Kind.LOGGED,
         r"(?:\[?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:|time=|\{\"(?:level|time|ts)\"|[EWI]\d{4} \d\d:|[EWID], \["
-        r"|(?:ERROR|WARNING|INFO|DEBUG)(?::\S+:| +\S+:\S+:\d+ )|\d\d:\d\d:\d\d[.,]\d+ +\[)"
+        r"|(?:ERROR|WARNING|INFO|DEBUG)(?::\S+:| +\S+:\S+:\d+ )|\d\d:\d\d:\d\d[.,]\d+ +\[|ERROR +[\w.]+ - )"
         r"(?=.*(?i:error|fail|exception))(?!.*(?:FATAL|CRITICAL|(?i:level.{1,3}fatal)))",
         "",
         ('2031/01/02 08:00:01 level=error msg="write failed"', "ERROR:root:retry 3 failed"),
     ),
     Sign(
         Kind.WARNING,
-        r"(?:npm |\(node:\d+\) |\d+:\d+ +)?\[?(?i:warn(?:ing)?|deprecat\w+|note|help|hint)\b|W: |⚠",
+        r"(?:npm |\(node:\d+\) |\d+:\d+ +)?\[?(?i:warn(?:ing)?|deprecat\w+)\b|W: |⚠",
         r"(?::\s|\)\s?:\s)(?i:warning|note)\b[ :\[]|[a-z]Warning: ",
         ("a.c:3:9: warning: unused variable 'error'", "npm WARN deprecated left-pad@1"),
     ),
@@ -129,8 +129,13 @@ SIGNS = (
         r"|g?make(?:\[\d+\])?: \*\*\*|Problem \d+$|! LaTeX Error|ERR_\w+|\[ *ERROR *\] ",
         r"(?:[:)\]]| -) (?i:(?:fatal |parse |syntax )?error|fatal)(?:\[\w+\]| [A-Z]+\d+)?:|==ERROR: "
         r"|undefined reference to|Undefined symbols? |multiple definition of|: error while loading"
-        r"|: (?:command )?not found$|Failing due to -Werror|arnings (?:being )?treated as errors",
-        ("a.c:9:36: error: no member 'km'", "m.ts(3,14): error TS2741: no", "sh: 1: pnpm: not found"),
+        r"|: (?:command )?not found$|due to -Werror|arnings (?:being )?treated as errors"
+        r"|found too many warnings",
+        (
+            "a.c:9:36: error: no member 'km'",
+            "m.ts(3,14): error TS2741: no",
+            "sh: 1: pnpm: not found",
+        ),
     ),
     Sign(
         Kind.EXCEPTION,
@@ -144,7 +149,7 @@ SIGNS = (
     Sign(
         Kind.MISMATCH,
         r"(?:[-+] )?(?i:expected|received|actual|got|want|left|right)\b ?[:<\"'\d\[{]|Failed asserting"
-        r"|(?i:assert(?:ion)?\b.*(?:fail|==))|Expected\b|> {3,}\S|> \d+ \|",
+        r"|(?i:assert(?:ion)?\b.*fail)|Expected\b|> {3,}\S|> \d+ \|",
         r"(?i:\bexpected\b.{1,150}\b(?:but|got|to (?:be|equal|eq|have|match|include))\b)|, want ",
         ('Expected: "red-wool-scarf"', "window(91) = 2160, want 2184", ">       assert total == 4"),
     ),
@@ -154,7 +159,7 @@ SIGNS = (
         r"(?i:\b(?:no such file|not found|permission denied|could(?: not|n't)|can(?:not|'t| not) \w"
         r"|unable to|failed to|timed out|timeout (?:of|exceeded|after)|does(?: not|n't) (?:exist|match)"
         r"|not (?:currently )?(?:defined|installed|recognized|supported|permitted)|connection (?:refused|reset)"
-        r"|no space left|no output has been received|exceeded the maximum|syntax error|no \w+ found"
+        r"|no space left|no output has been received|exceeded the maximum|syntax error|no \w+ found\b."
         r"|(?:unknown|unrecognized|invalid|illegal|unexpected|undefined|unresolved) [a-z]))",
         ("cp: cannot stat 'a': No such file or directory", "Tests timed out"),
     ),

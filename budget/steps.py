@@ -3,9 +3,8 @@
 import re
 from collections.abc import Sequence
 
-FAILED = re.compile(
-    r'(?:The command ".*)?" (?:failed and )?exited with [1-9]\d*(?:\.| during .*)$'
-    r'|The command ".*" (?:failed and )?exited with [1-9]'
+_FAILED = re.compile(
+    r'(?:The command ".*|.{0,200})" (?:failed and )?exited with [1-9]\d*(?:\.| during .*)$'
     r"|##\[error\](?:Process completed with exit code|(?:Bash|Cmd.exe|PowerShell) exited with)"
     r"|Exited with code (?:exit status )?[1-9]"
     r"|Build step '.*' marked build as failure"
@@ -16,18 +15,29 @@ _CLEAN_UP = re.compile(
     r"Post job cleanup\.|Cleaning up (?:orphan processes|project directory)"
     r"|Running after_script|Uploading artifacts for failed job|Done\. Your build exited"
 )
+_QUOTED = 'The command "'
 
 
 def failed_steps(texts: Sequence[str]) -> list[range]:
     """The lines of each step that failed, in order. One command's output is all one step."""
-    steps, start = [], 0
-    stop = len(texts)
+    steps, start, stop = [], 0, len(texts)
     for index, text in enumerate(texts):
-        if FAILED.match(text):
-            steps.append(range(start, index))
+        if ("xited with" in text or "fail" in text or "##[e" in text) and _FAILED.match(text):
+            steps.append(_output(texts, range(start, index + 1)))
             start = index + 1
         elif _STARTED.match(text):
             start = index
         elif _CLEAN_UP.match(text):
             stop = min(stop, index)
     return [step for step in steps if step] or [range(stop or len(texts))]
+
+
+def _output(texts: Sequence[str], step: range) -> range:
+    """Trim a step to what its command printed. Travis quotes the command before and after."""
+    if '" ' not in texts[step[-1]]:
+        return step[:-1]
+    stop = next((i for i in reversed(step[-80:]) if texts[i].startswith(_QUOTED)), step[-1])
+    command = texts[stop].removeprefix(_QUOTED).removeprefix("eval ").partition('" ')[0]
+    prompt = "$ " + command[:60].strip()
+    start = next((i for i in range(step.start, stop) if texts[i].startswith(prompt)), step.start)
+    return range(start, stop)

@@ -1,0 +1,111 @@
+"""Read a log's lines in their setting: the same words mean less inside a warning or a pass."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from budget import signs
+from budget.lines import Line
+from budget.signs import Kind
+
+_VARYING = re.compile(r"0x[0-9a-f]+|[0-9a-f]{8,}|\d+")
+_CLUE = re.compile(r"(?:rror|RROR|ail(?:ed|ure)|FAIL|atal|xception|panic|not found)\b.{0,60}")
+_PIECES = 2000  # At most this many stretches of one long line are read.
+_CONSOLE = re.compile(r"(?:● )?[Cc]onsole(?:\.(?:log|error|warn|info|debug)\b.*)?$")
+_TEST_BEGAN = re.compile(r"=== RUN|\[ RUN +\]|\S+ \(\S+\) \.\.\. ")
+_TEST_PASSED = re.compile(r"--- PASS|\[ +OK \]|ok$")
+_STRICT = re.compile(r"due to -Werror|arnings (?:being )?treated as errors|too many warnings")
+
+
+class Entry(NamedTuple):
+    """A line that is not noise, with what is known about it."""
+
+    number: int
+    text: str
+    kind: Kind
+    #: Where in the text its sign is.
+    at: int
+    indent: int
+    #: Equal for lines that differ only in numbers.
+    shape: str
+    #: How many lines of the log lie between it and the entry before.
+    gap: int
+
+    @property
+    def body(self) -> str:
+        return self.text[self.indent :]
+
+
+def interpret(lines: Iterable[Line]) -> list[Entry]:
+    entries = list(_one_by_one(lines))
+    for index, kind in [*_asides(entries), *_survived(entries), *_fatal_warnings(entries)]:
+        entries[index] = entries[index]._replace(kind=kind)
+    return entries
+
+
+def _one_by_one(lines: Iterable[Line]) -> Iterator[Entry]:
+    known: dict[str, tuple[Kind, int, int, str]] = {}
+    previous = 0
+    for number, whole in lines:
+        for text in _pieces(whole):
+            if text not in known:
+                kind, at, indent = signs.read(text)
+                known[text] = kind, at, indent, _VARYING.sub("0", text[indent : signs.LONGEST])
+            if known[text][0] is not Kind.NOISE:
+                yield Entry(number, text, *known[text], abs(number - previous - 1))
+                previous = number
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """A line itself. Of a very long one, also each stretch that may hold a failure."""
+    if text:
+        yield text[: signs.LONGEST * 2]
+    if len(text) > signs.LONGEST:
+        clues = list(_CLUE.finditer(text, signs.LONGEST - 10))
+        del clues[_PIECES // 2 : -_PIECES // 2]
+        for clue in clues:
+            start = text.find(" ", clue.start() - 80, clue.start() - 10) + 1 or clue.start() - 80
+            stop = clue.start() + signs.LONGEST // 2
+            yield "..." + text[start:stop] + "..." * (stop < len(text))
+
+
+def _asides(entries: list[Entry]) -> Iterator[tuple[int, Kind]]:
+    """What is indented under a warning or a test's `console.error` is only more of the same."""
+    opener, kind = None, Kind.OTHER
+    for index, entry in enumerate(entries):
+        firm = entry.kind in (Kind.TEST, Kind.ROUTINE) or (
+            kind is Kind.WARNING and entry.kind in (Kind.DIAGNOSTIC, Kind.EXCEPTION)
+        )
+        if opener and entry.indent > opener.indent and entry.gap <= 2 and not firm:
+            yield index, kind
+        elif entry.kind is Kind.WARNING:
+            opener, kind = entry, Kind.WARNING
+        elif _CONSOLE.match(entry.text, entry.indent):
+            opener, kind = entry, Kind.LOGGED
+            yield index, kind
+        else:
+            opener = None
+
+
+def _survived(entries: list[Entry]) -> Iterator[tuple[int, Kind]]:
+    """Whatever a test printed on its way to passing did not fail the run."""
+    began = None
+    for index, entry in enumerate(entries):
+        if _TEST_BEGAN.match(entry.text, entry.indent):
+            began = index
+        elif began is not None and _TEST_PASSED.match(entry.text, entry.indent):
+            yield from ((inside, Kind.ROUTINE) for inside in range(began, index))
+            began = None
+        if entry.kind is Kind.TEST or entry.gap > 50:
+            began = None
+
+
+def _fatal_warnings(entries: list[Entry]) -> Iterator[tuple[int, Kind]]:
+    """Where a tool says that it fails on warnings, the warnings just before are the errors."""
+    for index, entry in enumerate(entries):
+        if entry.kind is Kind.DIAGNOSTIC and _STRICT.search(entry.text):
+            for near in range(index - 1, max(index - 30, -1), -1):
+                if entries[near].kind is Kind.ROUTINE:
+                    break
+                if entries[near].kind is Kind.WARNING:
+                    yield near, Kind.DIAGNOSTIC
