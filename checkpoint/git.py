@@ -1,12 +1,10 @@
 """Ask git a question, within a time limit, without running anything that a repository names."""
 
 import os
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable
 
 TIMEOUT = 20.0
 
-_OPTIONS = ("-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",  # `git status` would otherwise rewrite the index.
     # A partial clone fetches what it lacks. Older versions know only the second way to stop it.
@@ -23,16 +21,17 @@ class NoAnswer(Exception):
     """git is missing, too slow, or refused. The message says which."""
 
 
-def ask(
-    folder: str, *words: str, settings: Mapping[str, str] | None = None, timeout: float = TIMEOUT
-) -> str:
-    """What git prints. A quiet exit code of 1, which is how it says "none", gives no text."""
+def ask(folder: str, *words: str, without: Iterable[str] = (), timeout: float = TIMEOUT) -> str:
+    """What git prints, with the settings named in `without` switched off.
+
+    A quiet exit code of 1, which is how git says "none", gives no text.
+    """
     import subprocess
 
     try:
         git = subprocess.run(
-            [_program(), "-C", folder, *_OPTIONS, *words],
-            env=_environment(settings or {}),
+            [_program(), "-C", folder, *_options(without), *words],
+            env=_environment(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=timeout,
@@ -56,16 +55,19 @@ def _program() -> str:
     raise NoAnswer("git is not installed")
 
 
-def _environment(settings: Mapping[str, str]) -> dict[str, str]:
-    env = {
+def _options(switched_off: Iterable[str]) -> list[str]:
+    options = ["-c", f"core.hooksPath={os.devnull}"]
+    for name in ("core.fsmonitor", *switched_off):
+        if "=" in name:  # git would end the name there, and leave the real setting on.
+            raise NoAnswer(f"the repository's setting {name!r} cannot be switched off")
+        options += ["-c", f"{name}="]
+    return options
+
+
+def _environment() -> dict[str, str]:
+    inherited = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith("GIT_") or name.startswith(_INHERITED)
     }
-    # Ours go after the user's own, such as a CI job's `safe.directory`, and so win.
-    count = 0
-    with suppress(ValueError):
-        count = int(env.get("GIT_CONFIG_COUNT", ""))
-    for index, (name, value) in enumerate(settings.items(), count):
-        env |= {f"GIT_CONFIG_KEY_{index}": name, f"GIT_CONFIG_VALUE_{index}": value}
-    return env | _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(count + len(settings))}
+    return inherited | _ENVIRONMENT

@@ -28,7 +28,7 @@ _HAZARDS = (
     # Inline HTML and links. A code span is matched whole and left alone, as it is already inert.
     r"(?<![`\\])`[^`\n]+`(?!`)|(?<!\\)(?P<slashes>\\*+)(?=<[A-Za-z!/?]|\][(:])",
     r"(?i)(?<!\\)(?P<slashes>\\*+)(?=\((?:file|commit|port):)|(?<=--)(?P<end>\\*+)(?=>)",
-    r"(?m)^(?P<slashes>\\*+)(?=[-#>+*=~_|\[]|```)|^\d++(?P<end>\\*+)(?=[.)](?!\S))",
+    r"(?m)^(?P<slashes>\\*+)(?=[-#>+*=_|\[\u2022]|```|~~)|^\d++(?P<end>\\*+)(?=[.)](?!\S))",
 )
 
 

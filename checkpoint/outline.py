@@ -24,7 +24,7 @@ _NAMES = {title.lower().replace(" ", ""): name for name, title in TITLES.items()
     "keypath": "key_paths",
     "keyfiles": "key_paths",
 }
-_PLACEHOLDERS = {"", "none", "noneyet", "nonesofar", "nothing", "nothingyet", "na", "tbd"}
+_PLACEHOLDERS = {"none", "none yet", "nothing", "nothing yet", "no blockers", "n/a", "tbd"}
 
 
 class Part(NamedTuple):
@@ -66,7 +66,7 @@ def outline(lines: list[str]) -> Outline:
         else:
             if part:
                 part.blocks.append(block)
-            if section and block.kind != "verbatim" and not _introduces(block, following):
+            if _is_entry(block, section, following):
                 found.entries.append((section, block))
     return found
 
@@ -75,11 +75,8 @@ def is_placeholder(block: Block) -> bool:
     """`(none)`, a lone dash and the like, which people write in an empty section."""
     if block.kind not in ("item", "paragraph") or len(block.text) > 20 or block.notes:
         return False
-    # Escaped text was given to us on purpose, and so was a bare symbol such as the path `.`.
-    letters = "".join(filter(str.isalnum, block.text)).lower()
-    if not letters:
-        return block.text in ("", "...", "\u2013", "\u2014")
-    return letters in _PLACEHOLDERS and "\\" not in block.text
+    words = block.text.strip("()*_").removesuffix(".").lower()
+    return block.text in ("", "...", "\u2013", "\u2014") or words in _PLACEHOLDERS
 
 
 def _named(block: Block, headed: set[str]) -> tuple[str, str]:
@@ -129,7 +126,13 @@ def _stands_alone(block: Block) -> bool:
     return block.text.endswith((":", "**", "__"))
 
 
-def _introduces(block: Block, following: Block | None) -> bool:
-    """`Still to do:` above a list is not itself something to do."""
-    before_list = following is not None and following.kind == "item"
-    return block.kind != "item" and before_list and _stands_alone(block)
+def _is_entry(block: Block, section: str, following: Block | None) -> bool:
+    if not section or block.kind == "verbatim":
+        return False
+    if block.kind == "item" or section == "goal":
+        return True
+    # `Still to do:` is not itself something to do, even once its list is empty. `Run this:` is.
+    kind = following.kind if following else None
+    if block.text.rstrip("*_").endswith(":"):
+        return kind == "verbatim"
+    return not (kind == "item" and _stands_alone(block))

@@ -51,8 +51,7 @@ class State:
     def find(self, key: Key, section: Section) -> Item | None:
         """The item with this key, if it is in this section."""
         label = key.label
-        # Every run asks, and is nearly always told no. That answer needs no parsing.
-        if not any(label in line for line in self.lines):
+        if not self._mentions(label):
             return None
         keyed = (item for item in self.items(section) if item.key and item.key.label == label)
         return next(keyed, None)
@@ -82,7 +81,8 @@ class State:
     def remove(self, key: Key) -> None:
         """Drop the item with this key, if there is one."""
         label = key.label
-        self._retire(lambda item, _: item.key is not None and item.key.label == label)
+        if self._mentions(label):
+            self._retire(lambda item, _: item.key is not None and item.key.label == label)
 
     def unblock(self, text: str) -> Item:
         """Drop the one blocker that is, or else contains, `text`. Raises LookupError otherwise."""
@@ -129,6 +129,10 @@ class State:
             for section, block in self._outline.entries
             if section != "notes" and not is_placeholder(block)
         ]
+
+    def _mentions(self, label: str) -> bool:
+        # Every run looks for its key, and nearly always in vain. That answer needs no parsing.
+        return any(label in line for line in self.lines)
 
     def _change(self, splices: list[Splice]) -> None:
         if splices:

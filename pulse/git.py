@@ -6,6 +6,7 @@ is run: no hook, file-system monitor, filter or fetch.
 
 import os
 import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from checkpoint.git import TIMEOUT, NoAnswer, ask
@@ -84,19 +85,19 @@ class _Tree:
         self.top = os.path.realpath(self.ask("rev-parse", "--show-toplevel").removesuffix("\n"))
         self.paths = ["--", ".", *self._exclusions()]
 
-    def ask(self, *words: str, settings: dict[str, str] | None = None) -> str:
+    def ask(self, *words: str, without: Iterable[str] = ()) -> str:
         left = self.deadline - time.monotonic()
         if left <= 0:
             raise NoAnswer("git gave no answer in time")
-        return ask(self.top, *words, settings=settings, timeout=left)
+        return ask(self.top, *words, without=without, timeout=left)
 
-    def records(self, *words: str, settings: dict[str, str] | None = None) -> list[str]:
-        return self.ask(*words, "-z", *self.paths, settings=settings).split("\0")[:-1]
+    def records(self, *words: str, without: Iterable[str] = ()) -> list[str]:
+        return self.ask(*words, "-z", *self.paths, without=without).split("\0")[:-1]
 
     def uncommitted(self) -> list[str]:
         # Left to look inside submodules itself, git would run their filters.
         options = ("--porcelain", "--no-renames", "-uall", "--ignore-submodules=dirty")
-        status = self.records("status", *options, settings=self._without_filters())
+        status = self.records("status", *options, without=self._own_filters())
         paths = [record[3:] for record in status]
         for name in self._submodules():
             inner = _Tree(os.path.join(self.top, name), self.workspace, self.deadline)
@@ -133,12 +134,12 @@ class _Tree:
         ours = ("STATE.md", ".STATE.md.*.tmp", "logs/**", ".pulse/**")
         return [f":(exclude,glob){folder}{name}" for folder in literal for name in ours]
 
-    def _without_filters(self) -> dict[str, str]:
-        """Switch off the repository's own filters. The user's, such as Git LFS, stay on."""
+    def _own_filters(self) -> set[str]:
+        """The settings of the repository's filters. The user's, such as Git LFS, are left out."""
         query = ("config", "-z", "--show-scope", "--name-only", "--get-regexp", r"^filter\.")
         fields = self.ask(*query).split("\0")
         return {
-            f"{name.rpartition('.')[0]}.{setting}": ""
+            f"{name.rpartition('.')[0]}.{setting}"
             for scope, name in zip(fields[::2], fields[1::2], strict=False)
             if scope not in ("system", "global", "command")
             for setting in ("clean", "process", "required")

@@ -15,7 +15,7 @@ from typing import IO, Literal, NamedTuple
 from pulse import git
 from pulse.workspace import Workspace
 from pulse_io.files import open_regular
-from pulse_io.text import decode, sniff
+from pulse_io.text import decode, one_line, sniff
 
 #: For formats that are parsed in memory: JSON and images.
 MEMORY_LIMIT = 256 * 1024**2
@@ -114,7 +114,8 @@ def _parse(name: str, source: _Source) -> Verdict:
                 # RuntimeError: nested too deeply, encrypted, or compressed in a way we lack.
                 return Verdict("unverifiable", f"could not be checked as {kind}: {error}")
             except Exception as error:  # Each library has errors of its own, not all documented.
-                return Verdict("broken", f"is not valid {kind}: {error}")
+                complaint = str(error).partition("\n")[0].rstrip(":")
+                return Verdict("broken", f"is not valid {kind}: {one_line(complaint)}")
             return Verdict("holds", f"is valid {kind}")
     return Verdict("holds", "is not empty")
 

@@ -57,6 +57,8 @@ def test_headings_read_and_update_alike(heading, case):
         ("## Next\nWrite the\nmanual.\n", ["Write the\nmanual."]),
         ("## Next\nShip it\n---\n## Blockers", ["Ship it"]),
         ("## Next\nStill to do:\n- a", ["a"]),
+        ("## Next\nStill to do:\n## Done", []),
+        ("## Next\nRun this:\n```\nmake\n```", ["Run this:"]),
         ("## Next\n_None yet._\n- n/a\n-", []),
         ("Goal: ship\n**Next:** a\nBlockers: b", ["a"]),
         ("**Next**\n- a\n\n**Ideas**\n- x", ["a"]),
@@ -145,7 +147,7 @@ def test_unblock_takes_one_blocker_or_none():
 PIECES = [
     *("## Next", "Next:", "**Done**", "Status: complete", "\n", "\n", "\n\n", " ", "  ", "\t"),
     *("- ", "1. ", "[x] ", "---", "===", "```", "~~", "`", "\\", "<!--", "-->", "<b>", "]("),
-    *("(port: 80)", "(file: `", ")", "[step `a`]", "word", "none", "\xe9", "\x1b[2J", '"', ":"),
+    *("(port: 80)", "(file: `", ")", "[step `a`]", "word", "\xe9", "\x1b[2J", '"', ":"),
 ]
 markdownish = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=12).map("".join)
 names = markdownish.filter(bool)

@@ -1,6 +1,8 @@
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
+from subprocess import CalledProcessError
 
 import pytest
 from harness import git
@@ -96,9 +98,19 @@ def test_nothing_that_a_repository_configures_is_run(pushed, tmp_path):
         write(f"{folder}/a", "y")
         for name in ("core.fsmonitor", f"filter.{driver}.clean"):
             git("-C", folder, "config", name, str(trap))
+        git("-C", folder, "config", f"filter.{driver}.required", "true")
     shutil.copy(trap, ".git/hooks/post-index-change")
     assert {"a", "sub/a"} <= set(unsaved(".").uncommitted)
     assert "a" in files(".")
     assert not sprung.exists()
-    git("status")
+    with suppress(CalledProcessError):
+        git("status")
     assert sprung.exists()
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs FIFOs")
+def test_a_git_that_hangs_is_given_up_on():
+    git("init")
+    os.mkfifo(".git/pipe")
+    git("config", "include.path", "pipe")
+    assert "no answer" in unsaved(".", timeout=0.3).reason
