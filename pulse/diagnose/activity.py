@@ -1,0 +1,71 @@
+"""What a few samples, taken a moment apart, say about work being done."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pulse.diagnose.tree import Tree
+from pulse.platform.evidence.model import Process
+
+#: The share of one processor above which a process is computing. Polling stays well below it.
+_BUSY_SHARE = 0.25
+#: Starting a program reads a few kilobytes, so a loop that polls moves some bytes too.
+_BUSY_BYTES_PER_S = 256 * 1024
+
+
+class Sample(NamedTuple):
+    at: float
+    tree: Tree
+
+
+class Activity(NamedTuple):
+    #: Processor time used, as a share of the time that passed.
+    share: float = 0
+    bytes_per_s: float = 0
+    #: It wanted a processor at every look, whether or not a crowded machine gave it one.
+    runnable: bool = False
+
+    @property
+    def busy(self) -> bool:
+        return self.runnable or self.share >= _BUSY_SHARE or self.bytes_per_s >= _BUSY_BYTES_PER_S
+
+
+def measure(samples: Sequence[Sample]) -> dict[int, Activity]:
+    """The activity of each process in the last sample. One sample alone shows none."""
+    elapsed = samples[-1].at - samples[0].at
+    if elapsed <= 0:
+        return {}
+    found = {}
+    for process in samples[-1].tree:
+        looks = _looks(samples, process)
+        # One that is missing from the first sample has done all its work since.
+        before = looks[0] if process.pid in samples[0].tree.by_pid else Process(process.pid)
+        found[process.pid] = Activity(
+            share=max(process.cpu_s - before.cpu_s, 0) / elapsed,
+            bytes_per_s=max(process.io_bytes - before.io_bytes, 0) / elapsed,
+            runnable=len(looks) == len(samples) and all(map(_is_running, looks)),
+        )
+    return found
+
+
+def at_rest(samples: Sequence[Sample]) -> Tree:
+    """The tree as it mostly is. A loop that wakes for an instant must not hide its wait."""
+    resting = (s.tree for s in reversed(samples) if s.tree and all(map(_is_waiting, s.tree)))
+    if tree := next(resting, None):
+        return tree
+    return Tree(
+        next(filter(_is_waiting, reversed(_looks(samples, process))), process)
+        for process in samples[-1].tree
+    )
+
+
+def _looks(samples: Sequence[Sample], process: Process) -> list[Process]:
+    seen = (sample.tree.by_pid.get(process.pid) for sample in samples)
+    return [look for look in seen if look and look.started == process.started]
+
+
+def _is_running(process: Process) -> bool:
+    return any(thread.state == "running" for thread in process.workers)
+
+
+def _is_waiting(process: Process) -> bool:
+    return not _is_running(process)

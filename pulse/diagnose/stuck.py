@@ -1,0 +1,148 @@
+"""Decide whether a whole tree is in a wait that time cannot cure.
+
+Ending a healthy job is the worst mistake pulse can make, so this asks for proof and takes any
+doubt as hope. A tree is stuck only while all of these hold:
+
+- Every thread's wait was read, and none has a timeout of the program's own.
+- Nothing is awaited from outside the tree: no connection, lock, or pipe from another program.
+- Some process is at a dead end, and not merely waiting for the others.
+- No thread has run, and no process has come or gone, since the last look.
+"""
+
+from collections.abc import Callable
+
+from pulse.diagnose.causes import Finding, Reason, waits_of
+from pulse.diagnose.scene import Scene
+from pulse.diagnose.tree import Tree, program
+from pulse.diagnose.wording import EDITORS
+from pulse.platform.evidence import reader
+from pulse.platform.evidence.model import Process, Thread
+
+#: Python's socketserver, and so Flask's and Django's, checks this often whether to shut down.
+_SERVE_FOREVER_POLL_S = 0.5
+#: What a runtime's own threads may use between two looks, as a share of a processor.
+_IDLE_SHARE = 0.05
+_CPU_RESOLUTION_S = 0.02
+_DEAD_ENDS = (Reason.STOPPED, Reason.LISTENING, Reason.WATCHING, Reason.DEADLOCK)
+
+
+class StuckDetector:
+    def __init__(self) -> None:
+        self._last: tuple[Tree, float] | None = None
+        self._since = 0.0
+
+    def observe(self, members: Callable[[], list[int]], scene: Scene, now: float) -> float:
+        """For how many seconds, without a break, the tree has been stuck. 0.0 if it is not."""
+        try:
+            tree = Tree(reader.sample(members()))
+        except Exception:  # No evidence is no reason to end a run.
+            tree = Tree(())
+        return self.advance(tree, scene, now)
+
+    def advance(self, tree: Tree, scene: Scene, now: float) -> float:
+        last, self._last = self._last, (tree, now) if is_hopeless(tree, scene) else None
+        if not (last and self._last and stood_still(last[0], tree, now - last[1])):
+            self._since = now
+        stuck_s = now - self._since
+        if scene.quiet_s is not None:
+            stuck_s = min(stuck_s, scene.quiet_s)
+        # One timeout of half a second is a timeout. Only when it repeats is it a server's loop.
+        loops = any(_is_serve_forever(thread) for process in tree for thread in process.workers)
+        return 0.0 if loops and stuck_s <= _SERVE_FOREVER_POLL_S * 1.5 else stuck_s
+
+
+def is_hopeless(tree: Tree, scene: Scene) -> bool:
+    """Whether, by this one look, nothing that the tree waits for will ever come."""
+    dead_end = False
+    for process in tree:
+        if process.workers and all(thread.state == "stopped" for thread in process.workers):
+            dead_end = True
+            continue
+        if not process.workers or any(_may_wake(thread, process) for thread in process.workers):
+            return False
+        for finding in waits_of(process, tree, scene):
+            if _is_dead_end(finding, tree, scene):
+                if process.alarmed:
+                    return False
+                dead_end = True
+            elif not _waits_within(finding, tree):
+                return False
+    return dead_end and not _has_deadline(tree)
+
+
+def _may_wake(thread: Thread, process: Process) -> bool:
+    if thread.inferred or thread.timed is None:
+        return True
+    # An editor's only timer is the one that saves its swap file.
+    return thread.timed and not _is_editing(thread, process) and not _is_serve_forever(thread)
+
+
+def _is_editing(thread: Thread, process: Process) -> bool:
+    return program(process) in EDITORS and any(t.kind == "terminal" for t in thread.targets)
+
+
+def _is_serve_forever(thread: Thread) -> bool:
+    kinds = {target.kind for target in thread.targets}
+    return thread.timeout_s == _SERVE_FOREVER_POLL_S and kinds == {"listener"}
+
+
+def _is_dead_end(finding: Finding, tree: Tree, scene: Scene) -> bool:
+    reason, process, _, target = finding
+    if target and target.kind == "terminal" and not target.writing:
+        return not scene.attended
+    if reason is Reason.SHARED_DEADLOCK:
+        # Among forks of one program the lock is their own. Otherwise an outsider may hold it.
+        return any(other.argv == process.argv and other.pid != process.pid for other in tree)
+    if reason in (Reason.PIPE_FULL, Reason.PIPE_EMPTY) and target and target.kind == "pipe":
+        # The parent waits for the child, and the child for the parent to read, write or close.
+        return process.parent in target.peers and process.pid not in target.peers
+    return reason in _DEAD_ENDS
+
+
+def _waits_within(finding: Finding, tree: Tree) -> bool:
+    """Whether it waits only for other members of the tree, whose own waits then decide."""
+    reason, process, thread, target = finding
+    if reason is Reason.CHILD:
+        return bool(tree.children(process))
+    if reason in (Reason.PIPE_FULL, Reason.PIPE_EMPTY) and target and target.kind == "pipe":
+        # Who holds both ends, as with make's jobserver, may share them with outsiders.
+        return bool(target.peers) and process.pid not in target.peers
+    return reason is Reason.TIMED_WAIT and thread is not None and not _may_wake(thread, process)
+
+
+def _has_deadline(tree: Tree) -> bool:
+    """Whether a parent has set an alarm, as `timeout 5 server` or pytest-timeout does."""
+    if any(_is_editing(thread, process) for process in tree for thread in process.workers):
+        return False  # To be killed later is no cure for an editor.
+    # bash handles the alarm whenever it has an exit trap, and sets one only for `read -t`.
+    return any(p.alarmed and tree.children(p) and program(p) != "bash" for p in tree)
+
+
+def stood_still(before: Tree, after: Tree, elapsed: float) -> bool:
+    if before.by_pid.keys() != after.by_pid.keys():
+        return False
+    return all(_unmoved(before.by_pid[process.pid], process, elapsed) for process in after)
+
+
+def _unmoved(before: Process, after: Process, elapsed: float) -> bool:
+    if before.started != after.started:
+        return False
+    if after.cpu_s - before.cpu_s > _CPU_RESOLUTION_S + elapsed * _IDLE_SHARE:
+        return False
+    switches = {thread.id: thread.switches for thread in before.workers}
+    if switches.keys() != {thread.id for thread in after.workers}:
+        return False
+    for thread in after.workers:
+        woke = thread.switches - switches[thread.id]
+        ticks = thread.ticking or thread.timed
+        if woke and not (ticks and woke <= _most_ticks(elapsed) and _same_io(before, after)):
+            return False
+    return True
+
+
+def _most_ticks(elapsed: float) -> int:
+    return int(elapsed / _SERVE_FOREVER_POLL_S) + 1
+
+
+def _same_io(before: Process, after: Process) -> bool:
+    return before.io_bytes == after.io_bytes

@@ -1,0 +1,75 @@
+"""The processes of one sample, with their family ties and their names."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from pulse.platform.evidence.model import Process
+from pulse_io.text import one_line
+
+_INTERPRETERS = ("python", "node", "perl", "ruby", "php", "bash", "dash", "zsh")
+
+
+class Tree:
+    def __init__(self, processes: Iterable[Process]) -> None:
+        self.by_pid = {process.pid: process for process in processes}
+        self._children: dict[int, list[Process]] = defaultdict(list)
+        for process in self:
+            if process.parent != process.pid:
+                self._children[process.parent].append(process)
+
+    def __iter__(self) -> Iterator[Process]:
+        return iter(self.by_pid.values())
+
+    def __len__(self) -> int:
+        return len(self.by_pid)
+
+    @property
+    def roots(self) -> list[Process]:
+        return [process for process in self if not next(self.ancestors(process), None)]
+
+    def children(self, process: Process) -> list[Process]:
+        return self._children.get(process.pid, [])
+
+    def ancestors(self, process: Process) -> Iterator[Process]:
+        """Nearest first. A reused pid can make a loop of them, which is cut."""
+        seen = {process.pid}
+        while (parent := self.by_pid.get(process.parent)) and parent.pid not in seen:
+            seen.add(parent.pid)
+            yield (process := parent)
+
+    def starter(self, process: Process) -> Process | None:
+        """The nearest ancestor that tells a person something, which `sh -c` does not."""
+        telling = (p for p in self.ancestors(process) if p.argv[1:2] != ("-c",))
+        return next((p for p in telling if name(p) != name(process)), None)
+
+
+def program(process: Process) -> str:
+    word = process.argv[0] if process.argv else ""
+    return os.path.basename(word) or process.name
+
+
+def name(process: Process) -> str:
+    """`less`, or `python3 migrate.py`, since an interpreter's own name says little."""
+    words = [program(process)]
+    if words[0] == "sh" or words[0].startswith(_INTERPRETERS):
+        first, second, *_ = (*process.argv[1:3], "", "")
+        if first == "-m":
+            words += [first, second]
+        elif not first.startswith("-"):
+            words.append(os.path.basename(first))
+    return one_line(" ".join(words), 60)
+
+
+def label(process: Process) -> str:
+    return f"{name(process)} (pid {process.pid})"
+
+
+def command(process: Process, width: int = 300) -> str:
+    return one_line(" ".join(process.argv) or process.name, width)
+
+
+def brief(process: Process) -> str:
+    """`git log`: the name, and as many arguments as read well in a sentence."""
+    whole = one_line(" ".join([program(process), *process.argv[1:]]))
+    return whole if len(whole) <= 40 else name(process)

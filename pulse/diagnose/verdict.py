@@ -1,0 +1,58 @@
+"""From samples to a diagnosis. Nothing here reads the system or a clock."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pulse.diagnose import wording
+from pulse.diagnose.activity import Activity, Sample, at_rest, measure
+from pulse.diagnose.advice import advise
+from pulse.diagnose.causes import Finding, Reason, findings
+from pulse.diagnose.scene import Diagnosis, Scene
+from pulse.diagnose.tree import Tree, command
+
+
+class Verdict(NamedTuple):
+    diagnosis: Diagnosis
+    tree: Tree
+    #: One for each process, the culprit's first.
+    findings: Sequence[Finding] = ()
+    activity: Mapping[int, Activity] = {}
+
+
+def decide(samples: Sequence[Sample], scene: Scene) -> Verdict:
+    activity = measure(samples)
+    # The resting sample may be older than a process that has been computing ever since.
+    busy = [p for p in samples[-1].tree if activity.get(p.pid, Activity()).busy]
+    tree = Tree([*at_rest(samples), *busy])
+    if not (found := findings(tree, activity, scene)):
+        return unknown("no process was left to inspect")
+    culprit = found[0]
+    its = activity.get(culprit.process.pid, Activity())
+    receiving = culprit.reason is Reason.CONNECTED and its.bytes_per_s > 0
+    diagnosis = Diagnosis(
+        cause=culprit.reason.cause,
+        pid=culprit.process.pid,
+        command=command(culprit.process),
+        summary=wording.summary(culprit, tree, its, scene),
+        evidence=wording.evidence(found, tree, activity, scene),
+        advice=advise(culprit, tree, scene),
+        working=bool(busy) or receiving if len(samples) > 1 else None,
+        test=None,
+        stack=[],
+    )
+    return Verdict(diagnosis, tree, found, activity)
+
+
+def unknown(missing: str) -> Verdict:
+    diagnosis = Diagnosis(
+        cause="unknown",
+        pid=None,
+        command=None,
+        summary=f"unknown: {missing}",
+        evidence=[f"missing: {missing}"],
+        advice="read the end of its output",
+        working=None,
+        test=None,
+        stack=[],
+    )
+    return Verdict(diagnosis, Tree(()))

@@ -1,0 +1,148 @@
+"""Findings in words: the sentence that names the culprit, and the evidence behind it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from pulse.diagnose.activity import Activity
+from pulse.diagnose.causes import Finding, Reason, is_prompt
+from pulse.diagnose.scene import Scene
+from pulse.diagnose.tree import Tree, brief, label, program
+from pulse.platform.evidence.model import Target
+from pulse.units import show_count, show_duration, show_size
+from pulse_io.text import one_line
+
+PAGERS = ("less", "more", "most", "pager")
+EDITORS = ("vi", "vim", "nvim", "nano", "pico", "emacs", "editor", "vim.basic", "vim.tiny")
+_MOST_BYSTANDERS = 3
+_MINOR = (Reason.CHILD, Reason.OTHER, Reason.PIPE_EMPTY, Reason.TIMED_WAIT)
+
+_PHRASES = {
+    Reason.PASSWORD: "seems to be waiting for a password",
+    Reason.LOCK_QUEUE: "is waiting for the lock on {name}{holder}",
+    Reason.LOCK_POLL: "keeps trying for the lock on {name}{holder}",
+    Reason.CONNECTING: "is trying to connect to {name}, which does not answer",
+    Reason.CONNECTED: "is waiting to {exchange} {name}{served}",
+    Reason.LISTENING: "is a server, waiting for clients on {name}",
+    Reason.SERVING: "is a server on {name}, waiting for a client that has connected",
+    Reason.WATCHING: "is watching {name} for changes",
+    Reason.SHARED_DEADLOCK: "is waiting, with no timeout, on a lock shared between processes",
+    Reason.DISK: "is held inside the kernel, usually by a slow disk or network filesystem",
+    Reason.SLOW_READER: "cannot write, because its output is not being read",
+    Reason.TIMED_WAIT: "is in a wait that has a timeout",
+    Reason.STDIN: "is waiting for data on its standard input",
+    Reason.FIFO: "is waiting for a {partner} to open {name}",
+    Reason.PIPE_FULL: "cannot write to {name}, which is full{reader}",
+    Reason.PIPE_EMPTY: "is waiting to read from {name}{writer}",
+    Reason.UNREADABLE: "is waiting for something that could not be read",
+    Reason.SIGNAL: "is waiting for a signal; nothing shows who should send it",
+    Reason.CHILD: "is waiting for a child process",
+}
+
+
+def summary(finding: Finding, tree: Tree, activity: Activity, scene: Scene) -> str:
+    starter = tree.starter(finding.process)
+    origin = f", started by {brief(starter)}," if starter else ""
+    sentence = f"{label(finding.process)}{origin} {doing(finding, tree, activity)}"
+    if prompt := _prompt(finding, scene):
+        sentence += f': "{prompt}"'
+    return one_line(sentence, 500)
+
+
+def doing(finding: Finding, tree: Tree, activity: Activity) -> str:
+    """What follows the process's name: `is waiting for a key press`."""
+    reason, process, thread, target = finding
+    if reason in _PHRASES:
+        return _PHRASES[reason].format_map(_particulars(finding, tree) if target else {})
+    if reason is Reason.STOPPED:
+        if target and target.kind == "terminal":
+            return "was stopped for using the terminal from the background"
+        return f"has been stopped by {thread.call if thread and thread.call else 'a signal'}"
+    if reason is Reason.PROMPT:
+        if program(process) in EDITORS:
+            return "is an editor, waiting for someone to type"
+        return "is waiting for " + ("a key press" if program(process) in PAGERS else "an answer")
+    if reason is Reason.BUSY:
+        if activity.share < 0.25 and not activity.runnable:
+            return f"is busy reading or writing ({show_size(int(activity.bytes_per_s))}/s)"
+        crowded = "" if activity.share >= 0.25 else ", on a crowded machine"
+        return f"is busy computing ({activity.share:.0%} of a processor{crowded})"
+    if reason is Reason.DEADLOCK:
+        count = len(process.workers)
+        who = "its only thread waits" if count == 1 else f"all {count} of its threads wait"
+        return f"is deadlocked: {who} with no timeout, and none is left to wake another"
+    if reason is Reason.SLEEPING:
+        return "is sleeping"
+    return _unusual(finding)
+
+
+def _unusual(finding: Finding) -> str:
+    if finding.target:
+        return f"is waiting on {finding.target.name or 'a descriptor'}"
+    if finding.thread and finding.thread.state == "unknown":
+        return f"is waiting in {finding.thread.call}, which fits no known cause"
+    return "was between one wait and the next"
+
+
+def _particulars(finding: Finding, tree: Tree) -> dict[str, str]:
+    target = finding.target or Target("other")
+    others = [tree.by_pid[p] for p in target.peers if p != finding.process.pid and p in tree.by_pid]
+    peer = label(others[0]) if others else ""
+    itself = ", whose other end it holds open itself" if finding.process.pid in target.peers else ""
+    holder = f"{one_line(target.holder, 80)} (pid {target.peers[0]})" if target.holder else ""
+    return {
+        "name": target.name,
+        "holder": f", held by {holder}" if holder else "",
+        "exchange": "send to" if target.writing else "hear from",
+        "served": f", which is {peer}" if peer else "",
+        "partner": "reader" if target.writing else "writer",
+        "reader": f" because {peer} does not read it" if peer else itself,
+        "writer": f" that {peer} holds open" if peer else itself,
+    }
+
+
+def _prompt(finding: Finding, scene: Scene) -> str:
+    if finding.reason.cause != "input" or program(finding.process) in PAGERS + EDITORS:
+        return ""
+    return one_line(scene.last_line, 160) if is_prompt(scene.last_line) else ""
+
+
+def evidence(
+    found: Sequence[Finding], tree: Tree, activity: Mapping[int, Activity], scene: Scene
+) -> list[str]:
+    """The facts about the culprit, which comes first, and what else is going on."""
+    culprit, *others = found
+    lines = list(_facts(culprit, scene))
+    if chain := [brief(p) for p in tree.ancestors(culprit.process)][:6]:
+        lines.append("started by " + ", under ".join(chain))
+    peers = culprit.target.peers if culprit.target else ()
+    notable = [one for one in others if one.process.pid in peers or one.reason not in _MINOR]
+    for one in notable[:_MOST_BYSTANDERS]:
+        its = activity.get(one.process.pid, Activity())
+        lines.append(f"{label(one.process)} {doing(one, tree, its)}")
+    return [one_line(line, 300) for line in lines]
+
+
+def _facts(finding: Finding, scene: Scene) -> Iterator[str]:
+    reason, process, thread, target = finding
+    if thread and thread.call and reason is not Reason.STOPPED:
+        on = (
+            f" on descriptor {target.fd} ({target.name})"
+            if target and target.fd is not None
+            else ""
+        )
+        limit = {True: ", with a timeout", False: ", with no timeout", None: ""}[thread.timed]
+        if thread.timeout_s is not None:
+            limit = f", for up to {show_duration(thread.timeout_s)}"
+        yield f"thread {thread.id} is in {thread.call}{on.removesuffix(' ()')}{limit}"
+    if reason is Reason.STOPPED:
+        yield "it will not run again until it is continued"
+    if reason is Reason.BUSY:
+        yield f"it has used {show_duration(process.cpu_s)} of processor time, with its children"
+    if reason is Reason.LOCK_POLL:
+        yield "it sleeps while it has that file open, and another process has it locked"
+    if reason.cause == "deadlock":
+        yield f"{show_count(len(process.workers), 'thread')} parked, and no timer of its own is set"
+    if process.missing and reason not in (Reason.BUSY, Reason.STOPPED):
+        guessed = "judged by what it has open: " if target else "missing: "
+        yield guessed + process.missing
+    if reason.cause == "input" and scene.last_line:
+        yield f"last printed: {scene.last_line}"

@@ -1,0 +1,208 @@
+"""What a file descriptor refers to, and who is at its other end."""
+
+import os
+import stat
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from pulse.platform.evidence.command_line import command_line
+from pulse.platform.evidence.linux import locks, procfs, sockets
+from pulse.platform.evidence.model import Kind, Target
+
+_MOST_DESCRIPTORS = 4096
+_HOLDER_SEARCH_S = 0.05
+_ANONYMOUS: dict[str, Kind] = {
+    "[eventfd]": "wakeup",
+    "[signalfd]": "signal",
+    "[pidfd]": "child",
+    "[fanotify]": "watch",
+}
+
+
+class Descriptors:
+    """The open files of some processes at one moment. Each table is read when first needed."""
+
+    def __init__(self, pids: Iterable[int]) -> None:
+        self._pids = list(pids)
+        self._links: dict[int, dict[int, str]] = {}
+        self._sockets: dict[str, dict[int, sockets.Socket]] = {}
+
+    def links(self, pid: int) -> dict[int, str]:
+        if pid not in self._links:
+            fds = procfs.numbers(f"/proc/{pid}/fd")[:_MOST_DESCRIPTORS]
+            self._links[pid] = {fd: procfs.link(f"/proc/{pid}/fd/{fd}") for fd in fds}
+        return self._links[pid]
+
+    def targets(self, pid: int, fd: int, writing: bool = False, depth: int = 0) -> list[Target]:
+        """What waiting on this descriptor waits for: one thing, or all of an epoll set."""
+        link = self.links(pid).get(fd) or procfs.link(f"/proc/{pid}/fd/{fd}")
+        if link == "anon_inode:[eventpoll]" and depth < 3:
+            return [
+                target
+                for member, output in _epoll_set(_info(pid, fd))
+                for target in self.targets(pid, member, output, depth + 1)
+            ]
+        target = self._identify(pid, fd, link)
+        return [target._replace(fd=fd, writing=writing or target.writing)]
+
+    def _identify(self, pid: int, fd: int, link: str) -> Target:
+        family, _, rest = link.partition(":")
+        if family == "socket":
+            return self._socket(pid, int(rest.strip("[]")))
+        if family == "pipe":
+            return self._pipe(pid, fd, Target("pipe", "a pipe", inode=int(rest.strip("[]"))))
+        if family == "anon_inode":
+            return self._anonymous(pid, fd, rest)
+        if link.endswith("/ptmx"):
+            slave = "/dev/pts/" + procfs.field(_info(pid, fd), "tty-index")
+            return Target("pipe", "a pseudo-terminal", peers=self._owners(slave))
+        # /dev/ttyS0 and /dev/ttyUSB0 are serial lines, with a device at the other end.
+        if link.rstrip("0123456789") in ("/dev/tty", "/dev/pts/", "/dev/console"):
+            return Target("terminal", link)
+        if is_fifo(f"/proc/{pid}/fd/{fd}"):
+            return self._pipe(pid, fd, Target("fifo", link))
+        return Target("other", link)
+
+    def _anonymous(self, pid: int, fd: int, name: str) -> Target:
+        if name == "inotify":
+            watches = _info(pid, fd).count("inotify wd:")
+            return Target("watch", self._watched(pid, fd)) if watches else Target("wakeup")
+        if name == "[timerfd]":
+            return Target("timer")
+        return Target(_ANONYMOUS.get(name, "other"), name.strip("[]"))
+
+    def _watched(self, pid: int, fd: int) -> str:
+        """inotify lists only inodes. Name those that are open, or in the current folder."""
+        lines = [line for line in _info(pid, fd).splitlines() if line.startswith("inotify wd:")]
+        inodes = {int(line.split()[2].removeprefix("ino:"), 16) for line in lines}
+        known = {_inode(pid, n): link for n, link in self.links(pid).items() if link[:1] == "/"}
+        folder = procfs.link(f"/proc/{pid}/cwd")
+        try:
+            with os.scandir(folder) as entries:
+                known |= {e.inode(): e.path for e, _ in zip(entries, range(1000), strict=False)}
+            known[os.stat(folder).st_ino] = folder
+        except OSError:
+            pass
+        names = sorted(known[inode] for inode in inodes if inode in known)[:2]
+        others = len(inodes) - len(names)
+        if not names:
+            return "a file or folder" if others == 1 else f"{others} files or folders"
+        return ", ".join(names) + (f" and {others} more" if others else "")
+
+    def _socket(self, pid: int, inode: int) -> Target:
+        namespace = procfs.link(f"/proc/{pid}/ns/net")
+        if namespace not in self._sockets:
+            self._sockets[namespace] = sockets.load(pid)
+        found = self._sockets[namespace].get(inode, sockets.Socket("other", "a socket"))
+        return Target(
+            found.kind, found.name, inode=inode, peers=self._owners(f"socket:[{found.peer}]")
+        )
+
+    def _pipe(self, pid: int, fd: int, target: Target) -> Target:
+        writing = _writes(pid, fd)
+        ends = self._holders[self.links(pid).get(fd, "")]
+        # A jobserver's pipe is open in every process of a build; a few of them tell enough.
+        peers = (holder for holder, end in ends[:64] if _writes(holder, end) != writing)
+        return target._replace(writing=writing, peers=tuple(dict.fromkeys(peers)))
+
+    def _owners(self, link: str) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(pid for pid, _ in self._holders[link]))
+
+    @cached_property
+    def _holders(self) -> dict[str, list[tuple[int, int]]]:
+        found = defaultdict(list)
+        for pid in self._pids:
+            for fd, link in self.links(pid).items():
+                found[link].append((pid, fd))
+        return found
+
+    @cached_property
+    def _locks(self) -> dict[int, list[locks.Lock]]:
+        found = defaultdict(list)
+        for lock in locks.held(procfs.text("/proc/locks")):
+            found[lock.inode].append(lock)
+        return dict(found)
+
+    def lock(self, pid: int, fd: int) -> Target:
+        """The lock that this process is queueing for."""
+        return self._lock(pid, fd, self._rivals(pid, fd)[0])
+
+    def contested(self, pid: int) -> Iterator[Target]:
+        """Open files that another process has locked. Those who poll for a lock look like this."""
+        if not self._locks:
+            return
+        for fd, link in self.links(pid).items():
+            if fd > 2 and link.startswith("/") and not link.startswith("/dev/pts"):
+                rivals, own = self._rivals(pid, fd)
+                # Readers share. They are in the way only of one that has begun to write.
+                if not any(lock.exclusive for lock in own):
+                    rivals = [lock for lock in rivals if lock.exclusive]
+                if rivals:
+                    yield self._lock(pid, fd, rivals)
+
+    def _rivals(self, pid: int, fd: int) -> tuple[list[locks.Lock], list[locks.Lock]]:
+        if not (candidates := self._locks.get(_inode(pid, fd))):
+            return [], []
+        info = _info(pid, fd)
+        mounts = procfs.text(f"/proc/{pid}/mountinfo")
+        device = locks.device_of(mounts, procfs.field(info, "mnt_id"))
+        own = list(locks.held(info))
+        on_file = [lock for lock in candidates if device in (lock.device, None)]
+        return locks.rivals(on_file, own, pid), own
+
+    def _lock(self, pid: int, fd: int, rivals: list[locks.Lock]) -> Target:
+        path = self.links(pid).get(fd, "a file")
+        holders = [lock.pid for lock in sorted(rivals, key=lambda lock: not lock.exclusive)]
+        holders = [holder for holder in holders if command_line(holder)]
+        if rivals and not holders:
+            holders = self._search_holder(path)
+        command = " ".join(command_line(holders[0])) if holders else ""
+        return Target("lock", path, fd, peers=tuple(dict.fromkeys(holders)), holder=command)
+
+    def _search_holder(self, path: str) -> list[int]:
+        """For a lock that names no pid, or the pid of a `flock 9` that is long gone."""
+        deadline = time.monotonic() + _HOLDER_SEARCH_S
+        for pid in [*self._pids, *reversed(procfs.numbers("/proc"))]:
+            for fd, link in self.links(pid).items():
+                if link == path and any(locks.held(_info(pid, fd))):
+                    return [pid]
+            if time.monotonic() > deadline:
+                break
+        return []
+
+
+def is_fifo(path: str) -> bool:
+    try:
+        return stat.S_ISFIFO(os.stat(path).st_mode)
+    except OSError:
+        return False
+
+
+def _info(pid: int, fd: int) -> str:
+    return procfs.text(f"/proc/{pid}/fdinfo/{fd}")
+
+
+def _inode(pid: int, fd: int) -> int:
+    # fdinfo first (Linux 5.14), because `stat` hangs with the file's server.
+    if listed := procfs.field(_info(pid, fd), "ino"):
+        return int(listed)
+    try:
+        return os.stat(f"/proc/{pid}/fd/{fd}").st_ino
+    except OSError:
+        return 0
+
+
+def _writes(pid: int, fd: int) -> bool:
+    return int(procfs.field(_info(pid, fd), "flags") or "0", 8) & os.O_ACCMODE == os.O_WRONLY
+
+
+def _epoll_set(info: str) -> Iterator[tuple[int, bool]]:
+    """Each descriptor that is waited for, and whether only for room to write."""
+    readable, writable = 0x1, 0x4
+    for line in info.splitlines()[:_MOST_DESCRIPTORS]:
+        if line.startswith("tfd:"):
+            _, fd, _, mask, *_ = line.split()
+            if events := int(mask, 16):
+                yield int(fd), events & (readable | writable) == writable

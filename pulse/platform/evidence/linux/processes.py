@@ -1,0 +1,96 @@
+"""One look at some processes and all their threads."""
+
+import os
+import signal
+from collections.abc import Iterable
+
+from pulse.platform.evidence.command_line import command_line
+from pulse.platform.evidence.linux import procfs, runtimes, syscalls
+from pulse.platform.evidence.linux.descriptors import Descriptors
+from pulse.platform.evidence.linux.waits import Waits
+from pulse.platform.evidence.model import Process, Thread
+
+_TICKS = os.sysconf("SC_CLK_TCK")
+
+
+def sample(pids: Iterable[int]) -> list[Process]:
+    """Describe those of `pids` that are alive."""
+    pids = list(pids)
+    files = Descriptors(pids)
+    return [process for pid in pids if (process := _process(pid, files))]
+
+
+def _process(pid: int, files: Descriptors) -> Process | None:
+    head, _, tail = procfs.text(f"/proc/{pid}/stat").rpartition(") ")
+    tids = procfs.numbers(f"/proc/{pid}/task")
+    statuses = {tid: procfs.text(f"/proc/{pid}/task/{tid}/status") for tid in tids}
+    # A process whose first thread has ended looks like a zombie, and its others run on.
+    statuses = {t: s for t, s in statuses.items() if procfs.field(s, "State")[:1] not in "ZX"}
+    if not tail or not statuses:
+        return None
+    stat, io = tail.split(), procfs.text(f"/proc/{pid}/io")
+    caught = int(procfs.field(next(iter(statuses.values())), "SigCgt") or "0", 16)
+    threads = _threads(pid, statuses, files)
+    asleep = any(thread.timed for thread in threads if not thread.housekeeping)
+    return Process(
+        pid,
+        parent=int(stat[1]),
+        name=head.partition("(")[2],
+        argv=command_line(pid),
+        started=int(stat[19]),
+        cpu_s=sum(map(int, stat[11:15])) / _TICKS,
+        io_bytes=sum(int(procfs.field(io, name) or 0) for name in ("rchar", "wchar")),
+        threads=threads,
+        contested=tuple(files.contested(pid)) if asleep else (),
+        alarmed=_expects_alarm(caught) or bool(procfs.read(f"/proc/{pid}/timers")),
+        minds_children=_catches(caught, signal.SIGCHLD),
+        missing=_missing(pid, threads),
+    )
+
+
+def _threads(pid: int, statuses: dict[int, str], files: Descriptors) -> tuple[Thread, ...]:
+    program = procfs.read(f"/proc/{pid}/exe", 4096)
+    names = {tid: procfs.field(status, "Name") for tid, status in statuses.items()}
+    runtime = runtimes.identify(pid, program, list(names.values()))
+    table, waits, threads = syscalls.names_for(program), Waits(pid, files), []
+    for tid, status in statuses.items():
+        counts = (procfs.field(status, f"{how}voluntary_ctxt_switches") for how in ("", "non"))
+        thread = Thread(tid, "unknown", switches=sum(int(n or 0) for n in counts), name=names[tid])
+        line = procfs.text(f"/proc/{pid}/task/{tid}/syscall")
+        letter = "R" if line.startswith("running") else procfs.field(status, "State")[:1]
+        call = syscalls.parse(line, table)
+        thread = _wait(waits, thread, letter, call)
+        threads.append(runtimes.refine(runtime, pid, thread, call))
+    return tuple(threads)
+
+
+def _wait(waits: Waits, thread: Thread, letter: str, call: syscalls.Call | None) -> Thread:
+    if letter == "R":
+        return thread._replace(state="running")
+    wchan = procfs.text(f"/proc/{waits.pid}/task/{thread.id}/wchan").removeprefix("0")
+    thread = waits.of(thread, call, wchan) if call else waits.guess(thread, wchan)
+    if letter in "Tt":
+        return thread._replace(state="stopped", call="a debugger" if letter == "t" else "a signal")
+    if letter == "D" and thread.state != "child":  # The parent of a vfork is in D too.
+        return thread._replace(state="disk", call=wchan or thread.call)
+    return thread
+
+
+def _catches(mask: int, *signals: int) -> bool:
+    return all(mask >> (number - 1) & 1 for number in signals)
+
+
+def _expects_alarm(caught: int) -> bool:
+    """alarm() cannot be seen, but a handler for it can. One for every signal means nothing."""
+    blanket = _catches(caught, signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM, signal.SIGPIPE)
+    return _catches(caught, signal.SIGALRM) and not blanket
+
+
+def _missing(pid: int, threads: tuple[Thread, ...]) -> str:
+    if not any(thread.inferred for thread in threads):
+        return ""
+    if not procfs.link(f"/proc/{pid}/exe"):
+        return "it belongs to another user or has made itself private, so only root may inspect it"
+    if not procfs.read(f"/proc/{pid}/syscall"):
+        return f"/proc/{pid}/syscall is refused, as it is where kernel.yama.ptrace_scope is set"
+    return "the kernel does not show which descriptor this kind of wait is for"

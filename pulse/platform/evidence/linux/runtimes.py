@@ -1,0 +1,113 @@
+"""Tell a program's own timers from its runtime's.
+
+The JVM, Go and Node all keep timers running while the program does nothing. Taken at face value,
+these would make every deadlock look like sleep. Whatever is not recognised here counts as the
+program's own timer, which is the safe mistake: such a process is never called stuck.
+"""
+
+import os
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from pulse.platform.evidence.linux import procfs
+from pulse.platform.evidence.linux.syscalls import Call, as_int
+from pulse.platform.evidence.model import Thread
+
+Runtime = Literal["jvm", "go", "node", "other"]
+
+# As the kernel keeps them, cut to 15 characters.
+_JVM_THREADS = (
+    *("VM Thread", "VM Periodic", "GC Thread", "G1 ", "ZDirector", "ZStat", "ZUncommitter"),
+    *("C1 Compiler", "C2 Compiler", "Sweeper thread", "Service Thread", "Monitor Deflati"),
+    *("Common-Cleaner", "Signal Dispatch", "Notification Th", "Reference Handl"),
+)
+_GO_MONITOR_SLEEP_S = 60.0
+_UV_CHECK, _UV_TIMER = 2, 13
+_UV_ACTIVE_AND_REFERENCED = 0x4 | 0x8
+
+
+def identify(pid: int, elf_start: bytes, thread_names: list[str]) -> Runtime:
+    if "VM Thread" in thread_names:
+        return "jvm"
+    if b"\x04\x00\x00\x00Go\x00\x00" in elf_start:  # The note that holds Go's build id.
+        return "go"
+    if os.path.basename(procfs.link(f"/proc/{pid}/exe")) in ("node", "nodejs"):
+        return "node"
+    return "other"
+
+
+def refine(runtime: Runtime, pid: int, thread: Thread, call: Call | None) -> Thread:
+    if thread.name.startswith("iou-"):  # The kernel's helpers for io_uring.
+        return thread._replace(housekeeping=True)
+    if runtime == "jvm":
+        return _jvm(pid, thread, call)
+    if runtime == "go" and thread.call == "futex" and thread.timeout_s == _GO_MONITOR_SLEEP_S:
+        # The program's own timers are the timeout of the thread that sits in epoll.
+        return thread._replace(housekeeping=True)
+    if runtime == "node" and call and call.name.startswith("epoll") and thread.timed:
+        return _node(pid, thread, call)
+    return thread
+
+
+def _jvm(pid: int, thread: Thread, call: Call | None) -> Thread:
+    idle_reaper = thread.name.startswith("process reaper") and thread.state == "sleeping"
+    if idle_reaper or thread.name.startswith(_JVM_THREADS):
+        return thread._replace(housekeeping=True)
+    if call and call.name == "futex" and thread.timed and _enters_monitor(pid, call):
+        return thread._replace(state="parked", timed=False, ticking=True)
+    return thread
+
+
+def _enters_monitor(pid: int, call: Call) -> bool:
+    """Whether this is `synchronized`, which before JDK 24 waits in slices of up to a second.
+
+    HotSpot queues such a thread through an ObjectWaiter on its stack. That holds the event it
+    parks on, which is aligned to 256 bytes, followed by a flag and the waiter's state.
+    """
+    event, entering = call.args[0] & ~0xFF, (4, 5)  # TS_ENTER, TS_CXQ
+    stack = procfs.words(pid, call.stack, 256)
+    return any(
+        word == event and after >> 32 in entering and after & 0xFFFFFFFF <= 1
+        for word, after in pairwise(stack)
+    )
+
+
+class _Handle(NamedTuple):
+    kind: int
+    flags: int
+
+
+def _node(pid: int, thread: Thread, call: Call) -> Thread:
+    """Ask libuv whether any timer keeps the program alive. An HTTP server's own do not."""
+    handles = _handles(pid, call)
+    if not handles:
+        return thread
+    if thread.id != pid and not any(handle.kind == _UV_CHECK for handle in handles):
+        return thread._replace(housekeeping=True)  # No JavaScript runs here: V8's delayed tasks.
+    alive = _UV_ACTIVE_AND_REFERENCED
+    if any(handle.kind == _UV_TIMER and handle.flags & alive == alive for handle in handles):
+        return thread
+    return thread._replace(timed=False, timeout_s=None, ticking=True)
+
+
+def _handles(pid: int, call: Call) -> list[_Handle]:
+    """The handles of the loop that is in this call. Their layout is part of libuv 1's ABI."""
+    # The events buffer is on the stack of the function that polls; its callers know the loop.
+    events, epoll = call.args[1] + 12 * as_int(call.args[2]), as_int(call.args[0])
+    nearby = procfs.words(pid, call.stack, 64) + procfs.words(pid, events, 1536)
+    for loop in dict.fromkeys(word for word in nearby if word > 0xFFFF and word % 8 == 0):
+        fields = procfs.record(pid, loop, "16xQ40xi")  # handle_queue, backend_fd
+        if fields and fields[1] == epoll and (handles := _walk(pid, loop, fields[0])):
+            return handles
+    return []
+
+
+def _walk(pid: int, loop: int, link: int) -> list[_Handle]:
+    handles: list[_Handle] = []
+    while link != loop + 16:
+        fields = procfs.record(pid, link - 32, "8xQi12xQ48xI")  # loop, type, handle_queue, flags
+        if not fields or fields[0] != loop or len(handles) > 2000:
+            return []
+        _, kind, link, flags = fields
+        handles.append(_Handle(kind, flags))
+    return handles

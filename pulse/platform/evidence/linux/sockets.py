@@ -1,0 +1,145 @@
+"""The kernel's tables of sockets, by inode."""
+
+import socket
+import struct
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pulse.platform.evidence.linux import procfs
+from pulse.platform.evidence.model import Kind
+
+_SYN_SENT, _CLOSED, _LISTEN = 2, 7, 10
+_ANY_HOST = ("0.0.0.0", "[::]")
+
+
+class Socket(NamedTuple):
+    kind: Kind
+    name: str
+    #: The inode of the other end, if that is on this machine.
+    peer: int = 0
+
+
+class Row(NamedTuple):
+    near: str
+    far: str
+    state: int
+    inode: int
+
+
+def internet_rows(table: str) -> Iterator[Row]:
+    """Read /proc/net/tcp, udp, tcp6 or udp6."""
+    for line in table.splitlines()[1:]:
+        try:
+            _, near, far, state, _, _, _, _, _, inode, *_ = line.split()
+            if inode != "0":  # A busy machine has thousands that are closed and belong to nobody.
+                yield Row(_address(near), _address(far), int(state, 16), int(inode))
+        except ValueError:
+            continue
+
+
+def _address(spelled: str) -> str:
+    digits, port = spelled.split(":")
+    raw = bytes.fromhex(digits)
+    step = -1 if sys.byteorder == "little" else 1  # Printed as 32-bit words in the host's order.
+    packed = b"".join(raw[at : at + 4][::step] for at in range(0, len(raw), 4))
+    packed = packed.removeprefix(b"\0" * 10 + b"\xff\xff")
+    host = socket.inet_ntop(socket.AF_INET if len(packed) == 4 else socket.AF_INET6, packed)
+    return f"[{host}]:{int(port, 16)}" if ":" in host else f"{host}:{int(port, 16)}"
+
+
+def tcp(rows: list[Row]) -> dict[int, Socket]:
+    served = {row.near for row in rows if row.state == _LISTEN}
+    by_ends = {(row.near, row.far): row.inode for row in rows}
+    found = {}
+    for row in rows:
+        port, peer = row.near.rpartition(":")[2], by_ends.get((row.far, row.near), 0)
+        if row.state == _LISTEN:
+            found[row.inode] = Socket("listener", row.near)
+        elif row.state == _SYN_SENT:
+            found[row.inode] = Socket("connecting", row.far)
+        elif served & {row.near, *(f"{host}:{port}" for host in _ANY_HOST)}:
+            found[row.inode] = Socket("accepted", row.near, peer)
+        else:
+            found[row.inode] = Socket("connection", row.far, peer)
+    return found
+
+
+def udp(rows: list[Row], ephemeral: range) -> dict[int, Socket]:
+    found = {}
+    for row in rows:
+        host, _, port = row.near.rpartition(":")
+        if row.state != _CLOSED:
+            found[row.inode] = Socket("connection", f"{row.far} (UDP)")
+        elif host in _ANY_HOST and int(port) in ephemeral:
+            # It got this address by sending something, so it now waits for the reply.
+            found[row.inode] = Socket("connection", f"the peer it wrote to from UDP port {port}")
+        else:
+            found[row.inode] = Socket("listener", f"{row.near} (UDP)")
+    return found
+
+
+def unix(table: str, peers: dict[int, int]) -> dict[int, Socket]:
+    """Read /proc/net/unix. A connection has a path at its accepted end only; a pair has none."""
+    rows = {}
+    for line in table.splitlines()[1:]:
+        words = line.split(None, 7)
+        if len(words) >= 7 and words[6].isdecimal():
+            rows[int(words[6])] = (words[5] == "03", "".join(words[7:]))
+    found = {}
+    for inode, (connected, path) in rows.items():
+        peer = peers.get(inode, 0) if peers else _neighbour(inode, rows)
+        peer_path = rows[peer][1] if peer and peer in rows else None
+        if path:
+            found[inode] = Socket("accepted" if connected else "listener", path, peer)
+        elif peer_path == "":
+            found[inode] = Socket("pipe", "a socket pair", peer)
+        else:
+            found[inode] = Socket("connection", peer_path or "a Unix socket", peer)
+    return found
+
+
+def _neighbour(inode: int, rows: dict[int, tuple[bool, str]]) -> int:
+    # Where the kernel will not name peers: the two ends of a pair are numbered one after the other.
+    return next((n for n in (inode + 1, inode - 1) if rows.get(n) == (True, "")), 0)
+
+
+def load(pid: int) -> dict[int, Socket]:
+    """Every socket in the network namespace of this process."""
+
+    def rows(*tables: str) -> list[Row]:
+        texts = (procfs.text(f"/proc/{pid}/net/{table}") for table in tables)
+        return [row for text in texts for row in internet_rows(text)]
+
+    ports = procfs.text("/proc/sys/net/ipv4/ip_local_port_range") or "32768 60999"
+    low, high = map(int, ports.split())
+    ours = procfs.link(f"/proc/{pid}/ns/net") == procfs.link("/proc/self/ns/net")
+    return (
+        tcp(rows("tcp", "tcp6"))
+        | udp(rows("udp", "udp6"), range(low, high + 1))
+        | unix(procfs.text(f"/proc/{pid}/net/unix"), _unix_peers() if ours else {})
+    )
+
+
+def _unix_peers() -> dict[int, int]:
+    """Which Unix socket is joined to which. /proc does not say, but sock_diag(7) does."""
+    sock_diag, by_family, request_dump, all_states, show_peer = 4, 20, 0x301, 0xFFFFFFFF, 4
+    header = struct.pack("=IHH8x", 40, by_family, request_dump)
+    request = struct.pack("=B3xI4xI8x", socket.AF_UNIX, all_states, show_peer)
+    peers: dict[int, int] = {}
+    try:
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, sock_diag) as kernel:
+            kernel.settimeout(0.1)
+            kernel.send(header + request)
+            while True:
+                reply, at = kernel.recv(1 << 16), 0
+                while at < len(reply):
+                    size, kind = struct.unpack_from("=IH", reply, at)
+                    if kind != by_family:  # The end, or an error.
+                        return peers
+                    if size >= 40:
+                        inode, attribute, peer = struct.unpack_from("=20xI10xHI", reply, at)
+                        peers[inode] = peer if attribute == 2 else 0  # UNIX_DIAG_PEER
+                    at += (size + 3) & ~3
+    except (OSError, struct.error):
+        return {}

@@ -1,0 +1,95 @@
+"""Evidence about processes, in terms that are the same on every system."""
+
+from typing import Literal, NamedTuple
+
+Kind = Literal[
+    "terminal",
+    "listener",  # A socket that clients may reach.
+    "accepted",  # A connection that a client made to it.
+    "connecting",
+    "connection",  # One that this side made.
+    "watch",  # Notice of changes to files.
+    "lock",
+    "pipe",  # Also a pair of sockets, and the far side of a pseudo-terminal.
+    "fifo",
+    "timer",
+    "signal",
+    "child",
+    "wakeup",  # How an event loop's own threads rouse it.
+    "other",
+]
+
+State = Literal[
+    "running",
+    "stopped",
+    "disk",  # Asleep in the kernel, where no signal reaches.
+    "blocked",  # On one target.
+    "polling",  # On any of several.
+    "parked",  # On a mutex, a condition or the like, which only its own threads can release.
+    "parked-shared",  # On one in memory that other processes share.
+    "sleeping",
+    "child",
+    "signal",
+    "unknown",
+]
+
+
+class Target(NamedTuple):
+    """Something that a thread waits on."""
+
+    kind: Kind
+    #: A path, an address or a short description.
+    name: str = ""
+    fd: int | None = None
+    inode: int = 0
+    writing: bool = False
+    #: Who holds the lock; or which of the sampled processes hold the other end.
+    peers: tuple[int, ...] = ()
+    #: The command of a lock's holder, which is seldom among the sampled processes.
+    holder: str = ""
+
+
+class Thread(NamedTuple):
+    id: int
+    state: State
+    targets: tuple[Target, ...] = ()
+    #: Whether the wait ends by itself. None if that could not be read.
+    timed: bool | None = None
+    #: The timeout it was given, where that is a length of time.
+    timeout_s: float | None = None
+    #: How often it has left a processor. A thread whose count stands still has not run.
+    switches: int = 0
+    name: str = ""
+    #: The system call or kernel function, for a person to read.
+    call: str = ""
+    #: The targets are what the process has open; which of them it waits on could not be read.
+    inferred: bool = False
+    #: It belongs to the language's runtime, and never does the program's work.
+    housekeeping: bool = False
+    #: It wakes now and then, but only for its runtime's sake.
+    ticking: bool = False
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int = 0
+    name: str = ""
+    argv: tuple[str, ...] = ()
+    #: With the pid, this identifies it. The unit is the system's own.
+    started: float = 0
+    #: Its own, and that of the children it has collected.
+    cpu_s: float = 0
+    io_bytes: int = 0
+    threads: tuple[Thread, ...] = ()
+    #: Files it has open and another process has locked.
+    contested: tuple[Target, ...] = ()
+    #: It has a timer or an alarm handler, which could interrupt any wait.
+    alarmed: bool = False
+    #: It handles the signal that says a child has ended.
+    minds_children: bool = False
+    #: What could not be read, and why.
+    missing: str = ""
+
+    @property
+    def workers(self) -> list[Thread]:
+        return [thread for thread in self.threads if not thread.housekeeping]

@@ -1,0 +1,15 @@
+"""This system's way to read evidence.
+
+`sample(pids)` describes those processes now. `live_variable(pid, name)` reads a variable that a
+process may have set since it started.
+"""
+
+import sys
+
+if sys.platform == "linux":
+    from pulse.platform.evidence.linux.environment import live_variable
+    from pulse.platform.evidence.linux.processes import sample
+else:
+    from pulse.platform.evidence.portable import live_variable, sample
+
+__all__ = ["live_variable", "sample"]
