@@ -1,9 +1,11 @@
 """L0: the few lines of a log that say what failed and where."""
 
+import json
 import time
 from typing import NamedTuple
 
 from budget.entries import interpret
+from budget.limits import DEFAULTS, Limits
 from budget.lines import Line, clip, fair_width, numbered
 from budget.ranking import choose
 from budget.skim import skim
@@ -24,6 +26,10 @@ class Digest(NamedTuple):
     def complete(self) -> bool:
         return self.total_lines is not None
 
+    def to_text(self) -> list[str]:
+        width = max((len(str(line.number)) for line in self.lines), default=0)
+        return [f"{number:>{width}}: {text}" for number, text in self.lines]
+
     def to_json(self) -> dict[str, object]:
         return {
             "lines": [line._asdict() for line in self.lines],
@@ -32,7 +38,9 @@ class Digest(NamedTuple):
         }
 
 
-def digest(source: Source, lines: int = 20, within: float | None = None) -> Digest:
+def digest(
+    source: Source, lines: int = 20, within: float | None = None, *, limits: Limits = DEFAULTS
+) -> Digest:
     """Pick at most `lines` lines that explain the failure in a log, in their own order.
 
     `within` is a time allowance in seconds. Both ends of the log are read first, then as much
@@ -41,7 +49,10 @@ def digest(source: Source, lines: int = 20, within: float | None = None) -> Dige
     deadline = None if within is None else time.monotonic() + max(within - _CHOOSING, within / 2)
     with opened(source) as file:
         blocks, total = skim(file, deadline)
-    chosen = choose(interpret(line for block in blocks for line in numbered(block)), lines)
+    entries = interpret(line for block in blocks for line in numbered(block))
+    chosen = choose(entries, min(lines, limits.echo_lines - 1))
     width = min(fair_width([each.text for each in chosen], lines * _BYTES_PER_LINE), _WIDEST)
-    shown = [Line(each.number, clip(each.text, width, each.at)) for each in chosen]
-    return Digest(shown, total)
+    best = [Line(each.number, clip(each.text, width, each.at)) for each in chosen]
+    count = limits.most_that_fit(len(best), lambda n: json.dumps(Digest(best[:n], total).to_json()))
+    # Lines counted from the end come after those counted from the start.
+    return Digest(sorted(best[:count], key=lambda line: (line.number < 0, line.number)), total)

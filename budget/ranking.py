@@ -51,18 +51,21 @@ Shares = Iterator[tuple[int, float]]
 
 
 def choose(entries: Sequence[Entry], count: int) -> list[Entry]:
-    """At most `count` of `entries`, in their own order."""
+    """At most `count` of `entries`, the best first."""
     steps = failed_steps([entry.text for entry in entries])
+    # The line after a step is CI's own word on which command failed.
+    inside = {index for step in steps for index in (*step, step.stop)}
     scores = [0.0] * len(entries)
     anchors = sorted(_anchors(entries, steps), key=lambda anchor: -anchor[1])
     for rank, (index, strength) in enumerate(anchors[: count * 5]):
         scores[index] = max(scores[index], strength)
         for near, share in _report(entries, index, min(count, 50)):
-            scores[near] = max(scores[near], strength * share / (1 + _RANK * rank))
+            if near in inside or index not in inside:
+                scores[near] = max(scores[near], strength * share / (1 + _RANK * rank))
     for order, step in enumerate(steps[:count]):
         for index, strength in _ending(entries, step, count):
             scores[index] = max(scores[index], strength * _LATER_STEP**order)
-    return [entries[index] for index in sorted(_best(entries, scores, count))]
+    return [entries[index] for index in _best(entries, scores, count)]
 
 
 def _anchors(entries: Sequence[Entry], steps: Sequence[range]) -> Shares:
@@ -135,8 +138,8 @@ def _fading(entries: Sequence[Entry], anchor: Entry, nearby: range, fade: float)
             yield near, share * fade * depth * (_ASIDE if _LIBRARY.search(entry.text) else 1)
             share, depth = share * 0.98, depth * _FRAME
         else:
-            share *= fade
-            yield near, share * (_ASIDE if entry.kind in _SLIGHT else 1)
+            share *= fade * (_ASIDE if entry.kind in _SLIGHT else 1)
+            yield near, share
 
 
 def _heading(entries: Sequence[Entry], index: int) -> Shares:

@@ -62,6 +62,9 @@ SIGNS = (
         r"|(?:A complete log of this run|This is probably not a problem with npm|To see the full st"
         r"|Re-run Maven|Please refer to dump|-> \[Help|For more information about th|\[Help \d\]|> Run with --|> Get more help"
         r"|\* Try:|info Visit http|note: run with `RUST_BACK|note: This error originates from"
+        r"|This is most likely a problem with|not with npm itself|Tell the author that this fails"
+        r"|You can get information on how to|Or if that isn't available|npm (?:bugs|owner ls) "
+        r"|There is likely additional logging|Please include the following file"
         r"|\(See full trace|Node\.js v\d|\[notice\] |\S*/_logs/\S*debug\S*\.log$)",
         "",
         ("-----------", " 45%|████▌     | 9/20", "npm ERR! A complete log of this run is in:"),
@@ -73,6 +76,7 @@ SIGNS = (
         r"|(?:▸ |\[ *\d+(?:%|/\d+| of \d+)\] )?(?:Compiling|Download(?:ing|ed)|Installing|Fetching"
         r"|Collecting|Building|Built target|Linking|Unpacking|Setting up|Requirement already)\b"
         r"(?!.*(?:error|failed|FAILED)\b(?![-_./]))|-- (?:Looking for|Performing Test|Check|Detecting)"
+        r"|\S*(?:cc|[gc]\+\+|clang) .*-c |[\w./-]+(?:[ |]+[\d.]+%?){3,}[ |][\d, -]*$|\S+ +\d+ +\d+ +\d+%$"
         r"|checking .*\.\.\. |(?:> Task )?:\S+ (?:UP-TO-DATE|NO-SOURCE|SKIPPED|FROM-CACHE)"
         r"|.*(?:\.\. ?(?:ok|skipped|ignored|  Passed)\b|  OK\b| (?:PASSED|SKIPPED|XFAIL)\b)",
         r"\b(?:Failures: 0, Errors: 0|(?<![\d.])0 (?:errors?|failures|failed)\b(?<!, 0 errors))",
@@ -82,7 +86,8 @@ SIGNS = (
         Kind.FRAME,
         r"at (?:\S+ ?\(.*\)|.*:\d+\)?$|.*:line \d+|.* \(.*\)$)|File \".*\", line \d+|#\d+ +0x|\d+: +(?:0x|\S+::)"
         r"|(?:from |# )?\S+:\d+:in [`'][^']*'$|\S+\.go:\d+(?: \+0x\w+)?$|\.\.\. \d+ (?:more|common)"
-        r"|[\w./*()-]+\((?:(?:0x|\{0x|\.\.\.).*)\)$|\S+ \((?:node:|/)\S+:\d+:\d+\)$|❯ .*:\d+:\d+$",
+        r"|[\w./*()-]+\((?:(?:0x|\{0x|\.\.\.).*)\)$|\S+ \((?:node:|/)\S+:\d+:\d+\)$|❯ .*:\d+:\d+$"
+        r"|\S+:\d+: +required (?:from|by) (?!here)|In file included from |from \S+:\d+[:,]$",
         "",
         ("    at Cart.total (src/cart.js:4:11)", '  File "shop/cart.py", line 4, in total'),
     ),
@@ -102,7 +107,7 @@ SIGNS = (
     Sign(
         Kind.TEST,
         r"(?:--- )?FAIL(?:ED|URE)?\b|not ok\b|\[ *(?:FAIL|FAILED|FAILURE) *\]|[✗✘✕✖×❌𐄂]|● (?!Console)"
-        r"|\d+\) (?!.*\b(?:warning|skipped)\b)\S|_{3,} .* _{3,}$|---- .* stdout ----|(?:Failure|Error):$"
+        r"|\d+\) (?!.*\b(?:warning|skipped)\b)\S|_{3,} (?!coverage:|summary ).* _{3,}$|---- .* stdout ----|(?:Failure|Error):$"
         r"|Failure/Error:|Failed \S+ \[|rspec \./|\d+ - .* \((?:Failed|Timeout|SEGFAULT)\)",
         r"(?<![\w$=-])FAIL(?:ED|URE)?\b(?![=_-])|\*\*\*(?:Failed|Exception|Timeout)|\.\.\. ERROR$"
         r"|<<< ERROR|Dubious, test|Failed test\b|\bfailed on line\b|[✗✘❌]",
@@ -118,7 +123,7 @@ SIGNS = (
     ),
     Sign(
         Kind.WARNING,
-        r"(?:npm |\(node:\d+\) |\d+:\d+ +)?\[?(?i:warn(?:ing)?|deprecat\w+)\b|W: |⚠",
+        r"(?:npm |\(node:\d+\) |\d+:\d+ +)?\[?(?i:warn(?:ing)?|deprecat\w+)\b|W: |⚠|\S+: In function .\w+.:$",
         r"(?::\s|\)\s?:\s)(?i:warning|note)\b[ :\[]|[a-z]Warning: ",
         ("a.c:3:9: warning: unused variable 'error'", "npm WARN deprecated left-pad@1"),
     ),
