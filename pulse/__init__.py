@@ -1,3 +1,25 @@
 """Run a command so that it always returns, leaves nothing behind and says why it hung."""
 
 __version__ = "0.1.0"
+__all__ = ["PulseError", "Result", "UsageError", "run"]
+
+# Every pulse process imports this module, so each name loads only when it is first used.
+# Even `typing` waits: until `__main__` has run, a project's own typing.py could shadow it.
+TYPE_CHECKING = False
+_HOMES = {
+    "PulseError": "errors",
+    "Result": "executor.result",
+    "UsageError": "errors",
+    "run": "api",
+}
+
+if TYPE_CHECKING:
+    from pulse.api import run
+    from pulse.errors import PulseError, UsageError
+    from pulse.executor.result import Result
+else:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'pulse' has no attribute {name!r}")
+        return getattr(__import__(f"pulse.{_HOMES[name]}", fromlist=[name]), name)

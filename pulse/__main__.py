@@ -1,14 +1,37 @@
-"""`python -m pulse`."""
+"""Where every pulse process begins: the console script, `python -m pulse`, and pulse's own."""
 
 import os
 import sys
 
-if __name__ == "__main__":
-    # `-m` puts the current folder first on the path, where a project's own json.py or guard/
+_ROLE = "--pulse-role"
+
+
+def main() -> None:
+    _demote_current_folder()
+    module = "pulse.cli.main"
+    if sys.argv[1:2] == [_ROLE]:
+        module = f"pulse.{sys.argv[2]}"
+        del sys.argv[1:3]
+    __import__(module)
+    sys.modules[module].main()
+
+
+def own_command(role: str, *arguments: str) -> list[str]:
+    """The command that calls `main()` of the module `pulse.<role>` in a new interpreter."""
+    return [sys.executable, "-P", os.path.abspath(__file__), _ROLE, role, *arguments]
+
+
+def _demote_current_folder() -> None:
+    # `-m` and PYTHONPATH=. put it first on the path, where a project's own json.py or guard/
     # would shadow ours. Last place still finds pulse when that folder is its checkout.
-    if not sys.flags.safe_path and os.path.abspath(sys.path[0]) == os.getcwd():
-        sys.path.append(sys.path.pop(0))
+    try:
+        here = os.getcwd()
+    except OSError:
+        return
+    sys.path.sort(key=lambda entry: os.path.abspath(entry) == here)
 
-    from pulse.cli.main import main
 
+if __name__ == "__main__":
+    # Run by its path, pulse is found as it was by the process that started this one.
+    sys.path.append(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     main()

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from pulse_io.text import one_line, plain
 
@@ -39,3 +40,31 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def _styled() -> bool:
     return os.isatty(2) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+class StatusLine:
+    """One line on a terminal that is drawn over as a wait goes on. Off a terminal, nothing."""
+
+    def __init__(self, *, wanted: bool = True) -> None:
+        self.shown = wanted and os.isatty(2) and os.environ.get("TERM") != "dumb"
+        self._drawn = ""
+
+    def show(self, text: str) -> None:
+        if self.shown:
+            # A line that wraps cannot be drawn over, so the terminal is told to cut it instead.
+            self._draw(f"\x1b[?7lpulse: {one_line(text)}\x1b[?7h")
+
+    def clear(self) -> None:
+        self._draw("")
+
+    def __enter__(self) -> "StatusLine":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def _draw(self, line: str) -> None:
+        if line != self._drawn:
+            self._drawn = line
+            with suppress(OSError):
+                os.write(2, f"\r\x1b[K{line}".encode(sys.stderr.encoding, "replace"))

@@ -1,6 +1,7 @@
 """Writes one run's record. Failing to write never stops the run: it becomes a note."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -24,7 +25,8 @@ class Recorder:
             self.run = Run(workspace, _new_id(spec))
         self.result = blank_result(spec)
         self.result.update(run=self.run.id, started_at=units.utc())
-        self._members: list[Process] = []
+        self._running: Result | None = None
+        self._writing = threading.Lock()
         self._lock: int | None = None
         self._complained = False
         with self._trying():
@@ -42,44 +44,42 @@ class Recorder:
 
     def begin(self) -> None:
         with self._trying():
-            self._write()
+            self._write(self.result, [])
             self._index("started")
 
+    def started(self, members: list[Process]) -> None:
+        # A copy, which other threads can store while the real one is being completed.
+        self._running = Result(self.result)
+        self.update(members)
+
     def update(self, members: list[Process]) -> None:
-        self._members = members
         # Not into a folder that has gone: the job may be `git clean`, and want it gone for now.
-        with suppress(OSError):
-            self._write()
+        with self._writing, suppress(OSError):
+            if self._running:
+                self._write(self._running, members)
 
     def end(self) -> None:
         self.result.ended_at = units.utc()
-        self._members = []
-        with self._trying():
+        with self._writing, self._trying():
+            self._running = None
             if not os.path.isdir(self.run.folder):
                 self._make_folder()
                 self._index("started")
-            self._write()
-            index_ending(self.run, self.spec, self.result)
+            self._write(self.result, [])
+            close_books(self.run, self.spec, self.result)
         self.release()
 
     def release(self) -> None:
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
-        if self.result.ending and self._recorded_ending():
-            with suppress(OSError):
-                os.unlink(self.run.lock)
-
-    def _recorded_ending(self) -> bool:
-        # Without one the run must stay listed, where it will show as lost.
-        return not self._complained or not os.path.exists(self.run.file("record.json"))
 
     def _make_folder(self) -> None:
         self.run.workspace.make(".pulse", "runs", self.run.id)
 
-    def _write(self) -> None:
+    def _write(self, result: Result, members: list[Process]) -> None:
         supervisor, seal = processes.myself(), self.run.seal()
-        save(self.run, Record(self.spec, self.result, supervisor, self._members, self.marker, seal))
+        save(self.run, Record(self.spec, result, supervisor, members, self.marker, seal))
 
     def _index(self, event: str) -> None:
         history.add(self.run.workspace, event, self.run.id, name=self.spec.name, job=self.spec.job)
@@ -109,7 +109,10 @@ def save(run: Run, record: Record) -> None:
     stored.save(run.file("record.json"), VERSION, record.to_json())
 
 
-def index_ending(run: Run, spec: Spec, result: Result) -> None:
+def close_books(run: Run, spec: Spec, result: Result) -> None:
+    """Move a run whose ending has been saved from the unfinished ones into history."""
+    with suppress(OSError):  # Windows keeps a file that is open; `clean` removes it later.
+        os.unlink(run.lock)
     kept = ("name", "ending", "exit_code", "ended_at", "duration_s", "longest_silence_s")
     history.add(run.workspace, "ended", run.id, job=spec.job, **{key: result[key] for key in kept})
 

@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pulse import stored
+from pulse import stored, units
 from pulse.errors import PULSE_FAILED, PulseError
 from pulse.executor import history
 from pulse.executor.result import Result
@@ -34,8 +34,15 @@ class Record(NamedTuple):
     #: See `Run.seal`.
     seal: str
 
+    def elapsed(self, now: float) -> float:
+        """How long it ran or, by the wall clock, has been running."""
+        if self.result.ending or not self.result.started_at:
+            return self.result.duration_s
+        return round(max(now - units.epoch(self.result.started_at), 0.0), 1)
+
     def to_json(self) -> dict[str, Any]:
-        identities = {"supervisor": self.supervisor[:2], "members": [m[:2] for m in self.members]}
+        members = [member.identity for member in self.members]
+        identities = {"supervisor": self.supervisor.identity, "members": members}
         return self._asdict() | identities | {"spec": self.spec._asdict()}
 
     @classmethod

@@ -48,8 +48,8 @@ class JsonObject(dict[str, Any]):
             delattr(cls, name)
 
     def __init__(self, /, *stored: dict[str, Any], **values: Any) -> None:
-        fresh = {key: [] if value == [] else value for key, value in self._defaults.items()}
-        super().__init__(fresh | dict(*stored, **values))
+        super().__init__({key: [] if each == [] else each for key, each in self._defaults.items()})
+        self.update(*stored, **values)
 
     if not TYPE_CHECKING:  # Hidden, so that a type checker still catches a misspelt attribute.
         __setattr__ = dict.__setitem__

@@ -88,7 +88,7 @@ class Spec(NamedTuple):
                 words.append(flag)
             elif value != self._field_defaults[field]:
                 for each in value if isinstance(value, tuple) else (value,):
-                    words += [flag, f"{each:g}" if isinstance(each, float) else str(each)]
+                    words += [flag, _spell(field, each)]
         return words
 
     def again(self, **changes: Any) -> str:
@@ -99,8 +99,9 @@ class Spec(NamedTuple):
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Spec":
         known = {key: value for key, value in stored.items() if key in cls._fields}
-        lists = {key: tuple(known[key]) for key in ("needs", "produces", "retry_on") if key in known}
-        return cls(**known | lists)
+        for key in known.keys() & {"needs", "produces", "retry_on"}:
+            known[key] = tuple(known[key])
+        return cls(**known)
 
 
 def timeout_value(text: str) -> float | Literal["auto"]:
@@ -121,6 +122,12 @@ def label(text: str) -> str:
     if not text.strip() or len(text) > 100 or not text.isprintable() or text == "last":
         raise ValueError(f"{text!r} is not a name: use up to 100 printable characters, not 'last'")
     return text.strip()
+
+
+def web_address(text: str) -> str:
+    from pulse.ready.urls import checked
+
+    return checked(text)
 
 
 def log_size(text: str) -> int:
@@ -172,7 +179,7 @@ def make_spec(
     place = {"command": command, "cwd": os.path.abspath(cwd or os.getcwd())}
     spec = Spec.from_json(values | place | {"shell": settings.shell})
     _check(spec)
-    if spec.assumption and "strikes" not in dict(filter(lambda item: item[1], given.items())):
+    if spec.assumption and not given.get("strikes"):
         spec = spec._replace(strikes="refuse")
     if timeout == "auto":
         from pulse.executor import history
@@ -209,7 +216,19 @@ def _check(spec: Spec) -> None:
         raise UsageError(f"{spec.cwd}: no such folder")
 
 
+def _spell(field: str, value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}".rstrip("0").rstrip(".")
+    if isinstance(value, int) and field.startswith("max_") and value and not value % (1 << 20):
+        return f"{value >> 20}M"
+    if field == "live_url":
+        from pulse.ready.urls import masked
+
+        return masked(str(value))
+    return str(value)
+
+
 def _spell_timeout(seconds: float, source: str | None) -> str | None:
     if source == "given":
-        return f"{seconds:g}"
+        return _spell("timeout", seconds)
     return "auto" if source in ("history", "no-history") else None

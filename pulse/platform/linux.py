@@ -23,7 +23,7 @@ def adopt_orphans() -> bool:
 def inspect(pid: int) -> Process | None:
     head, _, tail = _read(f"/proc/{pid}/stat").rpartition(b")")
     fields = tail.split()
-    if len(fields) < 22:
+    if len(fields) < 31:
         return None
     return Process(
         pid=pid,
@@ -36,6 +36,7 @@ def inspect(pid: int) -> Process | None:
         zombie=fields[0] in b"ZX" and int(fields[17]) <= 1,
         memory_bytes=int(fields[21]) * os.sysconf("SC_PAGE_SIZE"),
         cpu_s=sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK"),
+        ignoring=int(fields[30]),
     )
 
 

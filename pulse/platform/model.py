@@ -1,6 +1,6 @@
 """The words in which every system's back end talks to the rest of pulse."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -20,6 +20,12 @@ class Process(NamedTuple):
     zombie: bool = False
     memory_bytes: int = 0
     cpu_s: float = 0.0
+    #: The signals it ignores, as bits from signal 1 up; 0 where the system does not say.
+    ignoring: int = 0
+
+    @property
+    def identity(self) -> tuple[int, str]:
+        return self.pid, self.started
 
 
 class Event(NamedTuple):
@@ -88,11 +94,6 @@ class Tree(Protocol):
 
     def members(self) -> list[Process]:
         """Every process, parents first. Empty only when nothing at all is left."""
-
-    def send(self, members: Iterable[Process], signal: str) -> None:
-        """Send a signal by its name without `SIG`. The receivers are woken to act on it."""
-
-    def kill(self, members: Iterable[Process]) -> None: ...
 
     def resize(self) -> None:
         """Give the command's terminal, if it has one, the size of ours."""

@@ -67,12 +67,12 @@ def traced(marker: str, known: Iterable[Process], group: int | None = None) -> l
     They are those seen in it before, those in its `group` or carrying its marker, the process
     groups that any of these lead, and all their descendants.
     """
-    identities = {(process.pid, process.started) for process in known}
+    identities = {process.identity for process in known}
     everyone = [each for each in table.everyone() if not each.zombie and each.pid != os.getpid()]
     roots = {
         each.pid
         for each in everyone
-        if (each.pid, each.started) in identities
+        if each.identity in identities
         or each.group == group
         or marker in environment(each.pid).get(MARKER_VARIABLE, "").split()
     }

@@ -1,0 +1,53 @@
+"""`pulse logs`."""
+
+import codecs
+import os
+from collections.abc import Iterable, Iterator
+
+from pulse import units
+from pulse.cli import output
+from pulse.cli.options import Command, argument, flag, option
+from pulse.executor import excerpt, follow, outcome, records
+from pulse.platform import system
+from pulse.workspace import Workspace
+from pulse_io.text import plain
+
+_LONGEST_LINE = 1 << 16
+
+
+class Logs(Command):
+    """Print a run's output, byte for byte. With `--json`, its path, size and last lines."""
+
+    run: str = argument("RUN", "An id, its beginning, a name or `last`.", default="last")
+    follow: bool = flag("Keep printing until the run ends.", short="-f")
+    tail: int | None = option("N", units.whole(0), "Begin N lines before the end.")
+
+    def execute(self) -> int:
+        run = records.find(Workspace.find(), self.run)
+        if self.json and not self.follow:
+            count = outcome.TAIL_LINES if self.tail is None else self.tail
+            tail = excerpt.fit(excerpt.last_lines_of(run.log, count), outcome.TAIL_BYTES)
+            size = os.path.getsize(run.log)
+            output.emit({"run": run.id, "log": run.log, "size_bytes": size, "tail": tail})
+            return 0
+        start = 0 if self.tail is None else follow.start_of_last_lines(run, self.tail)
+        chunks = follow.chunks(run, start=start, follow=self.follow)
+        if self.json:
+            for line in _lines(chunks):
+                output.emit({"run": run.id, "text": plain(line)})
+        else:
+            for chunk in chunks:
+                system.write_patiently(1, chunk)
+        return 0
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
+    unfinished = ""
+    for text in codecs.iterdecode(chunks, "utf-8", "replace"):
+        *lines, unfinished = (unfinished + text).split("\n")
+        yield from lines
+        if len(unfinished) > _LONGEST_LINE:
+            yield unfinished
+            unfinished = ""
+    if unfinished:
+        yield unfinished

@@ -1,0 +1,46 @@
+"""`pulse reap`."""
+
+from pulse import units
+from pulse.cli import output
+from pulse.cli.options import Command, argument
+from pulse.errors import PulseError
+from pulse.executor import records, upkeep
+from pulse.executor.result import Result
+from pulse.workspace import Workspace
+
+
+class Reap(Command):
+    """End the processes that lost runs left behind.
+
+    A run is lost when both of pulse's own processes were killed. A stranger that has since
+    been given one of its pids is never touched.
+    """
+
+    run: str | None = argument("RUN", "Only this run.", default=None)
+
+    def execute(self) -> int:
+        workspace = Workspace.find()
+        runs = [records.find(workspace, self.run)] if self.run else records.unfinished(workspace)
+        found, problems = records.read_all(runs)
+        if self.run and found and found[0][1].result.ending is None:
+            raise PulseError(f"{runs[0].id} is not lost; `pulse stop {runs[0].id}` ends it")
+        lost = [pair for pair in found if pair[1].result.ending == "lost"]
+        results = [upkeep.reap(run, record) for run, record in lost]
+        keys = ("run", "reaped", "reaped_count", "survivors")
+        value = {"runs": [{key: each[key] for key in keys} for each in results]}
+        lines = [line for result in results[:20] for line in _lines(result)]
+        output.report(self.json, value | {"problems": problems}, lines or ["no lost runs"])
+        for problem in problems[:5]:
+            output.say(problem)
+        return int(any(result.survivors for result in results))
+
+
+def _lines(result: Result) -> list[str]:
+    return [
+        f"{result.run}: ended {units.show_count(result.reaped_count, 'process')}",
+        *(f"  {each['command']} (pid {each['pid']})" for each in result.reaped[:3]),
+        *(
+            f"  could not end {each['command']} (pid {each['pid']})"
+            for each in result.survivors[:3]
+        ),
+    ]

@@ -1,0 +1,105 @@
+"""Telling the user about a run while it lasts and when it ends, without ever waiting on them."""
+
+import json
+import os
+import sys
+import time
+
+from pulse import units
+from pulse.cli import output
+from pulse.executor import excerpt, summary
+from pulse.executor.attempt import Listener
+from pulse.executor.records import Run
+from pulse.executor.result import Result
+from pulse.executor.spec import Spec
+from pulse.platform import system
+from pulse.threads import Errand
+from pulse_io.text import one_line
+
+#: How long a stalled reader can hold up pulse's own words.
+_PATIENCE_S = 0.4
+
+
+def show_result(
+    result: Result, *, as_json: bool, with_tail: bool = False, quiet: bool = False
+) -> int:
+    """Print a finished run's result, and return the code to exit with."""
+    if as_json:
+        # A program waits for this one, so it is worth more patience than words are.
+        _write(1, json.dumps(result) + "\n", within=30)
+        return result.exit_code or 0
+    words = summary.summarize(result, with_tail=with_tail)
+    if words.tail:
+        _write(1, "".join(f"{line}\n" for line in words.tail), within=30)
+    # A skip, a warning or a process ended is news even when a success is not.
+    news = not result.ok or result.ending != "exited" or result.notes or result.reaped
+    if news or result.flaky or not quiet:
+        gap = "\n" if not with_tail and _ends_mid_line(result) else ""
+        _write(2, gap + output.message(words.headline, *words.details))
+    return result.exit_code or 0
+
+
+def say(headline: str, *details: str) -> None:
+    _write(2, output.message(headline, *details))
+
+
+class Narrator(Listener):
+    """A live status line on a terminal, and a sign of life for hosts that end silent jobs."""
+
+    def __init__(self, spec: Spec, *, quiet: bool = False) -> None:
+        self._spec, self._quiet = spec, quiet
+        self._status = output.StatusLine(wanted=not (spec.passthrough or quiet))
+        if self._status.shown or spec.keepalive:
+            self.every = min(0.2, spec.keepalive / 2 or 1)
+        self._began = self._spoke = self._grew = time.monotonic()
+        self._size = 0
+
+    def announce(self) -> None:
+        if self._spec.timeout_source == "default" and os.isatty(2) and not self._quiet:
+            say(summary.timeout_notice(self._spec.timeout, "default") or "")
+
+    def started(self, run: Run) -> None:
+        self._began = self._spoke = self._grew = time.monotonic()
+
+    def tick(self, run: Run) -> None:
+        now, show = time.monotonic(), units.show_duration
+        size = os.path.getsize(run.log) if os.path.exists(run.log) else 0
+        if size != self._size:
+            self._size, self._grew = size, now
+            if self._spec.passthrough:
+                self._spoke = now
+        elapsed = show(round(now - self._began))
+        if self._spec.keepalive and now - self._spoke >= self._spec.keepalive:
+            self._spoke = now
+            self.clear()
+            say(f"still running after {elapsed}; last output {show(now - self._grew)} ago")
+        elif self._status.shown:
+            last = "".join(excerpt.last_lines_of(run.log, 1))
+            limit = f" of {show(self._spec.timeout)}" if self._spec.timeout else ""
+            self._status.show(f"{elapsed}{limit}  {one_line(last)}")
+
+    def retrying(self, failed: Result, delay: float) -> None:
+        self.clear()
+        when = f" in {units.show_duration(delay)}" if delay else ""
+        say(f"{summary.headline(failed)}; trying again{when}", f"log: pulse logs {failed.run}")
+
+    def clear(self) -> None:
+        self._status.clear()
+
+
+def _ends_mid_line(result: Result) -> bool:
+    """Whether our words would run on from the command's last, such as a prompt."""
+    if not (result.log and result.output_bytes and system.same_destination(1, 2)):
+        return False
+    try:
+        with open(result.log, "rb") as log:
+            log.seek(-1, os.SEEK_END)
+            return log.read() != b"\n"
+    except OSError:
+        return False
+
+
+def _write(fd: int, text: str, within: float = _PATIENCE_S) -> None:
+    stream = sys.stdout if fd == 1 else sys.stderr
+    data = text.encode(stream.encoding, "backslashreplace")
+    Errand(lambda: system.write_patiently(fd, data)).value(within)

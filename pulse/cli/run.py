@@ -1,0 +1,57 @@
+"""`pulse run`."""
+
+from pulse import units
+from pulse.cli import reporting
+from pulse.cli.options import flag, option
+from pulse.cli.run_options import RunOptions
+from pulse.executor import spec
+from pulse.executor.job import RETRYABLE, perform
+from pulse.platform import system
+from pulse.workspace import Workspace
+
+
+class Run(RunOptions):
+    """Run a command so that it always returns and leaves nothing behind.
+
+    Its output passes through and is kept in work/logs. If a limit ends it, pulse says why it
+    hung and what to type next. With no time limit and no watcher, it gets 120 seconds.
+    """
+
+    tail: int | None = option("N", units.whole(0), "Print only the last N lines, at the end.")
+    quiet: bool = flag("No closing summary on success.", short="-q")
+    stdin: bool = flag("Pass stdin through. Otherwise the command reads the null device.")
+    keepalive: float | None = option(
+        "D", units.duration, "Print a status line whenever nothing was printed for this long."
+    )
+    step: str | None = option("NAME", spec.label, "Keep it in STATE.md, and skip it once done.")
+    needs: list[str] = option("PATH", str, "An input of the step.", many=True)
+    produces: list[str] = option("PATH", str, "An output of the step.", many=True)
+    force: bool = flag("Run the step even if it is done.")
+    strikes: str | None = option(
+        "MODE", spec.strikes_mode, "After three failures: `remind` (default), `refuse` or `off`."
+    )
+    assumption: str | None = option("TEXT", str, "Pool the strikes of commands that test one idea.")
+    attempts: int | None = option("N", units.whole(1, 1000), "Try a flaky command up to N times.")
+    retry_on: list[str] = option(
+        "KIND", units.one_of(*RETRYABLE), "Retry only on `timeout`, `idle` or `failure`.", many=True
+    )
+    backoff: float | None = option("D", units.duration, "Time between tries.")
+
+    def execute(self) -> int:
+        workspace = Workspace.find()
+        wanted = self.spec(workspace)
+        wanted = wanted._replace(passthrough=wanted.tail is None and not self.json)
+        narrator = reporting.Narrator(wanted, quiet=self.quiet)
+        narrator.announce()
+        try:
+            result = perform(workspace, wanted, narrator)
+        finally:
+            narrator.clear()
+        if result.pid and not self.stdin and system.has_unread_input():
+            result.notes.append("stdin had data that was not passed on; --stdin passes it")
+        code = reporting.show_result(
+            result, as_json=self.json, with_tail=wanted.tail is not None, quiet=self.quiet
+        )
+        if result.ending == "cancelled" and result.signal == "SIGINT":
+            system.share_interrupt()
+        return code

@@ -1,0 +1,93 @@
+"""One try of a command, seen from the process that the caller started."""
+
+import os
+from contextlib import suppress
+from functools import partial
+
+from pulse import stored
+from pulse.errors import PULSE_FAILED
+from pulse.executor.recorder import Recorder
+from pulse.executor.records import Run
+from pulse.executor.result import Result
+from pulse.executor.shutdown import NAMED
+from pulse.executor.spec import Spec
+from pulse.executor.supervisor import supervise
+from pulse.platform import system
+from pulse.platform.model import MARKER_VARIABLE, Launch, Message, Process
+from pulse.workspace import Workspace
+
+
+class Listener:
+    """Whoever wants to hear of a run before it ends. These calls must not block for long."""
+
+    #: Seconds between calls of `tick`, or None for no calls.
+    every: float | None = None
+
+    def started(self, run: Run) -> None:
+        pass
+
+    def tick(self, run: Run) -> None:
+        pass
+
+    def retrying(self, failed: Result, delay: float) -> None:
+        pass
+
+
+def attempt(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
+    """Run the command once. This takes over the process's signals and orphans while it lasts."""
+    recorder = Recorder(workspace, spec)
+    launch = _launch(recorder)
+    heard: Message = {}
+
+    def hear(message: Message | None) -> bool:
+        if message is None:
+            listener.tick(recorder.run)
+        elif "started" in message:
+            listener.started(recorder.run)
+        heard.update(message or {})
+        return "result" in heard
+
+    try:
+        work = partial(supervise, recorder, launch)
+        killed = system.run_apart(work, launch, hear, listener.every)
+        if killed is None:
+            return Result(heard["result"])
+        return _lost(recorder, killed, heard.get("crashed"))
+    finally:
+        recorder.release()
+
+
+def _launch(recorder: Recorder) -> Launch:
+    spec = recorder.spec
+    # A buffered Python child looks idle while it works, and loses its last words when killed.
+    environment = {"PYTHONUNBUFFERED": "1", **os.environ}
+    environment |= {
+        "PULSE_RUN": recorder.run.id,
+        "PULSE_PROGRESS": recorder.path_for_job("progress"),
+        "PULSE_PAUSE": recorder.path_for_job("pause"),
+        MARKER_VARIABLE: f"{os.environ.get(MARKER_VARIABLE, '')} {recorder.marker}".strip(),
+    }
+    merged = not spec.passthrough or system.same_destination(1, 2)
+    return Launch(
+        spec.command, spec.cwd, environment, recorder.marker, spec.stdin, spec.pty, merged
+    )
+
+
+def _lost(recorder: Recorder, killed: list[Process], crash: str | None) -> Result:
+    """The supervisor died. Its tree has been killed, and its record is ours to finish."""
+    result = recorder.result
+    with suppress(stored.Unreadable):
+        left = recorder.run.read().result
+        if left.ending not in (None, "lost"):
+            return left
+        result.update(left)
+    result.update(
+        ending="lost",
+        exit_code=PULSE_FAILED,
+        reason=f"pulse's supervisor failed: {crash}" if crash else "pulse's supervisor was killed",
+        reaped=[{"pid": process.pid, "command": process.name} for process in killed[:NAMED]],
+        reaped_count=len(killed),
+        next=recorder.spec.again(),
+    )
+    recorder.end()
+    return result

@@ -1,0 +1,141 @@
+"""The measurements of a run that take time or can block, each kept fresh by its own thread.
+
+The supervisor only reads the latest values. A measurement that fails is unknown, and unknown
+never ends a run.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from pulse.executor.limits import Reading
+from pulse.executor.recorder import Recorder
+from pulse.platform import processes
+from pulse.platform.model import Event, Inbox, Process, Tree
+
+if TYPE_CHECKING:
+    from pulse.diagnose import Scene
+
+_QUICK_S = 0.25
+
+
+class Gauges:
+    def __init__(
+        self,
+        recorder: Recorder,
+        tree: Tree,
+        inbox: Inbox,
+        clock: Callable[[], float],
+        scene: Callable[[], Scene],
+    ) -> None:
+        self.peak_memory_bytes = 0
+        self.notes: list[str] = []
+        self._recorder, self._tree, self._inbox, self._clock = recorder, tree, inbox, clock
+        self._scene = scene
+        self._spec = spec = recorder.spec
+        self._values: dict[str, float] = {}
+        self._paused_at = float("-inf")
+        self._resident, self._fair_share = 0, 1.0
+        self._recorded: set[int] = set()
+        self._stopped = threading.Event()
+        # A limit on memory is worth a larger share of a core than a mere record of it.
+        every, share = (0.1, 0.05) if spec.max_memory else (1.0, 0.003)
+        self._keep("memory_bytes", lambda: self._sample_tree, every, share)
+        if spec.idle or spec.stuck or spec.stall:
+            self._keep("pause", lambda: self.look_for_pause, _QUICK_S)
+        if spec.stuck:
+            self._keep("stuck", self._stuck_meter, min(max(spec.stuck / 20, _QUICK_S), 2))
+        if spec.stall:
+            self._keep("stalled", self._stall_meter, min(max(spec.stall / 20, 0.1), 1))
+        if spec.live_port or spec.live_url:
+            self._keep("failed_probes", self._liveness_meter, spec.live_every)
+
+    def reading(self, quiet: float) -> Reading:
+        now, value = self._clock(), self._values.get
+        return Reading(
+            elapsed=now,
+            quiet=quiet,
+            stuck=value("stuck", 0),
+            stalled=value("stalled", 0),
+            unpaused=now - self._paused_at,
+            memory_bytes=int(value("memory_bytes", 0)),
+            failed_probes=int(value("failed_probes", 0)),
+        )
+
+    def look_for_pause(self) -> float:
+        run = self._recorder.run
+        if os.path.isfile(run.file("pause")) and os.path.getsize(run.file("pause")):
+            from pulse.watcher import pause
+
+            if pause.in_force(run, self._spec):
+                self._paused_at = self._clock()
+        return 0
+
+    def pids(self) -> list[int]:
+        return [member.pid for member in self._tree.members() if not member.zombie]
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _keep(
+        self, name: str, meter: Callable[[], Callable[[], float]], every: float, share: float = 0.1
+    ) -> None:
+        """Measure every so often, or more rarely if that would use over `share` of a core."""
+
+        def keep() -> None:
+            measure, wait = None, min(every, 0.1)
+            while not self._stopped.wait(wait):
+                try:
+                    measure = measure or meter()
+                    began = time.thread_time()
+                    value = measure()
+                    wait = max(min(wait * 2, every), (time.thread_time() - began) / share)
+                except Exception as error:
+                    value, wait = 0, max(every, 1)
+                    if not self.notes:
+                        self.notes.append(f"could not measure {name}: {error!r}")
+                self._values[name] = value
+                if value:
+                    self._inbox.put(Event("wake"))
+
+        threading.Thread(target=keep, daemon=True).start()
+
+    def _sample_tree(self) -> float:
+        members = [member for member in self._tree.members() if not member.zombie]
+        if not (pids := {member.pid for member in members}) <= self._recorded:
+            self._recorded = pids
+            self._recorder.update(members)
+        used = self._memory(members)
+        self.peak_memory_bytes = max(self.peak_memory_bytes, used)
+        return used if self._spec.max_memory else 0
+
+    def _memory(self, members: list[Process]) -> int:
+        resident = sum(member.memory_bytes for member in members)
+        # Resident sizes count a shared page once for each sharer, which would condemn a healthy
+        # pool of forked workers. The fair figure is slow, so it is taken only when it matters.
+        over_limit = 0 < self._spec.max_memory < resident
+        if len(members) > 1 and (over_limit or resident > self._resident * 1.05):
+            self._fair_share = sum(map(processes.fair_memory, members)) / max(resident, 1)
+            self._resident = resident
+        return resident if len(members) == 1 else int(resident * min(self._fair_share, 1))
+
+    def _stuck_meter(self) -> Callable[[], float]:
+        from pulse.diagnose import StuckDetector
+
+        detector = StuckDetector()
+        return lambda: detector.observe(self.pids, self._scene(), self._clock())
+
+    def _stall_meter(self) -> Callable[[], float]:
+        from pulse.watcher.stall import StallMeter
+
+        meter = StallMeter(self._recorder.run, self._spec)
+        return lambda: meter.stalled_for(self._clock())
+
+    def _liveness_meter(self) -> Callable[[], float]:
+        from pulse.ready.liveness import Liveness
+
+        return Liveness(self._spec).failures_in_a_row

@@ -1,0 +1,152 @@
+"""Puts each way of ending into the result: its code, its reason and what to do next."""
+
+from __future__ import annotations
+
+import errno
+import os
+import signal
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from pulse import units
+from pulse.errors import PULSE_FAILED
+from pulse.executor import excerpt
+from pulse.executor.result import LIMIT_CODES, NOT_EXECUTABLE, NOT_FOUND, Result
+from pulse.threads import Errand
+from pulse_io import quoting
+from pulse_io.text import one_line
+
+if TYPE_CHECKING:
+    from pulse.diagnose import Diagnosis
+    from pulse.executor.limits import Breach
+    from pulse.executor.log import Log
+    from pulse.executor.relay import Sink
+    from pulse.executor.spec import Spec
+
+TAIL_LINES, MOST_TAIL_LINES, TAIL_BYTES = 40, 170, 7000
+_SCREEN_LINES, _SCREEN_BYTES = 24, 24 * 200
+_DIGEST_S, _LONGEST_DIGEST_S = 1.2, 1.8
+_KILLED = 128 + 9
+#: With these causes, recent output is a sign of work. A server's log lines are not.
+_MAY_BE_WORK = ("busy", "sleeping", "network", "pipe", "unknown")
+
+
+def not_started(result: Result, spec: Spec, error: OSError) -> None:
+    missing = error.errno == errno.ENOENT
+    program = spec.command[0]
+    result.ending, result.exit_code = "not-started", NOT_FOUND if missing else NOT_EXECUTABLE
+    result.reason = one_line(f"{error.filename or program}: {error.strerror}")
+    if error.strerror == "is not executable":
+        result.next = quoting.join(["chmod", "+x", error.filename])
+    elif missing and os.sep not in program and os.path.isfile(os.path.join(spec.cwd, program)):
+        result.next = spec.again(command=[os.path.join(".", program), *spec.command[1:]])
+    elif missing and (command := _through_a_shell(spec)):
+        result.next = spec.again(command=command)
+
+
+def _through_a_shell(spec: Spec) -> list[str] | None:
+    """pulse runs a program, not a line of shell. This is the command for one who meant a line."""
+    first, *others = spec.command
+    if spec.shell == "powershell":
+        built_in = first.lower() in ("dir", "echo", "type", "copy", "del", "cd", "set", "mkdir")
+        cmdlet = first[0].isupper() and "-" in first
+        line = first if not others else quoting.join(spec.command, "powershell")
+        wanted = built_in or cmdlet or " " in first
+        return ["powershell", "-NoProfile", "-Command", line] if wanted else None
+    if "=" in first and others:
+        return ["env", *spec.command]
+    if first in ("cd", "source", ".", "export", "exit", "ulimit", "eval") or " " in first:
+        return ["sh", "-c", quoting.join(spec.command) if others else first]
+    return None
+
+
+def exited(result: Result, code: int, kernel_killed_some: bool) -> None:
+    """`code` is the command's own, or minus the signal that it died of."""
+    result.ending, result.exit_code = "exited", code if code >= 0 else 128 - code
+    result.signal = _signal(-code) if code < 0 else None
+    result.reason = f"killed by {result.signal}" if result.signal else "failed" if code else "done"
+    if kernel_killed_some and code:
+        # The kernel's count is for the whole machine, so it needs our own KILL beside it.
+        sure = "was probably" if result.exit_code == _KILLED else "may have been"
+        result.notes.append(
+            f"the cause {sure} the kernel's out-of-memory killer, which struck during this run"
+        )
+
+
+def cancelled(result: Result, number: int | None) -> None:
+    """`number` is the signal that pulse got, or None if its front process was killed."""
+    result.ending, result.exit_code = "cancelled", 128 + number if number else _KILLED
+    result.signal = _signal(number) if number else "SIGKILL"
+    result.reason = f"cancelled by {result.signal}" if number else "cancelled: pulse was killed"
+
+
+def breached(result: Result, spec: Spec, breach: Breach, found: Diagnosis, quiet: float) -> None:
+    result.ending, result.reason = breach
+    result.exit_code = LIMIT_CODES[breach.ending]
+    result.diagnosis = found
+    if breach.ending == "timeout":
+        _slow_or_dead(result, spec, found, quiet)
+    elif breach.ending == "memory":
+        found["advice"] = spec.again(max_memory=spec.max_memory * 2)
+    elif breach.ending == "idle" and found["working"]:
+        result.notes.append("it was silent, but still working")
+        found["advice"] = spec.again(idle=spec.idle * 3)
+    result.next = found["advice"]
+
+
+def _slow_or_dead(result: Result, spec: Spec, found: Diagnosis, quiet: float) -> None:
+    printing = quiet < min(spec.timeout / 3, 10) and found["cause"] in _MAY_BE_WORK
+    silence = f"its last output was {units.show_duration(quiet)} before the end"
+    if quiet >= spec.timeout * 0.99:
+        silence = "it printed nothing"
+    if printing or (found["working"] and found["cause"] in _MAY_BE_WORK):
+        found["working"] = True
+        result.notes.append(f"it was still working, and may only need longer; {silence}")
+        found["advice"] = spec.again(timeout=spec.timeout * 2, timeout_source="given")
+    elif found["working"] is not None:
+        result.notes.append(f"it was not working, so a plain rerun is unlikely to help; {silence}")
+
+
+def delivery(result: Result, sinks: Iterable[Sink], *, stays: bool) -> None:
+    """Say what our own readers did not get."""
+    for sink in sinks:
+        stream = "stdout" if sink.fd == 1 else "stderr"
+        if isinstance(sink.error, BrokenPipeError | ConnectionError):
+            if not result.ok:
+                result.notes.append(f"the reader of {stream} closed it early")
+        elif sink.error:
+            result.notes.append(f"{stream} is incomplete: {sink.error.strerror}")
+            if result.ok:  # `pg_dump >file` on a full disk must not look like a success.
+                result.exit_code, result.reason = PULSE_FAILED, f"could not write to {stream}"
+        elif sink.pending and stays:
+            result.notes.append(f"the reader of {stream} is slow; the rest is waiting for it")
+        elif sink.pending or sink.abandoned:
+            result.notes.append(f"the reader of {stream} stalled, and did not get the last output")
+
+
+def explain(result: Result, spec: Spec, log: Log) -> None:
+    """Add the end of the output and, for a failure too long to see whole, its digest."""
+    recent = log.recent()
+    count = TAIL_LINES if spec.tail is None else min(spec.tail, MOST_TAIL_LINES)
+    result.tail = excerpt.fit(excerpt.last_lines(recent, count), TAIL_BYTES)
+    screen = _SCREEN_LINES if spec.tail is None else min(spec.tail, _SCREEN_LINES)
+    too_long = log.total > _SCREEN_BYTES or recent.count(b"\n") > screen
+    if too_long and not result.ok and result.ending != "cancelled" and (path := log.path):
+        result.digest = Errand(lambda: _digest(path)).value(_LONGEST_DIGEST_S) or []
+    if result.digest and not result.next:
+        first = result.digest[0]["number"]
+        result.next = f"pulse budget slice {result.run} --range {max(first - 10, 1)}:{first + 30}"
+
+
+def _digest(path: str) -> list[dict[str, object]]:
+    import budget
+
+    found = budget.digest(path, lines=20, within=_DIGEST_S)
+    return [{"number": line.number, "text": line.text} for line in found.lines]
+
+
+def _signal(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:  # Real-time signals have no names.
+        return f"signal {number}"

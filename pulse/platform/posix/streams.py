@@ -1,0 +1,117 @@
+"""Pipes: the command's outputs, and pulse's own standard streams."""
+
+import errno
+import fcntl
+import os
+import select
+import stat
+import sys
+import termios
+from contextlib import suppress
+
+# A roomy pipe lets the command run on while we write, and makes our reads few and large.
+_PIPE_BYTES = 1 << 20
+_READ_BYTES = 1 << 18
+
+
+class PipeSource:
+    """A `Source` that reads a pipe or a terminal's master side."""
+
+    def __init__(self, fd: int, stream: int) -> None:
+        self.stream = stream
+        self.inode = os.fstat(fd).st_ino
+        self._fd = fd
+        self._open = True
+        self._allowance: int | None = None
+        self._woken, self._wake = os.pipe()
+        os.set_blocking(fd, False)
+
+    def read(self) -> bytes:
+        while self._open:
+            # Read before the attempt: finding nothing proves nothing about a later `finish`.
+            allowance = self._allowance
+            if allowance is not None and allowance <= 0:
+                break
+            chunk = self._attempt()
+            if chunk is not None:
+                self._open = bool(chunk)
+                if allowance is not None:
+                    self._allowance = allowance - len(chunk)
+                return chunk
+            if allowance is not None:
+                break
+            _wait_for(readable=[self._fd, self._woken])
+        return b""
+
+    def finish(self) -> None:
+        # The pipe holds no more than this, so anything beyond was written after the end.
+        self._allowance = _PIPE_BYTES
+        os.write(self._wake, b"!")
+
+    def reopen(self) -> bool:
+        os.read(self._woken, 1)
+        self._allowance = None
+        return self._open
+
+    def hang_up(self) -> None:
+        # Closing a terminal would send HUP, which is more than a closed pipe means.
+        if self._open and not os.isatty(self._fd):
+            self._open = False
+            os.close(self._fd)
+
+    def _attempt(self) -> bytes | None:
+        try:
+            return os.read(self._fd, _READ_BYTES)
+        except BlockingIOError:
+            return None
+        except OSError as error:
+            if error.errno == errno.EIO:  # How a terminal says that its last user has left.
+                return b""
+            raise
+
+
+def output_pipe() -> tuple[int, int]:
+    ours, theirs = os.pipe()
+    if sys.platform == "linux":
+        with suppress(OSError):  # Each user has a quota of pipe memory.
+            fcntl.fcntl(ours, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return ours, theirs
+
+
+def write_patiently(fd: int, data: bytes) -> None:
+    """Write all of it, also to a descriptor that its owner has made non-blocking."""
+    view = memoryview(data)
+    while view:
+        try:
+            view = view[os.write(fd, view) :]
+        except BlockingIOError:
+            _wait_for(writable=[fd])
+
+
+def same_destination(first: int, second: int) -> bool:
+    return os.path.samestat(os.fstat(first), os.fstat(second))
+
+
+def has_unread_input() -> bool:
+    """Whether our stdin is a pipe or file with data waiting in it. Nothing is consumed."""
+    try:
+        info = os.fstat(0)
+        if stat.S_ISREG(info.st_mode):
+            return info.st_size > os.lseek(0, 0, os.SEEK_CUR)
+        if stat.S_ISFIFO(info.st_mode) or stat.S_ISSOCK(info.st_mode):
+            return any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+    except OSError:
+        pass
+    return False
+
+
+def _wait_for(readable: list[int] | None = None, writable: list[int] | None = None) -> None:
+    # macOS cannot poll a terminal, and select fails past descriptor 1023.
+    if sys.platform == "darwin":
+        select.select(readable or [], writable or [], [])
+        return
+    poller = select.poll()
+    for fds, event in ((readable, select.POLLIN), (writable, select.POLLOUT)):
+        for fd in fds or ():
+            poller.register(fd, event)
+    poller.poll()
