@@ -1,6 +1,7 @@
 """What a few samples, taken a moment apart, say about work being done."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from pulse.diagnose.tree import Tree
@@ -8,8 +9,8 @@ from pulse.platform.evidence.model import Process
 
 #: The share of one processor above which a process is computing. Polling stays well below it.
 _BUSY_SHARE = 0.25
-#: Starting a program reads a few kilobytes, so a loop that polls moves some bytes too.
-_BUSY_BYTES_PER_S = 256 * 1024
+#: Polling a file moves some bytes too.
+_BUSY_BYTES_PER_S = 512 * 1024
 
 
 class Sample(NamedTuple):
@@ -23,10 +24,16 @@ class Activity(NamedTuple):
     bytes_per_s: float = 0
     #: It wanted a processor at every look, whether or not a crowded machine gave it one.
     runnable: bool = False
+    #: It had other children at every look.
+    churning: bool = False
+
+    @property
+    def computing(self) -> bool:
+        return self.runnable or self.share >= _BUSY_SHARE
 
     @property
     def busy(self) -> bool:
-        return self.runnable or self.share >= _BUSY_SHARE or self.bytes_per_s >= _BUSY_BYTES_PER_S
+        return self.computing or self.churning or self.bytes_per_s >= _BUSY_BYTES_PER_S
 
 
 def measure(samples: Sequence[Sample]) -> dict[int, Activity]:
@@ -35,14 +42,21 @@ def measure(samples: Sequence[Sample]) -> dict[int, Activity]:
     if elapsed <= 0:
         return {}
     found = {}
+    polling = {p.pid for sample in samples for p in sample.tree if _is_pausing(p, sample.tree)}
     for process in samples[-1].tree:
         looks = _looks(samples, process)
+        throughout = len(looks) == len(samples)
+        # The probe in `until probe; do sleep 1; done` may be costly, but it is not the point.
+        if process.pid in polling or (process.parent in polling and not throughout):
+            continue
+        broods = [{child.pid for child in sample.tree.children(process)} for sample in samples]
         # One that is missing from the first sample has done all its work since.
         before = looks[0] if process.pid in samples[0].tree.by_pid else Process(process.pid)
         found[process.pid] = Activity(
             share=max(process.cpu_s - before.cpu_s, 0) / elapsed,
             bytes_per_s=max(process.io_bytes - before.io_bytes, 0) / elapsed,
-            runnable=len(looks) == len(samples) and all(map(_is_running, looks)),
+            runnable=throughout and all(map(_is_running, looks)),
+            churning=len(samples) > 2 and all(new - old for old, new in pairwise(broods)),
         )
     return found
 
@@ -61,6 +75,12 @@ def at_rest(samples: Sequence[Sample]) -> Tree:
 def _looks(samples: Sequence[Sample], process: Process) -> list[Process]:
     seen = (sample.tree.by_pid.get(process.pid) for sample in samples)
     return [look for look in seen if look and look.started == process.started]
+
+
+def _is_pausing(process: Process, tree: Tree) -> bool:
+    """Whether it does nothing but wait for children that do nothing but sleep."""
+    theirs = {thread.state for child in tree.children(process) for thread in child.workers}
+    return theirs == {"sleeping"} and {thread.state for thread in process.workers} == {"child"}
 
 
 def _is_running(process: Process) -> bool:

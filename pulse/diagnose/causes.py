@@ -85,12 +85,12 @@ class Finding(NamedTuple):
 def findings(tree: Tree, activity: Mapping[int, Activity], scene: Scene) -> list[Finding]:
     """One for each process, the culprit's first."""
 
-    def order(finding: Finding) -> tuple[int, float, bool, int]:
+    def order(finding: Finding) -> tuple[int, float, bool, bool, int]:
         process = finding.process
         share = activity[process.pid].share if finding.reason is Reason.BUSY else 0
         # Of two that read pipes, the one whose writer is out of sight is the nearer to the cause.
         fed = finding.reason is Reason.PIPE_EMPTY and bool(finding.target and finding.target.peers)
-        return _RANK[finding.reason], -share, fed or bool(tree.children(process)), process.pid
+        return _RANK[finding.reason], -share, fed, bool(tree.children(process)), process.pid
 
     found = (_finding(p, activity.get(p.pid, Activity()), tree, scene) for p in tree)
     return sorted(found, key=order)

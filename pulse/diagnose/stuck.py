@@ -53,32 +53,42 @@ class StuckDetector:
 
 def is_hopeless(tree: Tree, scene: Scene) -> bool:
     """Whether, by this one look, nothing that the tree waits for will ever come."""
-    dead_end = False
-    for process in tree:
-        if process.workers and all(thread.state == "stopped" for thread in process.workers):
-            dead_end = True
-            continue
-        if not process.workers or any(_may_wake(thread, process) for thread in process.workers):
+    active = [process for process in tree if not _is_inert(process, scene)]
+    dead_end = len(active) < len(tree)
+    for process in active:
+        if not process.workers or any(map(_may_wake, process.workers)):
             return False
         for finding in waits_of(process, tree, scene):
             if _is_dead_end(finding, tree, scene):
-                if process.alarmed:
-                    return False
                 dead_end = True
             elif not _waits_within(finding, tree):
                 return False
-    return dead_end and not _has_deadline(tree)
+    # `timeout 5 server` is a way to run a server for five seconds. Nobody runs an editor so.
+    has_deadline = any(map(_expects_alarm, active)) and not any(map(_is_editing, tree))
+    return dead_end and not has_deadline
 
 
-def _may_wake(thread: Thread, process: Process) -> bool:
+def _is_inert(process: Process, scene: Scene) -> bool:
+    """Whether even its own timers change nothing. An editor's only save its swap file."""
+    stopped = {thread.state for thread in process.workers} == {"stopped"}
+    return stopped or (_is_editing(process) and not scene.attended)
+
+
+def _is_editing(process: Process) -> bool:
+    targets = (t for thread in process.workers if not thread.inferred for t in thread.targets)
+    return program(process) in EDITORS and any(t.kind == "terminal" for t in targets)
+
+
+def _expects_alarm(process: Process) -> bool:
+    # bash handles the alarm whenever it has an exit trap, and sets one only for `read -t`.
+    in_script = program(process) == "bash" and process.workers[0].state == "child"
+    return process.alarmed and not in_script
+
+
+def _may_wake(thread: Thread) -> bool:
     if thread.inferred or thread.timed is None:
         return True
-    # An editor's only timer is the one that saves its swap file.
-    return thread.timed and not _is_editing(thread, process) and not _is_serve_forever(thread)
-
-
-def _is_editing(thread: Thread, process: Process) -> bool:
-    return program(process) in EDITORS and any(t.kind == "terminal" for t in thread.targets)
+    return thread.timed and not _is_serve_forever(thread)
 
 
 def _is_serve_forever(thread: Thread) -> bool:
@@ -92,7 +102,8 @@ def _is_dead_end(finding: Finding, tree: Tree, scene: Scene) -> bool:
         return not scene.attended
     if reason is Reason.SHARED_DEADLOCK:
         # Among forks of one program the lock is their own. Otherwise an outsider may hold it.
-        return any(other.argv == process.argv and other.pid != process.pid for other in tree)
+        kin = [*tree.ancestors(process), *tree.children(process)]
+        return any(other.argv == process.argv for other in kin)
     if reason in (Reason.PIPE_FULL, Reason.PIPE_EMPTY) and target and target.kind == "pipe":
         # The parent waits for the child, and the child for the parent to read, write or close.
         return process.parent in target.peers and process.pid not in target.peers
@@ -107,15 +118,13 @@ def _waits_within(finding: Finding, tree: Tree) -> bool:
     if reason in (Reason.PIPE_FULL, Reason.PIPE_EMPTY) and target and target.kind == "pipe":
         # Who holds both ends, as with make's jobserver, may share them with outsiders.
         return bool(target.peers) and process.pid not in target.peers
-    return reason is Reason.TIMED_WAIT and thread is not None and not _may_wake(thread, process)
+    if reason is Reason.SIGNAL:  # Many a server has a thread or a descriptor for its signals.
+        return _has_port(process)
+    return reason is Reason.TIMED_WAIT and thread is not None and _is_serve_forever(thread)
 
 
-def _has_deadline(tree: Tree) -> bool:
-    """Whether a parent has set an alarm, as `timeout 5 server` or pytest-timeout does."""
-    if any(_is_editing(thread, process) for process in tree for thread in process.workers):
-        return False  # To be killed later is no cure for an editor.
-    # bash handles the alarm whenever it has an exit trap, and sets one only for `read -t`.
-    return any(p.alarmed and tree.children(p) and program(p) != "bash" for p in tree)
+def _has_port(process: Process) -> bool:
+    return any(t.kind == "listener" for thread in process.workers for t in thread.targets)
 
 
 def stood_still(before: Tree, after: Tree, elapsed: float) -> bool:
@@ -132,17 +141,9 @@ def _unmoved(before: Process, after: Process, elapsed: float) -> bool:
     switches = {thread.id: thread.switches for thread in before.workers}
     if switches.keys() != {thread.id for thread in after.workers}:
         return False
-    for thread in after.workers:
-        woke = thread.switches - switches[thread.id]
-        ticks = thread.ticking or thread.timed
-        if woke and not (ticks and woke <= _most_ticks(elapsed) and _same_io(before, after)):
-            return False
-    return True
-
-
-def _most_ticks(elapsed: float) -> int:
-    return int(elapsed / _SERVE_FOREVER_POLL_S) + 1
-
-
-def _same_io(before: Process, after: Process) -> bool:
-    return before.io_bytes == after.io_bytes
+    # A thread that ticks is allowed its ticks. Any more, or any I/O, and it has served someone.
+    ticks = int(elapsed / _SERVE_FOREVER_POLL_S) + 1 if before.io_bytes == after.io_bytes else 0
+    return all(
+        thread.switches - switches[thread.id] <= (ticks if thread.ticking or thread.timed else 0)
+        for thread in after.workers
+    )

@@ -2,7 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from pulse.platform.evidence.model import Process
 from pulse_io.text import one_line
@@ -58,7 +59,16 @@ def name(process: Process) -> str:
             words += [first, second]
         elif not first.startswith("-"):
             words.append(os.path.basename(first))
+    elif words[0] == "java":
+        words.append(_java_main(process.argv[1:]))
     return one_line(" ".join(words), 60)
+
+
+def _java_main(words: Sequence[str]) -> str:
+    valued = ("-cp", "-classpath", "--class-path", "-p", "--module-path", "--add-opens")
+    pairs = pairwise(("", *words))
+    mains = (word for before, word in pairs if before not in valued and not word.startswith("-"))
+    return os.path.basename(next(mains, ""))
 
 
 def label(process: Process) -> str:
@@ -72,4 +82,7 @@ def command(process: Process, width: int = 300) -> str:
 def brief(process: Process) -> str:
     """`git log`: the name, and as many arguments as read well in a sentence."""
     whole = one_line(" ".join([program(process), *process.argv[1:]]))
-    return whole if len(whole) <= 40 else name(process)
+    if len(whole) <= 40:
+        return whole
+    verb = "".join(process.argv[1:2])
+    return f"{program(process)} {verb}" if verb.isalpha() and len(verb) < 20 else name(process)

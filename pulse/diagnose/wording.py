@@ -61,10 +61,7 @@ def doing(finding: Finding, tree: Tree, activity: Activity) -> str:
             return "is an editor, waiting for someone to type"
         return "is waiting for " + ("a key press" if program(process) in PAGERS else "an answer")
     if reason is Reason.BUSY:
-        if activity.share < 0.25 and not activity.runnable:
-            return f"is busy reading or writing ({show_size(int(activity.bytes_per_s))}/s)"
-        crowded = "" if activity.share >= 0.25 else ", on a crowded machine"
-        return f"is busy computing ({activity.share:.0%} of a processor{crowded})"
+        return _busy(activity)
     if reason is Reason.DEADLOCK:
         count = len(process.workers)
         who = "its only thread waits" if count == 1 else f"all {count} of its threads wait"
@@ -72,6 +69,14 @@ def doing(finding: Finding, tree: Tree, activity: Activity) -> str:
     if reason is Reason.SLEEPING:
         return "is sleeping"
     return _unusual(finding)
+
+
+def _busy(activity: Activity) -> str:
+    if activity.churning:
+        return "is busy running one short program after another"
+    if activity.computing:
+        return f"is busy computing ({activity.share:.0%} of a processor)"
+    return f"is busy reading or writing ({show_size(int(activity.bytes_per_s))}/s)"
 
 
 def _unusual(finding: Finding) -> str:

@@ -30,13 +30,15 @@ def _process(pid: int, files: Descriptors) -> Process | None:
         return None
     stat, io = tail.split(), procfs.text(f"/proc/{pid}/io")
     caught = int(procfs.field(next(iter(statuses.values())), "SigCgt") or "0", 16)
-    threads = _threads(pid, statuses, files)
+    # Its memory and descriptors then show only under the id of a thread that is left.
+    view = pid if pid in statuses else next(iter(statuses))
+    threads = _threads(view, statuses, files)
     asleep = any(thread.timed for thread in threads if not thread.housekeeping)
     return Process(
         pid,
         parent=int(stat[1]),
         name=head.partition("(")[2],
-        argv=command_line(pid),
+        argv=command_line(view),
         started=int(stat[19]),
         cpu_s=sum(map(int, stat[11:15])) / _TICKS,
         io_bytes=sum(int(procfs.field(io, name) or 0) for name in ("rchar", "wchar")),
@@ -44,7 +46,7 @@ def _process(pid: int, files: Descriptors) -> Process | None:
         contested=tuple(files.contested(pid)) if asleep else (),
         alarmed=_expects_alarm(caught) or bool(procfs.read(f"/proc/{pid}/timers")),
         minds_children=_catches(caught, signal.SIGCHLD),
-        missing=_missing(pid, threads),
+        missing=_missing(view, threads),
     )
 
 

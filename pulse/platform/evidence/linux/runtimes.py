@@ -22,6 +22,7 @@ _JVM_THREADS = (
     *("Common-Cleaner", "Signal Dispatch", "Notification Th", "Reference Handl"),
 )
 _GO_MONITOR_SLEEP_S = 60.0
+_NODE_SWEEP_S = 30.0
 _UV_CHECK, _UV_TIMER = 2, 13
 _UV_ACTIVE_AND_REFERENCED = 0x4 | 0x8
 
@@ -87,7 +88,12 @@ def _node(pid: int, thread: Thread, call: Call) -> Thread:
     alive = _UV_ACTIVE_AND_REFERENCED
     if any(handle.kind == _UV_TIMER and handle.flags & alive == alive for handle in handles):
         return thread
-    return thread._replace(timed=False, timeout_s=None, ticking=True)
+    # A timer that keeps nothing alive can still end the wait, as AbortSignal.timeout() does.
+    # So only what looks like an HTTP server's sweep of its connections is discounted.
+    serves = any(target.kind == "listener" for target in thread.targets)
+    if serves and _NODE_SWEEP_S * 2 / 3 <= (thread.timeout_s or 0) <= _NODE_SWEEP_S:
+        return thread._replace(timed=False, timeout_s=None, ticking=True)
+    return thread
 
 
 def _handles(pid: int, call: Call) -> list[_Handle]:

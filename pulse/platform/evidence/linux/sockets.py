@@ -1,5 +1,6 @@
 """The kernel's tables of sockets, by inode."""
 
+import os
 import socket
 import struct
 import sys
@@ -119,6 +120,34 @@ def load(pid: int) -> dict[int, Socket]:
         | udp(rows("udp", "udp6"), range(low, high + 1))
         | unix(procfs.text(f"/proc/{pid}/net/unix"), _unix_peers() if ours else {})
     )
+
+
+def has_receive_timeout(pid: int, fd: int) -> bool:
+    """Whether SO_RCVTIMEO is set, which only a copy of the descriptor shows.
+
+    False where a copy is refused, as it is in most containers.
+    """
+    import ctypes
+
+    pidfd_getfd = 438
+    try:
+        process = os.pidfd_open(pid)
+        try:
+            copy = ctypes.CDLL(None).syscall(pidfd_getfd, process, fd, 0)
+        finally:
+            os.close(process)
+    except (OSError, AttributeError):
+        return False
+    if copy < 0:
+        return False
+    try:
+        # Not through a socket object, which may make the shared open file non-blocking.
+        timeout, size = (ctypes.c_long * 2)(), ctypes.c_uint(16)
+        option = (socket.SOL_SOCKET, socket.SO_RCVTIMEO)
+        ctypes.CDLL(None).getsockopt(copy, *option, timeout, ctypes.byref(size))
+        return any(timeout)
+    finally:
+        os.close(copy)
 
 
 def _unix_peers() -> dict[int, int]:

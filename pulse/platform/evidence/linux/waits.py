@@ -3,8 +3,9 @@
 import os
 import struct
 from collections.abc import Callable, Iterable
+from select import POLLOUT
 
-from pulse.platform.evidence.linux import procfs
+from pulse.platform.evidence.linux import procfs, sockets
 from pulse.platform.evidence.linux.descriptors import Descriptors, is_fifo
 from pulse.platform.evidence.linux.syscalls import Call, as_int
 from pulse.platform.evidence.model import Kind, State, Target, Thread
@@ -75,15 +76,23 @@ class Waits:
         return thread._replace(timed=bool(address), timeout_s=seconds)
 
     def _polling(self, thread: Thread, fds: Iterable[tuple[int, bool]]) -> Thread:
-        targets = tuple(t for fd, out in fds for t in self.files.targets(self.pid, fd, out))
+        targets = tuple(
+            target
+            for fd, writing in fds
+            for target in self.files.targets(self.pid, fd, writing)
+            # `tail -f` watches its own output, only to learn when the reader has gone.
+            if target.fd != fd or target.writing == writing
+        )
         if not targets and thread.timed is not None:
             # select() with no descriptors is an old way to sleep, and arm64's way to pause().
             return thread._replace(state="sleeping" if thread.timed else "signal")
         return thread._replace(state="polling", targets=targets)
 
     def read(self, thread: Thread, call: Call) -> Thread:
-        targets = self.files.targets(self.pid, as_int(call.args[0]))
-        return thread._replace(state="blocked", targets=tuple(targets))
+        targets = self.files.targets(self.pid, fd := as_int(call.args[0]))
+        listens = any(target.kind == "listener" for target in targets)
+        timed = listens and sockets.has_receive_timeout(self.pid, fd)
+        return thread._replace(state="blocked", targets=tuple(targets), timed=timed)
 
     def write(self, thread: Thread, call: Call) -> Thread:
         targets = self.files.targets(self.pid, as_int(call.args[0]), writing=True)
@@ -129,7 +138,9 @@ class Waits:
         if len(data := procfs.memory(self.pid, address, size)) < size:
             return thread
         entries = struct.iter_unpack("ih2x", data)
-        return self._polling(thread, ((fd, mask & 5 == 4) for fd, mask in entries if fd >= 0))
+        return self._polling(
+            thread, ((fd, bool(mask & POLLOUT)) for fd, mask in entries if fd >= 0)
+        )
 
     def select(self, thread: Thread, call: Call) -> Thread:
         count = min(as_int(call.args[0]), _MOST_POLLED)
@@ -160,18 +171,23 @@ class Waits:
             thread = self._timespec(thread, timeout) if relative else thread
             return thread._replace(state="sleeping", timed=True)
         # Joining a thread does not set the private flag either, so ask where the word lies.
-        if not operation & _FUTEX_PRIVATE and self._is_shared(address):
-            return thread._replace(state="parked-shared")
-        return thread._replace(state="parked")
+        shared = None if operation & _FUTEX_PRIVATE else self._shared_memory(address)
+        if shared is None:
+            return thread._replace(state="parked")
+        if shared.startswith("/SYSV") or (shared and not shared.endswith(" (deleted)")):
+            # It has a name, so the lock's holder could be any process on the machine.
+            return thread._replace(state="blocked", targets=(Target("lock", shared),))
+        return thread._replace(state="parked-shared")
 
-    def _is_shared(self, address: int) -> bool:
+    def _shared_memory(self, address: int) -> str | None:
+        """The path of the shared mapping that holds this address, if one does."""
         for line in procfs.text(f"/proc/{self.pid}/maps").splitlines():
-            span, permissions, _ = line.split(" ", 2)
+            span, permissions, _, _, _, *path = line.split(None, 5)
             if permissions.endswith("s"):
                 low, high = span.split("-")
                 if int(low, 16) <= address < int(high, 16):
-                    return True
-        return False
+                    return "".join(path)
+        return None
 
     def sleep(self, thread: Thread, call: Call) -> Thread:
         if call.name == "nanosleep":
