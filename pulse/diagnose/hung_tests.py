@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from pulse.diagnose.runners import is_pytest
+from pulse.diagnose.scene import Scene
 from pulse.diagnose.tree import Tree, program
 from pulse.platform.evidence.model import Process
 
@@ -15,7 +16,7 @@ _MOST_INSPECTED = 8
 def hung_test(
     suspects: Sequence[Process],
     tree: Tree,
-    tail: Sequence[str],
+    scene: Scene,
     variable: Callable[[int, str], str | None],
     inherited: str | None = None,
 ) -> str | None:
@@ -25,12 +26,12 @@ def hung_test(
     for pid in list(dict.fromkeys(pythons))[:_MOST_INSPECTED]:
         if (value := variable(pid, PYTEST_VARIABLE)) and value != inherited:
             return value.removesuffix(" (call)")
-    if any(_is_go_test(process) for process in tree):
-        return go_test(tail)
-    return _node_test_file(nearest, tree) or announced_test(tail)
+    if any(is_go_test(process) for process in tree):
+        return go_test(scene.tail)
+    return _node_test_file(nearest, tree) or announced_test(scene.last_line)
 
 
-def _is_go_test(process: Process) -> bool:
+def is_go_test(process: Process) -> bool:
     return program(process).removesuffix(".exe").endswith(".test")
 
 
@@ -56,9 +57,8 @@ def _node_test_file(nearest: Iterable[Process], tree: Tree) -> str | None:
     return None
 
 
-def announced_test(lines: Sequence[str]) -> str | None:
+def announced_test(last: str) -> str | None:
     """A test that the last line names as begun: `unittest -v`, `pytest -v` and `cargo test`."""
-    last = next((line.strip() for line in reversed(lines) if line.strip()), "")[:1000]
     for pattern in (
         r"test\w* \(([\w.]+)\) \.\.\.",
         r"(\S+\.py::\S+)",

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from pulse.diagnose.activity import Sample
-from pulse.diagnose.hung_tests import PYTEST_VARIABLE, hung_test
+from pulse.diagnose.hung_tests import PYTEST_VARIABLE, hung_test, is_go_test
 from pulse.diagnose.scene import Diagnosis, Scene
 from pulse.diagnose.tree import Tree, program
 from pulse.diagnose.verdict import Verdict, decide, unknown
@@ -66,12 +66,14 @@ def _ever_better(members: Members, scene: Scene, deadline: float) -> Iterator[Ve
 def _with_test(verdict: Verdict, scene: Scene) -> Verdict:
     suspects = [finding.process for finding in verdict.findings]
     inherited = os.environ.get(PYTEST_VARIABLE)
-    test = hung_test(suspects, verdict.tree, scene.tail, reader.live_variable, inherited)
+    test = hung_test(suspects, verdict.tree, scene, reader.live_variable, inherited)
     diagnosis = verdict.diagnosis.copy()
     if test:
         diagnosis["test"] = one_line(test, 300)
         if diagnosis["cause"] == "server":  # `pulse start` is no place for a test suite.
             diagnosis["advice"] = "have the test stop its server, or give it a client"
+    elif any(map(is_go_test, suspects)):
+        diagnosis["advice"] = "to learn which test it is, run that one package with `go test -v`"
     return verdict._replace(diagnosis=diagnosis)
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from pulse.platform.evidence.command_line import command_line
+from pulse.platform.processes import command_line
 
 _PYTEST = ("pytest", "py.test")
 _LAUNCHERS = ("python", "pypy", "coverage")

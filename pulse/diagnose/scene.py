@@ -40,7 +40,8 @@ class Scene(NamedTuple):
 
     @property
     def last_line(self) -> str:
-        return next((line.strip() for line in reversed(self.tail) if line.strip()), "")
+        """The end of the last line that is not blank. A line can be of any length."""
+        return next((line.strip() for line in reversed(self.tail) if line.strip()), "")[-500:]
 
 
 class Diagnosis(TypedDict):

@@ -4,9 +4,10 @@
 process may have set since it started.
 """
 
+import os
 import sys
 
-if sys.platform == "linux":
+if sys.platform == "linux" and os.environ.get("PULSE_BACKEND") != "portable":
     from pulse.platform.evidence.linux.environment import live_variable
     from pulse.platform.evidence.linux.processes import sample
 else:

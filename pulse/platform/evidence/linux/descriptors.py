@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from pulse.platform.evidence.command_line import command_line
 from pulse.platform.evidence.linux import locks, procfs, sockets
 from pulse.platform.evidence.model import Kind, Target
+from pulse.platform.linux import command_line
 
 _MOST_DESCRIPTORS = 4096
 _HOLDER_SEARCH_S = 0.05

@@ -4,11 +4,11 @@ import os
 import signal
 from collections.abc import Iterable
 
-from pulse.platform.evidence.command_line import command_line
 from pulse.platform.evidence.linux import procfs, runtimes, syscalls
 from pulse.platform.evidence.linux.descriptors import Descriptors
 from pulse.platform.evidence.linux.waits import Waits
 from pulse.platform.evidence.model import Process, Thread
+from pulse.platform.linux import command_line
 
 _TICKS = os.sysconf("SC_CLK_TCK")
 
@@ -38,7 +38,7 @@ def _process(pid: int, files: Descriptors) -> Process | None:
         pid,
         parent=int(stat[1]),
         name=head.partition("(")[2],
-        argv=command_line(view),
+        argv=tuple(command_line(view)),
         started=int(stat[19]),
         cpu_s=sum(map(int, stat[11:15])) / _TICKS,
         io_bytes=sum(int(procfs.field(io, name) or 0) for name in ("rchar", "wchar")),
@@ -70,11 +70,13 @@ def _wait(waits: Waits, thread: Thread, letter: str, call: syscalls.Call | None)
     if letter == "R":
         return thread._replace(state="running")
     wchan = procfs.text(f"/proc/{waits.pid}/task/{thread.id}/wchan").removeprefix("0")
+    forking = call.name.startswith(("vfork", "clone")) if call else "clone" in wchan
+    if letter == "D" and not forking:  # The parent of a vfork is in D too.
+        # Whatever holds this thread would hold us as well, if we looked at its file.
+        return thread._replace(state="disk", call=wchan or (call.name if call else ""))
     thread = waits.of(thread, call, wchan) if call else waits.guess(thread, wchan)
     if letter in "Tt":
         return thread._replace(state="stopped", call="a debugger" if letter == "t" else "a signal")
-    if letter == "D" and thread.state != "child":  # The parent of a vfork is in D too.
-        return thread._replace(state="disk", call=wchan or thread.call)
     return thread
 
 

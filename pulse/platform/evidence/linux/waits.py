@@ -236,6 +236,7 @@ _DECODERS: dict[str, Callable[[Waits, Thread, Call], Thread]] = {
 _PLAIN_WCHANS: tuple[tuple[str, State], ...] = (
     ("futex", "parked"),
     ("do_wait", "child"),
+    ("clone", "child"),
     ("sigsuspend", "signal"),
     ("sigtimedwait", "signal"),
     ("pause", "signal"),

@@ -1,0 +1,95 @@
+"""`pulse why`."""
+
+import os
+from collections.abc import Callable
+
+from pulse import units
+from pulse.cli import output
+from pulse.cli.options import Command, argument, option
+from pulse.diagnose import Diagnosis, Scene
+from pulse.errors import PulseError, UsageError
+from pulse.executor import excerpt, records, summary
+from pulse.platform import processes
+from pulse.platform.model import Process
+from pulse.settings import Settings
+from pulse.workspace import Workspace
+from pulse_io.text import one_line
+
+#: Nothing is waiting to be ended here, so there is time for a large tree and a slow py-spy.
+_PATIENCE_S = 3.0
+#: Off a terminal a summary may fill 8 KB.
+_BUDGET, _WORDS_BUDGET = 7700, 4500
+
+
+class Why(Command):
+    """Say what a run or a process is waiting for, without disturbing it."""
+
+    run: str | None = argument("RUN", "An id, its beginning, a name or `last`.", default=None)
+    pid: int | None = option("N", units.whole(1), "Any process, with all that it has started.")
+
+    def execute(self) -> int:
+        if self.pid and self.run is not None:
+            raise UsageError("give a run or --pid, not both")
+        workspace = Workspace.find()
+        if self.pid:
+            self._of_process(self.pid, workspace)
+        else:
+            self._of_run(records.find(workspace, "last" if self.run is None else self.run))
+        return 0
+
+    def _of_process(self, pid: int, workspace: Workspace) -> None:
+        root = processes.inspect(pid)
+        if not root:
+            raise PulseError(f"there is no process {pid}; `pulse ps` lists the runs")
+        scene = Scene(processes.command_line(pid), attended=True, shell=Settings(workspace).shell)
+        self._live(None, f"pid {pid}", lambda: [root, *processes.descendants(pid)], scene)
+
+    def _of_run(self, run: records.Run) -> None:
+        record = run.read()
+        spec, result = record.spec, record.result
+        heading = f"{run.id}: {summary.headline(result)}"
+        if run.members(record):
+            tail = excerpt.last_lines_of(run.log, 40)
+            scene = Scene(spec.command, spec.cwd, tail, stdin=spec.stdin, shell=spec.shell)
+            self._live(run.id, heading, lambda: run.members(record), scene)
+            return
+        found, next_step = result.diagnosis, result.next or f"pulse show {run.id}"
+        value = {"run": run.id, "live": False, "diagnosis": found, "processes": []}
+        words = _words(found) if found else ["  no limit ended it, so nothing was diagnosed"]
+        lines = [one_line(heading), *words, _next(next_step)]
+        output.report(self.json, value | {"next": next_step}, lines)
+
+    def _live(
+        self, run: str | None, heading: str, members: Callable[[], list[Process]], scene: Scene
+    ) -> None:
+        from pulse.diagnose import drawing
+        from pulse.diagnose.inquiry import investigate
+
+        def pids() -> list[int]:
+            return [member.pid for member in members() if member.pid != os.getpid()]
+
+        verdict = investigate(pids, scene, _PATIENCE_S)
+        found = verdict.diagnosis
+        lines = [one_line(heading), *_words(found), _next(found["advice"])]
+        room = _BUDGET - len("\n".join(lines).encode(errors="replace"))
+        drawn = drawing.draw(verdict, float("inf") if os.isatty(1) else room)
+        value = {"run": run, "live": True, "diagnosis": found}
+        value |= {"processes": drawing.members(verdict), "next": found["advice"]}
+        # The answer goes last, where a long tree cannot push it off the screen.
+        output.report(self.json, value, [lines[0], *drawn, "", *lines[1:]])
+
+
+def _words(found: Diagnosis) -> list[str]:
+    lines = [f"why: {found['summary']}"]
+    if found["test"]:
+        lines.append(f"test: {found['test']}")
+    lines += [f"evidence: {fact}" for fact in found["evidence"]]
+    lines += [f"at: {frame}" for frame in found["stack"]]
+    lines = [f"  {one_line(line, 500)}" for line in lines[:60]]
+    # `fit` keeps the last lines, and here the first matter most.
+    return excerpt.fit(lines[::-1], _WORDS_BUDGET)[::-1]
+
+
+def _next(step: str) -> str:
+    # Half a command is worse than none.
+    return f"  next: {step if len(step) <= 600 else 'a long command, which --json gives'}"
