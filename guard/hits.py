@@ -1,0 +1,33 @@
+"""A fault as it is first found, and the changes to the text that would mend it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from guard.syntax.script import Call
+
+#: Replace `text[start:end]` with a string.
+Edit = tuple[int, int, str]
+
+
+class Hit(NamedTuple):
+    rule: str
+    start: int
+    end: int
+    #: Changes to the command's own words that mend it.
+    edits: tuple[Edit, ...] = ()
+    #: Failing those, how to hand it to pulse: `start`, `run SECONDS`, `tail` or `pipe`.
+    handover: str = ""
+    #: The outermost program, which is what pulse would be given. None for the shell's own work.
+    call: Call | None = None
+    #: A name for it as a service.
+    name: str = ""
+
+
+def splice(text: str, edits: Iterable[Edit]) -> str:
+    """Apply edits. Of two that overlap, the first is kept."""
+    pieces, at = [], 0
+    for start, end, new in sorted(dict.fromkeys(edits), key=lambda edit: edit[:2]):
+        if start >= at:
+            pieces += text[at:start], new
+            at = end
+    return "".join(pieces) + text[at:]
