@@ -6,8 +6,8 @@ import stat
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from checkpoint import git
 from checkpoint.items import Evidence, Item
+from pulse_io import git
 from pulse_io.files import StrPath, open_regular
 
 HASH_LIMIT = 2 * 1024**3

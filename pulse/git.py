@@ -9,9 +9,9 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from checkpoint.git import TIMEOUT, NoAnswer, ask
 from pulse.units import show_count
 from pulse.workspace import Workspace
+from pulse_io.git import TIMEOUT, NoAnswer, ask
 
 
 class Unknown(NamedTuple):

@@ -1,14 +1,16 @@
 """JSON files that pulse keeps for itself. Each has a version, and none is lost to a misreading."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from pulse.errors import PulseError
 from pulse.workspace import shown
 from pulse_io.files import explain, read_bytes, replace_file
 
-_LIMIT = 32 << 20
+T = TypeVar("T")
+_LIMIT = 64 << 20
 
 
 class Unreadable(PulseError):
@@ -34,6 +36,18 @@ def load(path: str, version: int) -> dict[str, Any] | None:
             "upgrade pulse"
         )
     return dict(value)
+
+
+def load_folder(folder: str, load_one: Callable[[str], T | None]) -> tuple[list[T], list[str]]:
+    """What can be read of a folder's JSON files, and what is wrong with the others."""
+    found, problems = [], []
+    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+        try:
+            if name.endswith(".json") and (value := load_one(os.path.join(folder, name))):
+                found.append(value)
+        except Unreadable as error:
+            problems.append(str(error))
+    return found, problems
 
 
 def save(path: str, version: int, value: Mapping[str, Any], *, durable: bool = False) -> None:

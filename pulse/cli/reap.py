@@ -16,7 +16,9 @@ class Reap(Command):
     been given one of its pids is never touched.
     """
 
-    run: str | None = argument("RUN", "Only this run.", default=None)
+    run: str | None = argument(
+        "RUN", "Only this run, and also what `--keep-background` spared.", default=None
+    )
 
     def execute(self) -> int:
         workspace = Workspace.find()
@@ -24,7 +26,7 @@ class Reap(Command):
         found, problems = records.read_all(runs)
         if self.run and found and found[0][1].result.ending is None:
             raise PulseError(f"{runs[0].id} is not lost; `pulse stop {runs[0].id}` ends it")
-        lost = [pair for pair in found if pair[1].result.ending == "lost"]
+        lost = [pair for pair in found if self.run or pair[1].result.ending == "lost"]
         results = [upkeep.reap(run, record) for run, record in lost]
         keys = ("run", "reaped", "reaped_count", "survivors")
         value = {"runs": [{key: each[key] for key in keys} for each in results]}

@@ -4,20 +4,47 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
 
 from pulse import units
 from pulse.cli import output
 from pulse.executor import excerpt, summary
 from pulse.executor.attempt import Listener
+from pulse.executor.job import perform
 from pulse.executor.records import Run
 from pulse.executor.result import Result
 from pulse.executor.spec import Spec
 from pulse.platform import system
 from pulse.threads import Errand
+from pulse.workspace import Workspace
 from pulse_io.text import one_line
 
 #: How long a stalled reader can hold up pulse's own words.
 _PATIENCE_S = 0.4
+
+
+def run_in_front(
+    workspace: Workspace,
+    spec: Spec,
+    *,
+    as_json: bool,
+    quiet: bool = False,
+    on_start: Callable[[Run], None] | None = None,
+) -> int:
+    """Run a job with this process as its front, and return the code to exit with."""
+    spec = spec._replace(passthrough=spec.tail is None and not as_json)
+    narrator = Narrator(spec, quiet=quiet, on_start=on_start)
+    narrator.announce()
+    try:
+        result = perform(workspace, spec, narrator)
+    finally:
+        narrator.clear()
+    if result.pid and not spec.stdin and system.has_unread_input():
+        result.notes.append("stdin had data that was not passed on; --stdin passes it")
+    code = show_result(result, as_json=as_json, with_tail=spec.tail is not None, quiet=quiet)
+    if result.ending == "cancelled" and result.signal == "SIGINT":
+        system.share_interrupt()
+    return code
 
 
 def show_result(
@@ -46,8 +73,10 @@ def say(headline: str, *details: str) -> None:
 class Narrator(Listener):
     """A live status line on a terminal, and a sign of life for hosts that end silent jobs."""
 
-    def __init__(self, spec: Spec, *, quiet: bool = False) -> None:
-        self._spec, self._quiet = spec, quiet
+    def __init__(
+        self, spec: Spec, *, quiet: bool = False, on_start: Callable[[Run], None] | None = None
+    ) -> None:
+        self._spec, self._quiet, self._on_start = spec, quiet, on_start
         self._status = output.StatusLine(wanted=not (spec.passthrough or quiet))
         if self._status.shown or spec.keepalive:
             self.every = min(0.2, spec.keepalive / 2 or 1)
@@ -58,8 +87,13 @@ class Narrator(Listener):
         if self._spec.timeout_source == "default" and os.isatty(2) and not self._quiet:
             say(summary.timeout_notice(self._spec.timeout, "default") or "")
 
+    def waiting(self, why: str) -> None:
+        say(why)
+
     def started(self, run: Run) -> None:
         self._began = self._spoke = self._grew = time.monotonic()
+        if self._on_start:
+            self._on_start(run)
 
     def tick(self, run: Run) -> None:
         now, show = time.monotonic(), units.show_duration

@@ -3,14 +3,14 @@
 from pulse import units
 from pulse.cli import reporting
 from pulse.cli.options import flag, option
-from pulse.cli.run_options import RunOptions
+from pulse.cli.run_options import ChoiceOptions, RunOptions
 from pulse.executor import spec
-from pulse.executor.job import RETRYABLE, perform
-from pulse.platform import system
+from pulse.executor.job import RETRYABLE
+from pulse.executor.strikes import Subject, choose
 from pulse.workspace import Workspace
 
 
-class Run(RunOptions):
+class Run(RunOptions, ChoiceOptions):
     """Run a command so that it always returns and leaves nothing behind.
 
     Its output passes through and is kept in work/logs. If a limit ends it, pulse says why it
@@ -40,18 +40,6 @@ class Run(RunOptions):
     def execute(self) -> int:
         workspace = Workspace.find()
         wanted = self.spec(workspace)
-        wanted = wanted._replace(passthrough=wanted.tail is None and not self.json)
-        narrator = reporting.Narrator(wanted, quiet=self.quiet)
-        narrator.announce()
-        try:
-            result = perform(workspace, wanted, narrator)
-        finally:
-            narrator.clear()
-        if result.pid and not self.stdin and system.has_unread_input():
-            result.notes.append("stdin had data that was not passed on; --stdin passes it")
-        code = reporting.show_result(
-            result, as_json=self.json, with_tail=wanted.tail is not None, quiet=self.quiet
-        )
-        if result.ending == "cancelled" and result.signal == "SIGINT":
-            system.share_interrupt()
-        return code
+        if chosen := self.chosen():
+            choose(workspace, Subject.of(wanted), *chosen)
+        return reporting.run_in_front(workspace, wanted, as_json=self.json, quiet=self.quiet)

@@ -4,9 +4,24 @@ from typing import Any
 
 from pulse import units
 from pulse.cli.options import Command, flag, option, rest
-from pulse.executor import spec
+from pulse.errors import UsageError
+from pulse.executor import spec, strikes
 from pulse.executor.spec import Spec
 from pulse.workspace import Workspace
+
+
+class ChoiceOptions(Command):
+    choice: str | None = option(
+        "WAY", units.one_of(*strikes.WAYS_ON), "After three strikes: `level`, `scope` or `help`."
+    )
+    ruled_out: str | None = option("TEXT", str, "With `--choice`: what the failures ruled out.")
+
+    def chosen(self) -> tuple[str, str] | None:
+        if self.choice and self.ruled_out and self.ruled_out.strip():
+            return self.choice, self.ruled_out
+        if self.choice or self.ruled_out is not None:
+            raise UsageError("--choice and --ruled-out TEXT go together")
+        return None
 
 
 class RunOptions(Command):

@@ -1,6 +1,7 @@
 """One try of a command, seen from the process that the caller started."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -23,6 +24,9 @@ class Listener:
     #: Seconds between calls of `tick`, or None for no calls.
     every: float | None = None
 
+    def waiting(self, why: str) -> None:
+        pass
+
     def started(self, run: Run) -> None:
         pass
 
@@ -33,8 +37,11 @@ class Listener:
         pass
 
 
-def attempt(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
-    """Run the command once. This takes over the process's signals and orphans while it lasts."""
+def attempt(workspace: Workspace, spec: Spec, listener: Listener, held: Sequence[int]) -> Result:
+    """Run the command once. This takes over the process's signals and orphans while it lasts.
+
+    `held` are the caller's locks. The supervisor keeps them too, until the tree has ended.
+    """
     recorder = Recorder(workspace, spec)
     launch = _launch(recorder)
     heard: Message = {}
@@ -48,7 +55,7 @@ def attempt(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
         return "result" in heard
 
     try:
-        work = partial(supervise, recorder, launch)
+        work = partial(supervise, recorder, launch, held)
         killed = system.run_apart(work, launch, hear, listener.every)
         if killed is None:
             return Result(heard["result"])

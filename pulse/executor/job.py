@@ -1,9 +1,14 @@
-"""Everything that `pulse run` does around a command: its tries, its strikes and its step."""
+"""Everything that `pulse run` does around a command: its step, its strikes and its tries."""
 
+import os
 import time
+from collections.abc import Sequence
 
+from pulse import stored, units
+from pulse.executor import recorder, strikes
 from pulse.executor.attempt import Listener, attempt
-from pulse.executor.result import Result
+from pulse.executor.records import Run
+from pulse.executor.result import REFUSED, Result
 from pulse.executor.spec import Spec
 from pulse.workspace import Workspace
 
@@ -13,10 +18,18 @@ RETRYABLE = {
     "idle": ("idle", "stalled", "stuck"),
     "failure": ("exited",),
 }
+_BROKEN_PIPE = 141
 
 
 def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
-    return _try_until_done(workspace, spec, listener)
+    if spec.step:
+        return _perform_step(workspace, spec, listener)
+    result = _refusal(workspace, spec) or _try_until_done(workspace, spec, listener)
+    if os.path.exists(workspace.state_file):
+        from pulse.resume import entries
+
+        entries.note_plain_run(workspace, spec, result)
+    return result
 
 
 def should_retry(spec: Spec, result: Result, tries: int) -> bool:
@@ -24,11 +37,83 @@ def should_retry(spec: Spec, result: Result, tries: int) -> bool:
     return tries < spec.attempts and not result.ok and result.ending in endings
 
 
-def _try_until_done(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
+def _perform_step(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
+    from pulse.executor.steps import Step
+
+    step = Step(workspace, spec)
+    with step.alone(listener) as held:
+        if result := step.skipped() or _refusal(workspace, spec):
+            return result
+        step.begin()
+        result = _try_until_done(workspace, spec, listener, held)
+        step.finish(result)
+    result.notes += step.notes
+    return result
+
+
+def _try_until_done(
+    workspace: Workspace, spec: Spec, listener: Listener, held: Sequence[int] = ()
+) -> Result:
+    if spec.attempt_of:
+        from pulse.watcher import attempts
+
+        spec = attempts.spend(workspace, spec)
     earlier: list[dict[str, object]] = []
-    while should_retry(spec, result := attempt(workspace, spec, listener), len(earlier) + 1):
+    while should_retry(spec, result := attempt(workspace, spec, listener, held), len(earlier) + 1):
         earlier.append({key: result[key] for key in ("run", "ending", "exit_code", "log")})
         listener.retrying(result, spec.backoff)
         time.sleep(spec.backoff)
     result.update(earlier_attempts=earlier, flaky=result.ok and bool(earlier))
+    if spec.strikes != "off" and spec.service is None:
+        _count_strike(workspace, spec, result)
+    if result.run and (earlier or result.strikes):
+        recorder.amend(Run(workspace, result.run), result)
+    return result
+
+
+def _count_strike(workspace: Workspace, spec: Spec, result: Result) -> None:
+    subject = strikes.Subject.of(spec)
+    try:
+        if result.ok:
+            strikes.clear(workspace, subject)
+        elif result.ending not in ("cancelled", "lost") and result.exit_code != _BROKEN_PIPE:
+            from pulse.executor import signature
+
+            same = signature.of_result(result)
+            tally = strikes.count(workspace, subject, same, result.cause, result.run)
+            result.strikes = tally.strikes
+    except stored.Unreadable as error:
+        result.notes.append(f"strikes were not counted: {error}")
+    except OSError as error:
+        if not any("not saved" in note for note in result.notes):
+            result.notes.append(f"strikes were not counted: {recorder.why_not(error)}")
+
+
+def _refusal(workspace: Workspace, spec: Spec) -> Result | None:
+    if spec.strikes != "refuse":
+        return None
+    try:
+        tally = strikes.read(workspace, strikes.Subject.of(spec))
+    except stored.Unreadable:
+        return None  # It is reported when this run's own ending is counted.
+    now = time.time()
+    if not (tally and tally.out):
+        return None
+    if not strikes.refuses(tally, now=now, tree=strikes.tree_state(workspace)):
+        return None
+    wait = units.show_duration(strikes.COOL_OFF_S - abs(now - tally.time))
+    changes = workspace.git_root and not spec.assumption
+    result = recorder.blank_result(spec)
+    result.update(
+        ending="refused",
+        exit_code=REFUSED,
+        reason="not started, after three strikes",
+        timeout_source=None,
+        strikes=tally.strikes,
+        notes=[
+            f"the last failure ({tally.run}): {tally.error}",
+            f"it is allowed again in {wait}" + (", or once a file changes" if changes else ""),
+        ],
+        next=strikes.HOW_TO_CHOOSE,
+    )
     return result

@@ -96,15 +96,13 @@ def breached(result: Result, spec: Spec, breach: Breach, found: Diagnosis, quiet
 
 def _slow_or_dead(result: Result, spec: Spec, found: Diagnosis, quiet: float) -> None:
     printing = quiet < min(spec.timeout / 3, 10) and found["cause"] in _MAY_BE_WORK
-    silence = f"its last output was {units.show_duration(quiet)} before the end"
-    if quiet >= spec.timeout * 0.99:
-        silence = "it printed nothing"
+    silence = f"silent for the last {units.show_duration(quiet)}"
     if printing or (found["working"] and found["cause"] in _MAY_BE_WORK):
         found["working"] = True
-        result.notes.append(f"it was still working, and may only need longer; {silence}")
+        result.notes.append(f"it was still working, and may only need longer ({silence})")
         found["advice"] = spec.again(timeout=spec.timeout * 2, timeout_source="given")
     elif found["working"] is not None:
-        result.notes.append(f"it was not working, so a plain rerun is unlikely to help; {silence}")
+        result.notes.append(f"it was not working, so a plain rerun is unlikely to help ({silence})")
 
 
 def delivery(result: Result, sinks: Iterable[Sink], *, stays: bool) -> None:

@@ -109,12 +109,19 @@ def save(run: Run, record: Record) -> None:
     stored.save(run.file("record.json"), VERSION, record.to_json())
 
 
+def amend(run: Run, result: Result) -> None:
+    """Add what is known only once the supervisor has gone: strikes, and earlier tries."""
+    with suppress(OSError, stored.Unreadable):
+        save(run, run.read()._replace(result=result))
+
+
 def close_books(run: Run, spec: Spec, result: Result) -> None:
     """Move a run whose ending has been saved from the unfinished ones into history."""
     with suppress(OSError):  # Windows keeps a file that is open; `clean` removes it later.
         os.unlink(run.lock)
     kept = ("name", "ending", "exit_code", "ended_at", "duration_s", "longest_silence_s")
-    history.add(run.workspace, "ended", run.id, job=spec.job, **{key: result[key] for key in kept})
+    facts = {key: result[key] for key in kept} | ({"spared": True} if result.survivors else {})
+    history.add(run.workspace, "ended", run.id, job=spec.job, **facts)
 
 
 def why_not(error: OSError) -> str:

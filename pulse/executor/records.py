@@ -103,12 +103,13 @@ class Run(NamedTuple):
 
     def members(self, record: Record) -> list[Process]:
         """The run's processes that are alive now."""
-        if not self.is_ours(record) or record.result.ending not in (None, "lost"):
+        ending = record.result.ending
+        if not self.is_ours(record) or not (ending in (None, "lost") or record.result.survivors):
             return []
-        if processes.lives(record.supervisor):
-            found = processes.descendants(record.supervisor.pid)
-        else:
-            found = processes.traced(record.marker, record.members)
+        supervised = processes.lives(record.supervisor)
+        found = processes.descendants(record.supervisor.pid) if supervised else []
+        if ending is not None:
+            found = processes.traced(record.marker, [*record.members, *found])
         return [member for member in found if not member.zombie]
 
     def _load(self) -> Record:

@@ -116,3 +116,13 @@ class Result(JsonObject):
     @property
     def ok(self) -> bool:
         return self.exit_code == 0
+
+    @property
+    def cause(self) -> str:
+        """Why it did not succeed, in one sentence."""
+        if self.diagnosis:
+            return f"{self.reason}: {self.diagnosis['summary']}"
+        if self.ending != "exited":
+            return self.reason
+        lines = [line["text"] for line in self.digest[:1]] or list(filter(None, self.tail))[-1:]
+        return ": ".join([f"{self.reason} with exit {self.exit_code}", *lines])

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from pulse import units
-from pulse.executor import excerpt
+from pulse.executor import excerpt, strikes
 from pulse.executor.result import LIMIT_CODES, Result
 from pulse.workspace import shown
 from pulse_io.text import one_line, plain
@@ -81,6 +81,10 @@ def _findings(result: Result) -> list[str]:
 
 def _closing(result: Result) -> list[str]:
     lines = []
+    if result.strikes >= strikes.OUT:
+        lines += strikes.advice(result.strikes)
+        if result.next != strikes.HOW_TO_CHOOSE:
+            lines.append(f"  say which: {strikes.HOW_TO_CHOOSE}")
     if result.log and result.ending != "not-started":
         lines.append(f"log: {one_line(shown(result.log), 300)}")
     if result.next:

@@ -10,7 +10,7 @@ import os
 import queue
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -39,7 +39,12 @@ _CI_GRACE_S = 5.5
 
 
 def supervise(
-    recorder: Recorder, launch: Launch, inbox: Inbox, tell: Tell, listen: Callable[[], None]
+    recorder: Recorder,
+    launch: Launch,
+    held: Sequence[int],
+    inbox: Inbox,
+    tell: Tell,
+    listen: Callable[[], None],
 ) -> None:
     log = Log(recorder.run, recorder.spec.max_log)
     recorder.result.log = log.path
@@ -53,7 +58,15 @@ def supervise(
         tell({"result": recorder.result})
         return
     listen()
-    Supervisor(recorder, tree, log, inbox, oom_kills).see_through(tell)
+    supervisor = Supervisor(recorder, tree, log, inbox, oom_kills)
+    tell({"started": True})
+    lingers = supervisor.see_through()
+    tell({"result": recorder.result, "lingers": lingers})
+    if lingers:
+        # Where the supervisor is a fork, its copies would keep the locks after the caller left.
+        for fd in held if hasattr(os, "fork") else ():
+            os.close(fd)
+        supervisor.linger()
 
 
 class Supervisor:
@@ -73,8 +86,8 @@ class Supervisor:
         self._patient = True
         self._suspended: list[Process] = []
 
-    def see_through(self, tell: Tell) -> None:
-        tell({"started": True})
+    def see_through(self) -> bool:
+        """Supervise to the recorded ending. True if `linger` is then needed."""
         try:
             breach = self._watch()
         except BaseException:
@@ -93,10 +106,7 @@ class Supervisor:
         undelivered = self._deliver(by_itself)
         outcome.explain(self._result, self._spec, self._log)
         self._recorder.end()
-        lingers = undelivered or (by_itself and bool(self._result.survivors))
-        tell({"result": self._result, "lingers": lingers})
-        if lingers:
-            self._linger()
+        return undelivered or (by_itself and bool(self._result.survivors))
 
     def _watch(self) -> Breach | None:
         """Wait until the command exits, is cancelled or passes a limit."""
@@ -191,7 +201,7 @@ class Supervisor:
         outcome.delivery(self._result, self._relay.sinks.values(), stays=stays)
         return stays
 
-    def _linger(self) -> None:
+    def linger(self) -> None:
         """Stay only as the far end of pipes: for a slow reader, or a process that was spared."""
         pumps = self._relay.resume_logging()
         self._cancel = None

@@ -21,7 +21,7 @@ _STARTING_S = 60
 
 
 def reap(run: Run, record: Record) -> Result:
-    """End what a lost run left, and close its record."""
+    """End what a lost run left or `--keep-background` spared, and close the record."""
     known = list(record.members)
 
     def members() -> list[Process]:
@@ -35,12 +35,15 @@ def reap(run: Run, record: Record) -> Result:
     result.update(reaped=shutdown.named, reaped_count=shutdown.count)
     result.survivors = [describe(survivor) for survivor in survivors]
     if not survivors:
-        result.update(ended_at=units.utc(), next=record.spec.again())
+        unclosed = not result.ended_at
+        if unclosed:
+            result.update(ended_at=units.utc(), next=record.spec.again())
         with suppress(OSError):  # The processes are gone, and that was the point.
             run.workspace.make(".pulse", "live")
             run.workspace.make(".pulse", "runs", run.id)
             recorder.save(run, record._replace(members=[]))
-            recorder.close_books(run, record.spec, result)
+            if unclosed:
+                recorder.close_books(run, record.spec, result)
     return result
 
 

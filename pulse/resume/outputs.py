@@ -1,4 +1,4 @@
-"""What the work left on disk: is each output whole, and is anything there that should not be?
+"""Is an output of the work whole?
 
 A file's name says what it should be. Archives are read to their end without being unpacked.
 Images are checked for structure, which finds a cut-off file, and are not decoded.
@@ -12,8 +12,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, Literal, NamedTuple
 
-from pulse import git
-from pulse.workspace import Workspace
 from pulse_io.files import open_regular
 from pulse_io.text import decode, one_line, sniff
 
@@ -22,8 +20,6 @@ MEMORY_LIMIT = 256 * 1024**2
 TIMEOUT = 60.0
 
 _CHUNK = 1 << 20
-_STRAYS = (".log", ".tmp", ".temp", ".bak", ".orig", ".rej", ".swp", ".part", "~", "nohup.out")
-_NOT_SEARCHED = ("node_modules", "__pycache__", "site-packages")
 
 
 class Verdict(NamedTuple):
@@ -76,33 +72,6 @@ def check(path: str, *, timeout: float = TIMEOUT) -> Verdict:
         return Verdict("broken", "is missing")
     except OSError as error:
         return Verdict("unverifiable", f"cannot be read: {error.strerror}")
-
-
-def strays(workspace: Workspace, *, timeout: float = TIMEOUT) -> list[str] | git.Unknown:
-    """Logs and temporary files outside `work/`. What git tracks or ignores is meant to be there."""
-    if workspace.git_root:
-        top, names = workspace.git_root, git.files(workspace.git_root, workspace, tracked=False)
-    else:
-        top, names = workspace.root, _walk(workspace.root, time.monotonic() + timeout)
-    if isinstance(names, git.Unknown):
-        return names
-    paths = (os.path.normpath(os.path.join(top, name)) for name in names if _is_stray(name))
-    return sorted(path for path in paths if not path.startswith(os.path.join(workspace.work, "")))
-
-
-def _is_stray(name: str) -> bool:
-    stem, _, number = name.lower().rpartition(".")
-    return name.lower().endswith(_STRAYS) or (number.isdigit() and stem.endswith(".log"))
-
-
-def _walk(top: str, deadline: float) -> list[str] | git.Unknown:
-    found: list[str] = []
-    for folder, folders, names in os.walk(top):
-        if time.monotonic() > deadline:
-            return git.Unknown(f"{top} is too large to search")
-        folders[:] = [name for name in folders if name[0] != "." and name not in _NOT_SEARCHED]
-        found += [os.path.join(folder, name) for name in names]
-    return found
 
 
 def _parse(name: str, source: _Source) -> Verdict:

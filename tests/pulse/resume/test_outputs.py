@@ -14,7 +14,8 @@ from harness import git
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pulse.resume.outputs import check, strays
+from pulse.resume.outputs import check
+from pulse.resume.strays import strays
 from pulse.workspace import Workspace
 
 

@@ -1,0 +1,48 @@
+"""`pulse resume`."""
+
+import os
+
+import checkpoint
+from pulse.cli import output, reporting
+from pulse.cli.options import Command, flag, option
+from pulse.errors import PulseError, UsageError
+from pulse.executor import step_store
+from pulse.resume import briefing
+from pulse.workspace import Workspace, shown
+
+
+class Resume(Command):
+    """Say where the work stands: the goal, what is done, what broke, and what to type next."""
+
+    run: bool = flag("Run the interrupted step again, in its own folder and with its own limits.")
+    attempt_of: str | None = option("RUN", str, "With `--run`: count it as a recovery of that run.")
+
+    def execute(self) -> int:
+        workspace = Workspace.find()
+        if self.run:
+            return self._rerun(workspace)
+        if self.attempt_of:
+            raise UsageError("--attempt-of means nothing without --run")
+        found = briefing.brief(workspace)
+        output.report(self.json, found._asdict(), found.lines())
+        return 0
+
+    def _rerun(self, workspace: Workspace) -> int:
+        state = checkpoint.read(workspace.state_file) or checkpoint.State(b"")
+        steps = briefing.unfinished_steps(workspace, step_store.load_all(workspace)[0], state)
+        if self.attempt_of:
+            from pulse.executor import records
+
+            name = records.find(workspace, self.attempt_of).read().spec.step
+            steps = [step for step in steps if step.spec.step == name or not name]
+        if not steps:
+            raise PulseError("no step is waiting to be run again; see `pulse resume`")
+        spec = steps[0].spec
+        if steps[0].seal != step_store.seal(workspace):
+            raise PulseError(f"that step was recorded elsewhere; read it, then run: {spec.again()}")
+        if not os.path.isdir(spec.cwd):
+            raise PulseError(f"the step's folder, {shown(spec.cwd)}, is gone")
+        if not self.json:
+            output.say(f"resuming step {spec.step}: {spec.text}")
+        spec = spec._replace(attempt_of=self.attempt_of)
+        return reporting.run_in_front(workspace, spec, as_json=self.json)

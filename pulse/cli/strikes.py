@@ -1,0 +1,66 @@
+"""`pulse strikes`."""
+
+from pulse import units
+from pulse.cli import output
+from pulse.cli.options import flag
+from pulse.cli.run_options import ChoiceOptions
+from pulse.errors import PulseError
+from pulse.executor import strikes
+from pulse.executor.strikes import Tally
+from pulse.workspace import Workspace
+from pulse_io.text import one_line
+
+_MOST_ROWS = 30
+
+
+class Strikes(ChoiceOptions):
+    """List the commands that keep failing in the same way.
+
+    With `--choice`, answer for the one that most recently struck out.
+    """
+
+    clear: bool = flag("Forget every count.")
+
+    def execute(self) -> int:
+        workspace = Workspace.find()
+        tallies, problems = strikes.read_all(workspace)
+        lines = []
+        if chosen := self.chosen():
+            if not (out := [tally for tally in tallies if tally.out]):
+                raise PulseError("nothing has struck out; `pulse strikes` lists the counts")
+            strikes.choose(workspace, out[-1].subject, *chosen)
+            tallies.remove(out[-1])
+            lines.append(f"recorded in STATE.md; the count starts again: {out[-1].subject.title}")
+        if self.clear:
+            for tally in tallies:
+                strikes.clear(workspace, tally.subject)
+            lines.append(f"cleared {units.show_count(len(tallies), 'count')}")
+            tallies = []
+        value = {"strikes": [_as_json(tally) for tally in tallies], "problems": problems}
+        output.report(self.json, value, lines or _table(tallies))
+        for problem in problems[:5]:
+            output.say(problem)
+        return 0
+
+
+def _as_json(tally: Tally) -> dict[str, object]:
+    subject = tally.subject
+    return {
+        "command": subject.command,
+        "cwd": subject.cwd,
+        "assumption": subject.assumption,
+        "count": tally.strikes,
+        "error": tally.error,
+        "run": tally.run,
+        "failed_at": units.utc(tally.time),
+    }
+
+
+def _table(tallies: list[Tally]) -> list[str]:
+    rows = [
+        (str(tally.strikes), one_line(tally.subject.title, 50), one_line(tally.error, 100))
+        for tally in tallies[-_MOST_ROWS:]
+    ]
+    older = len(tallies) - len(rows)
+    lines = output.table([("STRIKES", "COMMAND", "LAST ERROR"), *rows]) if rows else ["no strikes"]
+    return lines + ([f"and {older:,} older, with --json"] if older else [])
