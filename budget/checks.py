@@ -89,7 +89,7 @@ def check(
     """Measure files or folders. Raises OSError for one that is missing, a FIFO or a device."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     scales, total, items = Scales(), NOTHING, []
-    for path in dict.fromkeys(map(os.fspath, given)):
+    for path in dict.fromkeys(os.fspath(each) for each in given):
         size = scales.measure(path)
         verdict, reason = _judge(size, limits)
         advice = [] if verdict == "OK" else cheaper(path, size, shell)
@@ -126,7 +126,9 @@ def _figures(size: Size) -> dict[str, object]:
 
 
 def _headline(verdict: Verdict, name: str, size: Size, reason: str) -> str:
-    facts = [_count(size.files, "file")] if size.kind == "folder" else []
+    facts = []
+    if size.kind == "folder":
+        facts.append(("" if size.exact else "at least ") + _count(size.files, "file"))
     facts.append(_count(size.size_bytes, "byte"))
     if size.kind in ("binary", "image"):
         facts.append(size.kind)

@@ -1,6 +1,7 @@
 """L0: the few lines of a log that say what failed and where."""
 
 import json
+import math
 import time
 from typing import NamedTuple
 
@@ -8,23 +9,21 @@ from budget.entries import interpret
 from budget.limits import DEFAULTS, Limits
 from budget.lines import Line, clip, fair_width, numbered
 from budget.ranking import choose
-from budget.skim import skim
+from budget.skim import Deadlines, skim
 from budget.source import Source, opened
 
 _BYTES_PER_LINE = 190
 _WIDEST = 500
-#: Seconds that choosing among the skimmed lines may take, kept back from a time allowance.
-_CHOOSING = 0.5
+# The shares of a time allowance by which searching, counting and reading closely must be over.
+_SCHEDULE = (0.55, 0.7, 0.85)
 
 
 class Digest(NamedTuple):
     lines: list[Line]
-    #: How many lines the log has. None if the time ran out before all were read.
+    #: How many lines the log has. None if the time ran out before all were counted.
     total_lines: int | None
-
-    @property
-    def complete(self) -> bool:
-        return self.total_lines is not None
+    #: False if the time ran out before all of the log was searched.
+    complete: bool
 
     def to_text(self) -> list[str]:
         width = max((len(str(line.number)) for line in self.lines), default=0)
@@ -46,13 +45,18 @@ def digest(
     `within` is a time allowance in seconds. Both ends of the log are read first, then as much
     of the rest as there is time for. Raises OSError if the log cannot be read.
     """
-    deadline = None if within is None else time.monotonic() + max(within - _CHOOSING, within / 2)
+    allowance = math.inf if within is None else within
+    searching, counting, reading = (time.monotonic() + share * allowance for share in _SCHEDULE)
     with opened(source) as file:
-        blocks, total = skim(file, deadline)
-    entries = interpret(line for block in blocks for line in numbered(block))
+        blocks, total, complete = skim(file, Deadlines(searching, counting))
+    entries = interpret((line for block in blocks for line in numbered(block)), reading)
     chosen = choose(entries, min(lines, limits.echo_lines - 1))
     width = min(fair_width([each.text for each in chosen], lines * _BYTES_PER_LINE), _WIDEST)
     best = [Line(each.number, clip(each.text, width, each.at)) for each in chosen]
-    count = limits.most_that_fit(len(best), lambda n: json.dumps(Digest(best[:n], total).to_json()))
-    # Lines counted from the end come after those counted from the start.
-    return Digest(sorted(best[:count], key=lambda line: (line.number < 0, line.number)), total)
+
+    def showing(count: int) -> Digest:
+        # Lines counted from the end come after those counted from the start.
+        ordered = sorted(best[:count], key=lambda line: (line.number < 0, line.number))
+        return Digest(ordered, total, complete)
+
+    return showing(limits.most_that_fit(len(best), lambda n: json.dumps(showing(n).to_json())))

@@ -1,20 +1,23 @@
 """Read a log's lines in their setting: the same words mean less inside a warning or a pass."""
 
+import math
 import re
+import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from budget import signs
 from budget.lines import Line
-from budget.signs import Kind
+from budget.reading import LONGEST, Reading, read
+from budget.signs import STRICT, Kind
 
-_VARYING = re.compile(r"0x[0-9a-f]+|[0-9a-f]{8,}|\d+")
+_VARYING = re.compile(r"[0-9][0-9a-fx]*(?: [0-9]+)*")
 _CLUE = re.compile(r"(?:rror|RROR|ail(?:ed|ure)|FAIL|atal|xception|panic|not found)\b.{0,60}")
 _PIECES = 2000  # At most this many stretches of one long line are read.
+_ALWAYS_READ = 200  # Lines that are read however late it is.
 _CONSOLE = re.compile(r"(?:● )?[Cc]onsole(?:\.(?:log|error|warn|info|debug)\b.*)?$")
 _TEST_BEGAN = re.compile(r"=== RUN|\[ RUN +\]|\S+ \(\S+\) \.\.\. ")
 _TEST_PASSED = re.compile(r"--- PASS|\[ +OK \]|ok$")
-_STRICT = re.compile(r"due to -Werror|arnings (?:being )?treated as errors|too many warnings")
+_STRICT = re.compile(STRICT)
 
 
 class Entry(NamedTuple):
@@ -36,36 +39,46 @@ class Entry(NamedTuple):
         return self.text[self.indent :]
 
 
-def interpret(lines: Iterable[Line]) -> list[Entry]:
-    entries = list(_one_by_one(lines))
+def interpret(lines: Iterable[Line], deadline: float = math.inf) -> list[Entry]:
+    """Any lines that there is no time to read by `deadline` can still be another's context."""
+    pieces = [Line(number, text) for number, whole in lines for text in _pieces(whole)]
+    entries = list(_entries(pieces, _readings([piece.text for piece in pieces], deadline)))
     for index, kind in [*_asides(entries), *_survived(entries), *_fatal_warnings(entries)]:
         entries[index] = entries[index]._replace(kind=kind)
     return entries
 
 
-def _one_by_one(lines: Iterable[Line]) -> Iterator[Entry]:
-    known: dict[str, tuple[Kind, int, int, str]] = {}
+def _readings(texts: list[str], deadline: float) -> dict[str, Reading]:
+    readings: dict[str, Reading] = {}
+    # The likeliest come first, in case the time runs out.
+    for text in sorted(dict.fromkeys(reversed(texts)), key=lambda text: not _CLUE.search(text)):
+        if len(readings) < _ALWAYS_READ or time.monotonic() < deadline:
+            readings[text] = read(text)
+        else:
+            readings[text] = Reading(Kind.OTHER, 0, len(text) - len(text.lstrip()))
+    return readings
+
+
+def _entries(pieces: list[Line], readings: dict[str, Reading]) -> Iterator[Entry]:
     previous = 0
-    for number, whole in lines:
-        for text in _pieces(whole):
-            if text not in known:
-                kind, at, indent = signs.read(text)
-                known[text] = kind, at, indent, _VARYING.sub("0", text[indent : signs.LONGEST])
-            if known[text][0] is not Kind.NOISE:
-                yield Entry(number, text, *known[text], abs(number - previous - 1))
-                previous = number
+    for number, text in pieces:
+        kind, at, indent = readings[text]
+        if kind is not Kind.NOISE:
+            shape = _VARYING.sub("0", text[indent:LONGEST])
+            yield Entry(number, text, kind, at, indent, shape, abs(number - previous - 1))
+            previous = number
 
 
 def _pieces(text: str) -> Iterator[str]:
     """A line itself. Of a very long one, also each stretch that may hold a failure."""
     if text:
-        yield text[: signs.LONGEST * 2]
-    if len(text) > signs.LONGEST:
-        clues = list(_CLUE.finditer(text, signs.LONGEST - 10))
+        yield text[: LONGEST * 2]
+    if len(text) > LONGEST:
+        clues = list(_CLUE.finditer(text, LONGEST - 10))
         del clues[_PIECES // 2 : -_PIECES // 2]
         for clue in clues:
             start = text.find(" ", clue.start() - 80, clue.start() - 10) + 1 or clue.start() - 80
-            stop = clue.start() + signs.LONGEST // 2
+            stop = clue.start() + LONGEST // 2
             yield "..." + text[start:stop] + "..." * (stop < len(text))
 
 

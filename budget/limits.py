@@ -29,9 +29,9 @@ class Limits(NamedTuple):
     def judge(self, size_bytes: int, lines: int, images: int = 0) -> tuple[Verdict, str]:
         """The verdict on reading this much at once, and the reason for it."""
         tests: tuple[tuple[Verdict, int, int, str], ...] = (
-            ("BLOCK", images, self.max_images, "images at once"),
             ("BLOCK", lines, self.block_lines, "lines"),
             ("BLOCK", size_bytes, self.block_bytes, "bytes"),
+            ("BLOCK", images, self.max_images, "images at once"),
             ("WARN", lines, self.ok_lines, "lines"),
             ("WARN", size_bytes, self.ok_bytes, "bytes"),
         )

@@ -40,12 +40,14 @@ _RANK = 0.04  # How much less each further anchor lends to its surroundings.
 _FLOOR = 0.2  # Lines weaker than this share of the strongest are not worth their space.
 
 _FIRM = (Kind.TEST, Kind.DIAGNOSTIC, Kind.EXCEPTION)
+_CLOSERS = (Kind.ROUTINE, Kind.ECHO)
 _SLIGHT = (Kind.WARNING, Kind.LOGGED)
 _LIBRARY = re.compile(
     r"node_modules|node:|internal/|site-packages|/lib/python|<frozen|/gems/|/rustc/|/usr/"
     r"|/go[\d.-]*/src/|^(?:testing|runtime)\."
     r"|\b(?:java|jdk|sun|org\.(?:junit|gradle|apache\.maven)|System|core|std|__rustc)(?:\.|::)"
 )
+_NUMBERED = re.compile(r"(?::|line )\d")
 
 Shares = Iterator[tuple[int, float]]
 
@@ -118,7 +120,9 @@ def _report(entries: Sequence[Entry], index: int, reach: int) -> Shares:
     # Python prints the calls first and the exception last.
     traced = any(entries[near].body.startswith('File "') for near in before[:3])
     yield from _fading(entries, anchor, after, _ONWARD)
-    yield from _fading(entries, anchor, before, _ONWARD if traced else _BACK)
+    # A verdict with nothing under it has its reasons above.
+    closing = anchor.kind is Kind.TEST and (not after or entries[after[0]].kind in _CLOSERS)
+    yield from _fading(entries, anchor, before, _ONWARD if traced or closing else _BACK)
     if anchor.kind in _FIRM:
         yield from _heading(entries, index)
         yield from _own_frame(entries, before if traced else after)
@@ -135,7 +139,7 @@ def _fading(entries: Sequence[Entry], anchor: Entry, nearby: range, fade: float)
             share *= _BREAK
         if entry.kind is Kind.FRAME:
             # A long trace wears itself out, but not the "Caused by" that follows it.
-            yield near, share * fade * depth * (_ASIDE if _LIBRARY.search(entry.text) else 1)
+            yield near, share * fade * depth * (_ASIDE if _is_library(entry) else 1)
             share, depth = share * 0.98, depth * _FRAME
         else:
             share *= fade * (_ASIDE if entry.kind in _SLIGHT else 1)
@@ -159,10 +163,13 @@ def _own_frame(entries: Sequence[Entry], nearby: range) -> Shares:
         entry = entries[near]
         if entry.kind in (Kind.ROUTINE, Kind.TEST):
             return
-        if entry.kind is Kind.FRAME and ":0" in entry.shape.replace("line ", ":"):
-            if not _LIBRARY.search(entry.text):
-                yield near, _HEADING
-                return
+        if entry.kind is Kind.FRAME and _NUMBERED.search(entry.text) and not _is_library(entry):
+            yield near, _HEADING
+            return
+
+
+def _is_library(frame: Entry) -> bool:
+    return bool(_LIBRARY.search(frame.body))
 
 
 def _ending(entries: Sequence[Entry], step: range, reach: int) -> Shares:

@@ -1,10 +1,9 @@
-"""What one line of a log says about a failure.
+"""The signs by which a line of a log is recognised.
 
-Each sign describes a kind of output that many tools share, and carries lines that it must
-recognise. The first sign that matches decides.
+Each describes a kind of output, never one project's, and carries lines that it must recognise.
+The first sign that matches decides, so the order matters.
 """
 
-import re
 from enum import Enum
 from typing import NamedTuple
 
@@ -15,17 +14,18 @@ class Kind(Enum):
     FRAME = "one call in a stack trace"
     ECHO = "says that something failed, which was explained further up"
     TEST = "names a test that failed"
+    LOGGED = "an application's log record, which may well be about an error it survived"
+    WARNING = "a warning"
     DIAGNOSTIC = "a tool's own report of an error"
     EXCEPTION = "an exception or a crash"
     MISMATCH = "what a test expected, and what it got"
     COMPLAINT = "a phrase that programs use when they cannot go on"
     FINDING = "points at a place in the source, without saying how serious it is"
     MENTION = "merely has a word such as `error` in it"
-    LOGGED = "an application's log record, which may well be about an error it survived"
-    WARNING = "a warning"
     OTHER = "none of these"
 
 
+#: How strongly a line, taken alone, suggests that it explains a failure.
 WEIGHTS = {
     Kind.TEST: 10.0,
     Kind.DIAGNOSTIC: 10.0,
@@ -38,203 +38,208 @@ WEIGHTS = {
     Kind.LOGGED: 2.5,
     Kind.WARNING: 1.5,
 }
-#: Lines longer than this are read in pieces, which bounds what any pattern can cost.
-LONGEST = 400
 
 
 class Sign(NamedTuple):
     kind: Kind
-    #: Matched at the start of the line, after its indentation and any prefix.
-    starts: str
-    #: Searched for anywhere, but only in a line with one of the `_CUES`.
-    holds: str
     examples: tuple[str, ...]
+    #: Patterns matched at the start of the line, after its indentation and any prefix.
+    starts: tuple[str, ...] = ()
+    #: Patterns searched for anywhere, but only in a line with one of the `CUES`.
+    holds: tuple[str, ...] = ()
 
 
-_PLACE = r"[\w./\\@+~:-]*\w\.[A-Za-z]\w{0,7}(?::\s?\d+|\(\d+(?:,\d+)*\)|:\[\d+,\d+\])"
-
-SIGNS = (
-    Sign(
-        Kind.NOISE,
-        r"[\W_]*$|\d+ \|$|travis_(?:time|fold)|##\[(?:endgroup|debug|section)|section_(?:start|end):"
-        r"|[.sSxXEF*]{8,} *(?:[\[(\d][\d /()%\]]*)?$|\d+K \.{10}|.{0,60}(?:[#=█━]{10}|\|).{0,40}\d%"
-        r"|.{0,50}\d%\s*[|\[(][#=>█-▏ \d/]|━{5}|\d+ +[\d.]+[kMG]? +\d+ .*(?:--:--|\d:\d\d:\d\d)"
-        r"|(?:A complete log of this run|This is probably not a problem with npm|To see the full st"
-        r"|Re-run Maven|Please refer to dump|-> \[Help|For more information about th|\[Help \d\]|> Run with --|> Get more help"
-        r"|\* Try:|info Visit http|note: run with `RUST_BACK|note: This error originates from"
-        r"|This is most likely a problem with|not with npm itself|Tell the author that this fails"
-        r"|You can get information on how to|Or if that isn't available|npm (?:bugs|owner ls) "
-        r"|There is likely additional logging|Please include the following file"
-        r"|\(See full trace|Node\.js v\d|\[notice\] |\S*/_logs/\S*debug\S*\.log$)",
-        "",
-        ("-----------", " 45%|████▌     | 9/20", "npm ERR! A complete log of this run is in:"),
-    ),
-    Sign(
-        Kind.ROUTINE,
-        r"[✓✔√]|ok\b(?!,)|(?:--- )?(?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|\[ *(?:OK|RUN|PASSED|SKIPPED) *\]"
-        r"|\?\s.*\[no test files|Start +\d+: |# Subtest: |g?make(?:\[\d+\])?: (?:Entering|Leaving)"
-        r"|(?:▸ |\[ *\d+(?:%|/\d+| of \d+)\] )?(?:Compiling|Download(?:ing|ed)|Installing|Fetching"
-        r"|Collecting|Building|Built target|Linking|Unpacking|Setting up|Requirement already)\b"
-        r"(?!.*(?:error|failed|FAILED)\b(?![-_./]))|-- (?:Looking for|Performing Test|Check|Detecting)"
-        r"|\S*(?:cc|[gc]\+\+|clang) .*-c |[\w./-]+(?:[ |]+[\d.]+%?){3,}[ |][\d, -]*$|\S+ +\d+ +\d+ +\d+%$"
-        r"|checking .*\.\.\. |(?:> Task )?:\S+ (?:UP-TO-DATE|NO-SOURCE|SKIPPED|FROM-CACHE)"
-        r"|.*(?:\.\. ?(?:ok|skipped|ignored|  Passed)\b|  OK\b| (?:PASSED|SKIPPED|XFAIL)\b)",
-        r"\b(?:Failures: 0, Errors: 0|(?<![\d.])0 (?:errors?|failures|failed)\b(?<!, 0 errors))",
-        ("test error_path ... ok", "--- PASS: TestFailover (0.00s)", "built with 0 errors"),
-    ),
-    Sign(
-        Kind.FRAME,
-        r"at (?:\S+ ?\(.*\)|.*:\d+\)?$|.*:line \d+|.* \(.*\)$)|File \".*\", line \d+|#\d+ +0x|\d+: +(?:0x|\S+::)"
-        r"|(?:from |# )?\S+:\d+:in [`'][^']*'$|\S+\.go:\d+(?: \+0x\w+)?$|\.\.\. \d+ (?:more|common)"
-        r"|[\w./*()-]+\((?:(?:0x|\{0x|\.\.\.).*)\)$|\S+ \((?:node:|/)\S+:\d+:\d+\)$|❯ .*:\d+:\d+$"
-        r"|\S+:\d+: +required (?:from|by) (?!here)|In file included from |from \S+:\d+[:,]$",
-        "",
-        ("    at Cart.total (src/cart.js:4:11)", '  File "shop/cart.py", line 4, in total'),
-    ),
-    Sign(
-        Kind.ECHO,
-        r"g?make(?:\[\d+\])?: (?:\*\*\* (?:\[|Waiting)|Target .* not remade)|ninja: build stopped"
-        r"|\S*(?:collect2|clang\S*): error: (?:ld returned|linker command)|(?:FAILED|FAIL|FAILURES!)$"
-        r"|error: (?:could not compile|aborting due|build failed|test failed, to|script \S+ exited)"
-        r"|(?:\*\* [A-Z ]+ FAILED|BUILD FAIL|FAILURE: Build|FAILED \(|test result: FAILED)"
-        r"|(?:code |errno |Exit status |Failed at the |Test failed\.|Lifecycle script|command failed)"
-        r"|rake aborted|exit status \d|FAIL\s+\S+\s+[\d.]+s$|Tests run: (?!.*<<<)",
-        r"(?i:\bexit(?:ed)?(?: with)?(?: (?:exit|error))?[ -](?:code|status):? \(?-?[1-9]"
-        r"|non-zero (?:exit|code)|recipe for target .* failed|errors occurred!"
-        r"|(?<![\w.:/-])[1-9]\d* (?:(?:tests?|examples?|specs?) )?(?:failed|failing|failures?|errors?|problems?|offenses?)\b)",
-        ("make[1]: *** [Makefile:9: app] Error 1", "== 1 failed, 280 passed in 1.17s =="),
-    ),
-    Sign(
-        Kind.TEST,
-        r"(?:--- )?FAIL(?:ED|URE)?\b|not ok\b|\[ *(?:FAIL|FAILED|FAILURE) *\]|[✗✘✕✖×❌𐄂]|● (?!Console)"
-        r"|\d+\) (?!.*\b(?:warning|skipped)\b)\S|_{3,} (?!coverage:|summary ).* _{3,}$|---- .* stdout ----|(?:Failure|Error):$"
-        r"|Failure/Error:|Failed \S+ \[|rspec \./|\d+ - .* \((?:Failed|Timeout|SEGFAULT)\)",
-        r"(?<![\w$=-])FAIL(?:ED|URE)?\b(?![=_-])|\*\*\*(?:Failed|Exception|Timeout)|\.\.\. ERROR$"
-        r"|<<< ERROR|Dubious, test|Failed test\b|\bfailed on line\b|[✗✘❌]",
-        ("--- FAIL: TestCart (0.00s)", "  1) Cart sums", "____ test_total ____", "not ok 3 - sums"),
-    ),
-    Sign(
-        Kind.LOGGED,
-        r"(?:\[?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:|time=|\{\"(?:level|time|ts)\"|[EWI]\d{4} \d\d:|[EWID], \["
-        r"|(?:ERROR|WARNING|INFO|DEBUG)(?::\S+:| +\S+:\S+:\d+ )|\d\d:\d\d:\d\d[.,]\d+ +\[|ERROR +[\w.]+ - )"
-        r"(?=.*(?i:error|fail|exception))(?!.*(?:FATAL|CRITICAL|(?i:level.{1,3}fatal)))",
-        "",
-        ('2031/01/02 08:00:01 level=error msg="write failed"', "ERROR:root:retry 3 failed"),
-    ),
-    Sign(
-        Kind.WARNING,
-        r"(?:npm |\(node:\d+\) |\d+:\d+ +)?\[?(?i:warn(?:ing)?|deprecat\w+)\b|W: |⚠|\S+: In function .\w+.:$",
-        r"(?::\s|\)\s?:\s)(?i:warning|note)\b[ :\[]|[a-z]Warning: ",
-        ("a.c:3:9: warning: unused variable 'error'", "npm WARN deprecated left-pad@1"),
-    ),
-    Sign(
-        Kind.DIAGNOSTIC,
-        r"(?i:(?:fatal |parse |syntax )?error|fatal)(?:\[\w+\]| [A-Z]+\d+)?(?::|!| in | at )|E: |e: |E {3}"
-        r"|##\[error\]|::error\b|\d+:\d+ +error |CMake Error|\* What went wrong|Execution failed for"
-        r"|g?make(?:\[\d+\])?: \*\*\*|Problem \d+$|! LaTeX Error|ERR_\w+|\[ *ERROR *\] ",
-        r"(?:[:)\]]| -) (?i:(?:fatal |parse |syntax )?error|fatal)(?:\[\w+\]| [A-Z]+\d+)?:|==ERROR: "
-        r"|undefined reference to|Undefined symbols? |multiple definition of|: error while loading"
-        r"|: (?:command )?not found$|due to -Werror|arnings (?:being )?treated as errors"
-        r"|found too many warnings",
-        (
-            "a.c:9:36: error: no member 'km'",
-            "m.ts(3,14): error TS2741: no",
-            "sh: 1: pnpm: not found",
-        ),
-    ),
-    Sign(
-        Kind.EXCEPTION,
-        r"(?:Uncaught |Caused by: |\*\* \()?[\w.:$\\]*(?:Error|Exception|Failure)\b(?:[:)]| \[|$)|panic: "
-        r"|Exception in thread|Traceback \(most|Caused by:|Unhandled (?:exception|rejection)|\*\* \(",
-        r"panicked at|\w(?:Error|Exception)(?:: |\)$)|:\d+: \w+(?:Error|Exception)$|Segmentation fault"
-        r"|core dumped|\bSIG(?:SEGV|ABRT|BUS|KILL)\b|Assertion .*failed|Sanitizer: |(?i:out of memory)"
-        r"|\bKilled(?:$|: 9|  )|DATA RACE",
-        ("KeyError: 'CHF'", "thread 'main' panicked at src/main.rs:2:5:", "Segmentation fault"),
-    ),
-    Sign(
-        Kind.MISMATCH,
-        r"(?:[-+] )?(?i:expected|received|actual|got|want|left|right)\b ?[:<\"'\d\[{]|Failed asserting"
-        r"|(?i:assert(?:ion)?\b.*fail)|Expected\b|> {3,}\S|> \d+ \|",
-        r"(?i:\bexpected\b.{1,150}\b(?:but|got|to (?:be|equal|eq|have|match|include))\b)|, want ",
-        ('Expected: "red-wool-scarf"', "window(91) = 2160, want 2184", ">       assert total == 4"),
-    ),
-    Sign(
-        Kind.COMPLAINT,
-        "",
-        r"(?i:\b(?:no such file|not found|permission denied|could(?: not|n't)|can(?:not|'t| not) \w"
-        r"|unable to|failed to|timed out|timeout (?:of|exceeded|after)|does(?: not|n't) (?:exist|match)"
-        r"|not (?:currently )?(?:defined|installed|recognized|supported|permitted)|connection (?:refused|reset)"
-        r"|no space left|no output has been received|exceeded the maximum|syntax error|no \w+ found\b."
-        r"|(?:unknown|unrecognized|invalid|illegal|unexpected|undefined|unresolved) [a-z]))",
-        ("cp: cannot stat 'a': No such file or directory", "Tests timed out"),
-    ),
-    Sign(
-        Kind.FINDING,
-        rf"{_PLACE}[:\d]*:? +\S|[A-Z]{{1,4}}\d{{3,4}} \S|\S+ would be reformatted|Would reformat|Diff in ",
-        "",
-        ("p/a.go:2:23: missing return", "pages/a.md:3: MD009 trailing spaces"),
-    ),
-    Sign(
-        Kind.MENTION,
-        "",
-        r"(?<![\w./=$-])(?i:errors?|fail(?:ed|ure|ures|ing|s)?|fatal|exception|abort(?:ed|ing)|denied"
-        r"|missing|mismatch|crash(?:ed)?|panic|violations?)(?![\w/=-]|\.\w)",
-        ("Upload failed, giving up",),
-    ),
-)
-
-# What runners put in front of another tool's lines: a clock, BuildKit's step, Compose's service,
-# a monorepo's package, Maven's and npm's level. They are shown, but looked past.
-_PREFIX = re.compile(
-    r"\s*(?:\[\d\d:\d\d:\d\d(?:\.\d+)?\] |#\d+ \d+\.\d+ |[A-Za-z][\w.-]*[-_]\d+ +\| |\d+>"
-    r"|[@\w/-]+:(?:build|test|lint|typecheck): |\[INFO\](?: |$)"
-    r"|(?P<level>npm (?:ERR!|error)(?: |$)|\[(?:ERROR|error)\](?: |$)|error (?=[A-Z])))?\s*"
-)
-# Most lines have none of these, and looking for them is far cheaper than every `holds`.
-_CUES = re.compile(
+#: Whatever a `holds` matches has one of these in it, in either case. Most lines have none, and
+#: finding that out is far cheaper than trying every pattern.
+CUES = (
     r"err|fail|fatal|exce|exit|expect|not |n't|no |un[adkr]|warn|note|time|pani|fault|dump|sig|kill"
     r"|denied|miss|mism|abort|crash|inval|illeg|refus|reset|memory|race|want|problem|offense|viola"
     r"|zero|dubious|sanitiz|multiple|[✗✘❌]"
 )
-_STARTS = re.compile("|".join(f"(?P<{s.kind.name}>{s.starts})" for s in SIGNS if s.starts))
-_HOLDS = [(sign.kind, re.compile(sign.holds) if sign.holds else None) for sign in SIGNS]
-_ANY_FAILED = re.compile(r"\b[1-9]\d* (?:fail|error)|FAIL")
 
+_ERROR = r"(?i:(?:fatal |parse |syntax )?error|fatal)(?:\[\w+\]| [A-Z]+\d+)?"
+_MAKE = r"g?make(?:\[\d+\])?: "
+#: A tool's word that its warnings are what failed it.
+STRICT = r"due to -Werror|arnings (?:being )?treated as errors|found too many warnings"
 
-class Reading(NamedTuple):
-    kind: Kind
-    #: Where in the line the sign is.
-    at: int
-    #: Where the line's own text begins, after indentation and any prefix.
-    indent: int
-
-
-def read(text: str) -> Reading:
-    prefix = _PREFIX.match(text, 0, LONGEST)
-    assert prefix  # It can be empty.
-    indent = prefix.end()
-    kind, at = _first_sign(text[indent : indent + LONGEST])
-    if prefix["level"] and kind in (Kind.OTHER, Kind.MENTION, Kind.ROUTINE):
-        kind = Kind.MENTION
-    elif prefix["level"] and kind in (Kind.FINDING, Kind.COMPLAINT):
-        kind = Kind.DIAGNOSTIC
-    return Reading(kind, indent + at, indent)
-
-
-def weigh(text: str) -> float:
-    """How strongly a line, taken alone, suggests that it explains a failure."""
-    return WEIGHTS.get(read(text).kind, 0.0)
-
-
-def _first_sign(text: str) -> tuple[Kind, int]:
-    start = _STARTS.match(text)
-    opening = Kind[start.lastgroup] if start and start.lastgroup else Kind.OTHER
-    if _CUES.search(text.lower()):
-        for kind, holds in _HOLDS:
-            if kind is opening:
-                break
-            if holds and (match := holds.search(text)):
-                if kind is Kind.ROUTINE and _ANY_FAILED.search(text):
-                    continue
-                return kind, match.start()
-    return opening, 0
+SIGNS = (
+    Sign(
+        Kind.NOISE,
+        ("-----------", " 45%|████▌     | 9/20", "npm ERR! A complete log of this run is in:"),
+        starts=(
+            r"[\W_]*$|\d+ ?\|$",
+            # CI's markers.
+            r"travis_(?:time|fold)|##\[(?:endgroup|debug|section)|section_(?:start|end):",
+            # Progress: rows of dots, bars, wget and curl.
+            r"[.sSxXEF*]{8,} *(?:[\[(\d][\d /()%\]]*)?$",
+            r".{0,60}(?:[#=█━]{10}|\|).{0,40}\d%|.{0,50}\d%\s*[|\[(][#=>█-▏ \d/]|━{5}",
+            r"\d+K \.{10}|\d+ +[\d.]+[kMG]? +\d+ .*(?:--:--|\d:\d\d:\d\d)",
+            # What npm, Maven, Gradle and the like say after every failure.
+            r"A complete log of this run|\S*/_logs/\S*debug\S*\.log$|npm (?:bugs|owner ls) ",
+            r"This is (?:probably not|most likely) a problem with|not with npm itself",
+            r"Tell the author that this|You can get information on how|Or if that isn't available",
+            r"There is likely additional logging|Please include the following file|Node\.js v\d",
+            r"To see the full stack|Re-run Maven|Please refer to dump|(?:-> )?\[Help \d\]",
+            r"For more information about th|\* Try:|> Run with --|> Get more help|info Visit http",
+            r"note: (?:run with `RUST_BACK|This error originates from)|\(See full trace|\[notice\]",
+        ),
+    ),
+    Sign(
+        Kind.ROUTINE,
+        ("test error_path ... ok", "--- PASS: TestFailover (0.00s)", "built with 0 errors"),
+        starts=(
+            # Tests that began, passed or were skipped.
+            r"[✓✔√]|ok\b(?!,)|(?:--- )?(?:PASS|SKIP|XFAIL)|\[ *(?:OK|RUN|PASSED|SKIPPED) *\]",
+            r"=== (?:RUN|PAUSE|CONT)|\?\s.*\[no test files|Start +\d+: |# Subtest: |Passed \S+ \[",
+            r".*(?:\.\. ?(?:ok|skipped|ignored|  Passed)\b|[ :] OK\b| (?:PASSED|SKIPPED|XFAIL)\b)",
+            # A build going about its work.
+            r"(?:▸ |\[ *\d+(?:%|/\d+| of \d+)\] )?(?:Compiling|Download(?:ing|ed)|Installing"
+            r"|Fetching|Collecting|Building|Built target|Linking|Unpacking|Setting up|Successfully"
+            r"|Requirement already)\b(?!.*(?:error|failed|FAILED)\b(?![-_./]))",
+            rf"{_MAKE}(?:Entering|Leaving)|\S*(?:cc|[gc]\+\+|clang) .*-c |#\d+ (?:DONE|CACHED)",
+            r"-- (?:Looking for|Performing Test|Check|Detecting)|checking .*\.\.\. ",
+            r"> Task :\S+$|(?:> Task )?:\S+ (?:UP-TO-DATE|NO-SOURCE|SKIPPED|FROM-CACHE)",
+            # A row of a coverage table.
+            r"[\w./-]+(?:[ |]+[\d.]+%?){3,4}(?:[ |][\d, |-]*)?$",
+        ),
+        holds=(r"Failures: 0, Errors: 0|(?<![\w.])(?<!, )0 (?:errors?|failures|failed)\b",),
+    ),
+    Sign(
+        Kind.FRAME,
+        ("    at Cart.total (src/cart.js:4:11)", '  File "shop/cart.py", line 4, in total'),
+        starts=(
+            r"at (?:\S+ ?\(.*\)|.*:\d+\)?$|.*:line \d+|.* \(.*\)$)|\.\.\. \d+ (?:more|common)",
+            r"\S+ \((?:node:|/)\S+:\d+:\d+\)$|\u276f .*:\d+:\d+$",  # node --test, Vitest
+            r'File ".*", line \d+',  # Python
+            r"#\d+ +0x|\d+: +(?:0x|\S+::)",  # gdb and sanitizers, Rust
+            r"(?:from |# )?\S+:\d+:in [`'][^']*'$",  # Ruby
+            r"\S+\.go:\d+(?: \+0x\w+)?$|[\w./*()-]+\((?:0x|\{0x|\.\.\.).*\)$",  # Go
+            r"\S+:\d+: +required (?:from|by) (?!here)|In file included from |from \S+:\d+[:,]$",
+        ),
+    ),
+    Sign(
+        Kind.ECHO,
+        ("make[1]: *** [Makefile:9: app] Error 1", "== 1 failed, 280 passed in 1.17s =="),
+        starts=(
+            rf"{_MAKE}(?:\*\*\* (?:\[|Waiting)|Target .* not remade)|ninja: build stopped",
+            r"\S*(?:collect2|clang\S*): error: (?:ld returned|linker command)",
+            r"error: (?:could not compile|aborting due|build failed|test failed, to)",
+            r"\*\* [A-Z ]+ FAILED|BUILD FAIL|Build FAILED|FAILURE: Build|rake aborted",
+            r"(?:FAILED|FAIL|FAILURES!)$|FAILED \(|test result: FAILED|FAIL\s+\S+\s+[\d.]+s$",
+            r"code \w+$|errno |Failed at the |Test failed\.|Lifecycle script|command failed$",
+            r"Tests run: (?!.*<<<)",
+        ),
+        holds=(
+            r"(?i:\bexit(?:ed)?(?: with)?(?: (?:exit|error))?[ -](?:code|status):? \(?-?[1-9])",
+            r"(?i:non-zero (?:exit|code))|recipe for target .* failed|errors occurred!",
+            r"(?<![\w.:/-])[1-9]\d* (?:(?:tests?|examples?|specs?) )?"
+            r"(?i:failed|failing|failures?|errors?|problems?|offenses?)\b",
+        ),
+    ),
+    Sign(
+        Kind.TEST,
+        ("--- FAIL: TestCart (0.00s)", "  1) Cart sums", "____ test_total ____", "not ok 3 - sums"),
+        starts=(
+            r"(?:--- )?FAIL(?:ED|URE)?\b|not ok\b|\[ *(?:FAIL|FAILED|FAILURE) *\]",
+            r"[✗✘✕✖\u00d7❌]|● (?!Console)",
+            r"\d+\) (?!.*\b(?:warning|skipped)\b)\S",  # Mocha, RSpec, PHPUnit, JUnit, ExUnit
+            r"_{3,} (?!coverage:|summary ).* _{3,}$|---- .* stdout ----",  # pytest, Cargo
+            r"(?:Failure|Error):$|Failure/Error:|rspec \./",  # Minitest, RSpec
+            r"Failed \S.* \[.* m?s\]$|\d+ - .* \((?:Failed|Timeout|SEGFAULT)\)",  # dotnet, CTest
+        ),
+        holds=(
+            r"(?<![\w$=-])(?<!EXPECTED )FAIL(?:ED|URE)?\b(?![=_-])|[✗✘❌]|\[(?:\w+ )?failed\]$",
+            r"\*\*\*(?:Failed|Exception|Timeout)|\.\.\. ERROR$|<<< ERROR",
+            r"Dubious, test|Failed test\b|\bfailed on line\b",
+        ),
+    ),
+    Sign(
+        Kind.LOGGED,
+        ('2031/01/02 08:00:01 level=error msg="write failed"', "ERROR:root:retry 3 failed"),
+        starts=(
+            r"(?:\[?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:|\d\d:\d\d:\d\d[.,]\d+ +\[|time="
+            r'|\{"(?:level|time|ts)"|[EWI]\d{4} \d\d:|[EWID], \['
+            r"|(?:ERROR|WARNING|INFO|DEBUG)(?::\S+:| +\S+:\S+:\d+ | +[\w.]+ - ))"
+            r"(?=.*(?i:error|fail|exception))(?!.*(?:FATAL|CRITICAL|(?i:level.{1,3}fatal)))",
+        ),
+    ),
+    Sign(
+        Kind.WARNING,
+        ("a.c:3:9: warning: unused variable 'error'", "npm WARN deprecated left-pad@1"),
+        starts=(
+            r"(?:npm |\(node:\d+\) |\d+:\d+ +)?\[?(?i:warn(?:ing)?|deprecat\w+)\b|[Ww]: |⚠",
+            r"\S+: In function .\w+.:$|CMake (?:Deprecation )?Warning|##\[warning\]",
+        ),
+        holds=(r":\s(?i:warning|note)\b[ :\[]|[a-z]Warning: ",),
+    ),
+    Sign(
+        Kind.DIAGNOSTIC,
+        ("a.c:9:36: error: no member 'km'", "m.ts(3,14): error TS2741: no", "sh: 1: x: not found"),
+        starts=(
+            rf"{_ERROR}(?::|!| in | at )|\[ *ERROR *\] |##\[error\]|::error\b|ERR_\w+",
+            r"[Ee]: |E {3}|\d+:\d+ +error ",  # apt and Kotlin, pytest, ESLint
+            rf"CMake Error|\* What went wrong|Execution failed for|{_MAKE}\*\*\*",
+            r"Problem \d+$|! LaTeX Error|[│╷] Error: ",  # Composer, TeX, Terraform
+        ),
+        holds=(
+            rf"(?:[:)\]]| -) {_ERROR}:|==ERROR: |: (?:command )?not found$|{STRICT}",
+            r"undefined reference to|Undefined symbols? |multiple definition of",
+            r": error while loading",
+        ),
+    ),
+    Sign(
+        Kind.EXCEPTION,
+        ("KeyError: 'CHF'", "thread 'main' panicked at src/main.rs:2:5:", "Segmentation fault"),
+        starts=(
+            r"(?:Uncaught )?[\w.:$\\]*(?:Error|Exception|Failure)\b(?:[:)]| \[|$)",
+            r"Exception in thread|Traceback \(most|Caused by:|Unhandled (?:exception|rejection)",
+            r"panic: |\*\* \(",  # Go, Elixir
+        ),
+        holds=(
+            r"panicked at|\w(?:Error|Exception)(?:: |\)$)|:\d+: \w+(?:Error|Exception)$",
+            r"Segmentation fault|core dumped|\bSIG(?:SEGV|ABRT|BUS|KILL)\b|\bKilled(?:$|: 9|  )",
+            r"Assertion .*failed|Sanitizer: |(?i:out of memory)|DATA RACE",
+        ),
+    ),
+    Sign(
+        Kind.MISMATCH,
+        ('Expected: "red-scarf"', "window(91) = 2160, want 2184", ">       assert total == 4"),
+        starts=(
+            r"(?:[-+] )?(?i:expected|received|actual|got|want|left|right)\b ?[:<\"'\d\[{]",
+            r"Failed asserting|(?i:assert(?:ion)?\b.*fail)|Expected\b(?! fail)",
+            r"> {3,}\S|> +\d+ \|",  # The line of source that pytest or Jest points at.
+        ),
+        holds=(
+            r"(?i:\bexpected\b.{1,150}\b(?:but|got|to (?:be|equal|eq|have|match|include))\b)",
+            r", want ",
+        ),
+    ),
+    Sign(
+        Kind.COMPLAINT,
+        ("cp: cannot stat 'a': No such file or directory", "Tests timed out"),
+        holds=(
+            r"(?i:\b(?:no such file|not found|permission denied|could(?: not|n't)|unable to"
+            r"|can(?:not|'t| not) \w|failed to|timed out|timeout (?:of|exceeded|after)"
+            r"|does(?: not|n't) (?:exist|match)|connection (?:refused|reset)|syntax error"
+            r"|not (?:currently )?(?:defined|installed|recognized|supported|permitted)"
+            r"|no space left|no output has been received|exceeded the maximum|no \w+ found\b."
+            r"|(?:unknown|unrecognized|invalid|illegal|unexpected|undefined|unresolved) [a-z]))",
+        ),
+    ),
+    Sign(
+        Kind.FINDING,
+        ("p/a.go:2:23: missing return", "pages/a.md:3: MD009 trailing spaces"),
+        starts=(
+            r"[\w./\\@+~:-]*\w\.[A-Za-z]\w{0,7}(?::\s?\d+|\(\d+(?:,\d+)*\)|:\[\d+,\d+\])[:\d]* +\S",
+            r"[A-Z]{1,4}\d{3,4} \S|\S+ would be reformatted|(?i:would reformat)|Diff in ",
+        ),
+    ),
+    Sign(
+        Kind.MENTION,
+        ("Upload failed, giving up",),
+        holds=(
+            r"(?<![\w./=$-])(?i:errors?|fail(?:ed|ure|ures|ing|s)?|fatal|exception|denied|missing"
+            r"|abort(?:ed|ing)|mismatch|crash(?:ed)?|panic|violations?)(?![\w/=-]|\.\w)",
+        ),
+    ),
+)

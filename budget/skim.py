@@ -5,102 +5,89 @@ failure are, so memory does not grow with the log.
 """
 
 import heapq
-import re
+import math
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
-from budget import signs
-from budget.lines import clean
+from budget.clues import Finder
 from budget.source import Block, backwards, forwards, is_plain, size_of
 
 _HEAD_BYTES, _HEAD_LINES = 64 << 10, 500
 _TAIL_BYTES, _TAIL_LINES = 1280 << 10, 12_000
 _BEFORE, _AFTER = 1500, 2500  # Bytes kept around a sign.
 _EXCERPTS = 60
-_WEIGHED_PER_BLOCK = 60
-_REMEMBERED = 50_000
 
-# Searching for a fixed word is ten times as quick as for any of several, so each gets a pass
-# of its own. The rarer and more telling come first: a block has only so many lines weighed.
-_CLUES = (
-    rb"panic",
-    rb"fatal",
-    rb"undefined",
-    rb"exception",
-    rb"not (?:ok|found)",
-    rb"such file",
-    rb"fault\b(?<!default)",
-    rb"\xe2(?:\x9c[\x95-\x98]|\x97\x8f|\x9d\x8c)",  # Crosses and bullets of test runners.
-    rb"xited with",
-    rb"err(?:or(?:\x1b\[[;m]*)*(?:[:\[\]]| [a-z]{1,4}:| at )|!)",
-    rb"fail(?:ed|ure)?\b",
-    rb"error\b",
-)
-_LOWER = bytes(range(256)).lower()
-_DIGITS = b"0123456789"
+
+class Deadlines(NamedTuple):
+    """When to give up each part of the work, on the monotonic clock."""
+
+    searching: float = math.inf
+    #: Counting lines is far quicker than searching them, and gives the rest their true numbers.
+    counting: float = math.inf
 
 
 class Skimmed(NamedTuple):
     blocks: list[Block]
-    #: None if the time ran out before every line had been seen.
+    #: None if the time ran out before every line had been counted.
     total_lines: int | None
+    #: Whether every line was searched.
+    complete: bool
 
 
-def skim(file: BinaryIO, deadline: float | None) -> Skimmed:
+def skim(file: BinaryIO, until: Deadlines) -> Skimmed:
     size = size_of(file)
-    if deadline is not None and size is not None and size > _TAIL_BYTES:
+    if until.searching < math.inf and size is not None and size > _TAIL_BYTES:
         start = file.read(_HEAD_BYTES)
         file.seek(0)
         if is_plain(start):
-            return _from_the_end(file, size, Block(0, 1, start), deadline)
-    return _from_the_start(file, deadline)
+            return _from_the_end(backwards(file, size), _head(Block(0, 1, start)), until)
+    return _from_the_start(forwards(file), until)
 
 
-def _from_the_start(file: BinaryIO, deadline: float | None) -> Skimmed:
-    head: list[Block] = []
-    tail: deque[Block] = deque()
-    middle, complete = _Excerpts(), True
-    for block in forwards(file):
-        if _is_past(deadline) and tail:
-            complete = False
-            break
-        head = head or [_head(block)]
+def _from_the_start(blocks: Iterator[Block], until: Deadlines) -> Skimmed:
+    first = next(blocks, Block(0, 1, b""))
+    tail, middle, complete = deque([first]), _Excerpts(), True
+    for block in blocks:
         tail.append(block)
         while block.end - tail[0].end >= _TAIL_BYTES:
-            middle.search(tail.popleft())
-    if not tail:
-        return Skimmed([], 0)
-    last = _joined(tail)[0]
-    end = _tail(last)
-    middle.search(last.cut(0, end.offset))
-    total = end.line + end.lines() - 1
-    return Skimmed(_joined([*head, *middle.blocks(), end]), total if complete else None)
-
-
-def _from_the_end(file: BinaryIO, size: int, start: Block, deadline: float) -> Skimmed:
-    blocks, tail, middle = backwards(file, size), [], _Excerpts()
-    for block in blocks:
-        tail.append(block)
-        if size - block.offset >= _TAIL_BYTES:
+            passed = tail.popleft()
+            if complete := time.monotonic() < until.searching:
+                middle.search(passed)
+        if time.monotonic() >= until.counting:
             break
-    first = _joined(tail)[0]
-    end = _tail(first)
-    middle.search(first.cut(0, end.offset))
+    reached_end = next(blocks, None) is None
+    end = _split_off_tail(tail, middle)
+    total = end.line + end.lines() - 1 if reached_end else None
+    return Skimmed(_joined([_head(first), *middle.blocks(), end]), total, complete and reached_end)
+
+
+def _from_the_end(blocks: Iterator[Block], head: Block, until: Deadlines) -> Skimmed:
+    tail, middle, complete = [], _Excerpts(), True
+    for earliest in blocks:
+        tail.append(earliest)
+        if tail[0].end - earliest.offset >= _TAIL_BYTES:
+            break
+    end = _split_off_tail(tail, middle)
     for block in blocks:
-        if _is_past(deadline):
-            head = _head(start).cut(0, first.offset)
-            later = [each.cut(head.end, size) for each in middle.blocks()]
-            return Skimmed([head, *_joined([*later, end])], None)
-        middle.search(first := block)
-    total = -first.line
+        if time.monotonic() >= until.counting:
+            later = (each.cut(head.end, each.end) for each in (*middle.blocks(), end))
+            return Skimmed([head, *_joined(later)], None, False)
+        if complete := time.monotonic() < until.searching:
+            middle.search(block)
+        earliest = block
+    total = -earliest.line
     found = [each._replace(line=each.line + total + 1) for each in (*middle.blocks(), end)]
-    return Skimmed(_joined([_head(start), *found]), total)
+    return Skimmed(_joined([head, *found]), total, complete)
 
 
-def _is_past(deadline: float | None) -> bool:
-    return deadline is not None and time.monotonic() >= deadline
+def _split_off_tail(blocks: Iterable[Block], middle: "_Excerpts") -> Block:
+    """The end that is kept whole. What these last blocks hold before it is searched."""
+    whole = next(iter(_joined(blocks)), Block(0, 1, b""))
+    end = _tail(whole)
+    middle.search(whole.cut(0, end.offset))
+    return end
 
 
 def _head(block: Block) -> Block:
@@ -143,16 +130,15 @@ class _Excerpts:
     def __init__(self) -> None:
         self._first: list[_Excerpt] = []
         self._last: list[_Excerpt] = []
-        self._seen: set[int] = set()
+        self._finder = Finder()
         self._previous = Block(0, 0, b"")
 
     def search(self, block: Block) -> None:
         for excerpt in (*self._first, *self._last):
             if excerpt.start < block.end and block.offset < excerpt.stop:
                 excerpt.parts.append(block.cut(excerpt.start, excerpt.stop))
-        for at, text in self._unseen(block.data):
-            if (weight := signs.weigh(text)) >= signs.WEIGHTS[signs.Kind.MENTION]:
-                self._keep(weight, block, block.offset + at)
+        for at, weight in self._finder.signs_in(block.data):
+            self._keep(weight, block, block.offset + at)
         self._previous = block
 
     def blocks(self) -> list[Block]:
@@ -167,24 +153,6 @@ class _Excerpts:
                 excerpt = _Excerpt(weight, edge, start, stop, [b.cut(start, stop) for b in near])
                 add = heapq.heappush if len(kept) < _EXCERPTS // 2 else heapq.heapreplace
                 add(kept, excerpt)
-
-    def _unseen(self, data: bytes) -> Iterator[tuple[int, str]]:
-        """The lines with a clue that are unlike any met before, and where each clue is."""
-        if len(self._seen) > _REMEMBERED:
-            self._seen.clear()
-        lower, allowed = data.translate(_LOWER), _WEIGHED_PER_BLOCK
-        for clue in _CLUES:
-            share = max(allowed // 2, 5)
-            for match in re.finditer(clue + rb"[^\n]{0,80}", lower):
-                at = match.start()
-                start = lower.rfind(b"\n", max(at - 300, 0), at) + 1 or max(at - 300, 0)
-                shape = hash(lower[max(start, at - 24) : match.end()].translate(None, _DIGITS))
-                if shape not in self._seen:
-                    self._seen.add(shape)
-                    yield at, clean(data[start : match.end()])[0]
-                    allowed, share = allowed - 1, share - 1
-                    if not share:
-                        break
 
 
 def _whole_lines(block: Block) -> Block:

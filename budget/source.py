@@ -108,6 +108,8 @@ def _ends_lines_with_returns(start: bytes) -> bool:
     if b"\n" in start or b"\r" not in start:
         return False
     drawings = start[:8192].translate(None, b"0123456789 #=>.-").split(b"\r")
+    if len(start) > 8192:
+        drawings.pop()  # It was cut short.
     return len({drawing[:4] for drawing in drawings if drawing}) > 1
 
 
@@ -120,7 +122,7 @@ def _peek(pieces: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
 
 def _soft_break(data: bytes) -> int:
     """Where to cut an enormous line: not inside a word, if that can be helped."""
-    return max(data.rfind(b" ", -4096), data.rfind(b"\r", -4096)) + 1 or len(data)
+    return data.rfind(b"\r", -4096) + 1 or data.rfind(b" ", -4096) + 1 or len(data)
 
 
 def _unpacked(pieces: Iterator[bytes]) -> Iterator[bytes]:
