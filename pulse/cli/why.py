@@ -73,10 +73,10 @@ class Why(Command):
         lines = [one_line(heading), *_words(found), _next(found["advice"])]
         room = _BUDGET - len("\n".join(lines).encode(errors="replace"))
         drawn = drawing.draw(verdict, float("inf") if os.isatty(1) else room)
-        value = {"run": run, "live": True, "diagnosis": found}
-        value |= {"processes": drawing.members(verdict), "next": found["advice"]}
+        value = {"run": run, "live": True, "diagnosis": found, "next": found["advice"]}
+        everyone = {"processes": drawing.members(verdict)}
         # The answer goes last, where a long tree cannot push it off the screen.
-        output.report(self.json, value, [lines[0], *drawn, "", *lines[1:]])
+        output.report(self.json, {**value, **everyone}, [lines[0], *drawn, "", *lines[1:]])
 
 
 def _words(found: Diagnosis) -> list[str]:

@@ -42,6 +42,8 @@ def advise(finding: Finding, tree: Tree, scene: Scene) -> str:
         return f"pulse why --pid {holder}" if holder else "wait for the holder, then run it again"
     if reason.cause == "network":
         return f"check that {target.name} is reachable and answering, then run it again"
+    if reason is Reason.UNREADABLE and "root" in finding.process.missing:
+        return "while it hangs, ask as root: `sudo pulse why --pid PID`"
     if reason is Reason.FIFO:
         return f"start whatever should open the other end of {target.name}"
     return _FIXED.get(reason, "read the end of its output; the evidence does not show a cause")

@@ -104,7 +104,8 @@ def _finding(process: Process, activity: Activity, tree: Tree, scene: Scene) -> 
         if activity.runnable or activity.share >= 0.5 or not downloading:
             found = [one for one in found if one.reason is Reason.STOPPED]
             found.append(Finding(Reason.BUSY, process))
-    return min(found, key=lambda one: _RANK[one.reason], default=Finding(Reason.OTHER, process))
+    nothing = Finding(Reason.UNREADABLE if process.missing else Reason.OTHER, process)
+    return min(found, key=lambda one: _RANK[one.reason], default=nothing)
 
 
 def waits_of(process: Process, tree: Tree, scene: Scene) -> Iterator[Finding]:
@@ -119,8 +120,22 @@ def waits_of(process: Process, tree: Tree, scene: Scene) -> Iterator[Finding]:
             # A shell's `wait` and `timeout` wait for their children by waiting for a signal.
             for_child = reason is Reason.SIGNAL and has_children
             yield Finding(Reason.CHILD if for_child else reason, process, thread, target)
-    if any(thread.state == "sleeping" for thread in workers):
-        yield from (Finding(Reason.LOCK_POLL, process, None, file) for file in process.contested)
+    for file in _tried_locks(process, tree):
+        yield Finding(Reason.LOCK_POLL, process, None, file)
+
+
+def _tried_locks(process: Process, tree: Tree) -> Iterator[Target]:
+    """Files that another has locked, and that it keeps open while it does nothing but sleep."""
+    # In `until flock -n 9; do sleep 1; done`, the shell is the one that wants the lock.
+    sleepers = [child for child in tree.children(process) if child.name == "sleep"]
+    if process.name != "sleep" and any(_only_sleeps(t, process) for t in process.workers):
+        sleepers.append(process)
+    for sleeper in sleepers:
+        yield from sleeper.contested
+
+
+def _only_sleeps(thread: Thread, process: Process) -> bool:
+    return bool(thread.timed) and all(is_wakeup(target, process) for target in thread.targets)
 
 
 def is_parked(thread: Thread, process: Process) -> bool:
@@ -160,8 +175,7 @@ def _reasons(
             if thread.state == "blocked" or not is_wakeup(target, process):
                 yield _reason(target, thread, scene), target
         if thread.timed:
-            has_business = not all(is_wakeup(target, process) for target in thread.targets)
-            yield Reason.TIMED_WAIT if has_business else Reason.SLEEPING, None
+            yield Reason.SLEEPING if _only_sleeps(thread, process) else Reason.TIMED_WAIT, None
 
 
 def _reason(target: Target, thread: Thread, scene: Scene) -> Reason:

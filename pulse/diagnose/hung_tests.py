@@ -2,15 +2,22 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
-from pulse.diagnose.runners import is_pytest
 from pulse.diagnose.scene import Scene
-from pulse.diagnose.tree import Tree, program
+from pulse.diagnose.tree import Tree, is_python, program
 from pulse.platform.evidence.model import Process
 
 #: pytest keeps `node id (setup|call|teardown)` here, and a test's children inherit it.
 PYTEST_VARIABLE = "PYTEST_CURRENT_TEST"
-_MOST_INSPECTED = 8
+#: Enough for a worker on every processor, under pytest-xdist.
+_MOST_INSPECTED = 64
+
+
+class HungTest(NamedTuple):
+    name: str
+    #: The process that is running it, where that is known.
+    host: Process | None = None
 
 
 def hung_test(
@@ -19,16 +26,18 @@ def hung_test(
     scene: Scene,
     variable: Callable[[int, str], str | None],
     inherited: str | None = None,
-) -> str | None:
+) -> HungTest | None:
     """`suspects` has the culprit first. `inherited` is the test, if any, that is running pulse."""
     nearest = [suspects[0], *tree.ancestors(suspects[0]), *suspects[1:]]
-    pythons = (p.pid for p in nearest if program(p).lower().startswith("py") or is_pytest(p.argv))
-    for pid in list(dict.fromkeys(pythons))[:_MOST_INSPECTED]:
+    pythons = dict.fromkeys(process.pid for process in nearest if is_python(process))
+    for pid in list(pythons)[:_MOST_INSPECTED]:
         if (value := variable(pid, PYTEST_VARIABLE)) and value != inherited:
-            return value.removesuffix(" (call)")
+            return HungTest(value.removesuffix(" (call)"), tree.by_pid[pid])
     if any(is_go_test(process) for process in tree):
-        return go_test(scene.tail)
-    return _node_test_file(nearest, tree) or announced_test(scene.last_line)
+        name = go_test(scene.tail)
+    else:
+        name = _node_test_file(nearest, tree) or announced_test(scene.last_line)
+    return HungTest(name) if name else None
 
 
 def is_go_test(process: Process) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pulse.diagnose.activity import Sample
 from pulse.diagnose.hung_tests import PYTEST_VARIABLE, hung_test, is_go_test
 from pulse.diagnose.scene import Diagnosis, Scene
-from pulse.diagnose.tree import Tree, program
+from pulse.diagnose.tree import Tree, is_python
 from pulse.diagnose.verdict import Verdict, decide, unknown
 from pulse.platform.evidence import reader
 from pulse_io.text import one_line
@@ -59,17 +59,20 @@ def _ever_better(members: Members, scene: Scene, deadline: float) -> Iterator[Ve
         if count and time.monotonic() > began + span:
             break
     if verdict.findings:
-        yield (verdict := _with_test(verdict, scene))
+        yield (verdict := _with_test(verdict, samples, scene))
         yield _with_stack(verdict, deadline)
 
 
-def _with_test(verdict: Verdict, scene: Scene) -> Verdict:
+def _with_test(verdict: Verdict, samples: list[Sample], scene: Scene) -> Verdict:
     suspects = [finding.process for finding in verdict.findings]
     inherited = os.environ.get(PYTEST_VARIABLE)
     test = hung_test(suspects, verdict.tree, scene, reader.live_variable, inherited)
+    if test and test.host and suspects[0] in verdict.tree.ancestors(test.host):
+        # What was blamed is only the controller, waiting for the worker that has the test.
+        verdict = decide(samples, scene, worker=test.host)
     diagnosis = verdict.diagnosis.copy()
     if test:
-        diagnosis["test"] = one_line(test, 300)
+        diagnosis["test"] = one_line(test.name, 300)
         if diagnosis["cause"] == "server":  # `pulse start` is no place for a test suite.
             diagnosis["advice"] = "have the test stop its server, or give it a client"
     elif any(map(is_go_test, suspects)):
@@ -82,7 +85,7 @@ def _with_stack(verdict: Verdict, deadline: float) -> Verdict:
     family = (culprit, *verdict.tree.ancestors(culprit))
     # A test that waits for another program is best explained by the test's own stack.
     candidates = family if verdict.diagnosis["test"] else family[:1]
-    python = next((p for p in candidates if program(p).lower().startswith("py")), None)
+    python = next(filter(is_python, candidates), None)
     if not python:
         return verdict
     from pulse.diagnose import stacks

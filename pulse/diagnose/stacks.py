@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,8 +11,8 @@ from typing import Any
 from pulse_io.text import one_line
 
 _MOST_THREADS, _MOST_FRAMES = 4, 12
-#: Below these come forty frames of the test runner, which say nothing about the test.
-_RUNNER_FOLDERS = ("/_pytest/", "/pluggy/")
+_STANDARD_LIBRARY = r"^<frozen |/(lib(64)?/python3[^/]*|Lib)/(?!(site|dist)-packages/)"
+_TEST_RUNNER = r"/(_pytest|pluggy)/"
 
 
 def py_spy() -> str | None:
@@ -36,16 +37,19 @@ def stack_lines(threads: list[dict[str, Any]]) -> list[str]:
     """The main thread first, and in each the innermost call first."""
     threads = [thread for thread in threads if thread["frames"]]
     threads.sort(key=lambda thread: (thread["thread_name"] != "MainThread", not thread["active"]))
-    lines = []
+    lines: list[str] = []
     for thread in threads[:_MOST_THREADS]:
-        if len(threads) > 1:
+        if lines:
             lines.append(f"thread {thread['thread_name'] or thread['thread_id']}:")
-        frames = [frame for frame in thread["frames"] if not _is_runner(frame["filename"])]
-        for frame in (frames or thread["frames"])[:_MOST_FRAMES]:
+        for frame in _telling(thread["frames"])[:_MOST_FRAMES]:
             path = frame["short_filename"] or frame["filename"]
             lines.append(f"{frame['name']} ({path}:{frame['line']})")
     return [one_line(line, 120) for line in lines]
 
 
-def _is_runner(path: str) -> bool:
-    return any(folder in path.replace("\\", "/") for folder in _RUNNER_FOLDERS)
+def _telling(frames: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """From the program's call into the standard library, out to the test runner if there is one."""
+    paths = [frame["filename"].replace("\\", "/") for frame in frames]
+    own = next((n for n, path in enumerate(paths) if not re.search(_STANDARD_LIBRARY, path)), 0)
+    runner = (n for n, path in enumerate(paths) if n > own and re.search(_TEST_RUNNER, path))
+    return frames[max(own - 1, 0) : next(runner, None)]

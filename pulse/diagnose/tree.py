@@ -39,6 +39,9 @@ class Tree:
             seen.add(parent.pid)
             yield (process := parent)
 
+    def below(self, top: Process) -> list[Process]:
+        return [p for p in self if any(above.pid == top.pid for above in self.ancestors(p))]
+
     def starter(self, process: Process) -> Process | None:
         """The nearest ancestor that tells a person something, which `sh -c` does not."""
         telling = (p for p in self.ancestors(process) if p.argv[1:2] != ("-c",))
@@ -50,6 +53,10 @@ def program(process: Process) -> str:
     return os.path.basename(word) or process.name
 
 
+def is_python(process: Process) -> bool:
+    return program(process).lower().startswith(("python", "pypy", "pytest"))
+
+
 def name(process: Process) -> str:
     """`less`, or `python3 migrate.py`, since an interpreter's own name says little."""
     words = [program(process)]
@@ -57,6 +64,8 @@ def name(process: Process) -> str:
         first, second, *_ = (*process.argv[1:3], "", "")
         if first == "-m":
             words += [first, second]
+        elif "/" in first and "." not in os.path.basename(first) and first[0] != "-":
+            words = [os.path.basename(first)]  # A command that happens to be a script.
         elif not first.startswith("-"):
             words.append(os.path.basename(first))
     elif words[0] == "java":

@@ -9,6 +9,7 @@ from pulse.diagnose.advice import advise
 from pulse.diagnose.causes import Finding, Reason, findings
 from pulse.diagnose.scene import Diagnosis, Scene
 from pulse.diagnose.tree import Tree, command
+from pulse.platform.evidence.model import Process, Thread
 
 
 class Verdict(NamedTuple):
@@ -19,13 +20,17 @@ class Verdict(NamedTuple):
     activity: Mapping[int, Activity] = {}
 
 
-def decide(samples: Sequence[Sample], scene: Scene) -> Verdict:
+def decide(samples: Sequence[Sample], scene: Scene, worker: Process | None = None) -> Verdict:
+    """With `worker`, the culprit is that process or one below it."""
     activity = measure(samples)
     # The resting sample may be older than a process that has been computing ever since.
     busy = [p for p in samples[-1].tree if activity.get(p.pid, Activity()).busy]
-    tree = Tree([*at_rest(samples), *busy])
+    tree = Tree([*at_rest(samples), *busy, *([_off_duty(worker)] if worker else [])])
     if not (found := findings(tree, activity, scene)):
         return unknown("no process was left to inspect")
+    if worker:
+        its_own = {worker.pid, *(process.pid for process in tree.below(worker))}
+        found.sort(key=lambda finding: finding.process.pid not in its_own)
     culprit = found[0]
     its = activity.get(culprit.process.pid, Activity())
     receiving = culprit.reason is Reason.CONNECTED and its.bytes_per_s > 0
@@ -41,6 +46,15 @@ def decide(samples: Sequence[Sample], scene: Scene) -> Verdict:
         stack=[],
     )
     return Verdict(diagnosis, tree, found, activity)
+
+
+def _off_duty(worker: Process) -> Process:
+    """Leave out the thread that listens for its controller's orders, as it always does."""
+
+    def takes_orders(thread: Thread) -> bool:
+        return thread.id != worker.pid and any(worker.parent in t.peers for t in thread.targets)
+
+    return worker._replace(threads=tuple(t for t in worker.threads if not takes_orders(t)))
 
 
 def unknown(missing: str) -> Verdict:

@@ -13,7 +13,7 @@ from pulse_io.text import one_line
 PAGERS = ("less", "more", "most", "pager")
 EDITORS = ("vi", "vim", "nvim", "nano", "pico", "emacs", "editor", "vim.basic", "vim.tiny")
 _MOST_BYSTANDERS = 3
-_MINOR = (Reason.CHILD, Reason.OTHER, Reason.PIPE_EMPTY, Reason.TIMED_WAIT)
+_MINOR = (Reason.CHILD, Reason.OTHER, Reason.PIPE_EMPTY, Reason.TIMED_WAIT, Reason.UNREADABLE)
 
 _PHRASES = {
     Reason.PASSWORD: "seems to be waiting for a password",
@@ -64,8 +64,9 @@ def doing(finding: Finding, tree: Tree, activity: Activity) -> str:
         return _busy(activity)
     if reason is Reason.DEADLOCK:
         count = len(process.workers)
-        who = "its only thread waits" if count == 1 else f"all {count} of its threads wait"
-        return f"is deadlocked: {who} with no timeout, and none is left to wake another"
+        if count == 1:
+            return "is deadlocked: it waits with no timeout, and has no other thread to wake it"
+        return f"is deadlocked: all {count} of its threads wait for each other, with no timeout"
     if reason is Reason.SLEEPING:
         return "is sleeping"
     return _unusual(finding)
@@ -144,8 +145,13 @@ def _facts(finding: Finding, scene: Scene) -> Iterator[str]:
         yield f"it has used {show_duration(process.cpu_s)} of processor time, with its children"
     if reason is Reason.LOCK_POLL:
         yield "it sleeps while it has that file open, and another process has it locked"
-    if reason.cause == "deadlock":
-        yield f"{show_count(len(process.workers), 'thread')} parked, and no timer of its own is set"
+    if parked := sum(
+        one.state.startswith("parked") and not one.inferred for one in process.workers
+    ):
+        if reason.cause == "deadlock":
+            yield f"{show_count(parked, 'thread')} in futex with no timeout, and no timer is set"
+        elif any(one.id == process.pid and one.state == "parked" for one in process.workers):
+            yield "its main thread waits for another thread, with no timeout"
     if process.missing and reason not in (Reason.BUSY, Reason.STOPPED):
         guessed = "judged by what it has open: " if target else "missing: "
         yield guessed + process.missing

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-import psutil
+from pulse.platform.processes import descendants
 
 SOURCES = Path(__file__).with_name("diagnosis_cases")
 BUILDS = {
@@ -86,8 +86,7 @@ def prepared(case, folder, programs):
     for name, text in {case.command[1]: case.sh or case.python or case.node, **case.files}.items():
         (folder / name).write_text(text, encoding="utf-8")
     path = os.pathsep.join([str(programs), str(Path(sys.executable).parent), os.environ["PATH"]])
-    env = {name: value for name, value in os.environ.items() if name.startswith("GIT_")}
-    env |= {"PATH": path, "HOME": str(folder), "TERM": "xterm"}
+    env = {"PATH": path, "HOME": str(folder), "TERM": "xterm", "GIT_CONFIG_NOSYSTEM": "1"}
     with ExitStack() as stack:
         if case.fixture:
             outside = started(["sh", "-c", case.fixture], cwd=folder, env=env, stdout=PIPE)
@@ -119,6 +118,20 @@ def started(command, pty=False, **options):
 
 def members_of(process):
     def members():
-        return [process.pid, *(p.pid for p in psutil.Process(process.pid).children(recursive=True))]
+        return [process.pid, *(p.pid for p in descendants(process.pid))]
 
     return members
+
+
+def may_copy_descriptors():
+    """Whether pidfd_getfd works. Containers usually refuse it."""
+    import ctypes
+
+    try:
+        myself = os.pidfd_open(os.getpid())
+    except OSError:
+        return False
+    copy = ctypes.CDLL(None).syscall(438, myself, myself, 0)
+    for fd in {myself, copy} - {-1}:
+        os.close(fd)
+    return copy >= 0

@@ -96,5 +96,5 @@ def _missing(pid: int, threads: tuple[Thread, ...]) -> str:
     if not procfs.link(f"/proc/{pid}/exe"):
         return "it belongs to another user or has made itself private, so only root may inspect it"
     if not procfs.read(f"/proc/{pid}/syscall"):
-        return f"/proc/{pid}/syscall is refused, as it is where kernel.yama.ptrace_scope is set"
+        return f"/proc/{pid}/syscall is closed to all but root, as kernel.yama.ptrace_scope can ask"
     return "the kernel does not show which descriptor this kind of wait is for"
