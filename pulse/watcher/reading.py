@@ -1,0 +1,87 @@
+"""Read what is new in a file that is appended to or rewritten, at a cost that has a bound."""
+
+import os
+import zlib
+from typing import BinaryIO, NamedTuple
+
+from pulse_io.files import open_regular
+from pulse_io.text import decode, plain, sniff
+
+#: Of more than this, only the newest is read.
+WINDOW = 1 << 19
+_NEWEST_LINES, _UNUSUAL_LINES = 500, 100
+_EDGE = 4096
+_NO_DIGITS = dict.fromkeys(b"0123456789")
+
+
+class Cursor(NamedTuple):
+    #: The end of the last whole line that was read, and a checksum of what led up to it.
+    offset: int = 0
+    behind: int = 0
+    #: The file as it then was.
+    size: int = 0
+    modified_ns: int = 0
+
+
+class News(NamedTuple):
+    cursor: Cursor
+    modified: float
+    lines: list[str] = []  # noqa: RUF012
+    #: A last line that may yet be continued. It is given again until it is finished.
+    unfinished: str = ""
+    #: Whether this is the file from its first byte.
+    whole: bool = False
+    skipped: bool = False
+
+
+def read_new(path: str, cursor: Cursor) -> News:
+    """Raises OSError."""
+    with open(open_regular(path), "rb") as file:
+        info = os.fstat(file.fileno())
+        size, head = info.st_size, file.read(_EDGE)
+        encoding, mark = sniff(head)
+        newline = "\n".encode(encoding)
+        continued = cursor.offset <= size and _checksum(file, cursor.offset) == cursor.behind
+        if continued and (size, info.st_mtime_ns) == (cursor.size, cursor.modified_ns):
+            return News(cursor, info.st_mtime)
+        # `echo error: x >FILE` twice leaves the same bytes, and has still said it twice.
+        said_again = size == cursor.offset <= _EDGE and head.count(newline) == 1
+        wanted = cursor.offset if continued and not said_again else 0
+        start = max(wanted, mark, (size - WINDOW) & ~3)
+        file.seek(start)
+        data = file.read(max(size - start, 0))
+        offset = start + _end_of_last_line(data, encoding)
+        cursor = Cursor(offset, _checksum(file, offset), size, info.st_mtime_ns)
+    *lines, unfinished = plain(_decode(data, encoding)).split("\n")
+    whole, skipped = start == mark, start > max(wanted, mark)
+    if whole and not lines:  # One value that is rewritten often has no newline.
+        lines, unfinished = [unfinished], ""
+    return News(cursor, info.st_mtime, lines[skipped:], unfinished, whole, skipped)
+
+
+def sample(lines: list[str]) -> list[str]:
+    """The newest lines, after one of each kind of the older, which a flood would otherwise hide."""
+    older, newest = lines[:-_NEWEST_LINES], lines[-_NEWEST_LINES:]
+    if not older:
+        return newest
+    shapes = "\n".join(older).translate(_NO_DIGITS).split("\n")
+    last_of_shape = {shape: index for index, shape in enumerate(shapes)}
+    return [older[index] for index in sorted(last_of_shape.values())[-_UNUSUAL_LINES:]] + newest
+
+
+def _checksum(file: BinaryIO, offset: int) -> int:
+    edges = b""
+    for start in (0, max(offset - _EDGE, 0)):
+        file.seek(start)
+        edges += file.read(min(offset, _EDGE))
+    return zlib.crc32(edges)
+
+
+def _end_of_last_line(data: bytes, encoding: str) -> int:
+    width = len("\n".encode(encoding))
+    last = max(data.rfind(ending.encode(encoding)) for ending in "\r\n")
+    return 0 if last < 0 else last - last % width + width
+
+
+def _decode(data: bytes, encoding: str) -> str:
+    return decode(data if encoding == "utf-8" else data.decode(encoding, "replace").encode())
