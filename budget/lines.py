@@ -25,7 +25,7 @@ class Line(NamedTuple):
 
 def clean(data: bytes) -> list[str]:
     """The lines in `data`, without colours, redraws or CI's timestamps."""
-    text = data.decode("utf-8", "replace")
+    text = _decoded(data)
     if "^[[" in text:
         text = re.sub(_SPELLED_COLOUR, "", text)
     text = "\n" + plain(text)
@@ -33,6 +33,18 @@ def clean(data: bytes) -> list[str]:
         text = re.sub(_STAMP, "\n", text, flags=re.MULTILINE)
     lines = text.split("\n")[1:]
     return lines[:-1] if data.endswith(b"\n") else lines
+
+
+def _decoded(data: bytes) -> str:
+    """As UTF-8. Any bytes that are not are most likely from a Windows tool, in its code page."""
+
+    def as_cp1252(stray: re.Match[str]) -> str:
+        return stray[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace")
+
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return re.sub("[\udc80-\udcff]+", as_cp1252, data.decode("utf-8", "surrogateescape"))
 
 
 def numbered(block: Block) -> Iterator[Line]:

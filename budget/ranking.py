@@ -34,6 +34,7 @@ _END_FADE = 0.96  # for each line above the last.
 _END = 5.0  # The strength of a step's last line,
 _END_IF_EXPLAINED = 3.5  # and if the step has a firm sign of its own.
 _NEAR_LINES = 80  # Half of what distance can cost is lost this far above the end.
+_REACH = 20  # How far above an anchor its report may begin. It may end twice as far below.
 _BURST_LINES = 15  # Signs this close together belong to one burst.
 _CROWD = 0.2  # How much it counts against a line that there are many like it.
 _RANK = 0.04  # How much less each further anchor lends to its surroundings.
@@ -61,7 +62,7 @@ def choose(entries: Sequence[Entry], count: int) -> list[Entry]:
     anchors = sorted(_anchors(entries, steps), key=lambda anchor: -anchor[1])
     for rank, (index, strength) in enumerate(anchors[: count * 5]):
         scores[index] = max(scores[index], strength)
-        for near, share in _report(entries, index, min(count, 50)):
+        for near, share in _report(entries, index):
             if near in inside or index not in inside:
                 scores[near] = max(scores[near], strength * share / (1 + _RANK * rank))
     for order, step in enumerate(steps[:count]):
@@ -108,11 +109,11 @@ def _standing(entries: Sequence[Entry], step: range) -> Shares:
             yield index, nearness(burst[-1]) * _LATER_SIGN ** min(order, 8)
 
 
-def _report(entries: Sequence[Entry], index: int, reach: int) -> Shares:
+def _report(entries: Sequence[Entry], index: int) -> Shares:
     """The lines around an anchor, each with the share of its strength that they get."""
     anchor = entries[index]
-    after = range(index + 1, min(index + reach * 2, len(entries)))
-    before = range(index - 1, max(index - reach, -1), -1)
+    after = range(index + 1, min(index + _REACH * 2, len(entries)))
+    before = range(index - 1, max(index - _REACH, -1), -1)
     if anchor.kind is Kind.ECHO:
         yield from _fading(entries, anchor, after, _BACK)
         yield from _fading(entries, anchor, before, _BACK_FROM_ECHO)

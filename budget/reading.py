@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from budget.signs import CUES, SIGNS, Kind
+from budget.signs import CLOCK, CUES, LEVEL, SIGNS, Kind
 
 #: Only this much of a line is read at once, which bounds what any pattern can cost.
 LONGEST = 400
@@ -11,7 +11,7 @@ LONGEST = 400
 # What runners put in front of another tool's lines: a clock, BuildKit's step, Compose's service,
 # MSBuild's node, a monorepo's task, Maven's and npm's level. It is shown, but looked past.
 _PREFIX = re.compile(
-    r"\s*(?:\[\d\d:\d\d:\d\d(?:\.\d+)?\] |#\d+ \d+\.\d+ |[A-Za-z][\w.-]*[-_]\d+ +\| |\d+>"
+    rf"\s*(?:{CLOCK}(?!{LEVEL})|#\d+ \d+\.\d+ |[A-Za-z][\w.-]*[-_]\d+ +\| |\d+>"
     r"|[@\w/-]+[: ](?:build|test|lint|typecheck): |\[(?:INFO|info)\](?: |$)"
     r"|(?P<level>npm (?:ERR!|error)(?: |$)|\[(?:ERROR|error)\](?: |$)|error (?=[A-Z][a-z])))?\s*"
 )

@@ -12,9 +12,9 @@ class Kind(Enum):
     NOISE = "says nothing: progress, rules, markers, stock advice"
     ROUTINE = "something went well, so whatever report came before it is over"
     FRAME = "one call in a stack trace"
+    LOGGED = "an application's log record, which may well be about an error it survived"
     ECHO = "says that something failed, which was explained further up"
     TEST = "names a test that failed"
-    LOGGED = "an application's log record, which may well be about an error it survived"
     WARNING = "a warning"
     DIAGNOSTIC = "a tool's own report of an error"
     EXCEPTION = "an exception or a crash"
@@ -59,6 +59,9 @@ CUES = (
 
 _ERROR = r"(?i:(?:fatal |parse |syntax )?error|fatal)(?:\[\w+\]| [A-Z]+\d+)?"
 _MAKE = r"g?make(?:\[\d+\])?: "
+#: A time at the start of a line. With a level soon after, it opens an application's log record.
+CLOCK = r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[ T]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:\d\d(?:[.,]\d+)?\]? "
+LEVEL = r".{0,40}?\b(?:ERROR(?!:)|WARN|INFO|DEBUG|level=)"
 #: A tool's word that its warnings are what failed it.
 STRICT = r"due to -Werror|arnings (?:being )?treated as errors|found too many warnings"
 
@@ -118,6 +121,15 @@ SIGNS = (
         ),
     ),
     Sign(
+        Kind.LOGGED,
+        ('2031/01/02 08:00:01 level=error msg="write failed"', "ERROR:root:retry 3 failed"),
+        starts=(
+            rf'(?:{CLOCK}{LEVEL}|time=|\{{"(?:level|time|ts)"|[EWI]\d{{4}} \d\d:|[EWID], \['
+            r"|(?:ERROR|WARNING|INFO|DEBUG)(?::\S+:| +\S+:\S+:\d+ | +[\w.]+ - ))"
+            r"(?=.*(?i:error|fail|exception))(?!.*(?:FAIL|FATAL|CRITICAL|level.{1,3}fatal))",
+        ),
+    ),
+    Sign(
         Kind.ECHO,
         ("make[1]: *** [Makefile:9: app] Error 1", "== 1 failed, 280 passed in 1.17s =="),
         starts=(
@@ -151,16 +163,6 @@ SIGNS = (
             r"(?<![\w$=-])(?<!EXPECTED )FAIL(?:ED|URE)?\b(?![=_-])|[✗✘❌]|\[(?:\w+ )?failed\]$",
             r"\*\*\*(?:Failed|Exception|Timeout)|\.\.\. ERROR$|<<< ERROR",
             r"Dubious, test|Failed test\b|\bfailed on line\b",
-        ),
-    ),
-    Sign(
-        Kind.LOGGED,
-        ('2031/01/02 08:00:01 level=error msg="write failed"', "ERROR:root:retry 3 failed"),
-        starts=(
-            r"(?:\[?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:|\d\d:\d\d:\d\d[.,]\d+ +\[|time="
-            r'|\{"(?:level|time|ts)"|[EWI]\d{4} \d\d:|[EWID], \['
-            r"|(?:ERROR|WARNING|INFO|DEBUG)(?::\S+:| +\S+:\S+:\d+ | +[\w.]+ - ))"
-            r"(?=.*(?i:error|fail|exception))(?!.*(?:FATAL|CRITICAL|(?i:level.{1,3}fatal)))",
         ),
     ),
     Sign(
