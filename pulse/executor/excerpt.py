@@ -30,7 +30,7 @@ def last_lines_of(path: str, count: int) -> list[str]:
 def fit(lines: list[str], budget: int) -> list[str]:
     """Shorten the longest lines, and then drop the oldest, until all fit in `budget` bytes."""
     encoded = [line.encode() for line in lines]
-    width = budget - 1
+    width = max(budget - 1, _NARROWEST)
     while width > _NARROWEST and sum(min(len(line), width) + 1 for line in encoded) > budget:
         width = max(width * 7 // 8, _NARROWEST)
     kept: list[str] = []

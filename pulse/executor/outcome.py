@@ -131,8 +131,8 @@ def explain(result: Result, spec: Spec, log: Log) -> None:
     too_long = log.total > _SCREEN_BYTES or recent.count(b"\n") > screen
     if too_long and not result.ok and result.ending != "cancelled" and (path := log.path):
         result.digest = Errand(lambda: _digest(path)).value(_LONGEST_DIGEST_S) or []
-    if result.digest and not result.next:
-        first = result.digest[0]["number"]
+    # In a log too large to count, a line is numbered from the end, below zero.
+    if result.digest and not result.next and (first := result.digest[0]["number"]) > 0:
         result.next = f"pulse budget slice {result.run} --range {max(first - 10, 1)}:{first + 30}"
 
 

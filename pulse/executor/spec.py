@@ -93,8 +93,8 @@ class Spec(NamedTuple):
 
     def again(self, **changes: Any) -> str:
         """The `pulse run` command that repeats this run, with `changes`."""
-        words = ["pulse", "run", *self._replace(**changes).flags(), "--", *self.command]
-        return quoting.join(words, self.shell)
+        spec = self._replace(**changes)
+        return quoting.join(["pulse", "run", *spec.flags(), "--", *spec.command], self.shell)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Spec":

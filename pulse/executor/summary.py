@@ -9,7 +9,8 @@ from pulse.workspace import shown
 from pulse_io.text import one_line, plain
 
 #: Off a terminal a summary may fill 8 KB, with the tail. A little is left for the headline.
-_BUDGET = 7600
+_BUDGET = 7400
+_FINDINGS_BUDGET = 2500
 _DIGEST_BUDGET = 3200
 _LONGEST_NEXT = 600
 
@@ -22,7 +23,7 @@ class Summary(NamedTuple):
 
 
 def summarize(result: Result, *, with_tail: bool = False) -> Summary:
-    before, after = _findings(result), _closing(result)
+    before, after = _first_that_fit(_findings(result), _FINDINGS_BUDGET), _closing(result)
     room = _BUDGET - _size(before + after)
     tail = result.tail if with_tail else []
     # The digest is worth more than the tail, so it takes its room first. A line in both is
@@ -39,7 +40,7 @@ def summarize(result: Result, *, with_tail: bool = False) -> Summary:
 
 
 def headline(result: Result) -> str:
-    words = result.reason or "running"
+    words = one_line(result.reason, 160) or "running"
     if result.ending == "exited":
         words += f" {'in' if result.ok else 'after'} {units.show_duration(result.duration_s)}"
     elif result.reaped_count:
@@ -99,9 +100,12 @@ def _digest(result: Result, already_shown: set[str], room: int) -> list[str]:
     rest = [line for line in result.digest if " ".join(line["text"].split()) not in already_shown]
     width = len(str(rest[-1]["number"])) if rest else 0
     lines = [f"  {line['number']:>{width}}| {plain(line['text'])}" for line in rest]
-    # `fit` keeps the last lines, and in a digest the first matter most.
-    kept = excerpt.fit(lines[::-1], min(_DIGEST_BUDGET, room - 200))[::-1]
+    kept = _first_that_fit(lines, min(_DIGEST_BUDGET, room - 200))
     return ["from the log:", *kept] if kept else []
+
+
+def _first_that_fit(lines: list[str], budget: int) -> list[str]:
+    return excerpt.fit(lines[::-1], budget)[::-1]
 
 
 def _listed(processes: list[dict[str, Any]], count: int) -> str:
