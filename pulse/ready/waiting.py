@@ -61,7 +61,7 @@ class Readiness(JsonObject):
     exit_code: int = FAILED
     waited_s: float = 0.0
     #: Each with `kind`, `target`, `holds` and what was last `seen`.
-    checks: list[dict[str, Any]] = []
+    checks: list[dict[str, Any]] = []  # noqa: RUF012
 
 
 def wait_for(

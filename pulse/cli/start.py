@@ -1,0 +1,22 @@
+"""`pulse start`."""
+
+from pulse.cli import output
+from pulse.cli.run_options import RunOptions
+from pulse.cli.service_options import ServiceOptions, unwinding_on_signals
+from pulse.ready import services
+from pulse.workspace import Workspace
+
+
+class Start(ServiceOptions, RunOptions):
+    """Start a server or a long job in the background, and return when it is ready.
+
+    With no --port, --url or --ready-log, it is ready once it has started. Only the limits given
+    here apply. Starting a name again with the same command changes nothing.
+    """
+
+    def execute(self) -> int:
+        workspace, criteria = Workspace.find(), self.criteria(self.given)
+        spec = self.spec(workspace, service=criteria.to_json())
+        with unwinding_on_signals(), output.StatusLine() as status:
+            found = services.start(workspace, spec, criteria, status.show)
+        return self.show(found)

@@ -1,0 +1,57 @@
+"""Who listens on which TCP port."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import psutil
+
+
+class Listener(NamedTuple):
+    host: str
+    port: int
+    #: None if the socket shows but its process does not, as with another user's.
+    pid: int | None
+
+
+def listeners() -> list[Listener]:
+    """Every listening socket that this user may see."""
+    try:
+        return [_listener(each, each.pid) for each in _listening(psutil.net_connections("tcp"))]
+    except (psutil.Error, OSError):
+        # macOS shows the whole table only to root, but anyone may ask about their own processes.
+        return held_by(psutil.pids())
+
+
+def held_by(pids: Iterable[int]) -> list[Listener]:
+    found = []
+    for pid in pids:
+        with suppress(psutil.Error, OSError):
+            sockets = _listening(psutil.Process(pid).net_connections("tcp"))
+            found += [_listener(each, pid) for each in sockets]
+    return found
+
+
+def hides_sockets(pid: int) -> bool:
+    """True of a process that runs as someone else, or with capabilities of its own."""
+    try:
+        psutil.Process(pid).net_connections("tcp")
+    except psutil.AccessDenied:
+        return True
+    except (psutil.Error, OSError):
+        return False
+    return False
+
+
+def numbers(found: Iterable[Listener], pids: Iterable[int]) -> list[int]:
+    """The ports that these processes listen on. One `listeners()` serves any number of runs."""
+    wanted = set(pids)
+    return sorted({listener.port for listener in found if listener.pid in wanted})
+
+
+def _listening(sockets: Iterable[Any]) -> list[Any]:
+    return [each for each in sockets if each.status == psutil.CONN_LISTEN]
+
+
+def _listener(found: Any, pid: int | None) -> Listener:
+    return Listener(found.laddr.ip.removeprefix("::ffff:"), found.laddr.port, pid or None)

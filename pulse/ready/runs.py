@@ -1,0 +1,79 @@
+"""Runs that another process supervises: finding them, and waiting for their end."""
+
+import os
+import time
+
+from pulse import stored, units
+from pulse.errors import PulseError
+from pulse.executor import excerpt, outcome, records
+from pulse.executor.records import Record, Run
+from pulse.executor.result import Result
+from pulse.platform import locks, processes
+from pulse.platform.model import MARKER_VARIABLE
+from pulse.ready.waiting import Progress
+from pulse.workspace import Workspace
+
+#: The exit code of a wait that ended before its run did. It is EX_TEMPFAIL: try again.
+STILL_RUNNING = 75
+_POLL_S = 0.03
+
+
+class Vigil:
+    """Keeps an eye on one run, even through a job that deletes `work/`, as `git clean` does."""
+
+    def __init__(self, run: Run, record: Record) -> None:
+        self._run, self.record = run, record
+
+    def has_ended(self) -> bool:
+        if self.record.result.ending is None and not locks.is_held(self._run.lock):
+            # Asked first: a supervisor writes the ending before it goes.
+            supervised = processes.lives(self.record.supervisor)
+            try:
+                self.record = self._run.read()
+            except stored.Unreadable:
+                if not supervised:
+                    raise
+        return self.record.result.ending is not None
+
+
+def wait(run: Run, timeout: float = 0, progress: Progress | None = None) -> Result:
+    """The run's result. If `timeout` (0 for none) comes first, its `ending` is still None."""
+    vigil, began = Vigil(run, run.read()), time.monotonic()
+    if vigil.record.result.ending is None and encloses_us(run, vigil.record):
+        raise PulseError(f"this command is part of {run.id}, which cannot end while it waits")
+    while not vigil.has_ended():
+        waited = time.monotonic() - began
+        if timeout and waited >= timeout:
+            again = f"pulse wait {run.id} --timeout {units.show_duration(timeout)}"
+            return Result(_so_far(run, vigil.record), next=again)
+        if progress:
+            limit = f" of {units.show_duration(timeout)}" if timeout else ""
+            last = "".join(excerpt.last_lines_of(run.log, 1))
+            progress(f"{units.show_duration(int(waited))}{limit}  {last}")
+        time.sleep(_POLL_S)
+    result = vigil.record.result
+    return _so_far(run, vigil.record) if result.ending == "lost" else result
+
+
+def named(workspace: Workspace, name: str) -> list[tuple[Run, Record]]:
+    """The runs of this name that are live, or lost with processes left."""
+    found, _ = records.read_all(records.unfinished(workspace))
+    return [
+        (run, record)
+        for run, record in found
+        if record.spec.name == name
+        and run.is_ours(record)
+        and (record.result.ending is None or run.members(record))
+    ]
+
+
+def encloses_us(run: Run, record: Record) -> bool:
+    """Whether this very process belongs to the run."""
+    if record.marker in os.environ.get(MARKER_VARIABLE, "").split():
+        return True
+    return any(member.pid == os.getpid() for member in run.members(record))
+
+
+def _so_far(run: Run, record: Record) -> Result:
+    tail = excerpt.fit(excerpt.last_lines_of(run.log, outcome.TAIL_LINES), outcome.TAIL_BYTES)
+    return Result(record.result, tail=tail, duration_s=record.elapsed(time.time()))
