@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pulse.diagnose.tree import Tree
-from pulse.platform.evidence.model import Process
+from pulse.platform.evidence.model import Process, State
 
 #: The share of one processor above which a process is computing. Polling stays well below it.
 _BUSY_SHARE = 0.25
@@ -63,13 +63,19 @@ def measure(samples: Sequence[Sample]) -> dict[int, Activity]:
 
 def at_rest(samples: Sequence[Sample]) -> Tree:
     """The tree as it mostly is. A loop that wakes for an instant must not hide its wait."""
-    resting = (s.tree for s in reversed(samples) if s.tree and all(map(_is_waiting, s.tree)))
+    resting = (sample.tree for sample in reversed(samples) if _is_settled(sample.tree))
     if tree := next(resting, None):
         return tree
     return Tree(
         next(filter(_is_waiting, reversed(_looks(samples, process))), process)
         for process in samples[-1].tree
     )
+
+
+def _is_settled(tree: Tree) -> bool:
+    """False while anything runs, or a parent has yet to notice that its last child has ended."""
+    bereft = (p for p in tree if _states(p) == {"child"} and not tree.children(p))
+    return bool(tree) and all(map(_is_waiting, tree)) and not any(bereft)
 
 
 def _looks(samples: Sequence[Sample], process: Process) -> list[Process]:
@@ -79,13 +85,17 @@ def _looks(samples: Sequence[Sample], process: Process) -> list[Process]:
 
 def _is_pausing(process: Process, tree: Tree) -> bool:
     """Whether it does nothing but wait for children that do nothing but sleep."""
-    theirs = {thread.state for child in tree.children(process) for thread in child.workers}
-    return theirs == {"sleeping"} and {thread.state for thread in process.workers} == {"child"}
+    theirs = {state for child in tree.children(process) for state in _states(child)}
+    return theirs == {"sleeping"} and _states(process) == {"child"}
 
 
 def _is_running(process: Process) -> bool:
-    return any(thread.state == "running" for thread in process.workers)
+    return "running" in _states(process)
 
 
 def _is_waiting(process: Process) -> bool:
-    return not _is_running(process)
+    return not _states(process) & {"running", "disk"}
+
+
+def _states(process: Process) -> set[State]:
+    return {thread.state for thread in process.workers}

@@ -23,7 +23,7 @@ _SERVE_FOREVER_POLL_S = 0.5
 #: What a runtime's own threads may use between two looks, as a share of a processor.
 _IDLE_SHARE = 0.05
 _CPU_RESOLUTION_S = 0.02
-_DEAD_ENDS = (Reason.STOPPED, Reason.LISTENING, Reason.WATCHING, Reason.DEADLOCK)
+_DEAD_ENDS = (Reason.LISTENING, Reason.WATCHING, Reason.DEADLOCK)
 
 
 class StuckDetector:
@@ -70,7 +70,8 @@ def is_hopeless(tree: Tree, scene: Scene) -> bool:
 
 def _is_inert(process: Process, scene: Scene) -> bool:
     """Whether even its own timers change nothing. An editor's only save its swap file."""
-    stopped = {thread.state for thread in process.workers} == {"stopped"}
+    # One that a debugger has stopped has someone looking at it.
+    stopped = {(thread.state, thread.traced) for thread in process.workers} == {("stopped", False)}
     return stopped or (_is_editing(process) and not scene.attended)
 
 

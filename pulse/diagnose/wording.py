@@ -55,7 +55,7 @@ def doing(finding: Finding, tree: Tree, activity: Activity) -> str:
     if reason is Reason.STOPPED:
         if target and target.kind == "terminal":
             return "was stopped for using the terminal from the background"
-        return f"has been stopped by {thread.call if thread and thread.call else 'a signal'}"
+        return "has been stopped by " + ("a debugger" if thread and thread.traced else "a signal")
     if reason is Reason.PROMPT:
         if program(process) in EDITORS:
             return "is an editor, waiting for someone to type"

@@ -64,6 +64,8 @@ class Thread(NamedTuple):
     call: str = ""
     #: The targets are what the process has open; which of them it waits on could not be read.
     inferred: bool = False
+    #: What stopped it was a debugger.
+    traced: bool = False
     #: It belongs to the language's runtime, and never does the program's work.
     housekeeping: bool = False
     #: It wakes now and then, but only for its runtime's sake.

@@ -100,6 +100,13 @@ def test_a_loop_caught_in_the_middle_of_its_probe_is_still_sleeping():
     assert (found["cause"], found["working"]) == ("sleeping", False)
 
 
+def test_a_loop_caught_between_two_children_is_still_sleeping():
+    shell = process(10, "sh", thread("child"))
+    pausing = Tree([shell, process(11, "sleep 1", thread("sleeping", timed=True), parent=10)])
+    samples = [Sample(0, pausing), Sample(0.2, Tree([shell]))]
+    assert decide(samples, Scene()).diagnosis["cause"] == "sleeping"
+
+
 def test_a_download_that_moves_is_network_and_working():
     curl = process(10, "curl", thread("polling", Target("connection", "192.0.2.1:443")))
     samples = [Sample(0, Tree([curl])), Sample(0.2, Tree([curl._replace(io_bytes=10**7)]))]
@@ -146,6 +153,7 @@ def test_a_change_starts_it_again(later):
         thread("sleeping", timed=True),
         thread("running"),
         thread("disk"),
+        thread("stopped", traced=True),
         thread("signal"),
         thread("child"),
         thread("unknown", timed=None),

@@ -40,7 +40,7 @@ def hang(project, programs, monkeypatch, request):
         def is_diagnosed():
             if process.poll() == 77:
                 pytest.skip("the kernel does not offer this way to wait")
-            found = diagnose(members, Scene(case.command), within=0.3)
+            found = diagnose(members, Scene(case.command), within=0.2)
             print(found)  # Shown if it never comes right.
             named = case.culprit in (found["command"] or "") and says in found["summary"]
             return found["cause"] == case.cause and named

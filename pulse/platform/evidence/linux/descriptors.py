@@ -27,7 +27,7 @@ class Descriptors:
     def __init__(self, pids: Iterable[int]) -> None:
         self._pids = list(pids)
         self._links: dict[int, dict[int, str]] = {}
-        self._sockets: dict[str, dict[int, sockets.Socket]] = {}
+        self._sockets: dict[str, sockets.Tables] = {}
 
     def links(self, pid: int) -> dict[int, str]:
         if pid not in self._links:
@@ -93,9 +93,7 @@ class Descriptors:
 
     def _socket(self, pid: int, inode: int) -> Target:
         namespace = procfs.link(f"/proc/{pid}/ns/net")
-        if namespace not in self._sockets:
-            self._sockets[namespace] = sockets.load(pid)
-        found = self._sockets[namespace].get(inode, sockets.Socket("other", "a socket"))
+        found = self._sockets.setdefault(namespace, sockets.Tables(pid)).find(inode)
         return Target(
             found.kind, found.name, inode=inode, peers=self._owners(f"socket:[{found.peer}]")
         )

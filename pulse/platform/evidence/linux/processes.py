@@ -76,7 +76,7 @@ def _wait(waits: Waits, thread: Thread, letter: str, call: syscalls.Call | None)
         return thread._replace(state="disk", call=wchan or (call.name if call else ""))
     thread = waits.of(thread, call, wchan) if call else waits.guess(thread, wchan)
     if letter in "Tt":
-        return thread._replace(state="stopped", call="a debugger" if letter == "t" else "a signal")
+        return thread._replace(state="stopped", timed=False, traced=letter == "t")
     return thread
 
 

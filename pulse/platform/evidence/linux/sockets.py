@@ -5,6 +5,7 @@ import socket
 import struct
 import sys
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from pulse.platform.evidence.linux import procfs
@@ -19,6 +20,11 @@ class Socket(NamedTuple):
     name: str
     #: The inode of the other end, if that is on this machine.
     peer: int = 0
+
+
+#: Listing TCP sockets walks a huge hash table, however few they are. A listener stays one, so
+#: a server that is looked at four times a second need not cost that each time.
+_LISTENERS: dict[int, Socket] = {}
 
 
 class Row(NamedTuple):
@@ -105,21 +111,34 @@ def _neighbour(inode: int, rows: dict[int, tuple[bool, str]]) -> int:
     return next((n for n in (inode + 1, inode - 1) if rows.get(n) == (True, "")), 0)
 
 
-def load(pid: int) -> dict[int, Socket]:
-    """Every socket in the network namespace of this process."""
+class Tables:
+    """The sockets in the network namespace of one process. Each table is read when needed."""
 
-    def rows(*tables: str) -> list[Row]:
-        texts = (procfs.text(f"/proc/{pid}/net/{table}") for table in tables)
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+
+    def find(self, inode: int) -> Socket:
+        found = _LISTENERS.get(inode) or self._unix_and_udp.get(inode) or self._tcp.get(inode)
+        return found or Socket("other", "a socket")
+
+    @cached_property
+    def _unix_and_udp(self) -> dict[int, Socket]:
+        ports = procfs.text("/proc/sys/net/ipv4/ip_local_port_range") or "32768 60999"
+        low, high = map(int, ports.split())
+        ours = procfs.link(f"/proc/{self._pid}/ns/net") == procfs.link("/proc/self/ns/net")
+        found = unix(procfs.text(f"/proc/{self._pid}/net/unix"), _unix_peers() if ours else {})
+        return found | udp(self._rows("udp", "udp6"), range(low, high + 1))
+
+    @cached_property
+    def _tcp(self) -> dict[int, Socket]:
+        found = tcp(self._rows("tcp", "tcp6"))
+        _LISTENERS.clear()
+        _LISTENERS.update({inode: one for inode, one in found.items() if one.kind == "listener"})
+        return found
+
+    def _rows(self, *tables: str) -> list[Row]:
+        texts = (procfs.text(f"/proc/{self._pid}/net/{table}") for table in tables)
         return [row for text in texts for row in internet_rows(text)]
-
-    ports = procfs.text("/proc/sys/net/ipv4/ip_local_port_range") or "32768 60999"
-    low, high = map(int, ports.split())
-    ours = procfs.link(f"/proc/{pid}/ns/net") == procfs.link("/proc/self/ns/net")
-    return (
-        tcp(rows("tcp", "tcp6"))
-        | udp(rows("udp", "udp6"), range(low, high + 1))
-        | unix(procfs.text(f"/proc/{pid}/net/unix"), _unix_peers() if ours else {})
-    )
 
 
 def has_receive_timeout(pid: int, fd: int) -> bool:
