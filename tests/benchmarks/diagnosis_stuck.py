@@ -52,11 +52,11 @@ REAL_JOBS = {
         npm install --offline --silent --no-audit --no-update-notifier""",
     ),
     "git clone and gc": ("git", f"git clone -q --no-local {ROOT} c; git -C c gc -q --aggressive"),
-    "compression": ("xz", "seq 1500000 | xz -T2 | xz -d | sort | tail -n 1"),
+    "compression": ("xz", "seq 500000 | xz -T2 | xz -d | sort | tail -n 1"),
     "compileall": ("python3", f"cp -r {ROOT}/pulse .; python3 -m compileall -qf -j2 pulse"),
     "lock queue": ("flock", "flock l sleep 2.5 & sleep 0.2; flock l true"),
     "node and its own server": ("node", f"node -e {shlex.quote(OWN_SERVER)}"),
-    "server for a while": ("timeout", f"timeout 3 {SERVE}; true"),
+    "server for a while": ("timeout", f"timeout 3 {SERVE} || true"),
     "server beside a sleep": ("python3", f"{SERVE} & sleep 3; kill $!"),
 }
 

@@ -86,6 +86,9 @@ class Waits:
         if not targets and thread.timed is not None:
             # select() with no descriptors is an old way to sleep, and arm64's way to pause().
             return thread._replace(state="sleeping" if thread.timed else "signal")
+        one_pipe = [target.kind for target in targets] == ["pipe"]
+        if one_pipe and thread.timed is False and "epoll" not in thread.call:
+            return thread._replace(state="blocked", targets=targets)  # No event loop: a mere read.
         return thread._replace(state="polling", targets=targets)
 
     def read(self, thread: Thread, call: Call) -> Thread:
