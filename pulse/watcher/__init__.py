@@ -4,5 +4,5 @@ gather    subject (a run's evidence), from tracker (progress), pause and attempt
 decide    ladder, a pure function of the values in model
 deliver   alerts (words and the alerts file), channels, systemd
 
-`loop` joins the three and `arm` stores what it must remember. `status` only reads.
+`observer` joins the three and `arm` stores what it must remember. `status` only reads.
 """

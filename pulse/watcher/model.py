@@ -60,7 +60,7 @@ class Progress(NamedTuple):
     signal: str = "output"
     #: The last thing new that it said, with its count and total if it had them.
     text: str = ""
-    count: float | None = None
+    seq: float | None = None
     total: float | None = None
     #: An estimate, from the pace of the count so far.
     left_s: float | None = None

@@ -21,7 +21,7 @@ class Report(NamedTuple):
     text: str = ""
     #: What makes it the same count, milestone or error as another.
     key: str = ""
-    count: float = 0
+    seq: float = 0
     total: float | None = None
     #: The run that it says it is from.
     run: str | None = None
@@ -59,7 +59,7 @@ def matched(found: re.Match[str], now: float) -> Report:
     count, total, *_ = (*(number(group or "") for group in found.groups()), None, None)
     if count is None:
         return parse(found.string, now)
-    return Report("count", count=count, total=total)
+    return Report("count", seq=count, total=total)
 
 
 def number(text: str) -> float | None:

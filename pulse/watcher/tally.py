@@ -47,7 +47,7 @@ class Tally:
     def is_news(self, report: Report) -> bool:
         key = _hash(report)
         if report.kind == "count":
-            return key not in self._series or report.count > self._series[key].best
+            return key not in self._series or report.seq > self._series[key].best
         return report.kind == "milestone" and key not in self._seen
 
     def hear(self, report: Report) -> bool:
@@ -68,7 +68,7 @@ class Tally:
         self._series = {key: _Series(each.last, each.last) for key, each in self._series.items()}
 
     def _count(self, key: int, report: Report) -> None:
-        count = report.count
+        count = report.seq
         before = self._series.get(key, _Series(count, count))
         # A countdown falls at every step, and has started over only once.
         if count < before.last and not before.falling:

@@ -149,17 +149,15 @@ class Tracker:
         moved = max(at, self._progress.moved)
         self._update(moved=moved, text=report.text[:200], stranger="", retry_at=report.retry_at)
         if report.kind == "count":
-            self._update(count=report.count, total=report.total, left_s=self._left(report, at))
+            self._update(seq=report.seq, total=report.total, left_s=self._left(report, at))
 
     def _left(self, report: Report, at: float) -> float | None:
         before = self._progress
-        if before.count is not None and (
-            report.count < before.count or report.total != before.total
-        ):
+        if before.seq is not None and (report.seq < before.seq or report.total != before.total):
             self._counting_since = at
-        if not report.total or not 0 < report.count <= report.total or at <= self._counting_since:
+        if not report.total or not 0 < report.seq <= report.total or at <= self._counting_since:
             return None
-        return round((report.total / report.count - 1) * (at - self._counting_since), 1)
+        return round((report.total / report.seq - 1) * (at - self._counting_since), 1)
 
     def _doubt(self, words: str) -> None:
         if words not in self._progress.doubts:

@@ -1,0 +1,65 @@
+"""`pulse pause`."""
+
+import os
+
+from pulse import units
+from pulse.cli import output
+from pulse.cli.options import Command, argument, flag, option
+from pulse.errors import PulseError, UsageError
+from pulse.executor import records
+from pulse.executor.records import Run
+from pulse.watcher import pause
+from pulse.watcher.model import MAX_PAUSE_S
+from pulse.watcher.status import Onlooker
+from pulse.watcher.subject import RunSubject
+from pulse.workspace import Workspace
+
+
+class Pause(Command):
+    """Declare that a run will make no progress for a while, and why.
+
+    The job is not suspended. Its watcher stays quiet, and --idle, --stuck and --stall are held
+    off. --timeout is not.
+    """
+
+    run: str | None = argument("RUN", "Inside a run, it may be left out.", default=None)
+    for_: float | None = option("D", units.duration, "How long the pause lasts.")
+    reason: str | None = option("CODE", pause.reason_code, "One word, such as `rate-limit`.")
+    clear: bool = flag("End the pause now.")
+
+    def execute(self) -> int:
+        if self.clear and (self.for_ is not None or self.reason):
+            raise UsageError("--clear cannot go with --for or --reason")
+        if not (self.clear or (self.for_ and self.reason)):
+            raise UsageError("say how long and why, as in `--for 10m --reason rate-limit`")
+        run, until = self._run(), None
+        if self.for_ and self.reason:
+            until = _declare(run, self.for_, self.reason)
+        else:
+            pause.clear(run)
+        value = {"run": run.id, "paused": bool(until), "until_at": until, "reason": self.reason}
+        if self.json:
+            output.emit(value)
+        else:
+            output.say(f"{run.id} is " + (f"paused until {until}" if until else "not paused"))
+        return 0
+
+    def _run(self) -> Run:
+        if self.run not in (None, os.environ.get("PULSE_RUN")):
+            return records.find(Workspace.find(), self.run or "")
+        if not (own := os.environ.get("PULSE_RUN")):
+            raise UsageError("outside a run, name the one to pause; `pulse ps` lists them")
+        # The job may have changed folder, so its own file shows the way to its workspace.
+        work, found, _ = os.environ.get("PULSE_PAUSE", "").rpartition(f"{os.sep}.pulse{os.sep}")
+        return records.find(Workspace(work, chosen=True) if found else Workspace.find(), own)
+
+
+def _declare(run: Run, seconds: float, reason: str) -> str:
+    record = run.read()
+    if record.result.ending:
+        raise PulseError(f"{run.id} is over ({record.result.ending}), so there is nothing to pause")
+    policy = Onlooker(RunSubject(run, record)).policy
+    if seconds > (longest := policy.max_pause if policy else MAX_PAUSE_S):
+        limit = units.show_duration(longest)
+        raise UsageError(f"--for: a pause of over {limit} would be rejected (--max-pause)")
+    return pause.declare(run, record.spec, seconds, reason)

@@ -1,0 +1,103 @@
+"""The arm record: all that an observer must remember, and the only source of its settings.
+
+<folder>/arm.json     written by the observer that holds the lock
+<folder>/watch.lock   held while one observes
+"""
+
+import os
+from typing import Any, NamedTuple
+
+from pulse import stored
+from pulse.executor.result import JsonObject
+from pulse.platform import locks
+from pulse.watcher.model import Alerted
+from pulse.watcher.subject import Subject
+from pulse.workspace import shown
+
+VERSION = 1
+
+
+class Arm(JsonObject):
+    run: str = ""
+    #: False once the run has ended.
+    armed: bool = True
+    #: The latest one: `pid`, `once`, and `left`, which stays false if it crashed.
+    observer: dict[str, Any] | None = None
+    #: By the name of each flag. `sources` says where each came from.
+    settings: dict[str, Any] | None = None
+    sources: dict[str, str] | None = None
+    #: Where `--on-alert` runs.
+    cwd: str = ""
+    baselines: dict[str, Any] | None = None
+    woke: float = 0.0
+    last_wake: dict[str, Any] | None = None
+    alerted: list[Any] = []  # noqa: RUF012
+    alerts: int = 0
+    last_alert: dict[str, Any] | None = None
+    #: Each with a `channel` and the `alert` that it has not yet taken.
+    undelivered: list[dict[str, Any]] = []  # noqa: RUF012
+    #: The latest changes of outcome and alerts, each with `at` and `event`.
+    timeline: list[dict[str, str]] = []  # noqa: RUF012
+    attempts: int = 0
+
+    def recall_alerted(self) -> Alerted:
+        if not self.alerted:
+            return Alerted()
+        moved, last, count = self.alerted
+        return Alerted(float(moved), tuple((str(k), float(t)) for k, t in last), int(count))
+
+
+class Place(NamedTuple):
+    """Where a subject's observer keeps its files."""
+
+    subject: Subject
+
+    @property
+    def lock(self) -> str:
+        return self.file("watch.lock")
+
+    def file(self, name: str) -> str:
+        return os.path.join(self.subject.folder, name)
+
+    def is_watched(self) -> bool:
+        return bool(locks.is_held(self.lock))
+
+    def load(self, name: str = "arm.json") -> Arm | None:
+        """The record, unless there is none that this user's pulse wrote in this very folder.
+
+        It names commands to run and addresses to send to. Raises `stored.Unreadable`.
+        """
+        path = self.file(name)
+        value = stored.load(path, VERSION)
+        if value is None or value.get("seal") != self._seal() or not _is_mine(path):
+            return None
+        return _checked(Arm(value), path) if self.subject.is_ours() else None
+
+    def save(self, arm: Arm, name: str = "arm.json") -> None:
+        """Raises OSError."""
+        self.subject.prepare()
+        stored.save(self.file(name), VERSION, arm | {"seal": self._seal()})
+
+    def describe(self) -> str:
+        return shown(self.file("arm.json"))
+
+    def _seal(self) -> str:
+        return str(os.stat(self.subject.folder).st_ino)
+
+
+def _is_mine(path: str) -> bool:
+    return not hasattr(os, "getuid") or os.lstat(path).st_uid == os.getuid()
+
+
+def _checked(arm: Arm, path: str) -> Arm:
+    try:
+        for key, default in Arm().items():
+            kinds = (dict, type(None)) if default is None else type(default)
+            if not isinstance(arm[key], (int, float) if kinds is float else kinds):
+                raise TypeError(f"{key} is {type(arm[key]).__name__}")
+        arm.recall_alerted()
+        if not all(each["channel"] and each["alert"]["reason"] for each in arm.undelivered):
+            raise ValueError("an undelivered alert is empty")
+    except (LookupError, TypeError, ValueError) as error:
+        raise stored.damaged(path, str(error)) from None
+    return arm

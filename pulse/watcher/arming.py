@@ -1,0 +1,118 @@
+"""A watcher's settings: checking them, and advising where the user has not chosen."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from pulse import units
+from pulse.errors import PulseError, UsageError
+from pulse.executor import history
+from pulse.watcher import channels
+from pulse.watcher.model import MAX_PAUSE_S, Policy
+from pulse.workspace import Workspace
+
+NOT_ARMED = 4
+UNVALIDATED_S = 1800.0
+_FACTOR, _SHORTEST_S = 2.5, 1.0
+_WAKES_PER_THRESHOLD, _LONGEST_INTERVAL_S = 5, 60.0
+_BOUNDS = ("max_attempts", "max_elapsed", "retry_spacing")
+
+
+class NotArmed(PulseError):
+    """Nothing is being watched. `facts` go into the JSON, and `details` under the message."""
+
+    def __init__(self, message: str, *details: str, **facts: Any) -> None:
+        super().__init__(message, NOT_ARMED)
+        self.details, self.facts = details, facts
+
+
+class Advice(NamedTuple):
+    threshold: float
+    #: The longest silence in a recent successful run. None if there was no such run.
+    silence: float | None = None
+
+    @property
+    def basis(self) -> str:
+        if self.silence is None:
+            return "unvalidated: this command has no successful run to go by"
+        seen = units.show_duration(self.silence)
+        return f"the longest silence in this command's recent successful runs was {seen}"
+
+
+class Chosen(NamedTuple):
+    settings: dict[str, Any]
+    sources: dict[str, str]
+
+
+def advise(workspace: Workspace, job: str) -> Advice:
+    found = (entry.get("longest_silence_s") for entry in history.successes(workspace, job))
+    silences = [each for each in found if isinstance(each, float) and 0 <= each < 1e8]
+    if not silences:
+        return Advice(UNVALIDATED_S)
+    return Advice(max(round(_FACTOR * max(silences), 1), _SHORTEST_S), max(silences))
+
+
+def choose(given: Mapping[str, Any], advice: Advice, *, accept: bool) -> Chosen:
+    """The settings to arm with. Raises UsageError, or NotArmed with the advisory."""
+    settings, sources = dict(given), dict.fromkeys(given, "flag")
+    threshold = settings.get("threshold", advice.threshold)
+    recommended = {"threshold": threshold, "every": interval_for(threshold)}
+    missing = [key for key in recommended if key not in settings]
+    if accept:
+        source = "unvalidated" if advice.silence is None else "history"
+        for key in missing:
+            settings[key] = recommended[key]
+            sources[key] = source if key == "threshold" else "threshold"
+    check(settings)
+    if missing and not accept:
+        flags = " and ".join(f"--{key}" for key in missing)
+        raise advisory(f"{flags} must be chosen", advice, threshold)
+    return Chosen({"max_pause": MAX_PAUSE_S} | settings, {"max_pause": "default"} | sources)
+
+
+def check(settings: Mapping[str, Any]) -> None:
+    for key in ("threshold", "every"):
+        if settings.get(key) == 0:
+            raise UsageError(f"--{key} must be more than 0")
+    if settings.get("every", 0) >= settings.get("threshold", float("inf")):
+        every, threshold = (units.show_duration(settings[key]) for key in ("every", "threshold"))
+        raise UsageError(f"--every ({every}) must be smaller than --threshold ({threshold})")
+    for key in _BOUNDS:
+        if key in settings and "recover" not in settings:
+            raise UsageError(f"--{key.replace('_', '-')} means nothing without --recover")
+    for channel in channels.named_in(settings):
+        channels.check(channel)
+
+
+def policy_of(settings: Mapping[str, Any] | None) -> Policy | None:
+    """None if a stored setting is missing or makes no sense. None is ever filled in."""
+    values = {key: value for key, value in (settings or {}).items() if key in Policy._fields}
+    numbers = [value for key, value in values.items() if key != "recover"]
+    if not {"threshold", "every", "max_pause"} <= values.keys():
+        return None
+    if not all(isinstance(number, int | float) and number >= 0 for number in numbers):
+        return None
+    policy = Policy(**values)
+    sound = 0 < policy.every < policy.threshold and policy.recover in (None, "resume", "restart")
+    return policy if sound else None
+
+
+def advisory(why: str, advice: Advice, threshold: float | None = None, flag: str = "") -> NotArmed:
+    threshold, show = threshold or advice.threshold, units.show_duration
+    flags = f"{flag} --threshold {show(threshold)} --every {show(interval_for(threshold))}".strip()
+    next_step = f"add {flags}, or {f'{flag} --accept'.strip()}"
+    recommendation = {
+        "threshold_s": advice.threshold,
+        "every_s": interval_for(advice.threshold),
+        "longest_silence_s": advice.silence,
+        "validated": advice.silence is not None,
+    }
+    return NotArmed(
+        f"not armed: {why}",
+        f"recommended: --threshold {show(advice.threshold)} ({advice.basis})",
+        recommendation=recommendation,
+        next=next_step,
+    )
+
+
+def interval_for(threshold: float) -> float:
+    return min(threshold / _WAKES_PER_THRESHOLD, _LONGEST_INTERVAL_S)

@@ -1,0 +1,145 @@
+"""An observer in a process of its own: for `watch --detach`, and beside `run --watch`.
+
+The request goes down its stdin. Its stdout carries one JSON object a line: whether it is armed,
+and what it would have said on stderr. It watches on when nobody is left to read them.
+"""
+
+import json
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+from pulse.__main__ import own_command
+from pulse.errors import PulseError
+from pulse.executor.attempt import Listener
+from pulse.executor.records import Run
+from pulse.executor.result import Result
+from pulse.platform import system
+from pulse.platform.model import DETACHED
+from pulse.threads import Errand
+from pulse.watcher import systemd
+from pulse.watcher.arming import Advice, Chosen, NotArmed
+from pulse.watcher.observer import Observer, Request, Say
+from pulse.watcher.subject import RunSubject
+from pulse.workspace import Workspace
+
+_ARMING_S = 30.0
+#: How long a run that has ended waits to pass on its watcher's last words.
+_FAREWELL_S = 2.0
+
+
+class Companion:
+    def __init__(
+        self, run: Run, request: Request, advice: Advice, say: Say, *, watchdog: bool = False
+    ) -> None:
+        # Whether systemd meant the caller has been checked, and the caller hands the duty on.
+        env = {name: value for name, value in os.environ.items() if name != "WATCHDOG_PID"}
+        command = own_command("watcher.companion", DETACHED, run.id)
+        self._process = system.start_apart(command, cwd=os.getcwd(), env=env)
+        self.pid, self._say = self._process.pid, say
+        self._answer: dict[str, Any] = {}
+        self._answered = threading.Event()
+        assert self._process.stdin
+        with suppress(OSError), self._process.stdin as line:
+            line.write(json.dumps([run, request, advice, watchdog]).encode())
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def armed(self) -> None:
+        """Wait until it is, or raise why it is not."""
+        self._answered.wait(_ARMING_S)
+        if not self._answer.get("armed"):
+            message = self._answer.get("error", "not armed: the watcher's process did not answer")
+            refusal = NotArmed(message, *self._answer.get("details", ()))
+            refusal.facts = self._answer.get("facts", {})
+            refusal.exit_code = self._answer.get("exit_code", refusal.exit_code)
+            raise refusal
+
+    def wait(self, within: float) -> None:
+        self._listener.join(within)
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with suppress(OSError), self._process:
+            for line in self._process.stdout:
+                with suppress(ValueError, TypeError):  # A sitecustomize may print anything.
+                    self._hear(dict(json.loads(line)))
+        self._answered.set()
+
+    def _hear(self, message: dict[str, Any]) -> None:
+        if "say" in message:
+            self._say(*message["say"])
+        else:
+            self._answer = message
+            self._answered.set()
+
+
+class Escort(Listener):
+    """Gives each try of a run its companion, and passes all else on to another listener."""
+
+    def __init__(self, listener: Listener, chosen: Chosen, say: Say, *, watchdog: bool) -> None:
+        self._listener, self._say, self._watchdog = listener, say, watchdog
+        self._request = Request({}, chosen=chosen)
+        self._companion: Companion | None = None
+        self.every = listener.every
+
+    def started(self, run: Run) -> None:
+        self._listener.started(run)
+        try:
+            companion = Companion(run, self._request, Advice(0), self._say, watchdog=self._watchdog)
+        except OSError as error:
+            self._say(f"this run is not being watched: {error}")
+            return
+        self._companion = companion
+        threading.Thread(target=self._confirm, args=(companion,), daemon=True).start()
+
+    def tick(self, run: Run) -> None:
+        self._listener.tick(run)
+
+    def retrying(self, failed: Result, delay: float) -> None:
+        self.finish()
+        self._listener.retrying(failed, delay)
+
+    def finish(self) -> None:
+        if self._companion:
+            self._companion.wait(_FAREWELL_S)
+
+    def _confirm(self, companion: Companion) -> None:
+        try:
+            companion.armed()
+        except NotArmed as refusal:
+            self._say(f"this run's watcher is {refusal}")
+
+
+def leave_on_request() -> None:
+    """Make TERM an orderly end, which the next observer will not report as a crash."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def main() -> None:
+    (workspace, run_id), request, advice, wants_watchdog = json.load(sys.stdin)
+    request = Request(*request)._replace(chosen=request[-1] and Chosen(*request[-1]))
+    subject = RunSubject(Run(Workspace(*workspace), run_id))
+    leave_on_request()
+    try:
+        with Observer(subject, request, Advice(*advice), _pass_on) as observer:
+            watchdog = systemd.Watchdog(observer.policy.every) if wants_watchdog else None
+            _tell({"armed": True})
+            for wake in observer.wakes():
+                if watchdog:
+                    watchdog.update(wake)
+    except PulseError as error:
+        _tell({"error": str(error), **vars(error)})
+    os._exit(0)
+
+
+def _pass_on(*words: str) -> None:
+    _tell({"say": words})
+
+
+def _tell(message: dict[str, Any]) -> None:
+    # Not patiently: a `pulse run` that is suspended reads nothing, and the watch must go on.
+    Errand(lambda: system.write_patiently(1, b"\n" + json.dumps(message).encode() + b"\n")).value(1)

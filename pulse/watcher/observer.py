@@ -1,0 +1,227 @@
+"""One subject's observer: gather, decide, deliver, remember, sleep."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, Self
+
+from pulse import stored, units
+from pulse.platform import locks
+from pulse.watcher import alerts, arming, channels, ladder
+from pulse.watcher.arm import Arm, Place
+from pulse.watcher.arming import Advice, Chosen, NotArmed
+from pulse.watcher.model import Evidence, Life, Policy, Wake
+from pulse.watcher.subject import Subject
+from pulse_io.files import explain
+
+#: Says a headline and its details on stderr.
+Say = Callable[..., None]
+
+_TIMELINE, _UNDELIVERED = 20, 50
+_GLANCE_S = 0.2
+#: The wall clock and the monotonic one part by more than this only in a sleep or a correction.
+_JUMP_S = 2.0
+
+
+class Request(NamedTuple):
+    """What the user typed."""
+
+    #: The settings that were given, by the name of each flag.
+    given: Mapping[str, Any]
+    accept: bool = False
+    rearm: bool = False
+    once: bool = False
+    #: The settings, if they were chosen before the run began.
+    chosen: Chosen | None = None
+
+
+class Observer:
+    """As a context manager it holds the subject's lock. Entering raises NotArmed or UsageError."""
+
+    policy: Policy
+
+    def __init__(self, subject: Subject, request: Request, advice: Advice, say: Say) -> None:
+        self.subject, self.arm = subject, Arm(run=subject.id)
+        self._place, self._request, self._advice, self._say = Place(subject), request, advice, say
+        self._lock: int | None = None
+        self._uncovered = False
+        self._gap: float | None = None
+        self._complaints: set[str] = set()
+
+    def __enter__(self) -> Self:
+        try:
+            self._take_lock()
+            self._take_over(self._place.load())
+        except BaseException as error:
+            self._release()
+            if isinstance(error, stored.Unreadable):
+                raise NotArmed(f"not armed: {error}", next="move it away to start afresh") from None
+            if isinstance(error, OSError):
+                raise NotArmed(f"not armed: {explain(error)}") from None
+            raise
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        # Being told to go is no crash.
+        if self.arm.observer and not (kind and issubclass(kind, Exception)):
+            self.arm.observer["left"] = True
+            with suppress(OSError):
+                self._place.save(self.arm)
+        self._release()
+
+    @property
+    def channels(self) -> list[channels.Channel]:
+        return channels.named_in(self.arm.settings or {})
+
+    def wakes(self) -> Iterator[dict[str, Any]]:
+        """Wake until the subject is over. Each wake is given once its alert has been sent."""
+        while True:
+            began = time.monotonic()
+            wake, facts = self.wake()
+            yield facts
+            # With its record gone or not its own, nothing will ever say that it has ended.
+            over = wake.outcome in ("terminal", "lost", "failed-disarm")
+            if over or self._request.once or (wake.rung <= 2 and self.subject.is_gone()):
+                return
+            # A wake at the very threshold, so that an alert does not wait for the interval too.
+            until_due = wake.due - time.time() + 0.005 if wake.due else self.policy.every
+            self._sleep(min(began + self.policy.every - time.monotonic(), until_due), wake)
+
+    def wake(self) -> tuple[Wake, dict[str, Any]]:
+        now = time.time()
+        evidence = self.subject.gather(self.policy, now)
+        wake = ladder.climb(evidence, self.policy, self.arm.recall_alerted(), now)
+        if wake.outcome == "terminal" and (problem := self._disarm()):
+            evidence = evidence._replace(life=Life("still-armed", f"{wake.reason}, but {problem}"))
+            wake = ladder.climb(evidence, self.policy, self.arm.recall_alerted(), now)
+        facts = alerts.wake_json(self.subject.id, wake, evidence, now) | {"gap_s": self._gap}
+        self._remember(wake, evidence, facts, now)
+        if self._uncovered and wake.outcome != "terminal":
+            self._raise(self._gap_alert(facts, evidence))
+        if wake.alert:
+            facts = self._raise(self._alert(facts, evidence))
+        self._gap, self._uncovered = None, False
+        self._save()  # Before sending, so that a crash neither loses an alert nor repeats it.
+        return wake, facts | {"undelivered": self._deliver()}
+
+    def _take_lock(self) -> None:
+        self.subject.prepare()
+        try:
+            self._lock = locks.acquire(self._place.lock, within=0.3)
+        except TimeoutError:
+            pid = None
+            with suppress(stored.Unreadable):
+                pid = ((self._place.load() or Arm()).observer or {}).get("pid")
+            who = f"pid {pid}" if pid else "another process"
+            raise NotArmed(f"not armed: {who} already watches {self.subject.id}", pid=pid) from None
+
+    def _release(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def _take_over(self, earlier: Arm | None) -> None:
+        request, arm = self._request, earlier or self.arm
+        if earlier is None or request.rearm:
+            chosen = request.chosen
+            chosen = chosen or arming.choose(request.given, self._advice, accept=request.accept)
+            arm.update(settings=chosen.settings, sources=chosen.sources, cwd=os.getcwd())
+        elif any((arm.settings or {}).get(key) != value for key, value in request.given.items()):
+            self._say(
+                f"{arm.run} is armed with other settings, which stand; --rearm replaces them",
+                f"record: {self._place.describe()}",
+            )
+        if (policy := arming.policy_of(arm.settings)) is None:
+            why = f"settings are missing from {self._place.describe()}"
+            raise arming.advisory(why, self._advice, flag="--rearm")
+        if arm.observer and arm.woke:
+            self._gap = round(max(time.time() - arm.woke, 0), 1)
+            self._uncovered = not (arm.observer.get("left") or arm.observer.get("once"))
+        arm.observer = {"pid": os.getpid(), "once": request.once, "left": False}
+        self._place.save(arm)
+        self.subject.restore(arm.baselines or {})
+        self.arm, self.policy = arm, policy
+
+    def _remember(self, wake: Wake, evidence: Evidence, facts: dict[str, Any], now: float) -> None:
+        arm, before = self.arm, self.arm.last_wake or {}
+        if wake.alert or wake.outcome != before.get("outcome"):
+            event = f"{'alert, ' if wake.alert else ''}{wake.outcome}: {wake.reason}"
+            arm.timeline = [*arm.timeline, {"at": units.utc(now), "event": event}][-_TIMELINE:]
+        if evidence.recovery and evidence.recovery.attempts is not None:
+            arm.attempts = len(evidence.recovery.attempts)
+        baselines = self.subject.baselines()
+        arm.update(woke=now, last_wake=facts, alerted=list(wake.alerted), baselines=baselines)
+
+    def _alert(self, facts: dict[str, Any], evidence: Evidence) -> alerts.Alert:
+        diagnosis = self.subject.diagnose() if evidence.life.state == "running" else None
+        next_step = self.subject.next_step(facts["outcome"])
+        return alerts.compose(facts, evidence, diagnosis, self.arm.timeline, next_step)
+
+    def _gap_alert(self, facts: dict[str, Any], evidence: Evidence) -> alerts.Alert:
+        gap = units.show_duration(self._gap or 0)
+        reason = f"its watcher died, which left a gap in coverage of {gap}; nothing was reset"
+        facts = facts | {"outcome": "coverage-gap", "reason": reason, "stalled": False}
+        facts |= {"escalation": False, "proposal": None, "no_proposal": None}
+        alert = alerts.compose(facts, evidence, None, [], self.subject.next_step("coverage-gap"))
+        return alert | {"uncertain": ["a stall that began and ended in the gap was not seen"]}
+
+    def _raise(self, alert: alerts.Alert) -> alerts.Alert:
+        self.arm.alerts += 1
+        self.arm.last_alert = alert = alert | {"number": self.arm.alerts}
+        try:
+            self.subject.prepare()
+            alerts.record(self.subject.folder, alert)
+        except OSError as error:
+            self._complain(f"an alert was not saved: {explain(error)}")
+        words = alerts.message(alert)
+        self._say(words.title, words.body)
+        letters = [{"channel": list(channel), "alert": alert} for channel in self.channels]
+        self.arm.undelivered = [*self.arm.undelivered, *letters][-_UNDELIVERED:]
+        return alert
+
+    def _deliver(self) -> list[str]:
+        """Send what is waiting, and return what went wrong."""
+        current = [list(channel) for channel in self.channels]
+        waiting = [each for each in self.arm.undelivered if each["channel"] in current]
+        if not self.arm.undelivered:
+            return []
+        letters = [(channels.Channel(*w["channel"]), alerts.message(w["alert"])) for w in waiting]
+        cwd = self.arm.cwd if os.path.isdir(self.arm.cwd) else None
+        problems = channels.deliver(letters, cwd)
+        self.arm.undelivered = [w for w, problem in zip(waiting, problems, strict=True) if problem]
+        self._save()
+        pairs = zip(letters, problems, strict=True)
+        failures = sorted({f"{channel.label}: {why}" for (channel, _), why in pairs if why})
+        for failure in failures:
+            self._say(f"an alert was not delivered by {failure}; the next wake tries again")
+        return failures
+
+    def _disarm(self) -> str | None:
+        try:
+            self._place.save(Arm(self.arm, armed=False))
+        except OSError as error:
+            return f"its watcher could not be disarmed: {explain(error)}"
+        self.arm.armed = False
+        return None
+
+    def _save(self) -> None:
+        try:
+            self._place.save(self.arm)
+        except OSError as error:
+            self._complain(f"the arm record was not saved: {explain(error)}")
+
+    def _complain(self, words: str) -> None:
+        if words not in self._complaints:
+            self._complaints.add(words)
+            self._say(words)
+
+    def _sleep(self, seconds: float, after: Wake) -> None:
+        wall, began = time.time(), time.monotonic()
+        while (left := began + seconds - time.monotonic()) > 0:
+            time.sleep(min(left, _GLANCE_S))
+            if after.outcome != "unreadable-record" and self.subject.may_have_ended():
+                break
+        jump = time.time() - wall - (time.monotonic() - began)
+        if abs(jump) > _JUMP_S:
+            self.subject.excuse(jump)
