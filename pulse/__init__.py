@@ -1,7 +1,7 @@
 """Run a command so that it always returns, leaves nothing behind and says why it hung."""
 
 __version__ = "0.1.0"
-__all__ = ["PulseError", "Result", "UsageError", "run"]
+__all__ = ["PulseError", "Result", "UsageError", "probe", "progress", "run", "service", "wait_port"]
 
 # Every pulse process imports this module, so each name loads only when it is first used.
 # Even `typing` waits: until `__main__` has run, a project's own typing.py could shadow it.
@@ -10,13 +10,19 @@ _HOMES = {
     "PulseError": "errors",
     "Result": "executor.result",
     "UsageError": "errors",
+    "probe": "ready.api",
+    "progress": "watcher.api",
     "run": "api",
+    "service": "ready.api",
+    "wait_port": "ready.api",
 }
 
 if TYPE_CHECKING:
     from pulse.api import run
     from pulse.errors import PulseError, UsageError
     from pulse.executor.result import Result
+    from pulse.ready.api import probe, service, wait_port
+    from pulse.watcher.api import progress
 else:
 
     def __getattr__(name):

@@ -38,7 +38,9 @@ def explain(words: list[str], fallback: str) -> int:
     return int(code)
 
 
-def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+def _root(
+    version: bool = typer.Option(False, "--version", help="Print the version.", metavar=""),
+) -> None:
     pass
 
 
@@ -88,7 +90,7 @@ def _parameter(attribute: str, param: Param) -> inspect.Parameter:
     default = ... if param.required else None
     names = filter(None, (param.name, param.short))
     if param.kind == "flag":
-        annotation, declared = bool, typer.Option(False, *names, help=param.help)
+        annotation, declared = bool, typer.Option(False, *names, help=param.help, metavar="")
     elif param.kind == "option":
         declared = typer.Option(default, *names, help=param.help, metavar=param.metavar)
     else:

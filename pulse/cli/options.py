@@ -69,10 +69,12 @@ class Command:
 
     @classmethod
     def params(cls) -> dict[str, Param]:
-        """The declarations by attribute, a command's own before those it inherits."""
+        """The declarations by attribute: those of its main base, its own, then any others."""
         found: dict[str, Param] = {}
-        for base in cls.__mro__:
-            for attribute, param in vars(base).items():
+        main = cls if cls.__bases__[0] is Command else cls.__bases__[0]
+        for base in (main, *cls.__mro__):
+            for attribute in vars(base):
+                param = getattr(cls, attribute, None)
                 if isinstance(param, Param) and attribute not in found:
                     spelled = "--" + attribute.rstrip("_").replace("_", "-")
                     named = param.kind in ("flag", "option")

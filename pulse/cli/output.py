@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -14,11 +15,27 @@ def report(as_json: bool, value: Mapping[str, object], lines: Iterable[str]) -> 
     if as_json:
         emit(value)
     elif text := "\n".join(map(plain, lines)):
-        print(text, flush=True)
+        print(inert(text), flush=True)
 
 
 def emit(value: Mapping[str, object]) -> None:
-    print(json.dumps(value), flush=True)
+    print(as_line(value), end="", flush=True)
+
+
+def as_line(value: Mapping[str, object]) -> str:
+    # The same JSON, in which GitHub's runner finds no command. See `inert`.
+    return json.dumps(value).replace("##[", "#\\u0023[") + "\n"
+
+
+def under_github() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def inert(text: str) -> str:
+    """Text that GitHub's runner will not obey. It acts on `::` after any indent, and on `##[`."""
+    if not under_github():
+        return text
+    return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text).replace("##[", "## [")
 
 
 def say(headline: str, *details: str) -> None:
@@ -29,7 +46,7 @@ def say(headline: str, *details: str) -> None:
 def message(headline: str, *details: str) -> str:
     lead = "\x1b[1mpulse:\x1b[0m" if _styled() else "pulse:"
     indented = "".join(f"  {line}\n" for detail in details for line in plain(detail).split("\n"))
-    return f"{lead} {one_line(headline, 1000)}\n{indented}"
+    return inert(f"{lead} {one_line(headline, 1000)}\n{indented}")
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -1,6 +1,5 @@
 """Telling the user about a run while it lasts and when it ends, without ever waiting on them."""
 
-import json
 import os
 import sys
 import time
@@ -51,13 +50,19 @@ def show_result(
     result: Result, *, as_json: bool, with_tail: bool = False, quiet: bool = False
 ) -> int:
     """Print a finished run's result, and return the code to exit with."""
+    if output.under_github() and not result.ok:
+        from pulse.cli import github
+
+        github.add_step_summary(result)
+        # On stderr, which the runner reads too, so that stdout stays the command's own.
+        _write(2, "\n" + github.annotation(result))
     if as_json:
         # A program waits for this one, so it is worth more patience than words are.
-        _write(1, json.dumps(result) + "\n", within=30)
+        _write(1, output.as_line(result), within=30)
         return result.exit_code or 0
     words = summary.summarize(result, with_tail=with_tail)
     if words.tail:
-        _write(1, "".join(f"{line}\n" for line in words.tail), within=30)
+        _write(1, output.inert("".join(f"{line}\n" for line in words.tail)), within=30)
     # A skip, a warning or a process ended is news even when a success is not.
     news = not result.ok or result.ending != "exited" or result.notes or result.reaped
     if news or result.flaky or not quiet:

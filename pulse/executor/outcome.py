@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import signal
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from pulse_io import quoting
 from pulse_io.text import one_line
 
 if TYPE_CHECKING:
+    from budget import Digest
     from pulse.diagnose import Diagnosis
     from pulse.executor.limits import Breach
     from pulse.executor.log import Log
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 TAIL_LINES, MOST_TAIL_LINES, TAIL_BYTES = 40, 170, 7000
 _SCREEN_LINES, _SCREEN_BYTES = 24, 24 * 200
 _DIGEST_S, _LONGEST_DIGEST_S = 1.2, 1.8
+_TROUBLE = r"(?i)\berr|error|fail|fatal|panic|exception|traceback|refused|denied|cannot|unable"
 _KILLED = 128 + 9
 #: With these causes, recent output is a sign of work. A server's log lines are not.
 _MAY_BE_WORK = ("busy", "sleeping", "network", "pipe", "unknown")
@@ -130,17 +133,26 @@ def explain(result: Result, spec: Spec, log: Log) -> None:
     screen = _SCREEN_LINES if spec.tail is None else min(spec.tail, _SCREEN_LINES)
     too_long = log.total > _SCREEN_BYTES or recent.count(b"\n") > screen
     if too_long and not result.ok and result.ending != "cancelled" and (path := log.path):
-        result.digest = Errand(lambda: _digest(path)).value(_LONGEST_DIGEST_S) or []
-    # In a log too large to count, a line is numbered from the end, below zero.
-    if result.digest and not result.next and (first := result.digest[0]["number"]) > 0:
+        _add_digest(result, path)
+
+
+def _add_digest(result: Result, path: str) -> None:
+    def digest() -> Digest:
+        import budget
+
+        return budget.digest(path, lines=20, within=_DIGEST_S)
+
+    found = Errand(digest).value(_LONGEST_DIGEST_S)
+    lines = found.lines if found else []
+    # A hang is explained by its diagnosis. Its log adds to that only if it reports trouble.
+    if not result.diagnosis or any(re.search(_TROUBLE, line.text) for line in lines):
+        result.digest = [line._asdict() for line in lines]
+    if not (found and found.complete):
+        result.notes.append("there was time to search only part of the log for the cause")
+        result.next = result.next or f"pulse budget digest {result.run}"
+    elif result.digest and not result.next:
+        first = found.lines[0].number
         result.next = f"pulse budget slice {result.run} --range {max(first - 10, 1)}:{first + 30}"
-
-
-def _digest(path: str) -> list[dict[str, object]]:
-    import budget
-
-    found = budget.digest(path, lines=20, within=_DIGEST_S)
-    return [{"number": line.number, "text": line.text} for line in found.lines]
 
 
 def _signal(number: int) -> str:

@@ -33,7 +33,8 @@ def summarize(result: Result, *, with_tail: bool = False) -> Summary:
     digest = _digest(result, {" ".join(line.split()) for line in tail}, room)
     if with_tail and result.log and _size(tail, indent=0) < result.output_bytes - 2 * len(tail):
         whole = f"{result.output_bytes:,} bytes; all of it: pulse logs {result.run}"
-        digest.insert(0, f"shown: the last {units.show_count(len(tail), 'line')} of {whole}")
+        part = f"the last {units.show_count(len(tail), 'line')}" if tail else "none"
+        digest.insert(0, f"shown: {part} of {whole}")
     if not (details := before + digest) and len(after) == 1 and result.log and result.ok:
         return Summary(f"{headline(result)}; {after[0]}", [], tail)
     return Summary(headline(result), details + after, tail)

@@ -1,0 +1,79 @@
+"""What pulse says under GitHub Actions, and the composite action's own script."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import alive, eventually
+
+HOSTILE = "::add-mask::x\n  ::error::forged\nmid ##[error]line\n````\n<img src=x> 100%\n"
+
+
+@pytest.fixture(autouse=True)
+def github(monkeypatch, project):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(project))
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(project / "summary.md"))
+
+
+def commands(done):
+    """The lines that the runner would act on."""
+    lines = (done.stdout + done.stderr).split("\n")
+    return [line for line in lines if line.lstrip().startswith("::") or "##[" in line]
+
+
+def test_a_failure_is_annotated_at_its_place(pulse):
+    Path("lib").mkdir()
+    Path("lib/a.c").touch()
+    script = "echo 'a.c:7:1: error: no such type'; seq 500; exit 1"
+    (annotation,) = commands(pulse("run", "--", "sh", "-c", script, cwd="lib"))
+    assert annotation.startswith("::error file=lib/a.c,line=7,title=")
+
+
+def test_a_hang_has_its_diagnosis_in_the_summary(pulse):
+    pulse("run", "--timeout", "0.5", "--", "sleep", "30")
+    assert "why: " in Path("summary.md").read_text()
+
+
+def test_a_success_adds_nothing(pulse):
+    assert commands(pulse("run", "--", "true")) == []
+    assert not Path("summary.md").exists()
+
+
+@pytest.mark.parametrize("flags", [["--tail", "9"], ["--json"]])
+def test_repeated_text_is_neither_a_command_nor_markdown(pulse, flags):
+    Path("hostile").write_text(HOSTILE)
+    done = pulse("run", *flags, "--", "sh", "-c", "cat hostile; exit 1")
+    (annotation,) = commands(done)
+    assert annotation.startswith("::error title=") and "100%25" in annotation
+    assert Path("summary.md").read_text().split("\n`````")[1].count("<img") == 1
+    assert commands(pulse("budget", "digest", "hostile")) == []
+    if "--json" in flags:
+        assert json.loads(done.stdout)["tail"] == HOSTILE.splitlines()
+
+
+def test_a_cancelled_job_does_not_wait_out_a_long_grace(pulse):
+    script = "trap '' INT TERM; echo $$ >pid; exec sleep 70"
+    front = pulse.spawn("run", "--grace", "60", "--", "sh", "-c", script)
+    pid = int(eventually(lambda: Path("pid").exists() and Path("pid").read_text()))
+    front.send_signal(signal.SIGINT)
+    assert front.wait(30) == 130
+    assert not alive(pid)
+
+
+def test_the_actions_script_runs_its_inputs_as_given(project):
+    yaml = pytest.importorskip("yaml")
+    action = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
+    inputs = {name: spec.get("default") for name, spec in action["inputs"].items()}
+    inputs |= {"run": "echo 'it ran'; false | true; echo too far", "name": "$(touch spliced)"}
+    step = action["runs"]["steps"][-1]
+    env = {name: inputs[name.removeprefix("INPUT_").lower()] for name in step["env"]}
+    Path("pulse").symlink_to(sys.prefix)
+    env |= {"RUNNER_TEMP": str(project), "RUNNER_OS": "Linux"}
+    done = subprocess.run(["bash", "-ec", step["run"]], env=os.environ | env, capture_output=True)
+    assert (done.returncode, done.stdout) == (1, b"it ran\n")
+    assert not Path("spliced").exists()
