@@ -57,14 +57,18 @@ class Arguments:
         name, equals, attached = word.partition("=")
         if word[1:].isdigit():
             self._note("-#", index, word[1:])
-        if word[1] == "-" or len(word) == 2 or name in whole or name in takes_value:
+        if name + "=" in takes_value:
+            following = ""
+        # `-auto-approve` and `-count=1` are no clusters, but `-uweb-admin` may be one.
+        long = word[:2] not in takes_value and (bool(equals) or "-" in name[1:])
+        if long or len(word) == 2 or name in whole or name in takes_value:
             self._note(name, index, attached if equals else following)
             return not equals and name in takes_value
         for at, letter in enumerate(word[1:32], 2):
             self._note("-" + letter, index, word[at:] or following)
             if "-" + letter in takes_value:
                 return at == len(word)
-            if not letter.isalnum():
+            if not letter.isalnum() or f"-{letter}=" in takes_value:
                 break
         return False
 

@@ -15,6 +15,8 @@ from pulse_io.text import one_line
 MAX_BYTES = 1 << 20
 
 _ROUTINE = ("unbounded-build", "unbounded-test")
+#: Curing these leaves something out, so it is not slipped into the cure for something else.
+_MATTERS_OF_TASTE = ("huge-output", "unbounded-wait")
 
 
 class TooLarge(ValueError):
@@ -42,7 +44,7 @@ def check(
     context = _context(text, tty, cwd)
 
     def judge(text: str) -> list[Hit]:
-        hits = Judge(silence, long_running).text(text, shell, context)
+        hits = Judge(len(text), silence, long_running).text(text, shell, context)
         return sorted({hit[:3]: hit for hit in hits}.values(), key=lambda hit: hit.start)
 
     def mend(text: str, hits: list[Hit]) -> str:
@@ -59,7 +61,7 @@ def check(
         if rewrite == text:
             break
         text, hits = rewrite, judge(rewrite)
-        rewrite = mend(text, hits)
+        rewrite = mend(text, [hit for hit in hits if hit.rule not in _MATTERS_OF_TASTE])
         if not _blocks(hits):
             return Report("BLOCK", findings, rewrite)
     return Report("BLOCK", findings)
@@ -81,10 +83,11 @@ def wrap(
     This is for use with nobody looking, so it leaves alone whatever is in a pipe, a redirect, a
     substitution or the background, and any text that `check` would block. Options are `check`'s.
     """
-    hits = Judge(silence, long_running).text(text, shell, _context(text, tty, cwd))
+    hits = Judge(len(text), silence, long_running).text(text, shell, _context(text, tty, cwd))
     if _blocks(hits):
         return None
-    routine = [hit._replace(edits=()) for hit in hits if hit.rule in _ROUTINE and _bare(hit, text)]
+    known = (hit for hit in hits if hit.rule in _ROUTINE and not hit.guessed)
+    routine = [hit._replace(edits=()) for hit in known if _bare(hit, text)]
     wrapped = splice(text, _edits(routine, Handover(text, shell, run_flags, max_timeout)))
     return wrapped if wrapped != text else None
 

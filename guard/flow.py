@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator
+from itertools import zip_longest
 
 from guard.hits import Edit, Hit
 from guard.patterns import CONDITIONS
@@ -48,7 +49,8 @@ def review(
     nested: bool,
 ) -> list[Hit]:
     """The hits of each call, weighed by what surrounds it, and those of the script as a whole."""
-    if script.unclosed and script.unclosed[0] not in silence:
+    # A shell that was handed its text, as by `sh -c`, has nobody to wait for, and fails at once.
+    if not nested and script.unclosed and script.unclosed[0] not in silence:
         rule, start = script.unclosed
         line = script.text[start : start + 200].partition("\n")[0]
         return [Hit(rule, start, start + len(line))]  # What follows it was misread.
@@ -111,15 +113,27 @@ def _bracket(pattern: Word, text: str) -> tuple[Edit, ...]:
 
 
 def _sleeps(script: Script) -> Iterator[tuple[Context, Hit]]:
-    after_job = False
-    for call in script.calls:
+    after_job = just_started = False
+    for call, following in zip_longest(script.calls, script.calls[1:]):
         if call.words[0].text.lower() in _SLEEPS and not call.context.looping:
             seconds = _seconds([word.text.lower() for word in call.words[1:]])
             # Even a short sleep is a guess when it follows the start of something.
             if (1 if after_job else _BLIND_SECONDS) <= seconds:
                 rule = "blind-sleep" if seconds < _UNITS["d"] else "endless-wait"
-                yield call.context, Hit(rule, call.words[0].start, call.words[-1].end)
-        after_job = after_job or call.context.job is not None
+                edits = _probe(call, following, seconds) if just_started and following else ()
+                yield call.context, Hit(rule, call.words[0].start, call.words[-1].end, edits)
+        just_started = call.context.job is not None
+        after_job = after_job or just_started
+
+
+def _probe(sleep: Call, following: Call, seconds: float) -> tuple[Edit, ...]:
+    """Between a start and a request to a local port, a sleep can only be waiting for that port."""
+    line = " ".join(word.text for word in following.words)
+    port = re.search(r"\b(?:localhost|127\.0\.0\.1):([1-9][0-9]{1,4})\b", line)
+    if not port or sleep.context.depth:
+        return ()
+    probe = f"pulse wait-port {port[1]} --timeout {max(30, seconds):g}"
+    return ((sleep.words[0].start, sleep.words[-1].end, probe),)
 
 
 def _seconds(words: list[str]) -> float:
@@ -171,7 +185,7 @@ class _Background:
         """Keep the job, since the script relies on it, and send its output to a log."""
         if not context.holds_stdout:
             return ((job.end, job.end, " 2>&1"),)
-        redirect = f" >>{name or 'job'}.log 2>&1"
+        redirect = f" >>{name if name.isalnum() else 'job'}.log 2>&1"
         if re.search(r"[|;]|&&", self.text[job.start : job.end]):
             return (job.start, job.start, "{ "), (job.end, job.end, "; }" + redirect)
         return ((job.end, job.end, redirect),)

@@ -4,7 +4,7 @@ start          in the background, under `pulse start`
 run SECONDS    under `pulse run`, with this timeout
 tail           under `pulse run`, showing only the end of the output
 pipe           into `cat`, which no program pages for
-env NAME=X     with a variable set
+env NAME=X     with a variable set (bash only)
 none           there is no honest way
 """
 
@@ -12,7 +12,7 @@ import re
 from collections.abc import Sequence
 
 from guard.hits import Edit, Hit
-from guard.syntax.script import Call, Job
+from guard.syntax.script import Call, Context, Job
 from pulse_io.quoting import Shell, join, quote
 
 
@@ -39,7 +39,7 @@ class Handover:
             return self._before(call, self._run(int(value), call))
         if how == "tail":
             return self._before(call, self._run(120, call, tail=True))
-        if how == "env":
+        if how == "env" and self.shell == "bash":
             return ((start, start, value + " "),)
         if how == "pipe" and not call.heredoc:
             return ((end, end, " | cat" if self.shell == "bash" else " | Out-Host"),)
@@ -49,30 +49,33 @@ class Handover:
         flags = list(self.run_flags)
         if tail and "--tail" not in flags:
             flags += "--tail", "40"
-        if call and call.context.stdout != "caller":
+        if call and not _to_caller(call.context):
             # Whatever reads the output must get all of it, and nothing of pulse's.
             if "--tail" in flags:
                 del flags[flags.index("--tail") : flags.index("--tail") + 2]
             flags.append("--quiet")
         if call and call.context.stdin is not None:
             flags.append("--stdin")
+        flags += _terminal(call)
         timeout = f"{min(seconds, self.max_timeout or seconds):g}"
         return join(["pulse", "run", "--timeout", timeout, *flags], self.shell) + " -- "
 
-    def _service(self, name: str) -> str:
+    def _service(self, name: str, call: Call | None) -> str:
+        name = re.sub(r"[^a-z0-9]+", "-", name.lower()[:40]).strip("-") or "service"
         count = self.services[name] = self.services.get(name, 0) + 1
-        return f"pulse start --name {name}{f'-{count}' if count > 1 else ''} -- "
+        name += f"-{count}" if count > 1 else ""
+        return join(["pulse", "start", "--name", name, *_terminal(call)], self.shell) + " -- "
 
     def _start(self, call: Call, name: str) -> tuple[Edit, ...]:
         context = call.context
         if context.stdout == "value" or context.looping:
             return ()
-        if context.stdout == "caller" and context.stdin is None:
-            edits = self._before(call, self._service(name))
+        if _to_caller(context) and context.stdin is None:
+            edits = self._before(call, self._service(name, call))
         elif call.heredoc or not re.search("[|<>]", self.text[slice(*call.pipeline)]):
             return ()
         else:  # `pulse start` returns at once, so the pipes and redirects have to go inside it.
-            edits = self._in_shell(*call.pipeline, self._service(name))
+            edits = self._in_shell(*call.pipeline, self._service(name, call))
         return (*edits, self._foreground(context.job)) if edits and context.job else edits
 
     def _foreground(self, job: Job) -> Edit:
@@ -91,7 +94,9 @@ class Handover:
         whole = len(self.text) - hit.end < 80 and not self.text[hit.end :].strip()
         if hit.start or not whole or hit.rule not in ("endless-loop", "unbounded-wait"):
             return ()
-        prefix = self._service(hit.name) if how == "start" else self._run(int(value or 600), None)
+        prefix = (
+            self._service(hit.name, None) if how == "start" else self._run(int(value or 600), None)
+        )
         return self._in_shell(hit.start, hit.end, prefix)
 
     def _in_shell(self, start: int, end: int, prefix: str) -> tuple[Edit, ...]:
@@ -100,3 +105,13 @@ class Handover:
         if self.shell != "bash" or re.search(r"\$[\w{@*!]", source) or "()" in self.text[:4096]:
             return ()
         return ((start, end, f"{prefix}bash -c {quote(source)}"),)
+
+
+def _to_caller(context: Context) -> bool:
+    return context.stdout == "caller" and context.holds_stderr
+
+
+def _terminal(call: Call | None) -> list[str]:
+    """`docker run -it` refuses to start unless it has a terminal."""
+    wanted = call and any(word.text in ("-it", "-ti") for word in call.words)
+    return ["--pty"] if wanted else []

@@ -21,11 +21,14 @@ class Hit(NamedTuple):
     call: Call | None = None
     #: A name for it as a service.
     name: str = ""
+    #: It rests on a general sign, not on knowledge of the program.
+    guessed: bool = False
 
 
 def splice(text: str, edits: Iterable[Edit]) -> str:
     """Apply edits. Of two that overlap, the first is kept."""
-    pieces, at = [], 0
+    pieces: list[str] = []
+    at = 0
     for start, end, new in sorted(dict.fromkeys(edits), key=lambda edit: edit[:2]):
         if start >= at:
             pieces += text[at:start], new

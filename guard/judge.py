@@ -14,16 +14,17 @@ from guard.syntax.script import MAX_DEPTH, Call, Context, Word
 from guard.tables import Entry, Row
 from pulse_io.quoting import Shell, join
 
-#: Text inside text is parsed again at every level. This bounds the total, in characters.
-_NESTED_ALLOWANCE = 2_000_000
-
 
 class Judge:
-    def __init__(self, silence: Container[str] = (), long_running: Sequence[str] = ()) -> None:
+    """Make one for each text of `length` characters."""
+
+    def __init__(self, length: int, silence: Container[str], long_running: Sequence[str]) -> None:
         self.silence = silence
         self.declared = [command.split() for command in long_running]
         self.packages = Packages()
-        self.allowance = _NESTED_ALLOWANCE
+        #: Commands inside commands are read again at every level, and scripts can call each other
+        #: without end. This keeps the work, counted in characters, in proportion to the text.
+        self.allowance = 50_000 + 6 * length
         #: How many programs it has met that no table knows.
         self.strangers = 0
 
@@ -45,7 +46,8 @@ class Judge:
         if entry:
             return []
         self.strangers += known is None
-        return self._rows(tables.get("<any>"), name, call, text, shell) or []
+        hits = self._rows(tables.get("<any>"), name, call, text, shell) or []
+        return [hit._replace(guessed=known is None) for hit in hits]
 
     def _rows(
         self, entry: Entry, name: str, call: Call, text: str, shell: Shell
@@ -68,7 +70,7 @@ class Judge:
                 if hits or (hits is not None and "else" not in row.detail):
                     return hits
             elif self._applies(row.action, call.context):
-                hit = _found(row, call, arguments, shell)
+                hit = _found(row, call, arguments)
                 return [hit._replace(call=None) if entry.cmdlet else hit]
         return None
 
@@ -81,7 +83,8 @@ class Judge:
     ) -> list[Hit] | None:
         traits = row.detail.split()
         inner = wrappers.inner_call(call, arguments, row.pattern, traits)
-        if inner is None:
+        self.allowance -= len(call.words) + 10
+        if inner is None or self.allowance < 0:
             return None
         if "script" in traits:
             hits = self._script(inner, arguments, text, shell, or_program="program" in traits)
@@ -108,7 +111,7 @@ class Judge:
 
     def _nested(self, word: Word, text: str, shell: Shell, context: Context) -> list[Hit]:
         """Judge shell text held in a word, and place the result in the text around it."""
-        self.allowance -= len(word.text) + 100
+        self.allowance -= len(word.text) + 30
         if self.allowance < 0:
             return []
         hits = self.text(word.text, shell, context._replace(job=None))
@@ -173,20 +176,17 @@ def _asks_for_help(arguments: Arguments, row: Row, entry: Entry) -> bool:
     return words[-1] in ("--version", "-version", "-V")
 
 
-def _found(row: Row, call: Call, arguments: Arguments, shell: Shell) -> Hit:
+def _found(row: Row, call: Call, arguments: Arguments) -> Hit:
     usual = RULES[row.action].fix
     fix = row.detail or usual
-    verb, _, value = fix.partition(" ")
-    if verb == "env":
-        return _hit(row.action, call, handover=fix if shell == "bash" and value else "")
-    if verb in mend.VERBS:
+    if fix.partition(" ")[0] in mend.VERBS:
         edits = tuple(mend.edits(fix, call.words, arguments, row.pattern))
         return _hit(row.action, call, handover=usual)._replace(edits=edits)
     return _hit(row.action, call, handover="" if fix == "none" else fix)
 
 
 def _hit(rule: str, call: Call, handover: str) -> Hit:
-    name = re.sub(r"[^a-z0-9]+", "-", program_name(call.words[0])[:40]).strip("-") or "service"
+    name = program_name(call.words[0])
     return Hit(rule, call.words[0].start, call.words[-1].end, (), handover, call, name)
 
 
@@ -211,7 +211,11 @@ def _placed(hit: Hit, word: Word) -> Hit:
 
 
 def _through_runner(hit: Hit, body: str, call: Call, runner: Arguments) -> Hit:
-    """package.json is not ours to edit, but an option for its last command can be passed on."""
+    """package.json is not ours to edit, but the options passed on to its last command are."""
+    typed = {word.text: word for word in call.words[1:]}
+    dropped = [typed.get(body[start + 1 : end]) for start, end, new in hit.edits if not new]
+    if dropped and all(dropped) and len(dropped) == len(hit.edits):
+        return hit._replace(edits=tuple((word.start - 1, word.end, "") for word in dropped if word))
     added = [new for start, end, new in hit.edits if start == end and new.startswith(" -")]
     if len(added) != 1 or len(hit.edits) != 1 or hit.end != len(body):
         return hit._replace(edits=())

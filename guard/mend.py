@@ -1,12 +1,10 @@
 """Mend a command by changing its own words, as a table's row prescribes after `=>`.
 
-    drop [OPTIONS]   remove these options, or those that the pattern asked for
-    cut OPTIONS      remove these options and the word after each
+    drop [OPTIONS]   remove these options (`*` is all), or those that the pattern asked for
     lead WORDS       insert after the program's name
     add WORDS        insert after the subcommand that the pattern matched
     append WORDS     insert after the last word
     swap WORD        replace the last word that the pattern matched, or else the program's name
-    env NAME=VALUE   set a variable (bash only)
 
 Steps are joined with `, `. The other fixes hand the command to pulse; see `handover`.
 """
@@ -18,7 +16,7 @@ from guard.hits import Edit
 from guard.patterns import Pattern
 from guard.syntax.script import Word
 
-VERBS = ("drop", "cut", "lead", "add", "append", "swap", "env")
+VERBS = ("drop", "lead", "add", "append", "swap")
 
 
 def edits(
@@ -27,19 +25,17 @@ def edits(
     subcommand = words[arguments.operands[len(pattern.path) - 1] if pattern.path else 0]
     for step in fix.split(", "):
         verb, _, text = step.partition(" ")
-        if verb in ("drop", "cut"):
-            names = text.split() or pattern.options
-            yield from _without(names, words, arguments, with_value=verb == "cut")
+        if verb == "drop":
+            names = list(arguments.options) if text == "*" else text.split() or pattern.options
+            yield from _without(names, words, arguments)
         elif verb == "swap":
             yield subcommand.start, subcommand.end, text
-        elif verb != "env":
+        else:
             after = {"lead": words[0], "add": subcommand, "append": words[-1]}[verb]
             yield after.end, after.end, " " + text
 
 
-def _without(
-    names: Sequence[str], words: Sequence[Word], arguments: Arguments, *, with_value: bool
-) -> Iterator[Edit]:
+def _without(names: Sequence[str], words: Sequence[Word], arguments: Arguments) -> Iterator[Edit]:
     found: dict[int, list[str]] = {}
     for name in names:
         for index, _ in arguments.options.get(name, ()):
@@ -47,8 +43,7 @@ def _without(
     for index, here in found.items():
         word = words[index]
         if arguments.words[index].partition("=")[0] in here:
-            takes_next = with_value and "=" not in word.text and index + 1 < len(words)
-            yield word.start - 1, words[index + takes_next].end, ""
+            yield word.start - 1, word.end, ""
             continue
         rest = word.text  # A cluster such as `-fn20`, of which the other letters stay.
         for name in here:

@@ -1,7 +1,7 @@
 """The little language in which the tables describe a command line.
 
 A pattern is terms separated by spaces, and all must hold. `a|b` is either, `!` negates a term,
-and `*` at either end of a word stands for any text.
+and `*` at either end of a word stands for any text. `\\s` is a space.
 
     logs          the next operand              -f, --follow   an option is given
     *             any next operand              --open=never   with this value
@@ -33,15 +33,21 @@ def _reads_everything(words: tuple[str, ...]) -> bool:
     return words[0] in _DRAINS and not any(word.startswith(limits) for word in words[1:])
 
 
+def _shown(context: Context) -> bool:
+    copied = all(words[:1] in (("cat",), ("tee",)) for words in context.readers)
+    return context.stdout == "caller" or (
+        context.stdout == "pipe" and copied and context.holds_stdout
+    )
+
+
 CONDITIONS: dict[str, Callable[[Context], bool]] = {
     "tty": lambda context: context.tty,
     "unfed": lambda context: context.stdin is None,
     "keyboard": lambda context: context.tty and context.stdin is None,
-    "shown": lambda context: context.stdout == "caller",
+    "shown": _shown,
     "screen": lambda context: context.tty and context.stdout == "caller",
     "drained": lambda context: all(map(_reads_everything, context.readers)),
     "device": lambda context: context.stdin in ("/dev/zero", "/dev/random", "/dev/urandom"),
-    "looping": lambda context: context.looping,
 }
 
 #: Takes the arguments, their context, and the index of the first word that is not to be seen.
@@ -153,6 +159,7 @@ _BUILDERS = {"-": _has_option, "~": _has_operand, "^": _is_named, "%": _has_vari
 
 def _globs(choices: list[str]) -> Callable[[str], bool]:
     # Not regular expressions: compiling them would cost a hook more than all its matching.
+    choices = [choice.replace("\\s", " ") for choice in choices]
     exact = frozenset(choice for choice in choices if "*" not in choice)
     if len(exact) == len(choices):
         return exact.__contains__

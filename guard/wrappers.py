@@ -64,7 +64,7 @@ def _past_assignments(
     words: tuple[Word, ...], context: Context
 ) -> tuple[tuple[Word, ...], Context]:
     """`env`, `sudo` and their like take NAME=VALUE before the command."""
-    assigned = {}
+    assigned: dict[str, str] = {}
     for index, word in enumerate(words):
         name, equals, value = word.text.partition("=")
         if not (equals and name.isidentifier()):

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from guard.syntax.grammar import tree
 from guard.syntax.script import MAX_DEPTH, Call, Context, Job, Loop, Script, Word, change_folder
-from guard.syntax.stages import Stage, statements
+from guard.syntax.stages import Stage, statements, with_short_pipelines
 
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _GROUPS = (
@@ -23,7 +23,7 @@ _READERS_KEPT = 8
 
 
 def parse(text: str, context: Context) -> Script:
-    root = tree("bash", text)
+    root = tree("bash", with_short_pipelines(text))
     reader = _Reader(text, context)
     reader.block([root], context)
     if root.has_error or "<<" in text:  # The grammar ends a heredoc more readily than bash does.
@@ -45,7 +45,7 @@ class _Reader:
     def block(self, nodes: Iterable[Node], context: Context) -> None:
         if context.depth > MAX_DEPTH:
             return
-        for pipelines, ampersand in statements(nodes):
+        for pipelines, ampersand in statements(nodes, self.text):
             around = context
             if ampersand is not None:
                 job = Job(pipelines[0][0].node.start_byte, pipelines[-1][-1].end, ampersand)
@@ -158,6 +158,8 @@ class _Reader:
                 if opener in "<>":  # Nothing waits for a process substitution but its reader.
                     inner = inner._replace(stdin="", stdout="pipe", readers=(("<()",),))
                 self._isolated(node, inner)
+            elif node.type == "subshell":  # As in `time (make; make test)`.
+                self._isolated(node, context)
             elif "(" in (source := self._source(node)) or "`" in source:
                 waiting.extend(reversed(node.named_children))
 
@@ -170,8 +172,9 @@ class _Reader:
         return context
 
     def _redirect(self, redirect: Node, context: Context) -> Context:
-        parts = redirect.children
-        fd = self._source(parts.pop(0)) if parts[0].type == "file_descriptor" else ""
+        parts = list(redirect.children)  # A copy: the node hands out the same list every time.
+        numbered = parts and parts[0].type == "file_descriptor"
+        fd = self._source(parts.pop(0)) if numbered else ""
         operator = parts[0].type if parts else ""
         target = self._word(parts[1]).text if parts[1:] else ""
         if operator.startswith("<"):

@@ -1,18 +1,33 @@
 """tree-sitter and its grammars, each loaded when it is first needed."""
 
 import sys
+import time
+from collections.abc import Callable
 from functools import cache
 from importlib.machinery import PathFinder
 from types import ModuleType
 
 from tree_sitter import Language, Node, Parser
 
+_SMALL = 4096
+
 
 def tree(grammar: str, text: str) -> Node:
     # One byte for each character makes tree-sitter's offsets indexes into `text`.
     # No syntax lies outside ASCII, so nothing is lost.
     source = text.encode("ascii", "replace").replace(b"\0", b"?")
-    return Parser(_language(grammar)).parse(source).root_node
+    parser = Parser(_language(grammar))
+    parsed = parser.parse(source) if len(source) <= _SMALL else parser.parse(_rationed(source))
+    return parsed.root_node
+
+
+def _rationed(source: bytes) -> Callable[[int, object], bytes]:
+    """Feed the parser until its time is up, and then tell it that the text has ended.
+
+    Recovering from errors can take it quadratic time. Sound text needs a fraction of the ration.
+    """
+    deadline = time.thread_time() + 0.25 + len(source) * 1e-5
+    return lambda at, _: source[at : at + 512] if time.thread_time() < deadline else b""
 
 
 @cache

@@ -9,10 +9,11 @@ from guard.syntax.script import MAX_DEPTH, Call, Context, Job, Loop, Script, Wor
 from guard.syntax.unclosed import in_powershell
 
 _STRING = r"""'[^']*+'|"(?:`.|[^"`])*+\""""
-#: What the grammar rejects though PowerShell takes it: `--flag=x`, `-p:x`, `./tool`, a last `&`.
+#: What the grammar rejects though PowerShell takes it: `--flag=x`, `-j4`, `./tool`, a last `&`.
 _AWKWARD = (
     rf"(?s){_STRING}|#[^\n]*"
-    r"""|(?<![^\s;|({])(?P<word>(?:--|\.\.?/|-[\w.]++[:=]|\d++[a-z:.]|[a-z][\w./-]*+[=@/])"""
+    r"|(?<![^\s;|({])(?P<word>"
+    r"""(?:--|\.\.?/|@[\w-]++/|-[A-Za-z]++(?=[\d.:=/-])|-[a-z](?=['"])|\d++(?::|\.\d++\.))"""
     r"""[^\s;|(){}'"<>&]*+)"""
     r"|(?<![&>])(?P<job>&)(?=[ \t]*+(?:[\r\n;]|\Z))"
 )
@@ -108,7 +109,7 @@ class _Reader:
                 if re.match(r"[1*]?>(?!&)", self._source(part).lstrip()):
                     context = context._replace(stdout="file", readers=())
             elif runs_blocks and (block := _script_block(part)):
-                self.walk(block, context._replace(looping=name[0] in "%f"))
+                self.walk(block, context._replace(looping=name[0] in "%f", stdin=None))
             else:
                 self.walk(part, context._replace(stdout="value"))
         if name in self.functions:
@@ -119,10 +120,11 @@ class _Reader:
             self.folder = change_folder(self.folder, words[-1].text if words[1:] else None)
 
     def _method(self, node: Node, context: Context) -> None:
-        """`[Console]::ReadKey()` is looked up as the program `.readkey`."""
+        """`[Console]::ReadKey()` is the program `console.readkey`; `$x.ReadKey()` is `.readkey`."""
+        owner = "console." if self._source(node.children[0]).lower().endswith("console]") else "."
         for part in node.children:
             if part.type == "member_name":
-                word = Word("." + self._source(part), node.start_byte, node.end_byte)
+                word = Word(owner + self._source(part), node.start_byte, node.end_byte)
                 self._call((word,), context, (word.start, word.end))
         self.walk(node, context.deeper())
 

@@ -5,13 +5,16 @@ and hides the rest of a line inside a heredoc's node. So the nodes are laid out 
 order written, and grouped again by the operators between them.
 """
 
+import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from tree_sitter import Node
 
 _TRANSPARENT = frozenset(("program", "list", "pipeline", "redirected_statement", "negated_command"))
 _REDIRECTS = frozenset(("file_redirect", "herestring_redirect", "heredoc_redirect", "heredoc_body"))
 _IGNORED = frozenset(("comment", "heredoc_start", "heredoc_end"))
+_LONGEST_PIPELINE = 200
 
 
 class Stage:
@@ -44,7 +47,20 @@ class Stage:
             self.redirects.append(redirect)
 
 
-def statements(nodes: Iterable[Node]) -> Iterator[tuple[list[list[Stage]], int | None]]:
+def with_short_pipelines(text: str) -> str:
+    """`text` with a pipe here and there disguised as `;`, which `statements` sees through.
+
+    An error at the end of a pipeline costs the parser memory by the square of its length.
+    """
+    if text.count("|") < _LONGEST_PIPELINE:
+        return text
+    pipes = list(re.finditer(r"(?<![|>\\;])\|(?![|&;])", text))
+    chosen = pipes[_LONGEST_PIPELINE::_LONGEST_PIPELINE]
+    cuts = [-1, *(pipe.start() for pipe in chosen), len(text)]
+    return ";".join(text[start + 1 : end] for start, end in pairwise(cuts))
+
+
+def statements(nodes: Iterable[Node], text: str) -> Iterator[tuple[list[list[Stage]], int | None]]:
     """Each statement's pipelines, and the position of the `&` that follows it, if one does."""
     pipelines: list[list[Stage]] = []
     operator = ""
@@ -54,6 +70,8 @@ def statements(nodes: Iterable[Node]) -> Iterator[tuple[list[list[Stage]], int |
                 pipelines[-1][-1].attach(node)
         elif kind in ("|", "|&", "&&", "||"):
             operator = kind
+        elif kind == ";" and text.startswith("|", node.start_byte):
+            operator = "|"
         elif kind == "&" and pipelines:
             yield pipelines, node.start_byte
             pipelines = []

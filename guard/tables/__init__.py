@@ -1,7 +1,7 @@
 """What is known about each program, kept in the `.rules` files beside this one.
 
     [tail gtail]                          the programs; a long list goes on over several lines
-    values: -n -c                         options that take a value
+    values: -n -c                         options that take a value; `-p=` only an attached one
     first: -C                             options that take one only before the first operand
     words: -version                       options that are one word, and not a cluster of letters
     ok           --pid

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Self
 
 import guard
 from pulse.cli import output
@@ -39,6 +40,16 @@ class Guard(Command):
     shell: Shell | None = option("SHELL", shell_name, "bash, sh or powershell.")
     no_tty: bool = flag("Judge for a caller with no terminal, as most agents are.")
     strict: bool = flag("Exit 1 on WARN too.")
+
+    @classmethod
+    def parse(cls, words: list[str]) -> Self:
+        """Our options may also follow a command that is one argument."""
+        parsed = super().parse(words)
+        after = parsed.command[1:]
+        ours = [param.name for param in cls.params().values()]
+        if after and after[0].partition("=")[0] in ours and "--" not in words:
+            return super().parse([*words[: -len(parsed.command)], *after, parsed.command[0]])
+        return parsed
 
     def execute(self) -> int:
         modes = bool(self.command), self.file is not None, self.batch, self.explain is not None
@@ -77,9 +88,9 @@ class Guard(Command):
                 raise UsageError(f"stdin is over the limit of {guard.MAX_BYTES:,} bytes")
             return decode(data), shell
         first, *others = self.command
-        if others and others[0].startswith("--") and " " in first.strip():
-            # Quoted shell text, then an option of ours: judging that as a command would say OK.
-            raise UsageError(f"put {others[0]} before the command")
+        if others and " " in first.strip() and not os.path.exists(first):
+            # As a program's name it would be unknown, and pass as OK.
+            raise UsageError(f"unexpected {others[0]!r} after the command; quote all of it as one")
         return join(self.command, shell) if others else first, shell
 
     def _batch(self, shell: Shell, check: Callable[..., guard.Report]) -> int:

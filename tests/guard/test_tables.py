@@ -41,7 +41,7 @@ def test_rule_of_flow_agrees_with_its_examples(rule):
 
 
 def test_rows_use_only_known_words():
-    fixes = {*mend.VERBS, "start", "run", "tail", "pipe", "none"}
+    fixes = {*mend.VERBS, "start", "run", "tail", "pipe", "env", "none"}
     for entry in ENTRIES:
         for row in entry.rows:
             if row.action == "runs":
