@@ -1,16 +1,21 @@
 """`pulse run`."""
 
+from collections.abc import Callable
+
 from pulse import units
 from pulse.cli import reporting
 from pulse.cli.options import flag, option
 from pulse.cli.run_options import ChoiceOptions, RunOptions
-from pulse.executor import spec
+from pulse.cli.watch_options import WatchOptions
+from pulse.errors import UsageError
+from pulse.executor import records, spec
 from pulse.executor.job import RETRYABLE
+from pulse.executor.spec import Spec
 from pulse.executor.strikes import Subject, choose
 from pulse.workspace import Workspace
 
 
-class Run(RunOptions, ChoiceOptions):
+class Run(RunOptions, ChoiceOptions, WatchOptions):
     """Run a command so that it always returns and leaves nothing behind.
 
     Its output passes through and is kept in work/logs. If a limit ends it, pulse says why it
@@ -36,10 +41,40 @@ class Run(RunOptions, ChoiceOptions):
         "KIND", units.one_of(*RETRYABLE), "Retry only on `timeout`, `idle` or `failure`.", many=True
     )
     backoff: float | None = option("D", units.duration, "Time between tries.")
+    watch: bool = flag("Start a watcher beside it; needs --threshold and --every, or --accept.")
 
     def execute(self) -> int:
         workspace = Workspace.find()
-        wanted = self.spec(workspace)
+        wanted = self.spec(workspace, watched=self.watch)
+        if self.watch:
+            return self._watched(workspace, wanted)
+        if stray := self.watch_flags():
+            raise UsageError(f"--{stray[0].replace('_', '-')} means nothing without --watch")
+        return self._run(workspace, wanted)
+
+    def _watched(self, workspace: Workspace, wanted: Spec) -> int:
+        from pulse.watcher import arming, companion, systemd
+
+        if self.watchdog:
+            systemd.check()
+        advice = arming.advise(workspace, wanted.job)
+        try:
+            chosen = arming.choose(self.watch_settings(), advice, accept=self.accept)
+        except arming.NotArmed as refusal:
+            return self.decline(refusal, None)
+        escort = companion.Escort(chosen, reporting.say, watchdog=self.watchdog)
+        code = self._run(workspace, wanted, escort.join)
+        escort.finish()
+        return code
+
+    def _run(
+        self,
+        workspace: Workspace,
+        wanted: Spec,
+        on_start: Callable[[records.Run], None] | None = None,
+    ) -> int:
         if chosen := self.chosen():
             choose(workspace, Subject.of(wanted), *chosen)
-        return reporting.run_in_front(workspace, wanted, as_json=self.json, quiet=self.quiet)
+        return reporting.run_in_front(
+            workspace, wanted, as_json=self.json, quiet=self.quiet, on_start=on_start
+        )

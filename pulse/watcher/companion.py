@@ -14,9 +14,7 @@ from typing import Any
 
 from pulse.__main__ import own_command
 from pulse.errors import PulseError
-from pulse.executor.attempt import Listener
 from pulse.executor.records import Run
-from pulse.executor.result import Result
 from pulse.platform import system
 from pulse.platform.model import DETACHED
 from pulse.threads import Errand
@@ -77,17 +75,14 @@ class Companion:
             self._answered.set()
 
 
-class Escort(Listener):
-    """Gives each try of a run its companion, and passes all else on to another listener."""
+class Escort:
+    """Gives each try of a run its companion, without holding up the run."""
 
-    def __init__(self, listener: Listener, chosen: Chosen, say: Say, *, watchdog: bool) -> None:
-        self._listener, self._say, self._watchdog = listener, say, watchdog
-        self._request = Request({}, chosen=chosen)
+    def __init__(self, chosen: Chosen, say: Say, *, watchdog: bool) -> None:
+        self._request, self._say, self._watchdog = Request({}, chosen=chosen), say, watchdog
         self._companion: Companion | None = None
-        self.every = listener.every
 
-    def started(self, run: Run) -> None:
-        self._listener.started(run)
+    def join(self, run: Run) -> None:
         try:
             companion = Companion(run, self._request, Advice(0), self._say, watchdog=self._watchdog)
         except OSError as error:
@@ -95,13 +90,6 @@ class Escort(Listener):
             return
         self._companion = companion
         threading.Thread(target=self._confirm, args=(companion,), daemon=True).start()
-
-    def tick(self, run: Run) -> None:
-        self._listener.tick(run)
-
-    def retrying(self, failed: Result, delay: float) -> None:
-        self.finish()
-        self._listener.retrying(failed, delay)
 
     def finish(self) -> None:
         if self._companion:

@@ -77,7 +77,7 @@ class Observer:
     def wakes(self) -> Iterator[dict[str, Any]]:
         """Wake until the subject is over. Each wake is given once its alert has been sent."""
         while True:
-            began = time.monotonic()
+            began, hinted = time.monotonic(), self.subject.may_have_ended()
             wake, facts = self.wake()
             yield facts
             # With its record gone or not its own, nothing will ever say that it has ended.
@@ -86,7 +86,7 @@ class Observer:
                 return
             # A wake at the very threshold, so that an alert does not wait for the interval too.
             until_due = wake.due - time.time() + 0.005 if wake.due else self.policy.every
-            self._sleep(min(began + self.policy.every - time.monotonic(), until_due), wake)
+            self._sleep(min(began + self.policy.every - time.monotonic(), until_due), hinted)
 
     def wake(self) -> tuple[Wake, dict[str, Any]]:
         now = time.time()
@@ -216,11 +216,12 @@ class Observer:
             self._complaints.add(words)
             self._say(words)
 
-    def _sleep(self, seconds: float, after: Wake) -> None:
+    def _sleep(self, seconds: float, hinted: bool) -> None:
+        """`hinted` says that the last wake already knew that the subject may have ended."""
         wall, began = time.time(), time.monotonic()
         while (left := began + seconds - time.monotonic()) > 0:
             time.sleep(min(left, _GLANCE_S))
-            if after.outcome != "unreadable-record" and self.subject.may_have_ended():
+            if not hinted and self.subject.may_have_ended():
                 break
         jump = time.time() - wall - (time.monotonic() - began)
         if abs(jump) > _JUMP_S:

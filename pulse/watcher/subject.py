@@ -75,11 +75,12 @@ class RunSubject:
 
     def gather(self, policy: Policy, now: float) -> Evidence:
         try:
-            record = self._record = self.run.read()
+            record = self.run.read()
             life = _life(self.run, record)
+            self._record = None if life.state == "foreign" else record
         except (stored.Unreadable, OSError) as error:
             life = Life("unreadable", str(error))
-        if self._record is None or life.state == "foreign":
+        if self._record is None:
             return Evidence(life, Pause("unknown"), Progress(0.0, unknown=life.detail))
         record = self._record
         return Evidence(
