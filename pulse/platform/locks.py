@@ -10,20 +10,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pulse_io.files import open_regular
-
 if sys.platform == "win32":
-    import msvcrt
-
-    def _try(fd: int, *, shared: bool) -> bool:
-        try:
-            msvcrt.locking(fd, msvcrt.LK_NBLCK, 1)
-        except PermissionError:
-            return False
-        return True
-
+    from pulse.platform.windows.locking import open_lock as _open
+    from pulse.platform.windows.locking import try_lock as _try
 else:
     import fcntl
+
+    from pulse_io.files import open_regular as _open
 
     def _try(fd: int, *, shared: bool) -> bool:
         try:
@@ -38,7 +31,7 @@ def acquire(path: str, *, within: float) -> int:
 
     Someone who only asks `is_held` has it for an instant, so leave a little time.
     """
-    fd = open_regular(path, os.O_RDWR | os.O_CREAT)
+    fd = _open(path, os.O_RDWR | os.O_CREAT)
     deadline = time.monotonic() + within
     try:
         while not _try(fd, shared=False):
@@ -63,7 +56,7 @@ def holding(path: str, *, within: float = 5.0) -> Iterator[None]:
 def is_held(path: str) -> bool | None:
     """None if that cannot be told."""
     try:
-        fd = open_regular(path)
+        fd = _open(path)
     except FileNotFoundError:
         return False
     except OSError:

@@ -1,14 +1,34 @@
 """Starting and containing a command: the back end for this system, chosen once."""
 
-from pulse.platform.posix.front import (
-    leave_caller,
-    request_stop,
-    run_apart,
-    share_interrupt,
-    start_apart,
-)
-from pulse.platform.posix.streams import has_unread_input, same_destination, write_patiently
-from pulse.platform.posix.tree import kill, send, start
+import sys
+from collections.abc import Mapping
+
+if sys.platform == "win32":
+    from pulse.platform.windows.front import (
+        leave_caller,
+        request_stop,
+        run_apart,
+        share_interrupt,
+        start_apart,
+        unsupported,
+    )
+    from pulse.platform.windows.streams import has_unread_input, same_destination, write_patiently
+    from pulse.platform.windows.tree import kill, send, start
+else:
+    from pulse.platform.posix.front import (
+        leave_caller,
+        request_stop,
+        run_apart,
+        share_interrupt,
+        start_apart,
+    )
+    from pulse.platform.posix.streams import has_unread_input, same_destination, write_patiently
+    from pulse.platform.posix.tree import kill, send, start
+
+    def unsupported(fields: Mapping[str, object]) -> str | None:
+        """Why a run with these fields of a spec cannot be made here. On POSIX, any can."""
+        return None
+
 
 __all__ = [
     "has_unread_input",
@@ -21,5 +41,6 @@ __all__ = [
     "share_interrupt",
     "start",
     "start_apart",
+    "unsupported",
     "write_patiently",
 ]
