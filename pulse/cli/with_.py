@@ -2,8 +2,9 @@
 
 import os
 import re
+import shlex
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from pulse.cli import output, reporting
@@ -106,8 +107,11 @@ class With(ServiceOptions, Run):
 
 def _command(line: str) -> list[str]:
     """A line that needs no shell gets none, so that the run is called after its program."""
-    if re.fullmatch(r"[\w@+=:,./ -]+", line) and os.name != "nt":
-        words = line.split()
-        if "=" not in words[0] and shutil.which(words[0]):
-            return words
-    return ["powershell", "-NoProfile", "-Command", line] if os.name == "nt" else ["sh", "-c", line]
+    if os.name == "nt":
+        return ["powershell", "-NoProfile", "-Command", line]
+    if re.fullmatch(r"[\w@+=:,./ '\"-]+", line):
+        with suppress(ValueError):  # The shell will say what is wrong with its quotes.
+            words = shlex.split(line)
+            if "=" not in words[0] and shutil.which(words[0]):
+                return words
+    return ["sh", "-c", line]

@@ -9,7 +9,7 @@ from pulse.executor.result import JsonObject, Result
 from pulse.ready import ownership
 from pulse.ready.waiting import FAILED, evidence
 from pulse.workspace import shown
-from pulse_io.text import one_line
+from pulse_io.text import one_line, plain
 
 _LAST_LINES = 15
 _MOST_CHECKS = 6
@@ -104,7 +104,7 @@ def _last_words(result: Result) -> list[str]:
     """Why a run whose output nobody saw has ended: its digest and its last lines."""
     brief = Result(result, tail=result.tail[-_LAST_LINES:], log=None, next=None)
     found = summary.summarize(brief, with_tail=True)
-    tail = [f"  | {one_line(line, 160)}" for line in found.tail if line.strip()]
+    tail = [f"  | {plain(line)[:160]}" for line in found.tail if line.strip()]
     return found.details + (["its last output:", *tail] if tail else [])
 
 
