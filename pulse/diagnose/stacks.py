@@ -4,10 +4,10 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 from typing import Any
 
+from pulse.diagnose.instruments import output_of
 from pulse_io.text import one_line
 
 _MOST_THREADS, _MOST_FRAMES = 4, 12
@@ -26,10 +26,8 @@ def python_stack(program: str, pid: int, within: float) -> list[str]:
     # Without --nonblocking it would stop the process while it reads.
     words = [program, "dump", "--nonblocking", "--json", "--pid", str(pid)]
     try:
-        # The supervisor may collect this child first, so its exit status means nothing.
-        dump = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=within)
-        return stack_lines(json.loads(dump.stdout))
-    except (OSError, subprocess.TimeoutExpired, ValueError, LookupError, TypeError):
+        return stack_lines(json.loads(output_of(words, within)))
+    except (ValueError, LookupError, TypeError):
         return []
 
 

@@ -12,6 +12,7 @@ doubt as hope. A tree is stuck only while all of these hold:
 from collections.abc import Callable
 
 from pulse.diagnose.causes import Finding, Reason, waits_of
+from pulse.diagnose.instruments import without_instruments
 from pulse.diagnose.scene import Scene
 from pulse.diagnose.tree import Tree, program
 from pulse.diagnose.wording import EDITORS
@@ -34,7 +35,7 @@ class StuckDetector:
     def observe(self, members: Callable[[], list[int]], scene: Scene, now: float) -> float:
         """For how many seconds, without a break, the tree has been stuck. 0.0 if it is not."""
         try:
-            tree = Tree(reader.sample(members()))
+            tree = Tree(reader.sample(without_instruments(members)))
         except Exception:  # No evidence is no reason to end a run.
             tree = Tree(())
         return self.advance(tree, scene, now)

@@ -3,10 +3,12 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
-from harness import python
+from harness import eventually, python
 
-from pulse.diagnose import Scene, StuckDetector, diagnose
+from pulse.diagnose import Scene, StuckDetector, diagnose, instruments
+from pulse.platform.processes import descendants
 
 
 def refuse():
@@ -34,6 +36,21 @@ def test_a_tree_that_has_ended_is_unknown():
         child.wait()
     found = diagnose(lambda: [child.pid], Scene(), within=1)
     assert (found["cause"], found["pid"]) == ("unknown", None)
+
+
+def test_a_program_that_the_diagnosis_runs_is_not_a_member(project):
+    def children():
+        return [child.pid for child in descendants(os.getpid()) if child.pid not in before]
+
+    before = {child.pid for child in descendants(os.getpid())}
+    waits = python("import os, time\nwhile not os.path.exists('done'): time.sleep(0.02)\nprint(1)")
+    with ThreadPoolExecutor() as pool:
+        output = pool.submit(instruments.output_of, waits, 30)
+        eventually(children)
+        members = instruments.without_instruments(children)
+        (project / "done").touch()
+    assert members == []
+    assert output.result().strip() == b"1"
 
 
 def test_the_answer_is_plain_json():

@@ -1,0 +1,45 @@
+"""Programs that a diagnosis runs.
+
+They are children of the supervisor, as the command is, so they show up in its tree. Taken for
+members, they would look like a stuck run coming back to life.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+
+_starting = threading.Lock()
+_running: set[int] = set()
+
+
+def without_instruments(members: Callable[[], list[int]]) -> list[int]:
+    with _starting:
+        ours = set(_running)
+        return [pid for pid in members() if pid not in ours]
+
+
+def output_of(words: Sequence[str], within: float) -> bytes:
+    """Empty if it cannot be run or is too slow.
+
+    The supervisor may collect this child first, so its exit status means nothing.
+    """
+    from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+
+    # With a timeout, because a `members` that blocks would keep the lock.
+    if not _starting.acquire(timeout=within):
+        return b""
+    try:
+        child = Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
+        _running.add(child.pid)
+    except OSError:
+        return b""
+    finally:
+        _starting.release()
+    try:
+        with child:
+            try:
+                return child.communicate(timeout=within)[0]
+            except TimeoutExpired:
+                child.kill()
+                return b""
+    finally:
+        _running.discard(child.pid)
