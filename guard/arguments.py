@@ -59,8 +59,9 @@ class Arguments:
             self._note("-#", index, word[1:])
         if name + "=" in takes_value:
             following = ""
-        # `-auto-approve` and `-count=1` are no clusters, but `-uweb-admin` may be one.
-        long = word[:2] not in takes_value and (bool(equals) or "-" in name[1:])
+        # `-auto-approve` and `-count=1` are no clusters, but `-amfix-it` may be one.
+        attaches = any("-" + letter in takes_value for letter in word[1:3])
+        long = word[1] == "-" or (not attaches and (bool(equals) or "-" in name[1:]))
         if long or len(word) == 2 or name in whole or name in takes_value:
             self._note(name, index, attached if equals else following)
             return not equals and name in takes_value

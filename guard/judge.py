@@ -1,6 +1,5 @@
 """Look each call up in the tables, and follow wrappers to the command that does the work."""
 
-import re
 from collections.abc import Container, Sequence
 
 from guard import flow, mend, tables, wrappers
@@ -57,7 +56,7 @@ class Judge:
             return []
         words = [word.text for word in call.words]
         if entry.cmdlet:
-            words = [re.sub(r"^(-\w+):", r"\1=", word.lower()) for word in words]
+            words = [_cmdlet_word(word) for word in words]
         whole = {word.partition("=")[0] for word in words} if entry.cmdlet else entry.whole
         arguments = Arguments(name, words, entry.values, entry.first, whole)
         for row in entry.rows:
@@ -133,9 +132,9 @@ class Judge:
         else:  # npm keeps options for itself unless they follow `--`.
             passed = [word for word in extra if runner.name != "npm" or not word.startswith("-")]
         if name not in scripts:
-            program = or_program and name != "test" and tables.find(name)
+            program = or_program and tables.find(name)
             own = call._replace(words=tuple(word for word in call.words if word.text != "--"))
-            return self.call(own, text, shell) if program else self._task(own, text, shell)
+            return self._task(own, text, shell) or (self.call(own, text, shell) if program else [])
         body = f"{scripts[name]} {join(passed)}".rstrip()
         strangers, context = self.strangers, call.context._replace(folder=folder)
         whole = Word(body, 0, len(body))
@@ -161,6 +160,12 @@ class Judge:
             and all(map(fnmatchcase, words, (glob.removeprefix("./") for glob in globs)))
             for globs in self.declared
         )
+
+
+def _cmdlet_word(word: str) -> str:
+    """One spelling of what PowerShell lets people write in several."""
+    word = word.lower().removeprefix(".\\").removeprefix("./")
+    return word.replace(":", "=", 1) if word.startswith("-") else word
 
 
 def _asks_for_help(arguments: Arguments, row: Row, entry: Entry) -> bool:

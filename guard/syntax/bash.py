@@ -52,6 +52,9 @@ class _Reader:
                 around = context._replace(job=job)
             for stages in pipelines:
                 self._pipeline(stages, around)
+            last = pipelines[-1][-1]
+            if last.redirects and self._source(last.node) == "exec":
+                context = self._redirected(last, context)  # `exec <file` lasts.
 
     def _pipeline(self, stages: list[Stage], context: Context) -> None:
         span = stages[0].node.start_byte, stages[-1].end

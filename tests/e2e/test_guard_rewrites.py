@@ -14,6 +14,8 @@ from guard import check
 
 pty = pytest.importorskip("pty")
 
+SERVER = "import runpy, signal; signal.alarm(90); runpy.run_module('http.server', {}, '__main__')"
+
 
 def on_a_terminal(text):
     """The exit code and the output, once nothing holds the terminal any more."""
@@ -86,9 +88,10 @@ def test_git_neither_pages_nor_edits():
     assert code == 0 and "First words" in shown and "line 99" in shown
 
 
-def test_a_server_goes_to_the_background_and_serves(pulse):
+def test_a_server_goes_to_the_background_and_serves(pulse, project):
     port = free_port()
-    text = f"python -m http.server {port} --bind 127.0.0.1 2>requests"
+    (project / "server.py").write_text(SERVER)
+    text = f"python server.py {port} --bind 127.0.0.1 2>requests"
     try:
         code, shown = on_a_terminal(mended(text))
         assert code == 0, shown

@@ -96,6 +96,7 @@ def test_others_wait_without_one_too(text):
     [
         *("", "echo 'vim a' # tail -f a", "cat >a <<EOF\nvite\nEOF", "f() { vite; }"),
         *("timeout 5 sh -c 'while :; do :; done'", "vite >log 2>&1 &", "f() { f; }; f"),
+        "exec <list; read name",
         "i=0; while [ $i -lt 3 ]; do sleep 1; i=$((i+1)); done",
     ],
 )
