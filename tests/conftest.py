@@ -19,6 +19,8 @@ def project(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("PULSE_", "XDG_", "GITHUB_", "GIT_")) or name in ("NO_COLOR", "TMUX"):
             monkeypatch.delenv(name)
+    # Without cached bytecode, each of the many pulse processes would compile the package again.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(home))
     for role in ("AUTHOR", "COMMITTER"):

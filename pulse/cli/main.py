@@ -16,6 +16,8 @@ from pulse_io.files import explain
 def main() -> NoReturn:
     _prepare_streams()
     code = dispatch(sys.argv[1:])
+    if sys.argv[1:2] == ["hook"]:
+        code = min(code, 1)  # To an agent, a higher code from its hook blocks the command.
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
@@ -61,7 +63,7 @@ def _fail(words: list[str], message: str, code: int) -> int:
     ours = words[: words.index("--")] if "--" in words else words
     with suppress(OSError):
         output.say(message)
-        if "--json" in ours:
+        if "--json" in ours and words[0] != "hook":  # An agent would read it as an answer.
             output.emit({"error": message, "exit_code": code})
     return code
 

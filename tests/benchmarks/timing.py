@@ -18,6 +18,7 @@ BARE_PYTHON = [sys.executable, "-c", "pass"]
 def scratch():
     for name in [name for name in os.environ if name.startswith("PULSE_")]:
         del os.environ[name]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         yield Path(folder)
 
