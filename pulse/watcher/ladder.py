@@ -13,6 +13,10 @@ from pulse.watcher.model import Alerted, Evidence, Outcome, Policy, Recovery, Wa
 SUSPICION = 5
 _QUIET: tuple[Outcome, ...] = ("terminal", "paused", "unknown", "healthy")
 _ESCALATION = 3
+_RISKS = (
+    "the stalled run is still alive: unless it is stopped first, both may run",
+    "the new run has no watcher until it is given one",
+)
 _RECOVERIES = {
     "resume": (
         "runs the interrupted step again, and keeps what the checkpoint shows as done",
@@ -143,7 +147,7 @@ def _proposal(wake: Wake, evidence: Evidence, policy: Policy, now: float) -> Wak
         "command": recovery.commands[policy.recover],
         "cwd": recovery.cwd,
         "effect": effect,
-        "risks": [risk, "the stalled run is still alive: unless it is stopped, both will run"],
+        "risks": [risk, *_RISKS],
         "attempts_left": attempts_left,
         "elapsed_left_s": round(deadline - now, 1),
         "earliest_at": utc(earliest if earliest == now else earliest + 0.999),

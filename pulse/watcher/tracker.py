@@ -34,6 +34,8 @@ class Tracker:
         #: Who has written to a progress file: `job`, and `pytest` while its session lasts.
         self._speakers = set(stored.get("speakers", ()))
         self._garbled = str(stored.get("garbled", ""))
+        #: The files that end in an error which was counted before its line was finished.
+        self._counted = set(stored.get("counted", ()))
         self._counting_since = float(stored.get("counting_since", started))
         self._progress = Progress(**stored.get("progress", {"moved": started}))
         self._progress = self._progress._replace(moved=float(self._progress.moved))
@@ -46,6 +48,7 @@ class Tracker:
             "cursors": self._cursors,
             "speakers": sorted(self._speakers),
             "garbled": self._garbled,
+            "counted": sorted(self._counted),
             "counting_since": self._counting_since,
             "progress": self._progress._asdict(),
         }
@@ -90,8 +93,21 @@ class Tracker:
                 self._update(unknown=problem)
             return
         # The file's time is the closest to when it was said, however long ago the last look was.
-        hear(news, min(news.modified, now))
+        at = min(news.modified, now)
+        hear(news if name == "log" else self._with_last_error(name, news, at), at)
         self._cursors[name] = news.cursor
+
+    def _with_last_error(self, name: str, news: News, at: float) -> News:
+        """A job's last word counts without its newline too, and not again when that comes."""
+        if not (news.lines or news.unfinished):
+            return news
+        lines, unfinished = list(news.lines), news.unfinished
+        counted_before = name in self._counted and not (news.whole or news.skipped)
+        self._counted.discard(name)
+        if reports.parse(_cut(unfinished), at).kind == "error":
+            lines, unfinished = [*lines, unfinished], ""
+            self._counted.add(name)
+        return news._replace(lines=lines[counted_before:], unfinished=unfinished)
 
     def _hear_file(self, news: News, at: float, pattern: re.Pattern[str] | None = None) -> None:
         if news.whole and news.lines[:1] == ["{"]:  # One JSON object, laid out for people.

@@ -2,6 +2,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import socket
 import tempfile
 import threading
@@ -168,8 +169,8 @@ def test_a_copied_folder_brings_no_channels(pulse, start, tmp_path):
 def test_an_unreadable_record_and_a_lost_run_alert(pulse, start):
     run = start()
     record = run.read()
-    pulse.started[0].send_signal(19)
-    os.kill(record.supervisor.pid, 9)
+    pulse.started[0].send_signal(signal.SIGSTOP)
+    os.kill(record.supervisor.pid, signal.SIGKILL)
     pulse.started[0].kill()
     Path("done").touch()
     eventually(lambda: run.read().result.ending)
@@ -250,3 +251,14 @@ def test_the_watchdog_is_fed_until_a_stall(pulse, start):
         eventually(lambda: b"silent-stall" in systemd.recv(999))
         systemd.recv(999)  # A ping may have been on its way.
         assert all(b"WATCHDOG" not in systemd.recv(999) for _ in range(2))
+
+
+def test_a_failed_disarm_alerts(pulse, start):
+    run = start()
+    watcher = pulse.spawn("watch", "--threshold", "1h", "--every", "1m")
+    eventually(lambda: arm(run).get("woke"))
+    os.unlink(run.file("arm.json"))
+    os.mkdir(run.file("arm.json"))
+    Path("done").touch()
+    assert "failed-disarm" in watcher.communicate()[1]
+    assert watcher.returncode == 3

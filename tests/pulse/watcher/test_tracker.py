@@ -67,6 +67,13 @@ def test_a_file_that_is_rewritten(ending):
     assert "no disk" in job.look().struck_out
 
 
+def test_an_error_with_no_newline_counts_once():
+    job = Job()
+    for text, strikes in (("1\nerror: x", 1), (" ", 1), ("\nerror: x", 2), ("\nerror: x\n", 3)):
+        job.writes(job.file, text)
+        assert job.look().strikes == strikes
+
+
 def test_touching_a_file_repeats_nothing():
     job = Job()
     job.writes(job.file, "1\n2\nerror: x\n")
