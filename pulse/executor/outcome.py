@@ -32,6 +32,7 @@ _TROUBLE = r"(?i)\berr|error|fail|fatal|panic|exception|traceback|refused|denied
 _KILLED = 128 + 9
 #: With these causes, recent output is a sign of work. A server's log lines are not.
 _MAY_BE_WORK = ("busy", "sleeping", "network", "pipe", "unknown")
+_MAY_PASS = ("sleeping", "network", "lock")
 
 
 def not_started(result: Result, spec: Spec, error: OSError) -> None:
@@ -104,6 +105,8 @@ def _slow_or_dead(result: Result, spec: Spec, found: Diagnosis, quiet: float) ->
         found["working"] = True
         result.notes.append(f"it was still working, and may only need longer ({silence})")
         found["advice"] = spec.again(timeout=spec.timeout * 2, timeout_source="given")
+    elif found["cause"] in _MAY_PASS:
+        result.notes.append(f"it was waiting, not working ({silence})")
     elif found["working"] is not None:
         result.notes.append(f"it was not working, so a plain rerun is unlikely to help ({silence})")
 

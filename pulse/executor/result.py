@@ -89,6 +89,8 @@ class Result(JsonObject):
     #: None if the log could not be written.
     log: str | None = None
     tail: list[str] = []
+    #: The last line printed before a limit came. The tail also has what followed the signal.
+    last_line: str | None = None
     output_bytes: int = 0
     longest_silence_s: float = 0.0
     cpu_s: float = 0.0

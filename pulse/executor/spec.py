@@ -188,7 +188,8 @@ def make_spec(
         return spec._replace(timeout=seconds, timeout_source=source)
     if timeout is not None:
         return spec._replace(timeout=float(timeout), timeout_source="given")
-    if service or watched or spec.idle or spec.stuck or spec.stall:
+    # --stuck is not among these: by itself it would wait for ever on a job that sleeps.
+    if service or watched or spec.idle or spec.stall:
         return spec
     return spec._replace(timeout=DEFAULT_TIMEOUT_S, timeout_source="default")
 

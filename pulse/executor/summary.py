@@ -1,10 +1,11 @@
 """A result in words: a few lines that give the fact, the evidence and the next step."""
 
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from pulse import units
 from pulse.executor import excerpt, strikes
-from pulse.executor.result import LIMIT_CODES, Result
+from pulse.executor.result import Result
 from pulse.workspace import shown
 from pulse_io.text import one_line, plain
 
@@ -65,9 +66,10 @@ def _findings(result: Result) -> list[str]:
         lines.append(f"why: {one_line(found['summary'], 400)}")
         if found["test"] and found["test"] not in found["summary"]:
             lines.append(f"test: {one_line(found['test'])}")
-        lines += [f"at: {one_line(frame, 160)}" for frame in found["stack"][:3]]
-    if result.ending in LIMIT_CODES and any(result.tail):
-        lines.append(f"last line: {one_line(next(filter(None, reversed(result.tail))))}")
+        first_thread = takewhile(lambda frame: not frame.startswith("thread "), found["stack"][:3])
+        lines += [f"at: {one_line(frame, 160)}" for frame in first_thread]
+    if result.last_line:
+        lines.append(f"last line: {one_line(result.last_line)}")
     if result.ending == "exited" and result.reaped:
         lines.append(f"ended what it left running: {_listed(result.reaped, result.reaped_count)}")
     if result.survivors:

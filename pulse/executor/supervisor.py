@@ -25,6 +25,7 @@ from pulse.executor.shutdown import NAMED, Shutdown, describe
 from pulse.executor.stopwatch import Stopwatch
 from pulse.platform import processes, system
 from pulse.platform.model import Event, Inbox, Launch, Process, Tell, Tree
+from pulse_io.text import one_line
 
 if TYPE_CHECKING:
     from pulse.diagnose import Scene
@@ -132,6 +133,8 @@ class Supervisor:
         if not breach or self._code is not None:
             return None
         outcome.breached(self._result, self._spec, breach, diagnosis, self._relay.quiet)
+        spoken = [line for line in excerpt.last_lines(self._log.recent(), 5) if line]
+        self._result.last_line = one_line(spoken[-1]) if spoken else None
         return breach
 
     def _after_exit(self) -> None:
