@@ -55,7 +55,8 @@ def main() -> None:
 def _search(pattern: str, lines: list[str]) -> str | None:
     search = re.compile(pattern).search
     for line in lines:
-        # Blanks at the end of a line cannot be seen, so they do not keep `$` from matching.
-        if search(line) or (line[-1:].isspace() and search(line.rstrip())):
+        # A pattern is written from the screen, where neither of these can be seen.
+        as_seen = line.rstrip().replace("\N{NO-BREAK SPACE}", " ")
+        if search(line) or (as_seen != line and search(as_seen)):
             return line
     return None

@@ -8,6 +8,7 @@ from pulse.executor.records import Record, Run
 from pulse.executor.shutdown import describe
 from pulse.platform import ports, processes
 from pulse.platform.ports import Listener
+from pulse.ready import runs
 from pulse.ready.addresses import LOOPBACKS, Address
 from pulse.ready.checks import PortOpen
 from pulse.ready.waiting import Sight
@@ -35,7 +36,7 @@ class PortOwned(PortOpen):
             return sight
         # In this order, so that a process which is seen listening is not missed as a member.
         found = answering(self.address, ports.listeners())
-        members = {member.pid for member in self._run.members(self._record)}
+        members = runs.pids(self._record)
         if not (other := stranger(self.address, found, members)):
             return sight
         if other.pid is None and any(map(ports.hides_sockets, members)):

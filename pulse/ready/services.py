@@ -172,7 +172,7 @@ def _observe(run: Run, record: Record, criteria: Criteria, progress: Progress | 
     outcome = wait_for(checks, criteria.ready_timeout, progress=progress, hopeless=vigil.has_ended)
     found = Startup(run=run.id, name=record.spec.name, checks=outcome.checks)
     found.update(pid=record.result.pid, log=record.result.log, waited_s=outcome.waited_s)
-    pids = [member.pid for member in run.members(record)]
+    pids = runs.pids(record)
     holders = [check.holder for check in checks if isinstance(check, PortOwned) and check.holder]
     if holders:
         found.update(state="taken", holder=holders[0])
@@ -191,7 +191,7 @@ def _diagnose(run: Run, record: Record) -> Diagnosis:
 
     spec = record.spec
     scene = Scene(spec.command, spec.cwd, excerpt.last_lines_of(run.log, 40), shell=spec.shell)
-    return diagnose(lambda: [member.pid for member in run.members(record)], scene)
+    return diagnose(lambda: runs.pids(record), scene)
 
 
 def _concluded(found: Startup, criteria: Criteria) -> Startup:

@@ -18,7 +18,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-PULSE = [sys.executable, "-m", "pulse"]
+from timing import PULSE
+
 QUIET = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 ROUNDS = 9
 HEAD = b"HTTP/1.1 200 OK\r\n\r\n"
@@ -93,7 +94,7 @@ def overruns():
         with listening() as server:
             threading.Thread(target=misbehave, args=(server, *script), daemon=True).start()
             url = f"http://127.0.0.1:{server.getsockname()[1]}/"
-            probe = [*PULSE, "probe", "--url", url, "--contains", "ready", "--timeout", "2"]
+            probe = [PULSE, "probe", "--url", url, "--contains", "ready", "--timeout", "2"]
             worst = max(timed(probe, 124) for _ in range(3)) - 2
         print(f"overrun of --timeout 2, with start-up, if it {name}: {worst * 1000:.0f} ms")
 
@@ -101,7 +102,7 @@ def overruns():
 def real_servers(programs, folder):
     port = free_port()
     (folder / "index.html").write_text("<h1>hello</h1>")
-    page = [*PULSE, "probe", "--once", "--url", f"http://localhost:{port}/", "--contains", "hello"]
+    page = [PULSE, "probe", "--once", "--url", f"http://localhost:{port}/", "--contains", "hello"]
     trials = {
         "http.server": (f"{shlex.quote(sys.executable)} -m http.server -b 127.0.0.1 {port}", page),
         "Vite": (f"{shlex.quote(str(programs / 'vite'))} --port {port}", page),
@@ -110,10 +111,10 @@ def real_servers(programs, folder):
         ping = ["redis-cli", "-p", str(port), "ping"]
         trials["Redis"] = (f"redis-server --bind 127.0.0.1 --port {port}", ping)
     for name, (line, test) in trials.items():
-        command = [*PULSE, "with", "--json", "--start", line, "--port", str(port), "--", *test]
+        command = [PULSE, "with", "--json", "--start", line, "--port", str(port), "--", *test]
         found = json.loads(subprocess.run(command, cwd=folder, capture_output=True).stdout)
         assert found["exit_code"] == 0, found
-        timed([*PULSE, "wait-port", "--free", "--once", str(port)])
+        timed([PULSE, "wait-port", "--free", "--once", str(port)])
         with listening(port):
             stale = subprocess.run(command, cwd=folder, **QUIET).returncode
         ready = found["services"][0]["waited_s"] * 1000
@@ -127,7 +128,7 @@ def main():
             subprocess.run(install, check=True)
         programs = Path([scratch, *sys.argv[1:]][-1], "node_modules", ".bin").absolute()
         waiters = (
-            lambda port: [*PULSE, "wait-port", f"127.0.0.1:{port}"],
+            lambda port: [PULSE, "wait-port", f"127.0.0.1:{port}"],
             lambda port: [programs / "wait-on", "--timeout", "30000", f"tcp:127.0.0.1:{port}"],
         )
         compare("against an open port", against_an_open_port, waiters)

@@ -132,6 +132,12 @@ def test_a_command_that_is_not_found_has_not_started(pulse):
     assert (done.returncode, "not found" in done.stderr) == (1, True)
 
 
+@needs_sh
+def test_a_command_that_fails_on_the_spot_is_not_a_success(pulse):
+    found = pulse.json("start", "--", "false")
+    assert (found["state"], found["exit_code"]) == ("ended", 1)
+
+
 def test_a_late_service_is_ended_and_its_real_port_is_given(pulse):
     actual = free_port()
     # The subject is the report, so only a first try that was starved of time may be repeated.

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pulse.ready.logs import Lines
 from pulse.ready.matching import TooSlow, first_match, surely_quick
 
-OUTPUT = "10%\r50%\r\n  \x1b[32mLocal\x1b[39m:  café:\x1b[1m5173\x1b[22m  \r\nmore"
+OUTPUT = "10%\r50%\r\n  \x1b[32mLocal\x1b[39m: \xa0café:\x1b[1m5173\x1b[22m  \r\nmore"
 
 
 @given(st.integers(4, 150), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
