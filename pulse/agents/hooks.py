@@ -1,0 +1,75 @@
+"""One call of a hook: a host's event in, and its answer out.
+
+A hook runs around every command, so each moment imports only what it needs.
+"""
+
+import json
+import os
+from contextlib import suppress
+
+from pulse.agents.answers import SILENCE, Answer, spoken
+from pulse.agents.events import Event, Payload
+from pulse.agents.hosts import CLAUDE, CURSOR, Host
+from pulse.errors import PulseError
+from pulse.workspace import Workspace
+from pulse_io.files import read_text
+from pulse_io.text import decode
+
+MAX_BYTES = 16 << 20
+
+
+def parse(data: bytes) -> object:
+    if len(data) > MAX_BYTES:
+        raise PulseError(f"the event is over the limit of {MAX_BYTES:,} bytes")
+    try:
+        return json.loads(decode(data))  # Cursor on Windows begins with a byte-order mark.
+    except (ValueError, RecursionError) as error:
+        raise PulseError(f"stdin is not a JSON event ({error})") from None
+
+
+def speaker(installed_for: Host, payload: object) -> Host:
+    """Who is calling. Cursor also runs the hooks in Claude Code's settings, in its own words."""
+    borrowed = installed_for is CLAUDE and isinstance(payload, dict) and "cursor_version" in payload
+    return CURSOR if borrowed else installed_for
+
+
+def respond(installed_for: Host, payload: object, *, wrap: bool = False) -> Payload:
+    """The host's JSON, empty for no opinion. This moves the process to the event's folder."""
+    event = Event.read(speaker(installed_for, payload), payload)
+    if not event or (event.host is not installed_for and _cursor_has_its_own(event)):
+        return {}
+    with suppress(OSError):  # A command in a folder that is gone will fail by itself.
+        os.chdir(event.cwd)
+    return spoken(event, _answer(event, Workspace.find(), wrap))
+
+
+def _answer(event: Event, workspace: Workspace, wrap: bool) -> Answer:
+    if event.moment in ("start", "stop"):
+        from pulse.agents import sessions
+
+        tell = sessions.on_start if event.moment == "start" else sessions.on_stop
+        return tell(event, workspace)
+    if event.moment == "before":
+        return _vetted(event, workspace, wrap)
+    from pulse.agents import failures
+
+    note = failures.tally(event, workspace) if event.command else ""
+    if not (note or event.host.early_notes):
+        note = _vetted(event, workspace, wrap).note
+    return Answer(note=note)
+
+
+def _vetted(event: Event, workspace: Workspace, wrap: bool) -> Answer:
+    from pulse.agents import vetting
+
+    if event.command:
+        return vetting.of_command(event, workspace, wrap=wrap)
+    return vetting.of_read(event, workspace) if event.whole_file else SILENCE
+
+
+def _cursor_has_its_own(event: Event) -> bool:
+    for project in (event.project or None, None):
+        with suppress(OSError):
+            if " hook cursor" in read_text(CURSOR.settings(project), limit=1 << 20):
+                return True
+    return False

@@ -1,0 +1,163 @@
+"""The tools that start, wait for and end processes. Their docstrings are what a model reads."""
+
+from collections import defaultdict
+from contextlib import ExitStack
+from typing import Annotated, Literal
+
+import anyio
+from mcp.server.mcpserver import Context
+from mcp.types import CallToolResult
+from pydantic import Field
+
+from pulse import api, units
+from pulse.agents import STRIKES, TAIL_LINES
+from pulse.agents.lines import usual_shell, words_of
+from pulse.agents.mcp.calls import Value, attended
+from pulse.agents.mcp.parameters import Command, Folder, RunName, folder
+from pulse.errors import UsageError
+from pulse.executor import excerpt, records, strikes
+from pulse.executor.background import Background
+from pulse.executor.spec import make_spec
+from pulse.ready import runs, services, stopping, urls
+from pulse.ready.addresses import Address
+from pulse.ready.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
+from pulse.ready.waiting import Progress
+from pulse.settings import Settings
+from pulse.workspace import Workspace
+
+_POLL_S = 0.1
+#: Never closed. Each service in it ends by itself when this process does, however that dies.
+_tethered = ExitStack()
+_starting: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+
+
+async def run(
+    context: Context,
+    command: Command,
+    cwd: Folder = None,
+    timeout: Annotated[
+        api.Duration | None, Field(description="Seconds, or text such as `5m`. Usually 120.")
+    ] = None,
+    idle: Annotated[
+        api.Duration | None, Field(description="End it after this long with no output.")
+    ] = None,
+    choice: Annotated[
+        Literal["level", "scope", "help"] | None,
+        Field(description="After a refusal: read deeper, shrink the problem, or ask for help."),
+    ] = None,
+    ruled_out: Annotated[
+        str | None, Field(description="With `choice`: what the three failures ruled out.")
+    ] = None,
+) -> CallToolResult:
+    """Run a command that should end, such as a build, a test suite or an install.
+
+    It always returns and leaves no process behind. The result has `ending`, `exit_code`, the last
+    40 lines in `tail`, a `digest` of a failure and, if a limit ended it, a `diagnosis`. A command
+    that has failed three times in the same way is `refused`. For a server, use `start`.
+    """
+
+    def work(progress: Progress) -> Value:
+        workspace = Workspace.find(here := folder(cwd))
+        given = api.checked(timeout=timeout, idle=idle, tail=TAIL_LINES, strikes=STRIKES)
+        spec = make_spec(workspace, _words(command, workspace), given, cwd=here)
+        if choice and ruled_out and ruled_out.strip():
+            strikes.choose(workspace, strikes.Subject.of(spec), choice, ruled_out)
+        elif choice or ruled_out:
+            raise UsageError("`choice` and `ruled_out` go together")
+        with Background(workspace, spec) as job:
+            while not job.wait(_POLL_S):
+                started = job.started(0)
+                progress("".join(excerpt.last_lines_of(started.log, 1)) if started else "starting")
+            found = job.result()
+        if found.strikes >= strikes.OUT:
+            found.notes.append("\n".join(strikes.advice(found.strikes)))
+            found.notes.append("say which in `choice` and `ruled_out`")
+        return found
+
+    return await attended(context, work)
+
+
+async def start(
+    context: Context,
+    command: Command,
+    name: Annotated[str | None, Field(description="What the other tools will call it.")] = None,
+    cwd: Folder = None,
+    port: Annotated[int | None, Field(description="Ready once it listens here.")] = None,
+    url: Annotated[str | None, Field(description="Ready once this answers 2xx.")] = None,
+    ready_log: Annotated[
+        str | None, Field(description="Ready once it prints a line that matches this regex.")
+    ] = None,
+    ready_timeout: Annotated[
+        api.Duration, Field(description="End it if it is not ready in this many seconds.")
+    ] = DEFAULT_READY_TIMEOUT_S,
+    keep: Annotated[
+        bool, Field(description="Let it outlive this session, as a long job should.")
+    ] = False,
+) -> CallToolResult:
+    """Start a server or a long job in the background, and return when it is ready.
+
+    With no `port`, `url` or `ready_log`, that is once it has started. Look at `ready` and `state`.
+    Starting a name again changes nothing. It ends with this session unless `keep` is set.
+    """
+
+    def work(progress: Progress) -> Value:
+        workspace = Workspace.find(here := folder(cwd))
+        criteria = Criteria(
+            () if port is None else (Address.parse(str(port)),),
+            (urls.checked(url),) if url else (),
+            units.pattern(ready_log) if ready_log else None,
+            _seconds(ready_timeout),
+        )
+        words, given = _words(command, workspace), api.checked(name=name)
+        spec = services.service_spec(workspace, words, criteria, given, here)
+        if keep or (spec.name and runs.named(workspace, spec.name)):
+            return services.start(workspace, spec, criteria, progress)
+        with ExitStack() as cleanup:
+            found = cleanup.enter_context(services.tethered(workspace, spec, criteria, progress))
+            progress("started")  # The last chance to notice a cancellation.
+            _tethered.push(cleanup.pop_all())
+        return found
+
+    async with _starting[name.strip()] if name else anyio.Lock():
+        return await attended(context, work)
+
+
+async def wait(
+    context: Context,
+    run: RunName,
+    timeout: Annotated[
+        api.Duration, Field(description="Stop waiting after this many seconds.")
+    ] = 50,
+    cwd: Folder = None,
+) -> CallToolResult:
+    """Wait for a started job to end, and return its result.
+
+    If the time is up first, `ending` is null and the job goes on. Waiting never ends a job.
+    """
+
+    def work(progress: Progress) -> Value:
+        return runs.wait(
+            records.find(Workspace.find(folder(cwd)), run), _seconds(timeout), progress
+        )
+
+    return await attended(context, work)
+
+
+async def stop(context: Context, run: RunName, cwd: Folder = None) -> CallToolResult:
+    """End a run with all its processes, and confirm that its ports are free."""
+
+    def work(progress: Progress) -> Value:
+        chosen = stopping.meant_by(Workspace.find(folder(cwd)), run)
+        return {"runs": stopping.stop(chosen, progress=progress)}
+
+    return await attended(context, work)
+
+
+def _words(command: str | list[str], workspace: Workspace) -> list[str]:
+    if isinstance(command, list):
+        return command
+    return words_of(command, usual_shell(Settings(workspace))) if command.strip() else []
+
+
+def _seconds(given: api.Duration) -> float:
+    return units.duration(given if isinstance(given, str) else f"{given:f}")

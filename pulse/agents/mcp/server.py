@@ -1,0 +1,41 @@
+"""The server: which tools there are, and what a client may assume about each."""
+
+import inspect
+import signal
+
+from mcp.server import MCPServer
+from mcp.types import ToolAnnotations
+
+import pulse
+from pulse.agents.mcp import looking, running
+
+_INSTRUCTIONS = (
+    "Use `run` for builds, tests and installs, and `start` for servers and long jobs. "
+    "Quick read-only commands need neither. No result is over 8 KB: `left_out` names what was "
+    "shortened, and `logs` reads any part of a run's output."
+)
+_RUNS_ANYTHING = ToolAnnotations(destructive_hint=True, open_world_hint=True)
+_ONLY_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_ENDS = ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_world_hint=False)
+_RECORDS = ToolAnnotations(destructive_hint=False, idempotent_hint=True, open_world_hint=False)
+
+
+def serve() -> None:
+    """Answer on stdin and stdout until the client goes."""
+    server = MCPServer(
+        "pulse", instructions=_INSTRUCTIONS, version=pulse.__version__, log_level="WARNING"
+    )
+    for tool, hints in (
+        (running.run, _RUNS_ANYTHING),
+        (running.start, _RUNS_ANYTHING),
+        (running.wait, _ONLY_READS),
+        (running.stop, _ENDS),
+        (looking.logs, _ONLY_READS),
+        (looking.why, _ONLY_READS),
+        (looking.guard, _ONLY_READS),
+        (looking.checkpoint, _RECORDS),
+    ):
+        server.tool(description=inspect.getdoc(tool), annotations=hints)(tool)
+    # An orderly exit would wait for the thread that reads stdin. Runs notice that we are gone.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    server.run()

@@ -1,0 +1,39 @@
+"""What an agent is told when its work begins, and when it is about to stop."""
+
+from pulse.agents import told
+from pulse.agents.answers import SILENCE, Answer
+from pulse.agents.events import Event
+from pulse.executor import records
+from pulse.workspace import Workspace
+from pulse_io.text import one_line, plain
+
+_MOST_SERVICES = 10
+
+
+def on_start(_event: Event, workspace: Workspace) -> Answer:
+    from pulse.resume import briefing
+
+    found = briefing.brief(workspace)
+    if found.empty:
+        return SILENCE
+    # The file may have come with a clone, so it is not passed off as the user's own words.
+    heading = "pulse: where the work in this folder stood, by its own records (`pulse resume`):"
+    return Answer(note="\n".join([heading, *map(plain, found.lines())]))
+
+
+def on_stop(event: Event, workspace: Workspace) -> Answer:
+    if not event.may_go_on:
+        return SILENCE
+    services = {
+        run.id: record.spec.text
+        for run, record in records.read_all(records.unfinished(workspace))[0]
+        if record.spec.service is not None and run.members(record)
+    }
+    if not (fresh := services and told.news(workspace, event.session, list(services))):
+        return SILENCE
+    lines = [f"  pulse stop {run}  # {one_line(services[run], 120)}" for run in fresh]
+    if (more := len(lines) - _MOST_SERVICES) > 0:
+        lines[_MOST_SERVICES:] = [f"  and {more:,} more, which `pulse ps` lists"]
+    heading = "pulse: still running in the background. Stop what you started and no longer need:"
+    closing = "Leave anything that is meant to go on, and tell the user. This is said only once."
+    return Answer(objection="\n".join([heading, *lines, closing]))

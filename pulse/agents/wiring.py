@@ -1,0 +1,112 @@
+"""pulse's entries in a host's settings: finding them, adding them and taking them out."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pulse.agents.hosts import CURSOR, GEMINI, Host, Moment
+from pulse.agents.jsontext import Document, Path
+
+_TIMEOUT_S = 10
+#: It may be reached by a path or through `uv run`. A line that also does other things is not ours.
+_OURS = r"""(?:[^;&|\n]*[/\\ '"])?pulse(?:\.exe)?['"]? hook \w+(?: --wrap)?(?:; exit 0)?"""
+
+
+class Entry(NamedTuple):
+    event: str
+    matcher: object
+    command: str
+    #: Leads to the object that holds `command`.
+    path: Path
+
+
+def hook_command(host: Host, program: str, *, wrap: bool) -> str:
+    command = f"{program} hook {host.name}" + (" --wrap" if wrap else "")
+    # Gemini CLI denies the call on any exit above 1, such as the shell's 127 for a colleague
+    # who has no pulse. This reads the same in bash and in PowerShell.
+    return f"{command}; exit 0" if host is GEMINI else command
+
+
+def check(host: Host, settings: Any) -> None:
+    """Raises ValueError unless there is a place for hooks in these settings."""
+    if not isinstance(settings, dict):
+        raise ValueError("it should hold an object, in { }")
+    hooks = settings.get("hooks", {})
+    if not isinstance(hooks, dict):
+        raise ValueError('"hooks" should be an object, in { }')
+    for event in host.events:
+        if not isinstance(hooks.get(event, []), list):
+            raise ValueError(f'"hooks.{event}" should be a list, in [ ]')
+    if host is CURSOR and settings.get("version", 1) != 1:
+        raise ValueError(f"it has version {settings['version']!r}, and pulse knows only 1")
+
+
+def entries(document: Document) -> Iterator[Entry]:
+    for event, groups in document.value.get("hooks", {}).items():
+        for at, group in _objects(groups):
+            # Cursor lists handlers directly. The others put them in groups, under a matcher.
+            inner = [(("hooks", index), each) for index, each in _objects(group.get("hooks"))]
+            for path, handler in [((), group), *inner]:
+                if re.fullmatch(_OURS, command := str(handler.get("command")).strip()):
+                    yield Entry(event, group.get("matcher"), command, ("hooks", event, at, *path))
+
+
+def connect(document: Document, host: Host, command: str) -> None:
+    """Leave exactly one entry for each event. One that is there keeps its place and its timeout."""
+    if host is CURSOR and "version" not in document.value:
+        document.add((), 1, key="version")
+    if "hooks" not in document.value:
+        document.add((), {}, key="hooks")
+    for event, moment in host.events.items():
+        matcher = _matcher(host, moment)
+        present = [entry for entry in entries(document) if entry.event == event]
+        kept = next((entry for entry in present if (entry.matcher or None) == matcher), None)
+        if kept and kept.command != command:
+            document.replace((*kept.path, "command"), command)
+        if not kept and event in document.value["hooks"]:
+            document.add(("hooks", event), _group(host, matcher, command))
+        elif not kept:
+            document.add(("hooks",), [_group(host, matcher, command)], key=event)
+        _remove(document, [entry for entry in present if entry is not kept])
+
+
+def disconnect(document: Document, host: Host) -> None:
+    present = list(entries(document))
+    _remove(document, present)
+    if present and host is not CURSOR and not document.value["hooks"]:
+        document.remove(("hooks",))
+
+
+def is_bare(document: Document) -> bool:
+    """Whether nothing is left that anybody wrote."""
+    return document.strict and document.value in ({}, {"version": 1, "hooks": {}})
+
+
+def _remove(document: Document, unwanted: list[Entry]) -> None:
+    """Take entries out, with each group and event that held nothing else."""
+    for entry in reversed(unwanted):  # Last first, so that the paths of the others hold.
+        path, groups = entry.path, document.value["hooks"][entry.event]
+        if len(path) > 3 and len(groups[path[2]]["hooks"]) == 1:
+            path = path[:3]
+        document.remove(path[:2] if len(path) == 3 and len(groups) == 1 else path)
+
+
+def _matcher(host: Host, moment: Moment) -> str | None:
+    if moment in ("start", "stop"):
+        return None
+    # A read is looked at once, at the moment when the model can be told about it.
+    reads = moment == ("before" if host.early_notes else "after")
+    return "|".join(host.shell_tools + (host.read_tools if reads else ()))
+
+
+def _group(host: Host, matcher: str | None, command: str) -> dict[str, object]:
+    chosen = {"matcher": matcher} if matcher else {}
+    if host is CURSOR:
+        return {"command": command, **chosen, "timeout": _TIMEOUT_S}
+    timeout = _TIMEOUT_S * (1000 if host is GEMINI else 1)
+    return {**chosen, "hooks": [{"type": "command", "command": command, "timeout": timeout}]}
+
+
+def _objects(items: object) -> list[tuple[int, dict[str, Any]]]:
+    listed = enumerate(items) if isinstance(items, list) else ()
+    return [(at, item) for at, item in listed if isinstance(item, dict)]

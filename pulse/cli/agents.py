@@ -1,0 +1,108 @@
+"""`pulse agents`: set a coding agent up to use pulse."""
+
+from collections.abc import Iterator
+from difflib import unified_diff
+from typing import Any
+
+from pulse.agents import hosts, installation
+from pulse.agents.installation import Change, Plan, Site
+from pulse.cli import output
+from pulse.cli.options import Command, argument, flag
+from pulse.workspace import shown
+from pulse_io.text import decode, one_line
+
+_HOSTS = "claude, codex, gemini or cursor."
+_DONE = {"create": "created", "update": "updated", "delete": "deleted", "keep": "unchanged"}
+_MOST_DIFF_LINES = 100
+
+
+class Edit(Command):
+    host: hosts.Host = argument("HOST", _HOSTS, parse=hosts.named)
+    user: bool = flag("Your own settings, for every project, instead of this project's.")
+    dry_run: bool = flag("Show what would change, and change nothing.")
+
+    @property
+    def site(self) -> Site:
+        return Site.here(self.host, user=self.user)
+
+    def conclude(self, plan: Plan, next_step: str | None = None) -> int:
+        if not self.dry_run:
+            installation.carry_out(self.site, plan)
+        changed = any(change.action != "keep" for change in plan.changes)
+        next_step = next_step if changed and not self.dry_run else None
+        changes = [change for change in plan.changes if (change.old, change.new) != (None, None)]
+        value = {
+            "host": self.host.name,
+            "dry_run": self.dry_run,
+            "changed": changed,
+            "files": [{"path": change.path, "action": change.action} for change in changes],
+            "notes": plan.notes,
+            "next": next_step,
+        }
+        lines = [line for change in changes for line in self._told(change)]
+        lines = (lines or ["nothing of pulse's is there"]) + [f"note: {n}" for n in plan.notes]
+        output.report(self.json, value, lines + ([f"next: {next_step}"] if next_step else []))
+        return 0
+
+    def _told(self, change: Change) -> Iterator[str]:
+        if not self.dry_run or change.action == "keep":
+            yield f"{_DONE[change.action]} {shown(change.path)}"
+            return
+        yield f"would {change.action} {shown(change.path)}"
+        if change.path == self.site.settings:
+            old, new = (decode(data or b"").splitlines() for data in (change.old, change.new))
+            # No context: the lines around ours may hold the user's keys and tokens.
+            diff = list(unified_diff(old, new, n=0, lineterm=""))[2:]
+            yield from (f"  {line[:72]}" for line in diff[:_MOST_DIFF_LINES])
+            if len(diff) > _MOST_DIFF_LINES:
+                yield f"  and {len(diff) - _MOST_DIFF_LINES:,} more lines"
+
+
+class Install(Edit):
+    """Add pulse's hooks to an agent's settings, and give it the skill. All else there is kept."""
+
+    wrap: bool = flag("Have the hook put known builds and tests under `pulse run` by itself.")
+
+    def execute(self) -> int:
+        trust = ", and trust the new hooks with /hooks" if self.host is hosts.CODEX else ""
+        plan = installation.plan_install(self.site, wrap=self.wrap)
+        return self.conclude(plan, f"restart {self.host.title}{trust}")
+
+
+class Uninstall(Edit):
+    """Take pulse's hooks and skill away again."""
+
+    def execute(self) -> int:
+        return self.conclude(installation.plan_uninstall(self.site))
+
+
+class Status(Command):
+    """Say which agents have pulse's hooks, in this project and for you."""
+
+    host: hosts.Host | None = argument("HOST", _HOSTS, parse=hosts.named, default=None)
+    user: bool = flag("Only your own settings.")
+
+    def execute(self) -> int:
+        found = [
+            installation.status(Site.here(host, user=user))
+            for host in ([self.host] if self.host else hosts.HOSTS.values())
+            for user in ((True,) if self.user else (False, True))
+        ]
+        rows = [("HOST", "SCOPE", "HOOKS", "SKILL", "SETTINGS"), *map(_row, found)]
+        output.report(self.json, {"hosts": found}, output.table(rows))
+        for each in found:
+            if each["problem"]:
+                output.say(each["problem"])
+        return 0
+
+
+class Agents(Command):
+    """Install pulse's hooks and skill for Claude Code, Codex, Gemini CLI or Cursor."""
+
+    subcommands = {"install": Install, "uninstall": Uninstall, "status": Status}
+
+
+def _row(found: dict[str, Any]) -> tuple[str, ...]:
+    hooks = found["state"] + (", wrapping" if found["wrap"] else "")
+    skill = "yes" if found["skill"] else "no"
+    return found["host"], found["scope"], hooks, skill, one_line(shown(found["path"]))

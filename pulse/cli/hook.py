@@ -1,0 +1,50 @@
+"""`pulse hook`."""
+
+import os
+import sys
+
+from pulse.agents import hooks, hosts
+from pulse.cli import output
+from pulse.cli.options import Command, argument, flag
+from pulse.errors import PulseError, UsageError
+from pulse_io.files import explain
+
+
+class Hook(Command):
+    """Answer a coding agent's hook: its event on stdin, and the reply in its format on stdout.
+
+    `pulse agents install` sets this up. Whatever goes wrong here, the agent's command goes ahead.
+    """
+
+    host: hosts.Host = argument("HOST", "claude, codex, gemini or cursor.", parse=hosts.named)
+    wrap: bool = flag("Put known builds and tests under `pulse run`, instead of only warning.")
+
+    def execute(self) -> int:
+        if sys.stdin.isatty():
+            raise UsageError(f"an agent calls this; see `pulse agents install {self.host.name}`")
+        speaker, reply = self.host, {}
+        try:
+            payload = hooks.parse(_standard_input())
+            speaker = hooks.speaker(self.host, payload)
+            reply = hooks.respond(self.host, payload, wrap=self.wrap)
+        except Exception as error:
+            if os.environ.get("PULSE_DEBUG"):
+                raise
+            output.say(f"the hook did nothing: {_described(error)}")
+        # Cursor counts no output as a failure, and some versions then block the command.
+        if reply or self.json or speaker is hosts.CURSOR:
+            output.emit(reply)
+        return 0
+
+
+def _standard_input() -> bytes:
+    data = sys.stdin.buffer.read(hooks.MAX_BYTES + 1)
+    while sys.stdin.buffer.read(1 << 16):  # The host must not be left writing to a closed pipe.
+        pass
+    return data
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return explain(error)
+    return str(error) if isinstance(error, PulseError | ValueError) else repr(error)
