@@ -3,14 +3,16 @@
 import json
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pulse.errors import PulseError
 from pulse.workspace import shown
-from pulse_io.files import explain, read_bytes, replace_file
+from pulse_io.files import explain, open_regular, read_bytes, replace_file
 
 T = TypeVar("T")
 _LIMIT = 64 << 20
+_SEAL = "seal"
 
 
 class Unreadable(PulseError):
@@ -52,6 +54,30 @@ def load_folder(folder: str, load_one: Callable[[str], T | None]) -> tuple[list[
 
 def save(path: str, version: int, value: Mapping[str, Any], *, durable: bool = False) -> None:
     replace_file(path, json.dumps({**value, "version": version}).encode() + b"\n", durable=durable)
+
+
+def make_seal(folder: str) -> str:
+    """A mark for files that pulse writes into `folder`, which a clone or a copy cannot carry.
+
+    It is the identity of an empty file that is never touched again: an archive can set that
+    file's time but not its inode, and git can set neither.
+    """
+    path = os.path.join(folder, _SEAL)
+    with suppress(FileExistsError):
+        os.close(open_regular(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL))
+    return _identity(path)
+
+
+def is_sealed(folder: str, seal: object) -> bool:
+    try:
+        return seal == _identity(os.path.join(folder, _SEAL))
+    except OSError:
+        return False
+
+
+def _identity(path: str) -> str:
+    info = os.lstat(path)
+    return f"{info.st_ino}:{info.st_mtime_ns}"
 
 
 def damaged(path: str, why: str) -> Unreadable:

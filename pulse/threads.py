@@ -14,7 +14,10 @@ class Errand(Generic[T]):
         self.error: Exception | None = None
         self._value: T | None = None
         self._thread = threading.Thread(target=self._run, args=(call,), daemon=True)
-        self._thread.start()
+        try:
+            self._thread.start()
+        except RuntimeError as error:  # The job may have used up every process id.
+            self.error = error
 
     @property
     def done(self) -> bool:
@@ -22,7 +25,8 @@ class Errand(Generic[T]):
 
     def value(self, within: float) -> T | None:
         """None if the call failed, or has not returned in time."""
-        self._thread.join(max(within, 0))
+        if not self.done:
+            self._thread.join(max(within, 0))
         return self._value
 
     def _run(self, call: Callable[[], T]) -> None:

@@ -22,15 +22,15 @@ from pulse_io.text import one_line
 _PATIENCE_S = 0.4
 
 
-def run_in_front(
+def perform_in_front(
     workspace: Workspace,
     spec: Spec,
     *,
     as_json: bool,
     quiet: bool = False,
     on_start: Callable[[Run], None] | None = None,
-) -> int:
-    """Run a job with this process as its front, and return the code to exit with."""
+) -> Result:
+    """Run a job with this process as its front."""
     spec = spec._replace(passthrough=spec.tail is None and not as_json)
     narrator = Narrator(spec, quiet=quiet, on_start=on_start)
     narrator.announce()
@@ -40,6 +40,11 @@ def run_in_front(
         narrator.clear()
     if result.pid and not spec.stdin and system.has_unread_input():
         result.notes.append("stdin had data that was not passed on; --stdin passes it")
+    return result
+
+
+def conclude(result: Result, spec: Spec, *, as_json: bool, quiet: bool = False) -> int:
+    """Print what `perform_in_front` came to, and return the code to exit with."""
     code = show_result(result, as_json=as_json, with_tail=spec.tail is not None, quiet=quiet)
     if result.ending == "cancelled" and result.signal == "SIGINT":
         system.share_interrupt()

@@ -3,6 +3,7 @@
 import os
 
 import checkpoint
+from pulse import stored
 from pulse.cli import output, reporting
 from pulse.cli.options import Command, flag, option
 from pulse.errors import PulseError, UsageError
@@ -38,11 +39,12 @@ class Resume(Command):
         if not steps:
             raise PulseError("no step is waiting to be run again; see `pulse resume`")
         spec = steps[0].spec
-        if steps[0].seal != step_store.seal(workspace):
+        if not stored.is_sealed(workspace.private("steps"), steps[0].seal):
             raise PulseError(f"that step was recorded elsewhere; read it, then run: {spec.again()}")
         if not os.path.isdir(spec.cwd):
             raise PulseError(f"the step's folder, {shown(spec.cwd)}, is gone")
         if not self.json:
             output.say(f"resuming step {spec.step}: {spec.text}")
         spec = spec._replace(attempt_of=self.attempt_of)
-        return reporting.run_in_front(workspace, spec, as_json=self.json)
+        result = reporting.perform_in_front(workspace, spec, as_json=self.json)
+        return reporting.conclude(result, spec, as_json=self.json)

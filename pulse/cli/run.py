@@ -10,9 +10,12 @@ from pulse.cli.watch_options import WatchOptions
 from pulse.errors import UsageError
 from pulse.executor import records, spec
 from pulse.executor.job import RETRYABLE
+from pulse.executor.result import Result
 from pulse.executor.spec import Spec
 from pulse.executor.strikes import Subject, choose
 from pulse.workspace import Workspace
+
+OnStart = Callable[[records.Run], None] | None
 
 
 class Run(RunOptions, ChoiceOptions, WatchOptions):
@@ -67,14 +70,13 @@ class Run(RunOptions, ChoiceOptions, WatchOptions):
         escort.finish()
         return code
 
-    def _run(
-        self,
-        workspace: Workspace,
-        wanted: Spec,
-        on_start: Callable[[records.Run], None] | None = None,
-    ) -> int:
+    def _run(self, workspace: Workspace, wanted: Spec, on_start: OnStart = None) -> int:
+        result = self._perform(workspace, wanted, on_start)
+        return reporting.conclude(result, wanted, as_json=self.json, quiet=self.quiet)
+
+    def _perform(self, workspace: Workspace, wanted: Spec, on_start: OnStart) -> Result:
         if chosen := self.chosen():
             choose(workspace, Subject.of(wanted), *chosen)
-        return reporting.run_in_front(
+        return reporting.perform_in_front(
             workspace, wanted, as_json=self.json, quiet=self.quiet, on_start=on_start
         )

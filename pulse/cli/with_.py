@@ -9,14 +9,11 @@ from typing import Any
 
 from pulse.cli import output, reporting
 from pulse.cli.options import option
-from pulse.cli.run import Run
+from pulse.cli.run import OnStart, Run
 from pulse.cli.service_options import ServiceOptions, unwinding_on_signals
 from pulse.errors import UsageError
-from pulse.executor import strikes
-from pulse.executor.job import perform
 from pulse.executor.result import Result
 from pulse.executor.spec import Spec
-from pulse.platform import system
 from pulse.ready import services, startup
 from pulse.ready.criteria import Criteria
 from pulse.ready.startup import Startup
@@ -35,13 +32,9 @@ class With(ServiceOptions, Run):
 
     start: list[str] = option("LINE", str, "A service, as a line of shell.", many=True)
 
-    def execute(self) -> int:
-        workspace = Workspace.find()
-        test = self.spec(workspace)
-        test = test._replace(passthrough=test.tail is None and not self.json)
+    def _run(self, workspace: Workspace, test: Spec, on_start: OnStart = None) -> int:
         wanted = self._services(workspace)
-        if chosen := self.chosen():
-            strikes.choose(workspace, strikes.Subject.of(test), *chosen)
+        self.chosen()  # A usage error must come before anything starts.
         started: list[Startup] = []
         with unwinding_on_signals(), ExitStack() as running:
             for spec, criteria in wanted:
@@ -52,7 +45,7 @@ class With(ServiceOptions, Run):
                     return self.show(found)
                 if not (self.quiet or self.json):
                     reporting.say(startup.words(found)[0])
-            result = self._test(workspace, test)
+            result = self._perform(workspace, test, on_start)
         if result.next and result.next.startswith("pulse run "):
             # Without its services, the command would only fail in a new way.
             result.next = self._again(wanted) + result.next.removeprefix("pulse run")
@@ -75,14 +68,6 @@ class With(ServiceOptions, Run):
             for line, criteria in zip(self.start, map(self.criteria, groups), strict=True)
         ]
 
-    def _test(self, workspace: Workspace, test: Spec) -> Result:
-        narrator = reporting.Narrator(test, quiet=self.quiet)
-        narrator.announce()
-        try:
-            return perform(workspace, test, narrator)
-        finally:
-            narrator.clear()
-
     def _conclude(self, result: Result, test: Spec, started: list[Startup]) -> int:
         for died in filter(None, map(startup.death, started)):
             if self.json:
@@ -90,12 +75,7 @@ class With(ServiceOptions, Run):
             else:
                 reporting.say(*died)
         result["services"] = started
-        code = reporting.show_result(
-            result, as_json=self.json, with_tail=test.tail is not None, quiet=self.quiet
-        )
-        if result.ending == "cancelled" and result.signal == "SIGINT":
-            system.share_interrupt()
-        return code
+        return reporting.conclude(result, test, as_json=self.json, quiet=self.quiet)
 
     def _again(self, wanted: list[tuple[Spec, Criteria]]) -> str:
         """This command, as far as its services go."""

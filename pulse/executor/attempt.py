@@ -47,10 +47,11 @@ def attempt(workspace: Workspace, spec: Spec, listener: Listener, held: Sequence
     heard: Message = {}
 
     def hear(message: Message | None) -> bool:
-        if message is None:
-            listener.tick(recorder.run)
-        elif "started" in message:
-            listener.started(recorder.run)
+        with suppress(OSError):  # Failing to report on a run is no reason to end it.
+            if message is None:
+                listener.tick(recorder.run)
+            elif "started" in message:
+                listener.started(recorder.run)
         heard.update(message or {})
         return "result" in heard
 

@@ -138,4 +138,4 @@ class Gauges:
     def _liveness_meter(self) -> Callable[[], float]:
         from pulse.ready.liveness import Liveness
 
-        return Liveness(self._spec).failures_in_a_row
+        return Liveness(self._spec, self._clock).failures_in_a_row

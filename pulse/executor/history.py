@@ -8,6 +8,7 @@ a run must be asked for by its id.
 import json
 import os
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack, suppress
 from itertools import islice
 from typing import Any
 
@@ -26,7 +27,10 @@ Entry = dict[str, Any]
 def add(workspace: Workspace, event: str, run: str, **facts: object) -> None:
     """Note that `run` has `started` or `ended`."""
     line = json.dumps({"version": VERSION, "event": event, "run": run, **facts})
-    with locks.holding(workspace.private("history.lock"), within=0.5):
+    with ExitStack() as stack:
+        # The lock only keeps `forget` from dropping this line. A run must not wait long for it.
+        with suppress(TimeoutError):
+            stack.enter_context(locks.holding(workspace.private("history.lock"), within=0.5))
         append_line(workspace.private(_FILE), line)
 
 

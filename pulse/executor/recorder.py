@@ -78,7 +78,7 @@ class Recorder:
         self.run.workspace.make(".pulse", "runs", self.run.id)
 
     def _write(self, result: Result, members: list[Process]) -> None:
-        supervisor, seal = processes.myself(), self.run.seal()
+        supervisor, seal = processes.myself(), stored.make_seal(self.run.folder)
         save(self.run, Record(self.spec, result, supervisor, members, self.marker, seal))
 
     def _index(self, event: str) -> None:
@@ -92,6 +92,8 @@ class Recorder:
             if not self._complained:
                 self._complained = True
                 self.result.notes.append(f"the run's record was not saved: {why_not(error)}")
+                if self.spec.stall and not os.path.exists(self.run.file("progress")):
+                    self.result.notes.append("--stall could not be enforced without it")
 
 
 def blank_result(spec: Spec) -> Result:

@@ -31,7 +31,7 @@ class Record(NamedTuple):
     #: The tree when it was last sampled, and its marker: how `reap` knows a lost run's processes.
     members: list[Process]
     marker: str
-    #: See `Run.seal`.
+    #: See `stored.make_seal`.
     seal: str
 
     def elapsed(self, now: float) -> float:
@@ -43,15 +43,14 @@ class Record(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         members = [member.identity for member in self.members]
         identities = {"supervisor": self.supervisor.identity, "members": members}
-        return self._asdict() | identities | {"spec": self.spec._asdict()}
+        return self._asdict() | identities | {"spec": self.spec.to_json()}
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Record":
         members = [Process(int(pid), str(started)) for pid, started in value["members"]]
         pid, started = value["supervisor"]
         spec, result = Spec.from_json(value["spec"]), Result(value["result"])
-        if not (spec.command and all(isinstance(word, str) for word in spec.command)):
-            raise ValueError("it has no command")
+        result.check_types()
         supervisor = Process(int(pid), str(started))
         return cls(spec, result, supervisor, members, str(value["marker"]), str(value["seal"]))
 
@@ -76,10 +75,6 @@ class Run(NamedTuple):
         """A file in the run's folder: `record.json`, `progress`, `pause`, `key`, and so on."""
         return os.path.join(self.folder, name)
 
-    def seal(self) -> str:
-        """What ties a record to this folder on this disk. A clone or a copy cannot carry it."""
-        return str(os.stat(self.folder).st_ino)
-
     def read(self) -> Record:
         """The record as it stands, with the ending `lost` if nobody is left to write one.
 
@@ -99,7 +94,7 @@ class Run(NamedTuple):
 
     def is_ours(self, record: Record) -> bool:
         """False for a record that was copied here, which nothing may be run or signalled on."""
-        return record.seal == self.seal()
+        return stored.is_sealed(self.folder, record.seal)
 
     def members(self, record: Record) -> list[Process]:
         """The run's processes that are alive now."""

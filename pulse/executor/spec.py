@@ -92,13 +92,25 @@ class Spec(NamedTuple):
         return words
 
     def again(self, **changes: Any) -> str:
-        """The `pulse run` command that repeats this run, with `changes`."""
+        """The command that repeats this run, with `changes`."""
         spec = self._replace(**changes)
-        return quoting.join(["pulse", "run", *spec.flags(), "--", *spec.command], self.shell)
+        verb = ["run"]
+        if spec.service is not None:
+            from pulse.ready.criteria import Criteria
+
+            verb = ["start", *Criteria.from_json(spec.service).flags()]
+        return quoting.join(["pulse", *verb, *spec.flags(), "--", *spec.command], self.shell)
+
+    def to_json(self) -> dict[str, Any]:
+        """What is stored of it, which leaves out a password in the liveness URL."""
+        url = self.live_url and _spell("live_url", self.live_url)
+        return self._replace(live_url=url)._asdict()
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Spec":
         known = {key: value for key, value in stored.items() if key in cls._fields}
+        if not (known["command"] and all(isinstance(word, str) for word in known["command"])):
+            raise ValueError("it has no command")
         for key in known.keys() & {"needs", "produces", "retry_on"}:
             known[key] = tuple(known[key])
         return cls(**known)

@@ -1,6 +1,5 @@
 """What pulse remembers of each step: its command, and its inputs and outputs when it last ran."""
 
-import os
 import zlib
 from typing import Literal, NamedTuple
 
@@ -35,10 +34,6 @@ def path(workspace: Workspace, name: str, suffix: str = "json") -> str:
     return workspace.private("steps", f"{readable}-{zlib.crc32(name.encode()):08x}.{suffix}")
 
 
-def seal(workspace: Workspace) -> str:
-    return str(os.stat(workspace.private("steps")).st_ino)
-
-
 def load(file: str) -> StepRecord | None:
     """Raises `stored.Unreadable`."""
     if (value := stored.load(file, VERSION)) is None:
@@ -58,7 +53,7 @@ def load(file: str) -> StepRecord | None:
 
 
 def save(workspace: Workspace, record: StepRecord) -> None:
-    value = record._asdict() | {"spec": record.spec._asdict()}
+    value = record._asdict() | {"spec": record.spec.to_json()}
     stored.save(path(workspace, record.spec.step or ""), VERSION, value, durable=True)
 
 

@@ -142,7 +142,8 @@ def _failed_plain_runs(workspace: Workspace) -> list[Record]:
     runs = [
         run for run in islice(records.recent(workspace), _RECENT_RUNS) if run.id in latest.values()
     ]
-    found = [record for _, record in records.read_all(runs[::-1])[0]][::-1]
+    # A record that came with a clone must not put its command on the `next:` line.
+    found = [record for run, record in records.read_all(runs[::-1])[0] if run.is_ours(record)][::-1]
     return [record for record in found if not record.spec.step and _is_unfinished(record)]
 
 

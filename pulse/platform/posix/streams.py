@@ -9,7 +9,7 @@ import sys
 import termios
 from contextlib import suppress
 
-# A roomy pipe lets the command run on while we write, and makes our reads few and large.
+_USUAL_PIPE_BYTES = 1 << 16
 _PIPE_BYTES = 1 << 20
 _READ_BYTES = 1 << 18
 
@@ -21,7 +21,7 @@ class PipeSource:
         self.stream = stream
         self.inode = os.fstat(fd).st_ino
         self._fd = fd
-        self._open = True
+        self._open, self._enlarged = True, False
         self._allowance: int | None = None
         self._woken, self._wake = os.pipe()
         os.set_blocking(fd, False)
@@ -35,6 +35,8 @@ class PipeSource:
             chunk = self._attempt()
             if chunk is not None:
                 self._open = bool(chunk)
+                if len(chunk) > _USUAL_PIPE_BYTES // 2 and not self._enlarged:
+                    self._enlarge()
                 if allowance is not None:
                     self._allowance = allowance - len(chunk)
                 return chunk
@@ -59,6 +61,16 @@ class PipeSource:
             self._open = False
             os.close(self._fd)
 
+    def _enlarge(self) -> None:
+        """A roomy pipe lets the command run on while we write, and makes our reads few and large.
+
+        Only a flood gets one: past a user's quota of pipe memory, all their new pipes are tiny.
+        """
+        self._enlarged = True
+        if sys.platform == "linux":
+            with suppress(OSError):
+                fcntl.fcntl(self._fd, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
     def _attempt(self) -> bytes | None:
         try:
             return os.read(self._fd, _READ_BYTES)
@@ -68,14 +80,6 @@ class PipeSource:
             if error.errno == errno.EIO:  # How a terminal says that its last user has left.
                 return b""
             raise
-
-
-def output_pipe() -> tuple[int, int]:
-    ours, theirs = os.pipe()
-    if sys.platform == "linux":
-        with suppress(OSError):  # Each user has a quota of pipe memory.
-            fcntl.fcntl(ours, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-    return ours, theirs
 
 
 def write_patiently(fd: int, data: bytes) -> None:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pulse.platform import processes
 from pulse.platform.model import Event, Inbox, Launch, Process, Source, Tree
 from pulse.platform.posix.spawn import spawn
-from pulse.platform.posix.streams import PipeSource, output_pipe
+from pulse.platform.posix.streams import PipeSource
 
 
 def start(launch: Launch, inbox: Inbox) -> Tree:
@@ -58,7 +58,7 @@ class PosixTree:
         return self._cpu_s, self._largest
 
     def _connect_pipes(self, launch: Launch) -> tuple[int, int, int]:
-        pipes = {stream: output_pipe() for stream in ((1,) if launch.merged else (1, 2))}
+        pipes = {stream: os.pipe() for stream in ((1,) if launch.merged else (1, 2))}
         self.sources += [PipeSource(ours, stream) for stream, (ours, _) in pipes.items()]
         stdin = 0 if launch.stdin else os.open(os.devnull, os.O_RDONLY)
         return stdin, pipes[1][1], pipes.get(2, pipes[1])[1]
