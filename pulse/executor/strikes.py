@@ -26,6 +26,7 @@ WAYS_ON = {
     "help": "ask for help",
 }
 HOW_TO_CHOOSE = "pulse strikes --choice level|scope|help --ruled-out TEXT"
+_CLEARED = "it succeeded, or `pulse strikes --clear` was run"
 
 
 class Subject(NamedTuple):
@@ -105,9 +106,13 @@ def count(
     return tally
 
 
-def clear(workspace: Workspace, subject: Subject) -> None:
+def clear(workspace: Workspace, subject: Subject, why: str = _CLEARED) -> None:
     """Raises OSError or `stored.Unreadable`: a file that we cannot read is not ours to delete."""
-    if read(workspace, subject):
+    if tally := read(workspace, subject):
+        if tally.out:
+            from pulse.fleet.queue import counts
+
+            counts.note_cleared(workspace, tally, why)
         workspace.make(".pulse", "strikes")
         with locks.holding(workspace.private("strikes.lock")), suppress(FileNotFoundError):
             os.unlink(_path(workspace, subject))
@@ -123,7 +128,7 @@ def choose(workspace: Workspace, subject: Subject, choice: str, ruled_out: str) 
     )
     with edit_state(workspace) as state:
         state.put("blockers" if choice == "help" else "done", checkpoint.Item(text))
-    clear(workspace, subject)
+    clear(workspace, subject, f"a way on was chosen: {WAYS_ON[choice]}")
 
 
 def advice(strikes: int) -> list[str]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 from pulse import stored, units
+from pulse.fleet.queue.alerts import Reporter
 from pulse.platform import locks
 from pulse.watcher import alerts, arming, channels, ladder
 from pulse.watcher.arm import Arm, Place
@@ -48,6 +49,7 @@ class Observer:
         self._uncovered = False
         self._gap: float | None = None
         self._complaints: set[str] = set()
+        self._reporter = Reporter(subject.workspace, subject.id)
 
     def __enter__(self) -> Self:
         try:
@@ -91,7 +93,7 @@ class Observer:
     def wake(self) -> tuple[Wake, dict[str, Any]]:
         now = time.time()
         evidence = self.subject.gather(self.policy, now)
-        wake = ladder.climb(evidence, self.policy, self.arm.recall_alerted(), now)
+        wake = self._decide(evidence, now)
         if wake.outcome == "terminal" and (problem := self._disarm()):
             evidence = evidence._replace(life=Life("still-armed", f"{wake.reason}, but {problem}"))
             wake = ladder.climb(evidence, self.policy, self.arm.recall_alerted(), now)
@@ -103,7 +105,19 @@ class Observer:
             facts = self._raise(self._alert(facts, evidence))
         self._gap, self._uncovered = None, False
         self._save()  # Before sending, so that a crash neither loses an alert nor repeats it.
+        try:
+            self._enqueue(facts, now)
+        except (OSError, stored.Unreadable) as error:
+            why = explain(error) if isinstance(error, OSError) else error
+            self._complain(f"the queue was not updated: {why}; the next wake tries again")
         return wake, facts | {"undelivered": self._deliver()}
+
+    def _decide(self, evidence: Evidence, now: float) -> Wake:
+        return ladder.climb(evidence, self.policy, self.arm.recall_alerted(), now)
+
+    def _enqueue(self, facts: dict[str, Any], now: float) -> None:
+        if self.arm.last_alert:
+            self._reporter.report(facts, self.arm.last_alert, now)
 
     def _take_lock(self) -> None:
         self.subject.prepare()

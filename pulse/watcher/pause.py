@@ -8,6 +8,7 @@ import time
 from pulse import units
 from pulse.executor.records import Run
 from pulse.executor.spec import Spec
+from pulse.watcher import waits
 from pulse.watcher.model import MAX_PAUSE_S, Pause
 from pulse.workspace import shown
 from pulse_io.files import read_text, replace_file
@@ -33,7 +34,8 @@ def read(run: Run, spec: Spec, max_pause: float = MAX_PAUSE_S) -> Pause:
         key = _key(run) if spec.signed_pause and text.strip() else None
     except OSError as error:
         return Pause("unknown", f"{shown(error.filename or path)}: {error.strerror}")
-    return judge(text, run.id, key, written, max_pause)
+    pause, wait = judge(text, run.id, key, written, max_pause), waits.read(run, max_pause)
+    return wait if pause.state in ("none", "declared") and wait.until > pause.until else pause
 
 
 def judge(text: str, run: str, key: bytes | None, written: float, max_pause: float) -> Pause:

@@ -14,6 +14,7 @@ from pulse.platform import locks, processes
 from pulse.watcher import attempts, pause
 from pulse.watcher.model import Evidence, Life, Pause, Policy, Progress, Recovery
 from pulse.watcher.tracker import Tracker
+from pulse.workspace import Workspace
 from pulse_io import quoting
 
 _DIAGNOSIS_S = 0.3
@@ -27,6 +28,10 @@ class Subject(Protocol):
 
     @property
     def folder(self) -> str: ...
+
+    @property
+    def workspace(self) -> Workspace:
+        """Whose queue its alerts go to."""
 
     def is_ours(self) -> bool:
         """False if its folder was copied here, in which case no arm record in it is used."""
@@ -58,7 +63,7 @@ class Subject(Protocol):
 
 class RunSubject:
     def __init__(self, run: Run, record: Record | None = None) -> None:
-        self.run, self.id, self.folder = run, run.id, run.folder
+        self.run, self.id, self.folder, self.workspace = run, run.id, run.folder, run.workspace
         self._record = record
         self._tracker: Tracker | None = None
         self._baselines: dict[str, Any] = {}

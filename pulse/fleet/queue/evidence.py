@@ -1,0 +1,83 @@
+"""Bring items up to date with what can be seen now. What has only vanished is `unknown`.
+
+The cost grows with the items and the counts of strikes, never with the runs on record.
+"""
+
+import os
+
+from pulse import stored
+from pulse.fleet.queue.items import Item, Items
+from pulse.platform import locks
+from pulse.workspace import Workspace
+from pulse_io.files import explain
+
+
+def review(workspace: Workspace, items: Items, now: float) -> tuple[Items, list[str]]:
+    """The items as they now stand, and what could not be read. That leaves an item as it was."""
+    found, problems = _strikes(workspace, items, now)
+    for item in items.values():
+        try:
+            if not item.over and item.kind != "strikes":
+                found[item.ref] = _reviewed(workspace, item, now)
+        except stored.Unreadable as error:
+            problems.append(str(error))
+    return items | found, problems
+
+
+def _strikes(workspace: Workspace, items: Items, now: float) -> tuple[Items, list[str]]:
+    known = any(item.kind == "strikes" for item in items.values())
+    if not (known or os.path.lexists(workspace.private("strikes"))):
+        return {}, []
+    from pulse.executor import strikes
+    from pulse.fleet.queue import counts
+
+    try:
+        tallies, problems = strikes.read_all(workspace)
+    except OSError as error:
+        return {}, [explain(error)]
+    return counts.reviewed(items, tallies, now, complete=not problems), problems
+
+
+def _reviewed(workspace: Workspace, item: Item, now: float) -> Item:
+    if item.kind == "question":
+        abandoned = item.state == "waiting" and not _lives(item)
+        return item._replace(state="open", process=[]) if abandoned else item
+    if item.run:
+        return _by_its_run(workspace, item, now)
+    if item.worktree and _is_removed(item.worktree):
+        return item.resolved("its worktree has been removed", now)
+    if item.process and not _lives(item):
+        return item.resolved(f"its process (pid {item.process[0]}) has ended", now)
+    return item
+
+
+def _by_its_run(workspace: Workspace, item: Item, now: float) -> Item:
+    if locks.is_held(workspace.private("live", item.run)):
+        return item
+    from pulse.executor import records
+
+    try:
+        result = records.Run(workspace, item.run).read().result
+    except records.Missing:
+        gone = item._replace(state="unknown", next=f"pulse queue ack {item.ref}")
+        return gone if item.is_open else item._replace(over=True)
+    if result.run != item.run or result.ending is None:
+        return item
+    if result.ended_at:
+        return item.resolved(f"the run ended: {result.ending} (exit {result.exit_code})", now)
+    return item._replace(state="lost", next=f"pulse reap {item.run}") if item.is_open else item
+
+
+def _lives(item: Item) -> bool:
+    from pulse.platform import processes
+    from pulse.platform.model import Process
+
+    return processes.lives(Process(*item.process))
+
+
+def _is_removed(folder: str) -> bool:
+    """Not merely out of reach: the folder that held it can be listed."""
+    try:
+        return os.path.basename(folder) not in os.listdir(os.path.dirname(folder))
+    except (OSError, ValueError):
+        return False
