@@ -26,6 +26,9 @@ class Event(NamedTuple):
         if not isinstance(payload, dict):
             return None
         name = _text(payload, "hook_event_name")
+        if host is CURSOR and name == "beforeShellExecution":  # All that an older Cursor has.
+            call = {"tool_name": "Shell", "tool_input": {"command": payload.get("command")}}
+            return cls(host, name, "before", payload | call)
         return cls(host, name, host.events[name], payload) if name in host.events else None
 
     @property
@@ -83,6 +86,10 @@ class Event(NamedTuple):
             most = _positive(os.environ.get("BASH_MAX_TIMEOUT_MS")) or _CLAUDE_MOST_MS
             asked = min(asked or usual, max(most, usual))
         return asked / 1000 if asked else None
+
+    @property
+    def may_rewrite(self) -> bool:
+        return "command" not in self.payload  # Only a command in `tool_input` can be replaced.
 
     @property
     def may_go_on(self) -> bool:

@@ -15,6 +15,7 @@ _THROUGH_PULSE = r"""\bpulse(?:\.exe)?['"]?\s+(?:run|with|resume|start|wait|watc
 _PULSE_HAS_SPOKEN = r"(?m)^pulse: .*\(exit \d+\)$"
 _WHOLE_OUTPUT_LINES = 24
 _DIGEST_S = 1.0
+_COUNTS_KEPT = 100
 
 
 class Outcome(NamedTuple):
@@ -29,7 +30,7 @@ _SUCCESS = Outcome(0)
 def tally(event: Event, workspace: Workspace) -> str:
     """Count a failure, or forget the count after a success. Returns what to tell the agent."""
     ended = outcome(event)
-    if not ended or (ended.exit_code == 0 and not _any_counted(workspace)):
+    if not ended or (ended.exit_code == 0 and not _counts(workspace)):
         return ""
     if re.search(_THROUGH_PULSE, event.command) or re.search(_PULSE_HAS_SPOKEN, ended.output):
         return ""
@@ -92,9 +93,19 @@ def _of_fields(response: Payload) -> Outcome | None:
     return Outcome(code, "\n".join(texts)) if isinstance(code, int) else None
 
 
-def _any_counted(workspace: Workspace) -> bool:
+def _counts(workspace: Workspace) -> int:
     folder = workspace.private("strikes")
-    return os.path.isdir(folder) and bool(os.listdir(folder))
+    return len(os.listdir(folder)) if os.path.isdir(folder) else 0
+
+
+def _forget_old_counts(workspace: Workspace) -> None:
+    """Most commands that fail are never typed again, so no success would ever clear them."""
+    from pulse.executor import strikes
+
+    if _counts(workspace) > 2 * _COUNTS_KEPT:
+        ours = [each for each in strikes.read_all(workspace)[0] if each.run is None]
+        for old in ours[:-_COUNTS_KEPT]:
+            strikes.clear(workspace, old.subject)
 
 
 def _count(event: Event, workspace: Workspace, ended: Outcome) -> str:
@@ -120,6 +131,7 @@ def _count(event: Event, workspace: Workspace, ended: Outcome) -> str:
     how = "failed" if ended.exit_code is None else f"failed with exit {ended.exit_code}"
     same = signature.of_lines([f"exit {ended.exit_code}", *lines])
     counted = strikes.count(workspace, subject, same, f"{how}: {error}" if error else how)
+    _forget_old_counts(workspace)
     if not counted.out:
         return ""
     advice = strikes.advice(counted.strikes)

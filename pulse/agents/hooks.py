@@ -40,7 +40,7 @@ def respond(installed_for: Host, payload: object, *, wrap: bool = False) -> Payl
         return {}
     with suppress(OSError):  # A command in a folder that is gone will fail by itself.
         os.chdir(event.cwd)
-    return spoken(event, _answer(event, Workspace.find(), wrap))
+    return spoken(event, _answer(event, Workspace.find(), wrap and event.may_rewrite))
 
 
 def _answer(event: Event, workspace: Workspace, wrap: bool) -> Answer:

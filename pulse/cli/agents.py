@@ -1,7 +1,7 @@
 """`pulse agents`: set a coding agent up to use pulse."""
 
 from collections.abc import Iterator
-from difflib import unified_diff
+from difflib import SequenceMatcher
 from typing import Any
 
 from pulse.agents import hosts, installation
@@ -50,9 +50,7 @@ class Edit(Command):
             return
         yield f"would {change.action} {shown(change.path)}"
         if change.path == self.site.settings:
-            old, new = (decode(data or b"").splitlines() for data in (change.old, change.new))
-            # No context: the lines around ours may hold the user's keys and tokens.
-            diff = list(unified_diff(old, new, n=0, lineterm=""))[2:]
+            diff = list(_differences(change))
             yield from (f"  {line[:72]}" for line in diff[:_MOST_DIFF_LINES])
             if len(diff) > _MOST_DIFF_LINES:
                 yield f"  and {len(diff) - _MOST_DIFF_LINES:,} more lines"
@@ -100,6 +98,16 @@ class Agents(Command):
     """Install pulse's hooks and skill for Claude Code, Codex, Gemini CLI or Cursor."""
 
     subcommands = {"install": Install, "uninstall": Uninstall, "status": Status}
+
+
+def _differences(change: Change) -> Iterator[str]:
+    """No context, and no line that only gains a comma: the user's lines may hold tokens."""
+    old, new = (decode(data or b"").splitlines() for data in (change.old, change.new))
+    matcher = SequenceMatcher(None, *([line.rstrip(", ") for line in each] for each in (old, new)))
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if kind != "equal":
+            yield from (f"- {line}" for line in old[old_start:old_end])
+            yield from (f"+ {line}" for line in new[new_start:new_end])
 
 
 def _row(found: dict[str, Any]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ def test_a_dry_run_then_install_status_and_uninstall_from_a_subfolder(pulse, pro
     (project / "src").mkdir()
     (project / ".claude").mkdir()
     (settings := project / ".claude/settings.json").write_text(
-        own := '{\n  "env": {\n    "TOKEN": "hush"\n  }\n}\n'
+        own := '{\n  "apiKeyHelper": "echo hush"\n}\n'
     )
     os.chdir("src")
 

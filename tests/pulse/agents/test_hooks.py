@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pulse.agents import hooks, vetting
+from pulse.agents import failures, hooks, vetting
 from pulse.agents.hosts import CLAUDE, CODEX, CURSOR, GEMINI, HOSTS
 from pulse.executor import strikes
 from pulse.workspace import Workspace
@@ -80,7 +80,9 @@ def test_a_command_that_would_not_return_is_denied_with_its_cure(host):
 
 
 @each_host
-@pytest.mark.parametrize("command", ["ls", "git log -3", "pulse run -- pytest", "echo 'npm run dev'"])
+@pytest.mark.parametrize(
+    "command", ["ls", "git log -3", "pulse run -- pytest", "echo 'npm run dev'"]
+)
 def test_a_harmless_command_gets_no_answer_and_leaves_no_trace(host, command):
     assert hooks.respond(host, call(host, command), wrap=True) == {}
     assert hooks.respond(host, ended(host, command, 0)) == {}
@@ -227,6 +229,20 @@ def test_one_call_is_one_strike_however_many_hooks_see_it():
     for call_id in ("a", "a", "b", "b"):
         hooks.respond(CLAUDE, ended(CLAUDE, "make", 2, tool_use_id=call_id))
     assert counts() == [2]
+
+
+def test_counts_of_commands_that_are_never_typed_again_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr(failures, "_COUNTS_KEPT", 2)
+    for number in range(5):
+        hooks.respond(CLAUDE, ended(CLAUDE, f"cat {number}", 1))
+    kept = strikes.read_all(Workspace.find())[0]
+    assert [tally.subject.command for tally in kept] == ["cat 3", "cat 4"]
+
+
+def test_cursors_older_event_can_deny_and_cannot_wrap():
+    older = {"hook_event_name": "beforeShellExecution"}
+    assert hooks.respond(CURSOR, older | {"command": "npm run dev"})["permission"] == "deny"
+    assert hooks.respond(CURSOR, older | {"command": "make"}, wrap=True) == {}
 
 
 def test_claudes_hook_answers_cursor_unless_cursor_has_its_own():
