@@ -100,7 +100,7 @@ def press_ctrl_c(*command):
             os.rmdir("press")
             kernel.GenerateConsoleCtrlEvent(signal.CTRL_C_EVENT, 0)
         time.sleep(0.02)
-    sys.exit(child.returncode)
+    sys.exit(min(child.returncode, 255))
 
 
 def show_screen(*command):

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 #: These make no Windows calls, and run everywhere.
 PURE = ("test_programs.py", "test_decoding.py")
@@ -11,6 +12,10 @@ if sys.platform != "win32":
     collect_ignore = [
         path.name for path in Path(__file__).parent.glob("test_*.py") if path.name not in PURE
     ]
+else:
+    # Wine on a busy machine is slow at everything, which is no fault of a strategy's.
+    settings.register_profile("windows", settings(), suppress_health_check=[HealthCheck.too_slow])
+    settings.load_profile("windows")
 
 
 @pytest.fixture

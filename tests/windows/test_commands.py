@@ -57,12 +57,19 @@ def test_a_line_for_cmd_keeps_its_quotes(pulse):
     assert (done.stdout, done.returncode) == ('"a b"\n', 3)
 
 
-@pytest.mark.parametrize("words", [["dir"], ["Get-ChildItem", "-Recurse"]])
-def test_a_built_in_is_told_how_to_wrap_it(pulse, words):
-    result = pulse.json("run", "--", *words)
-    assert result["exit_code"] == 127
-    assert "-- powershell -NoProfile -Command" in result["next"]
-    assert " ".join(words) in result["next"]
+@pytest.mark.parametrize(
+    ("line", "wrapped"),
+    [
+        ("dir /b", "cmd /c dir /b"),
+        ("Get-ChildItem -Recurse", "powershell -NoProfile -Command 'Get-ChildItem -Recurse'"),
+    ],
+)
+def test_a_built_in_is_told_how_to_wrap_it(pulse, monkeypatch, line, wrapped):
+    monkeypatch.delenv("SHELL", raising=False)
+    # Git for Windows has a dir.exe.
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable))
+    result = pulse.json("run", "--", *line.split())
+    assert (result["exit_code"], result["next"]) == (127, f"pulse run -- {wrapped}")
 
 
 def test_a_file_that_is_no_program_is_126(pulse):

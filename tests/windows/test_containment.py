@@ -100,9 +100,9 @@ def test_stop_ends_a_tree_that_replaces_its_children(pulse, actor, grace):
     assert not [each for each in psutil.pids() if plays_here(each)]
 
 
-def on_a_console(actor, *arguments):
+def on_a_console(actor, *command):
     return subprocess.Popen(
-        actor("press-ctrl-c", *PULSE, *arguments),
+        actor("press-ctrl-c", *command),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         creationflags=subprocess.CREATE_NO_WINDOW,
@@ -115,7 +115,9 @@ def press():
 
 
 def test_ctrl_c_ends_the_tree(actor):
-    run = on_a_console(actor, "run", "--json", "--grace", "1", "--", *actor("orphan", "detached"))
+    run = on_a_console(
+        actor, *PULSE, "run", "--json", "--grace", "1", "--", *actor("orphan", "detached")
+    )
     tree = started("root"), started("child")
     press()
     result = result_of(run)
@@ -133,7 +135,7 @@ def test_a_second_ctrl_c_cuts_the_grace_period_short(actor):
         "    open('ready', 'w').close()\n"
         "    time.sleep(80)"
     )
-    run = on_a_console(actor, "run", "--json", "--grace", "70", "--", *python(script))
+    run = on_a_console(actor, *PULSE, "run", "--json", "--grace", "70", "--", *python(script))
     eventually(Path("ready").exists, within=60)
     press()
     eventually(Path("asked").exists)
@@ -204,6 +206,16 @@ def test_the_api_ends_the_tree_when_its_caller_is_killed(pulse, actor):
         caller.kill()
     assert gone(*tree)
     assert eventually(lambda: pulse.json("show", "last")["ending"]) in ("cancelled", "lost")
+
+
+def test_ctrl_c_interrupts_the_api(actor):
+    script = f"import pulse; pulse.run({actor('linger')!r}, grace=1)"
+    caller = on_a_console(actor, *python(script))
+    root = started("root")
+    press()
+    assert gone(root)
+    caller.communicate(timeout=60)
+    assert caller.returncode != 0
 
 
 def test_each_attempt_has_a_job_of_its_own(pulse, actor):

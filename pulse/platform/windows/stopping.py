@@ -28,7 +28,9 @@ def request(supervisor: Process) -> bool:
 @contextmanager
 def listening(asked: Callable[[], None]) -> Iterator[None]:
     """Call `asked`, from another thread, for each request."""
-    stop = api.checked(api.CreateEvent(None, False, False, jobs.shared_name("stop", myself())))
+    named = api.CreateEvent(None, False, False, jobs.shared_name("stop", myself()))
+    # A sandbox may forbid shared names. The run must go ahead, though it cannot then be asked.
+    stop = api.checked(named or api.CreateEvent(None, False, False, None))
     over = api.checked(api.CreateEvent(None, False, False, None))
 
     def listen() -> None:

@@ -6,6 +6,7 @@ import msvcrt
 import os
 import stat
 import sys
+import time
 from contextlib import suppress
 
 from pulse.platform.windows import api, console
@@ -103,6 +104,8 @@ def write_patiently(fd: int, data: bytes) -> None:
     while data:
         written, _ = _winapi.WriteFile(handle, data)
         data = data[written:]
+        if not written:  # A full pipe that its owner has made non-blocking.
+            time.sleep(0.01)
 
 
 def same_destination(first: int, second: int) -> bool:
