@@ -1,0 +1,208 @@
+"""A folder's runs as Prometheus gauges.
+
+This is taken every minute on machines that are busy with other things. So no finished run is
+opened, and where a watcher has just put a run on the ladder, its verdict is taken as it stands.
+"""
+
+import math
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+from pulse import stored, units
+from pulse.executor import history, records, strikes
+from pulse.executor.records import Record, Run
+from pulse.platform import locks, processes
+from pulse.workspace import Workspace
+
+#: Every metric, in the order written.
+HELP = {
+    "pulse_metrics_timestamp_seconds": "When these metrics were taken.",
+    "pulse_unreadable_files": "Records and strike counts that could not be read.",
+    "pulse_runs": "Unfinished runs, by whether they are running or lost.",
+    "pulse_struck_out": "Commands and assumptions that have three strikes.",
+    "pulse_run_state": "1 for the run's outcome on the stall ladder.",
+    "pulse_run_stalled": "1 on a suspected stall, else 0. Absent where that cannot be told.",
+    "pulse_run_watched": "1 while a watcher follows the run.",
+    "pulse_run_start_timestamp_seconds": "When the run started.",
+    "pulse_run_output_timestamp_seconds": "When the run last printed anything.",
+    "pulse_run_progress_timestamp_seconds": "When the run last advanced.",
+    "pulse_run_progress_done": "The count that the run last reported.",
+    "pulse_run_progress_target": "The total that it counts towards.",
+    "pulse_run_cpu_seconds": "CPU time of the run's processes and those they have waited for.",
+    "pulse_run_memory_bytes": "Resident memory of the run's processes.",
+    "pulse_last_run_exit_code": "Exit code of the last run with this name to have ended.",
+    "pulse_last_run_duration_seconds": "How long that run took.",
+    "pulse_last_run_end_timestamp_seconds": "When that run ended.",
+}
+_ENDINGS = 200
+_ARM_VERSION = 1
+#: A watcher that is this late, beyond its interval, no longer speaks for the run.
+_LATE_S = 15.0
+_UNTOLD = ("running", "unknown", "rejected-pause", "foreign", "lost", "unreadable-record")
+
+Labels = dict[str, str]
+
+
+class Sample(NamedTuple):
+    name: str
+    labels: Labels
+    value: float
+
+
+class _Verdict(NamedTuple):
+    state: str
+    stalled: bool = False
+    moved: float | None = None
+    done: float | None = None
+    target: float | None = None
+
+
+def collect(workspace: Workspace, threshold: float | None = None) -> tuple[list[Sample], list[str]]:
+    """The samples, and what could not be read. `threshold` is for runs that are not armed."""
+    now, project = time.time(), {"project": workspace.root}
+    found, problems = records.read_all(records.unfinished(workspace))
+    tallies, unreadable = strikes.read_all(workspace)
+    problems += unreadable
+    states = Counter(record.result.ending or "running" for _, record in found)
+    samples = [
+        Sample("pulse_metrics_timestamp_seconds", project, round(now, 3)),
+        Sample("pulse_unreadable_files", project, len(problems)),
+        Sample("pulse_runs", project | {"state": "running"}, states["running"]),
+        Sample("pulse_runs", project | {"state": "lost"}, states["lost"]),
+        Sample("pulse_struck_out", project, sum(tally.out for tally in tallies)),
+    ]
+    for run, record in found:
+        labels = project | {"run": run.id, "name": str(record.spec.name or "")}
+        if record.result.ending == "lost":
+            samples.append(Sample("pulse_run_state", labels | {"state": "lost"}, 1))
+        elif record.result.ending is None:
+            samples += _of_live_run(run, record, labels, threshold, now)
+    return [*samples, *_of_last_runs(workspace, project)], problems
+
+
+def exposition(samples: list[Sample]) -> str:
+    """Prometheus's text format, without timestamps, which the textfile collector refuses."""
+    families: dict[str, list[str]] = {name: [] for name in HELP}
+    # A run's samples share their labels, and spelling them is most of the work here.
+    spelled: dict[int, str] = {}
+    for name, labels, value in samples:
+        if id(labels) not in spelled:
+            spelled[id(labels)] = ",".join(f'{k}="{_escaped(v)}"' for k, v in labels.items())
+        families[name].append(f"{name}{{{spelled[id(labels)]}}} {value}\n")
+    return "".join(
+        f"# HELP {name} {HELP[name]}\n# TYPE {name} gauge\n{''.join(lines)}"
+        for name, lines in families.items()
+        if lines
+    )
+
+
+def _escaped(value: str) -> str:
+    # The format has no spelling for a control character, or for a path's bytes that are not UTF-8.
+    if not value.isprintable():
+        value = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in value)
+    return value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+
+
+def _of_live_run(
+    run: Run, record: Record, labels: Labels, threshold: float | None, now: float
+) -> list[Sample]:
+    armed = os.path.exists(run.file("arm.json"))
+    watched = armed and bool(locks.is_held(run.file("watch.lock")))
+    verdict = _watchers_verdict(run, now) if watched else None
+    if verdict is None:
+        worth_a_look = armed or threshold or _reports(run, record)
+        verdict = _look(run, record, threshold) if worth_a_look else _Verdict("running")
+    # The supervisor's sample of its tree, about a second old, saves walking the tree again.
+    seen = ((member, processes.inspect(member.pid)) for member in record.members)
+    members = [live for member, live in seen if live and live.started == member.started]
+    values = {
+        "stalled": None if verdict.state in _UNTOLD else int(verdict.stalled),
+        "watched": int(watched),
+        "start_timestamp_seconds": _epoch(record.result.started_at),
+        "output_timestamp_seconds": _written(run.log),
+        "progress_timestamp_seconds": verdict.moved,
+        "progress_done": verdict.done,
+        "progress_target": verdict.target,
+        "cpu_seconds": round(sum(each.cpu_s for each in members), 2) if members else None,
+        "memory_bytes": sum(each.memory_bytes for each in members) if members else None,
+    }
+    state = Sample("pulse_run_state", labels | {"state": verdict.state}, 1)
+    return [state, *_known("pulse_run_", labels, values)]
+
+
+def _watchers_verdict(run: Run, now: float) -> _Verdict | None:
+    with suppress(stored.Unreadable, LookupError, TypeError):
+        arm = stored.load(run.file("arm.json"), _ARM_VERSION) or {}
+        if now - arm["woke"] <= arm["settings"]["every"] + _LATE_S:
+            wake = arm["last_wake"]
+            counts = wake["progress"]["count"], wake["progress"]["total"]
+            return _Verdict(
+                str(wake["outcome"]), bool(wake["stalled"]), _epoch(wake["moved_at"]), *counts
+            )
+    return None
+
+
+def _reports(run: Run, record: Record) -> bool:
+    """Whether the job says anything of its progress, beyond printing."""
+    named = record.spec.progress_file or record.spec.progress_match
+    return bool(named or _written(run.file("progress")) or _written(run.file("pause")))
+
+
+def _look(run: Run, record: Record, threshold: float | None) -> _Verdict:
+    # The ladder takes half as long to load as all the rest, and most runs need none.
+    from pulse.watcher.model import Policy
+    from pulse.watcher.status import Onlooker
+    from pulse.watcher.subject import RunSubject
+
+    onlooker = Onlooker(RunSubject(run, record))
+    evidence, wake, policy = onlooker.look(Policy(threshold, 0) if threshold else None)
+    if threshold and not onlooker.arm:
+        onlooker.leave_baselines()
+    state = "running" if wake.outcome == "healthy" and not policy else wake.outcome
+    progress = evidence.progress
+    moved = None if progress.unknown else int(progress.moved)
+    return _Verdict(state, wake.stalled, moved, progress.seq, progress.total)
+
+
+def _of_last_runs(workspace: Workspace, project: Labels) -> Iterator[Sample]:
+    """By name only: a series for each run that ever ended would grow without bound."""
+    names = set()
+    for entry in islice(history.newest_first(workspace, event="ended"), _ENDINGS):
+        if isinstance(name := entry.get("name"), str) and name not in names:
+            names.add(name)
+            values = {
+                "exit_code": entry.get("exit_code"),
+                "duration_seconds": entry.get("duration_s"),
+                "end_timestamp_seconds": _epoch(entry.get("ended_at")),
+            }
+            yield from _known("pulse_last_run_", project | {"name": name}, values)
+
+
+def _known(prefix: str, labels: Labels, values: dict[str, Any]) -> list[Sample]:
+    """What is unknown has no sample. A stored value may be anything, and one bad line voids all."""
+    return [
+        Sample(prefix + key, labels, value)
+        for key, value in values.items()
+        if type(value) in (int, float) and -math.inf < value < 1e300
+    ]
+
+
+def _written(path: str) -> int | None:
+    """When a file last changed, if there is anything in it."""
+    try:
+        info = os.stat(path)
+    except OSError:
+        return None
+    return int(info.st_mtime) if info.st_size else None
+
+
+def _epoch(stamp: Any) -> int | None:
+    try:
+        return int(units.epoch(stamp))
+    except (TypeError, ValueError, OverflowError):
+        return None

@@ -1,0 +1,165 @@
+"""What has happened in a project that an event or a threshold could fire for. It only reads."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pulse import stored, units
+from pulse.executor import history, records, strikes, summary
+from pulse.executor.records import Record, Run
+from pulse.fleet.rules.model import Event, Threshold
+from pulse.fleet.rules.projects import Project
+from pulse.watcher import alerts, ladder
+from pulse.watcher.model import Alerted, Evidence, Policy, Wake
+from pulse.watcher.status import Onlooker
+from pulse.watcher.subject import RunSubject
+from pulse_io.files import explain, open_regular
+from pulse_io.text import one_line
+
+#: An ending is timed before it is written down, so each look goes back over this much.
+OVERLAP_S = 120.0
+
+
+class Occurrence(NamedTuple):
+    #: What it is about, and a mark that changes if it happens to that again.
+    subject: str
+    mark: str
+    headline: str
+    details: list[str]
+    facts: dict[str, Any]
+
+
+class Scene:
+    """One project at one tick. Each thing is read once, however many rules ask."""
+
+    def __init__(self, project: Project, baselines: dict[str, dict[str, Any]], now: float) -> None:
+        self.project, self._workspace, self._now = project, project.workspace, now
+        self._baselines = baselines
+        self.problems: list[str] = []
+        #: False if what is missing from the news may only have been out of reach.
+        self.whole = True
+
+    def news(self, trigger: Event | Threshold, since: float, looked: float) -> list[Occurrence]:
+        """All that holds now or happened lately, oldest first, told already or not."""
+        try:
+            if isinstance(trigger, Threshold):
+                return list(self._stalls(trigger.seconds))
+            if trigger.kind == "struck_out":
+                return list(self._strikeouts(since))
+            return self._endings(max(since, looked - OVERLAP_S), trigger.kind == "failed")
+        except OSError as error:
+            self.problems.append(explain(error))
+            self.whole = False
+            return []
+
+    @cached_property
+    def unfinished(self) -> set[str]:
+        try:
+            return {run.id for run in records.unfinished(self._workspace)}
+        except OSError:
+            return set()
+
+    @cached_property
+    def evidence(self) -> dict[Run, Evidence]:
+        """Of each live run. It takes two looks to know that output is only repeating."""
+        found = {}
+        for run, record in self._records:
+            if record.result.ending is None:
+                subject = RunSubject(run, record)
+                onlooker = Onlooker(subject)
+                if not onlooker.is_watched() and run.folder in self._baselines:
+                    subject.restore(self._baselines[run.folder])
+                found[run] = onlooker.look().evidence
+                self._baselines[run.folder] = subject.baselines()
+        return found
+
+    @cached_property
+    def _records(self) -> list[tuple[Run, Record]]:
+        found, problems = records.read_all(records.unfinished(self._workspace))
+        self.problems += problems
+        return found
+
+    def _stalls(self, seconds: float) -> Iterator[Occurrence]:
+        for run, evidence in self.evidence.items():
+            wake = ladder.climb(evidence, Policy(seconds, 0), Alerted(), self._now)
+            if wake.stalled:
+                yield self._alert(run, evidence, wake)
+
+    def _strikeouts(self, since: float) -> Iterator[Occurrence]:
+        tallies, problems = strikes.read_all(self._workspace)
+        self.problems += problems
+        for tally in tallies:
+            if tally.out and tally.time > since:
+                headline = f"{tally.subject.title} has failed {tally.strikes} times in the same way"
+                details = [f"error: {one_line(tally.error, 300)}", "next: pulse strikes"]
+                facts = {"run": tally.run, "strikes": tally.strikes, "error": tally.error}
+                yield Occurrence(tally.subject.key, tally.signature, headline, details, facts)
+        for run, evidence in self.evidence.items():
+            wake = ladder.climb(evidence, Policy(float("inf"), 0), Alerted(), self._now)
+            if wake.outcome == "three-strikes":
+                yield self._alert(run, evidence, wake)
+
+    def _alert(self, run: Run, evidence: Evidence, wake: Wake) -> Occurrence:
+        facts = alerts.wake_json(run.id, wake, evidence, self._now)
+        alert = alerts.compose(facts, evidence, None, [], RunSubject(run).next_step(wake.outcome))
+        words = alerts.message(alert)
+        mark = str(max(evidence.progress.moved, evidence.pause.until))
+        return Occurrence(run.id, mark, words.title, words.body.split("\n"), alert)
+
+    def _endings(self, since: float, failures_only: bool) -> list[Occurrence]:
+        with suppress(FileNotFoundError):  # To `history`, one that cannot be read is empty.
+            os.close(open_regular(self._workspace.private("history.jsonl")))
+        lost = [(run, record) for run, record in self._records if record.result.ending == "lost"]
+        found = {run.id: _ending(run, record) for run, record in lost}
+        for entry, ended in endings_since(self.project, since - 1):
+            run = Run(self._workspace, entry["run"])
+            if (failed(entry) or not failures_only) and _is_after(run, ended, since):
+                found[run.id] = _ending(run, _record(run), entry)
+        return list(found.values())[::-1]
+
+
+def endings_since(project: Project, since: float) -> Iterator[tuple[history.Entry, float]]:
+    """Newest first, each with its time."""
+    for entry in history.newest_first(project.workspace, event="ended"):
+        try:
+            ended = units.epoch(entry["ended_at"])
+        except (LookupError, TypeError, ValueError):
+            continue
+        if ended < since - OVERLAP_S:
+            return
+        if ended >= since and os.path.basename(entry["run"]) == entry["run"]:
+            yield entry, ended
+
+
+def failed(entry: history.Entry) -> bool:
+    return entry.get("exit_code") != 0 and entry.get("ending") != "cancelled"
+
+
+def _is_after(run: Run, ended: float, since: float) -> bool:
+    """An ending has whole seconds only. Within the very second, its record's file decides."""
+    if ended < since:
+        with suppress(OSError):
+            return os.path.getmtime(run.file("record.json")) > since
+    return True
+
+
+def _record(run: Run) -> Record | None:
+    try:
+        return run.read()
+    except stored.Unreadable:
+        return None
+
+
+def _ending(run: Run, record: Record | None, entry: history.Entry | None = None) -> Occurrence:
+    known = record.result if record else entry or {}
+    keys = ("name", "command", "ending", "exit_code", "ended_at", "duration_s")
+    facts = {"run": run.id} | {key: known.get(key) for key in keys}
+    words, details = f"{facts['ending']} (exit {facts['exit_code']})", []
+    if record:
+        result = record.result
+        words, details = summary.headline(result), [f"command: {one_line(record.spec.text)}"]
+        details += [] if result.ok else [f"why: {one_line(result.cause, 300)}"]
+    facts["next"] = f"pulse {'reap' if facts['ending'] == 'lost' else 'show'} {run.id}"
+    return Occurrence(run.id, "", f"{run.id}: {words}", [*details, f"next: {facts['next']}"], facts)

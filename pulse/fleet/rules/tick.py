@@ -1,0 +1,184 @@
+"""One pass over the rules: find what is due, write that down, and only then send it."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from pulse import units
+from pulse.fleet.rules import memory, summary, wording
+from pulse.fleet.rules.book import Book
+from pulse.fleet.rules.memory import Ledger, Letter, Memory, Trail
+from pulse.fleet.rules.model import Event, Rule, Threshold
+from pulse.fleet.rules.news import Occurrence, Scene
+from pulse.fleet.rules.places import Places, digest
+from pulse.fleet.rules.projects import Manifest, Project
+from pulse.fleet.rules.schedule import Schedule
+from pulse.platform import locks
+from pulse.watcher import channels
+from pulse.watcher.channels import Channel, Message
+
+_TURN_S = 60.0
+_MOST_LETTERS = 200
+_DAY_S = 86400
+
+
+class Ticked(NamedTuple):
+    fired: list[Message]
+    #: Each with a `rule` and a `channel`, and a `problem` if it was not delivered.
+    deliveries: list[dict[str, Any]]
+    #: What is wrong with projects, and was not wrong at the last tick.
+    problems: list[str]
+    #: What is wrong with rules. This is told at every tick, as they can never fire.
+    invalid: list[str]
+
+
+def tick(
+    places: Places, given: Sequence[Channel] = (), clock: Callable[[], float] = time.time
+) -> Ticked:
+    """`given` are channels for every rule. A tick that finds another at work waits its turn."""
+    with locks.holding(places.state("tick.lock"), within=_TURN_S):
+        with places.editing():
+            book, manifest, starts = Book(places), Manifest(places), memory.starts(places)
+            now = clock()
+        rules, invalid = book.read()
+        mind = Memory(places)
+        ledgers = {
+            rule.id: _ledger(rule, mind, starts.get(rule.id), book.modified, now) for rule in rules
+        }
+        # A rule with a slip in it keeps its place until it is mended.
+        mind.ledgers = {id_: mind.ledgers[id_] for id_ in book.ids if id_ in mind.ledgers} | ledgers
+        enabled = [rule for rule in rules if rule.enabled]
+        this = _Pass(manifest, mind, now)
+        fired = [(rule, message) for rule in enabled if (message := this.consider(rule))]
+        problems = this.close()
+
+        routes = {rule.id: list(dict.fromkeys((*given, *rule.channels))) for rule in enabled}
+        wanted = set(book.ids) - {rule.id for rule in rules if not rule.enabled}
+        letters = [Letter(rule=rule.id, message=list(m)) for rule, m in fired if routes[rule.id]]
+        waiting = [letter for letter in mind.outbox if letter.rule in wanted]
+        mind.outbox = waiting[-_MOST_LETTERS:] + letters
+        mind.save()  # Before sending, so that a crash loses no message.
+        deliveries = _deliver(mind, routes)
+    return Ticked([message for _, message in fired], deliveries, problems, invalid)
+
+
+def _ledger(
+    rule: Rule, mind: Memory, start: tuple[str, float] | None, modified: float, now: float
+) -> Ledger:
+    """The rule's ledger, begun afresh if the rule is new or its trigger is."""
+    known, schedule = mind.ledgers.get(rule.id), rule.trigger
+    if not rule.enabled:
+        since = max(now, known.since if known else 0)
+    elif start and start[0] == rule.fingerprint and start[1] > mind.ticked:
+        since = start[1]
+    elif known and known.fingerprint == rule.fingerprint:
+        # A clock that was once far ahead must not silence the rule until that day comes.
+        return known if known.since < now + 2 * _DAY_S else Ledger(known, since=now, fired=0.0)
+    elif not known and isinstance(schedule, Schedule):
+        since = schedule.eve(now)  # Written by hand, who knows when: today's slot still counts.
+    else:
+        since = min(modified, now)
+    return Ledger(fingerprint=rule.fingerprint, since=since, fired=known.fired if known else 0.0)
+
+
+class _Pass:
+    def __init__(self, manifest: Manifest, mind: Memory, now: float) -> None:
+        self._manifest, self._mind, self._now = manifest, mind, now
+        self._scenes: dict[Project, Scene] = {}
+        self._problems: list[str] = []
+
+    def consider(self, rule: Rule) -> Message | None:
+        """What the rule has to say now, which from here on counts as said."""
+        ledger, trigger = self._mind.ledgers[rule.id], rule.trigger
+        projects, problems = self._manifest.in_scope(rule)
+        self._problems += problems
+        # What falls due during a cooldown is held until it is over, not dropped.
+        cooling = 0 <= self._now - ledger.fired < rule.cooldown_s
+        if isinstance(trigger, Schedule):
+            message = None if cooling else self._summary(rule, trigger, ledger, projects)
+        else:
+            message = self._news(rule, trigger, ledger, projects, hold=cooling)
+        if message:
+            ledger.fired = self._now
+        return message
+
+    def close(self) -> list[str]:
+        """The problems that are new. One that goes away and comes back is new again."""
+        mind, scenes = self._mind, self._scenes.values()
+        unreadable = (problem for scene in scenes for problem in scene.problems)
+        current, before = list(dict.fromkeys((*self._problems, *unreadable))), set(mind.reported)
+        mind.reported, mind.ticked = current, self._now
+        live = {s.project.workspace.private("runs", run) for s in scenes for run in s.unfinished}
+        mind.baselines = {run: seen for run, seen in mind.baselines.items() if run in live}
+        return [problem for problem in current if problem not in before]
+
+    def _summary(
+        self, rule: Rule, schedule: Schedule, ledger: Ledger, projects: list[Project]
+    ) -> Message | None:
+        if (slot := schedule.due(ledger.since, self._now)) is None:
+            return None
+        ledger.since = slot
+        since = ledger.fired or self._now - _DAY_S * (7 if len(schedule.days) == 1 else 1)
+        facts = [summary.gather(project, since) for project in projects]
+        times = {"due_at": units.utc(slot), "since_at": units.utc(since)}
+        return wording.summary_message(rule, facts, times, self._now)
+
+    def _news(
+        self,
+        rule: Rule,
+        trigger: Event | Threshold,
+        ledger: Ledger,
+        projects: list[Project],
+        *,
+        hold: bool,
+    ) -> Message | None:
+        # A project that is out of reach keeps its trail, and one taken out of the scope does not.
+        manifest, mind = self._manifest, self._mind
+        kept = {p.path for p in manifest.projects if p in projects or manifest.state(p) != "active"}
+        trails = {path: trail for path, trail in (ledger.trails or {}).items() if path in kept}
+        fresh: list[tuple[Project, Occurrence]] = []
+        for project in projects:
+            scene = self._scenes.setdefault(project, Scene(project, mind.baselines, self._now))
+            since = max(ledger.since, project.added, mind.ticked)
+            trail = trails.setdefault(project.path, Trail(since=since, told={}))
+            trail.since = min(trail.since, self._now)  # The clock may have been set back.
+            found = scene.news(trigger, trail.since, min(trail.looked, self._now))
+            if scene.whole and not hold:
+                told = trail.told or {}
+                fresh += [(project, each) for each in found if told.get(each.subject) != each.mark]
+                # While a run lasts, a moment's unknown must not make its stall news again.
+                lasting = {key: mark for key, mark in told.items() if key in scene.unfinished}
+                trail.update(looked=self._now, told=lasting | {e.subject: e.mark for e in found})
+        ledger.trails = trails
+        return wording.news_message(rule, fresh, self._now) if fresh else None
+
+
+def _deliver(mind: Memory, routes: dict[str, list[Channel]]) -> list[dict[str, Any]]:
+    """Offer each letter to those of its rule's channels that lack it: a mended address gets it."""
+    offers = [
+        (letter, channel)
+        for letter in mind.outbox
+        for channel in routes.get(letter.rule, ())
+        if _key(channel) not in letter.taken
+    ]
+    letters = [(channel, Message(*letter.message)) for letter, channel in offers]
+    deliveries = []
+    for (letter, channel), problem in zip(offers, channels.deliver(letters), strict=True):
+        deliveries.append(
+            {"rule": letter.rule, "channel": wording.label(channel), "problem": problem}
+        )
+        if not problem:
+            letter.taken.append(_key(channel))
+    if offers:
+        mind.outbox = [letter for letter in mind.outbox if not _is_done(letter, routes)]
+        mind.save()
+    return deliveries
+
+
+def _is_done(letter: Letter, routes: dict[str, list[Channel]]) -> bool:
+    route = routes.get(letter.rule, ())
+    return bool(route) and all(_key(channel) in letter.taken for channel in route)
+
+
+def _key(channel: Channel) -> str:
+    return digest(f"{channel.kind} {channel.target}")

@@ -1,0 +1,142 @@
+"""Rules in plain words, and the messages that they send."""
+
+import json
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any
+
+from pulse import units
+from pulse.fleet.rules import summary
+from pulse.fleet.rules.model import Event, Raw, Rule
+from pulse.fleet.rules.news import Occurrence
+from pulse.fleet.rules.projects import Project
+from pulse.fleet.rules.schedule import DAYS, Schedule
+from pulse.watcher.channels import KINDS, Channel, Message
+from pulse.watcher.masking import masked
+from pulse_io.text import one_line, plain
+
+_EVENTS = {"failed": "fails", "finished": "finishes", "struck_out": "strikes out"}
+_MOST_EVENTS = 100
+_MOST_BYTES, _MOST_LINES = 6000, 150
+
+
+def describe(rule: Rule) -> str:
+    """One sentence, which shows no channel's address."""
+    trigger, where = rule.trigger, _where(rule)
+    if isinstance(trigger, Schedule):
+        words = f"{_when(trigger)}, send a summary of {where}"
+    elif isinstance(trigger, Event):
+        words = f"when a run {_EVENTS[trigger.kind]} in {where}, send an alert"
+    else:
+        span = units.show_duration(trigger.seconds)
+        words = f"when a run in {where} makes no progress for {span}, send an alert"
+    if rule.prompt:
+        words += f' with the prompt "{one_line(rule.prompt, 120)}"'
+    if rule.channels:
+        words += f" by {_listed([label(channel) for channel in rule.channels])}"
+    if rule.cooldown_s:
+        words += f", at most once in {units.show_duration(rule.cooldown_s)}"
+    return f"{rule.id}{'' if rule.enabled else ' (disabled)'}: {words}"
+
+
+def label(channel: Channel) -> str:
+    try:
+        return channel.label
+    except ValueError:  # An address written by hand may not even have a host.
+        return f"--{channel.kind}"
+
+
+def public(raw: Raw) -> Raw:
+    """The rule with each channel as its label, since an address can be a secret."""
+    if not isinstance(action := raw.get("action"), dict):
+        return raw
+    hidden = {}
+    for kind in action.keys() & KINDS:
+        targets = action[kind] if isinstance(action[kind], list) else [action[kind]]
+        hidden[kind] = [
+            masked(target) if kind == "on_alert" else label(Channel(kind, str(target)))
+            for target in targets
+        ]
+    return raw | {"action": action | hidden}
+
+
+def changes(before: Raw, after: Raw) -> list[dict[str, Any]]:
+    """Each with a dotted `key`, and its value `before` and `after`."""
+    old, new, shown_old, shown_new = (
+        dict(_flat(each)) for each in (before, after, public(before), public(after))
+    )
+    return [
+        {"key": key, "before": shown_old.get(key), "after": shown_new.get(key)}
+        for key in old | new
+        if old.get(key) != new.get(key)
+    ]
+
+
+def show_change(change: dict[str, Any]) -> str:
+    before, after = (
+        "(none)" if value is None else one_line(json.dumps(value, ensure_ascii=False), 120)
+        for value in (change["before"], change["after"])
+    )
+    return f"{one_line(change['key'], 60)}: {before} -> {after}"
+
+
+def summary_message(
+    rule: Rule, projects: list[dict[str, Any]], times: dict[str, str], now: float
+) -> Message:
+    lines = [line for facts in projects for line in summary.lines(facts)]
+    title = f"{units.show_count(len(projects), 'project')}, since {times['since_at']}"
+    lines = lines or ["no project is in its scope; `pulse rules project list` shows why"]
+    return _message(rule, title, lines, times | {"projects": projects}, "info", now)
+
+
+def news_message(rule: Rule, found: list[tuple[Project, Occurrence]], now: float) -> Message:
+    newest = found[::-1][:_MOST_EVENTS]
+    headlines = [f"{project.name}: {each.headline}" for project, each in newest]
+    lines = []
+    for headline, (project, each) in zip(headlines, newest, strict=True):
+        details = [*each.details, f"in: {project.path}"]
+        lines += [headline, *(f"  {line}" for line in details)] if found[1:] else details
+    title = headlines[0] + (f" (and {len(found) - 1:,} more)" if found[1:] else "")
+    events = [{"project": at.name, "path": at.path, **each.facts} for at, each in newest]
+    tone = "success" if all(event.get("exit_code") == 0 for event in events) else "warning"
+    return _message(rule, title, lines, {"count": len(found), "events": events}, tone, now)
+
+
+def within_budget(lines: list[str], rest: str) -> list[str]:
+    """As many lines as a summary may have, then how many are left out and where they are."""
+    sizes = accumulate(len(line.encode(errors="replace")) + 1 for line in lines[:_MOST_LINES])
+    kept = lines[: sum(size <= _MOST_BYTES for size in sizes)]
+    left_out = units.show_count(len(lines) - len(kept), "more line")
+    return kept if kept == lines else [*kept, f"and {left_out}, {rest}"]
+
+
+def _message(
+    rule: Rule, title: str, lines: list[str], facts: dict[str, Any], tone: str, now: float
+) -> Message:
+    trigger = rule.raw["trigger"]["type"].strip().lower()
+    data = {"rule": rule.id, "trigger": trigger, "prompt": rule.prompt, "fired_at": units.utc(now)}
+    body = "\n".join([*filter(None, [rule.prompt]), *within_budget(lines, "in the JSON")])
+    return Message(one_line(f"{rule.id}: {title}", 400), plain(body), data | facts, tone)
+
+
+def _when(schedule: Schedule) -> str:
+    days = {7: "day", 5: "weekday"}.get(len(schedule.days)) or DAYS[min(schedule.days)].title()
+    return f"every {days} at {schedule.at:%H:%M} {schedule.zone or 'local time'}"
+
+
+def _where(rule: Rule) -> str:
+    if isinstance(rule.scope, str):
+        return "the active projects" if rule.scope == "active" else "all projects"
+    return one_line(_listed(list(rule.scope)), 200)
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def _flat(value: Raw, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, each in value.items():
+        if isinstance(each, dict) and not prefix:
+            yield from _flat(each, f"{key}.")
+        else:
+            yield prefix + key, each
