@@ -103,7 +103,8 @@ class Agents(Command):
 def _differences(change: Change) -> Iterator[str]:
     """No context, and no line that only gains a comma: the user's lines may hold tokens."""
     old, new = (decode(data or b"").splitlines() for data in (change.old, change.new))
-    matcher = SequenceMatcher(None, *([line.rstrip(", ") for line in each] for each in (old, new)))
+    before, after = ([line.rstrip(", ") for line in lines] for lines in (old, new))
+    matcher = SequenceMatcher(None, before, after)
     for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if kind != "equal":
             yield from (f"- {line}" for line in old[old_start:old_end])

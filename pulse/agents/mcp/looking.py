@@ -83,10 +83,10 @@ async def checkpoint(
     """
     here = folder(cwd)
     changes = _options(done=done, file=files, next=next_steps, blocker=blockers, unblock=unblock)
-    if goal and (recorded := (await ask(here, "resume"))["goal"]) != " ".join(goal.split()):
-        if recorded:
-            raise ToolError("nothing was recorded: there is another goal already; leave `goal` out")
+    if goal and not (recorded := (await ask(here, "resume"))["goal"]):
         await ask(here, "checkpoint init", f"--goal={goal}")
+    elif goal and goal.split() != recorded.split():
+        raise ToolError("nothing was recorded: there is another goal already; leave `goal` out")
     if changes or complete:
         await ask(here, "checkpoint update", *changes, *["--complete"] * complete)
     return result(await ask(here, "resume"))
