@@ -4,9 +4,11 @@ import json
 import socket
 import subprocess
 import sys
+import time
 import venv
 from pathlib import Path
 
+import psutil
 import pytest
 from harness import PULSE, eventually, free_port, python
 
@@ -33,6 +35,10 @@ for _ in range(800):
 
 @pytest.fixture
 def port(pulse):
+    began = time.thread_time()
+    psutil.net_connections("tcp")
+    if time.thread_time() - began > 0.1:
+        pytest.skip("with this many sockets on the machine, Wine is too slow to list them")
     Path("server.py").write_text(SERVER)
     yield free_port()
     pulse("stop", "--all")
@@ -51,6 +57,7 @@ def test_a_service_is_started_probed_and_stopped(pulse, port):
     assert pulse("wait-port", port, "--once").returncode == 1
 
 
+@pytest.mark.usefixtures("port")
 def test_a_port_that_is_someone_elses_is_refused(pulse):
     with socket.create_server(("127.0.0.1", 0)) as other:
         assert pulse("start", "--port", other.getsockname()[1], "--", *UNTIL_DONE).returncode == 1
@@ -84,6 +91,12 @@ def test_why_says_what_windows_can_show(pulse, port, cause):
         assert eventually(
             lambda: f'"cause": "{cause}"' in pulse("why", "last", "--json").stdout, 60
         )
+
+
+@pytest.mark.usefixtures("real_windows")  # Wine gives every process the asker's own CPU time.
+def test_a_busy_command_is_seen_to_be(pulse):
+    result = pulse.json("run", "--timeout", "4", "--", *python("while True: pass"))
+    assert (result["diagnosis"]["cause"], result["cpu_s"] > 0) == ("busy", True)
 
 
 def test_a_watcher_alerts_on_a_stall_and_leaves_with_the_run(pulse):

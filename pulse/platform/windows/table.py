@@ -28,7 +28,7 @@ def inspect(pid: int) -> Process | None:
         # A process that has ended can still be opened for as long as anyone holds a handle.
         if not handle or _winapi.WaitForSingleObject(handle, 0) == _winapi.WAIT_OBJECT_0:
             return None
-        started, cpu_s = times(handle)
+        started, cpu_s = _times(handle)
         return Process(
             pid=pid,
             started=str(started),
@@ -50,12 +50,12 @@ def children(pid: int) -> list[int] | None:
     """For a supervisor, all of its job: Windows has no other way to keep orphans in sight."""
     if not (process := inspect(pid)) or not (pids := jobs.supervised_by(process)):
         return None
-    return [each.pid for each in map(inspect, pids) if each and not is_host(each)]
+    return [each.pid for each in programs(pids)]
 
 
-def is_host(process: Process) -> bool:
-    """Whether it only serves a console, and will go by itself after the last program on it."""
-    return process.name.lower() == "conhost.exe"
+def programs(pids: list[int]) -> list[Process]:
+    """Those that live, but for console hosts, which go by themselves after their last program."""
+    return [each for each in map(inspect, pids) if each and each.name.lower() != "conhost.exe"]
 
 
 def command_line(pid: int) -> list[str]:
@@ -90,7 +90,7 @@ def send(process: Process, number: int) -> bool:
         return not number or bool(api.TerminateProcess(handle, 128 + number))
 
 
-def times(handle: int) -> tuple[int, float]:
+def _times(handle: int) -> tuple[int, float]:
     """When the process started, in ticks, and the CPU seconds that it has used."""
     started, ended, kernel, user = (ctypes.c_int64() for _ in range(4))
     api.GetProcessTimes(handle, started, ended, kernel, user)
@@ -108,7 +108,7 @@ def _parent(handle: int, started: int) -> int:
     kinship = api.Kinship()
     api.QueryProcess(handle, 0, byref(kinship), sizeof(kinship), None)
     with api.closing(api.OpenProcess(_MAY_QUERY, False, kinship.parent)) as parent:
-        return int(kinship.parent) if parent and times(parent)[0] <= started else 0
+        return int(kinship.parent) if parent and _times(parent)[0] <= started else 0
 
 
 def _name(handle: int) -> str:

@@ -43,7 +43,7 @@ class WindowsTree:
     def members(self) -> list[Process]:
         # One that ended as we looked may have started another, which is in the next listing.
         while pids := self.job.pids():
-            found = [each for each in map(table.inspect, pids) if each and not table.is_host(each)]
+            found = table.programs(pids)
             if found or pids == self.job.pids():
                 self.seen = {process.pid for process in found}
                 return _with_guardians(sorted(found, key=lambda each: int(each.started)))
@@ -53,9 +53,7 @@ class WindowsTree:
         pass
 
     def usage(self) -> tuple[float, int]:
-        # Wine keeps no accounts for a job.
-        cpu_s = self.job.cpu_s() or table.times(self._handle)[1]
-        return cpu_s, table.memory(self._handle).peak
+        return self.job.cpu_s(), table.memory(self._handle).peak
 
     def close(self) -> None:
         """This kills whatever is left, unless the job has been told to spare it."""
