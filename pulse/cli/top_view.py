@@ -1,7 +1,6 @@
 """The table of `pulse top`: drawn by rich on a terminal, and as plain lines off one."""
 
 import signal
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -68,15 +67,15 @@ def _screen(overview: Overview, console: Console, height: int | None) -> Group:
         notes.insert(0, Text(f"and {len(overview.rows) - len(rows):,} more: pulse top --once"))
     for line in (headline := Text(_headline(overview), "bold"), *notes):
         line.truncate(console.width, overflow="ellipsis")
-    return Group(headline, *([_table(rows, console.width)] if rows else []), *notes)
+    return Group(headline, *([_table(rows, console)] if rows else []), *notes)
 
 
-def _table(rows: list[Row], width: int) -> Table:
-    blocks = "█░" if sys.stdout.encoding.lower().startswith("utf") else "#-"
+def _table(rows: list[Row], console: Console) -> Table:
+    blocks = "█░" if console.encoding.startswith("utf") else "#-"
     cells = [_cells(row, blocks) for row in rows]
     widths = {name: max(len(name), *(cell_len(each[name]) for each in cells)) for name in _COLUMNS}
     for name in _DISPENSABLE:
-        if sum(widths.values()) + len(widths) + len(_LAST) > width:
+        if sum(widths.values()) + len(widths) + len(_LAST) > console.width:
             del widths[name]
     table = Table(box=None, padding=(0, 1, 0, 0), pad_edge=False, expand=True)
     for name in widths:

@@ -22,9 +22,10 @@ from pulse.workspace import Workspace
 #: Every metric, in the order written.
 HELP = {
     "pulse_metrics_timestamp_seconds": "When these metrics were taken.",
-    "pulse_unreadable_files": "Records and strike counts that could not be read.",
+    "pulse_unreadable_files": "Files of pulse's own that could not be read.",
     "pulse_runs": "Unfinished runs, by whether they are running or lost.",
     "pulse_struck_out": "Commands and assumptions that have three strikes.",
+    "pulse_queue_items": "Items in the queue that wait on a person.",
     "pulse_run_state": "1 for the run's outcome on the stall ladder.",
     "pulse_run_stalled": "1 on a suspected stall, else 0. Absent where that cannot be told.",
     "pulse_run_watched": "1 while a watcher follows the run.",
@@ -40,6 +41,7 @@ HELP = {
     "pulse_last_run_end_timestamp_seconds": "When that run ended.",
 }
 _ENDINGS = 200
+_REPORTS, _LONGEST_REPORT = 8, 2000
 _ARM_VERSION = 1
 #: A watcher that is this late, beyond its interval, no longer speaks for the run.
 _LATE_S = 15.0
@@ -67,7 +69,8 @@ def collect(workspace: Workspace, threshold: float | None = None) -> tuple[list[
     now, project = time.time(), {"project": workspace.root}
     found, problems = records.read_all(records.unfinished(workspace))
     tallies, unreadable = strikes.read_all(workspace)
-    problems += unreadable
+    waiting, unqueued = _queued(workspace)
+    problems = list(dict.fromkeys((*problems, *unreadable, *unqueued)))
     states = Counter(record.result.ending or "running" for _, record in found)
     samples = [
         Sample("pulse_metrics_timestamp_seconds", project, round(now, 3)),
@@ -75,6 +78,7 @@ def collect(workspace: Workspace, threshold: float | None = None) -> tuple[list[
         Sample("pulse_runs", project | {"state": "running"}, states["running"]),
         Sample("pulse_runs", project | {"state": "lost"}, states["lost"]),
         Sample("pulse_struck_out", project, sum(tally.out for tally in tallies)),
+        *_known("pulse_", project, {"queue_items": waiting}),
     ]
     for run, record in found:
         labels = project | {"run": run.id, "name": str(record.spec.name or "")}
@@ -108,15 +112,25 @@ def _escaped(value: str) -> str:
     return value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
 
 
+def _queued(workspace: Workspace) -> tuple[int | None, list[str]]:
+    if not any(os.path.lexists(workspace.private(name)) for name in ("queue", "strikes")):
+        return 0, []
+    from pulse.fleet.queue import open_items
+
+    items, problems = open_items(workspace)
+    return None if problems and not items else len(items), problems
+
+
 def _of_live_run(
     run: Run, record: Record, labels: Labels, threshold: float | None, now: float
 ) -> list[Sample]:
     armed = os.path.exists(run.file("arm.json"))
     watched = armed and bool(locks.is_held(run.file("watch.lock")))
-    verdict = _watchers_verdict(run, now) if watched else None
+    verdict = _watchers_verdict(run, now) if armed else None
     if verdict is None:
-        worth_a_look = armed or threshold or _reports(run, record)
-        verdict = _look(run, record, threshold) if worth_a_look else _Verdict("running")
+        indirect = record.spec.progress_file or record.spec.progress_match
+        needs_ladder = armed or threshold or indirect or _written(run.file("pause"))
+        verdict = _look(run, record, threshold) if needs_ladder else _unjudged(run, now)
     # The supervisor's sample of its tree, about a second old, saves walking the tree again.
     seen = ((member, processes.inspect(member.pid)) for member in record.members)
     members = [live for member, live in seen if live and live.started == member.started]
@@ -147,10 +161,17 @@ def _watchers_verdict(run: Run, now: float) -> _Verdict | None:
     return None
 
 
-def _reports(run: Run, record: Record) -> bool:
-    """Whether the job says anything of its progress, beyond printing."""
-    named = record.spec.progress_file or record.spec.progress_match
-    return bool(named or _written(run.file("progress")) or _written(run.file("pause")))
+def _unjudged(run: Run, now: float) -> _Verdict:
+    """A run that nobody has set a threshold for, with the count that it last reported."""
+    if _written(path := run.file("progress")):
+        from pulse.executor import excerpt
+        from pulse.watcher import reports
+
+        for line in reversed(excerpt.last_lines_of(path, _REPORTS)):
+            report = reports.parse(line[:_LONGEST_REPORT], now)
+            if report.kind == "count" and report.run in (None, run.id):
+                return _Verdict("running", done=report.seq, target=report.total)
+    return _Verdict("running")
 
 
 def _look(run: Run, record: Record, threshold: float | None) -> _Verdict:

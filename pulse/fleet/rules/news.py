@@ -12,6 +12,7 @@ from pulse.executor.records import Record, Run
 from pulse.fleet.rules.model import Event, Threshold
 from pulse.fleet.rules.projects import Project
 from pulse.watcher import alerts, ladder
+from pulse.watcher.masking import masked
 from pulse.watcher.model import Alerted, Evidence, Policy, Wake
 from pulse.watcher.status import Onlooker
 from pulse.watcher.subject import RunSubject
@@ -154,12 +155,14 @@ def _record(run: Run) -> Record | None:
 
 def _ending(run: Run, record: Record | None, entry: history.Entry | None = None) -> Occurrence:
     known = record.result if record else entry or {}
-    keys = ("name", "command", "ending", "exit_code", "ended_at", "duration_s")
-    facts = {"run": run.id} | {key: known.get(key) for key in keys}
+    keys = ("name", "ending", "exit_code", "ended_at", "duration_s")
+    facts = {"run": run.id, "command": None} | {key: known.get(key) for key in keys}
     words, details = f"{facts['ending']} (exit {facts['exit_code']})", []
     if record:
         result = record.result
-        words, details = summary.headline(result), [f"command: {one_line(record.spec.text)}"]
+        # Masked before it is cut, since half a secret would no longer look like one.
+        facts["command"] = one_line(masked(record.spec.text[:4000]), 300)
+        words, details = summary.headline(result), [f"command: {facts['command']}"]
         details += [] if result.ok else [f"why: {one_line(result.cause, 300)}"]
     facts["next"] = f"pulse {'reap' if facts['ending'] == 'lost' else 'show'} {run.id}"
     return Occurrence(run.id, "", f"{run.id}: {words}", [*details, f"next: {facts['next']}"], facts)

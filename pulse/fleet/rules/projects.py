@@ -28,7 +28,7 @@ class Project(NamedTuple):
 
     @property
     def state(self) -> str:
-        """`active`, `missing`, or `complete` if it was wrapped up and nothing has run since."""
+        """`active`, `missing`, or `complete` if its STATE.md is and nothing has run since."""
         if not os.path.isdir(self.path):
             return "missing"
         workspace = self.workspace

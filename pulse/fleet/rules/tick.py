@@ -40,6 +40,8 @@ def tick(
         with places.editing():
             book, manifest, starts = Book(places), Manifest(places), memory.starts(places)
             now = clock()
+        if not book.exists:  # Perhaps only for the moment in which an editor saves it.
+            return Ticked([], [], [], [])
         rules, invalid = book.read()
         mind = Memory(places)
         ledgers = {
