@@ -164,7 +164,7 @@ def _settle(ref: str, answer: str | None, *, as_json: bool) -> int:
 
 def _lines(item: Item, change: str | None, now: float) -> list[str]:
     age = units.show_duration(round(max(now - item.opened, 0)))
-    who = f"{item.run or item.about}: " if item.run or item.kind in ("alert", "proposal") else ""
+    who = f"{item.who}: " if item.who else ""
     headline = f"{item.ref}  {item.kind}, {item.state}, {age} old  {who}{one_line(item.summary)}"
     if item.is_open:
         last = f"next: {one_line(item.next, 1000)}"

@@ -1,11 +1,13 @@
 """`pulse watch`."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pulse import stored, units
 from pulse.cli import output, reporting
-from pulse.cli.options import argument, flag
+from pulse.cli.options import argument, flag, option
 from pulse.cli.watch_options import WatchOptions
 from pulse.errors import PulseError, UsageError
 from pulse.executor import records
@@ -13,17 +15,37 @@ from pulse.executor.records import Run
 from pulse.watcher import alerts, arming, channels, companion, systemd
 from pulse.watcher.arming import Advice, NotArmed
 from pulse.watcher.model import MAX_PAUSE_S, Policy
-from pulse.watcher.observer import Observer, Request
+from pulse.watcher.observer import Observer, Request, Say
 from pulse.watcher.status import Onlooker
 from pulse.watcher.subject import RunSubject, Subject
 from pulse.workspace import Workspace
 
 ALERT = 3
 _MODES = ("once", "exit_on_alert", "detach", "check")
+#: Options that mean nothing without another.
+_NEEDS = {
+    "tmux_socket": "tmux",
+    "done_match": "tmux",
+    "nudge": "tmux",
+    "nudge_after": "nudge",
+    "nudge_grace": "nudge",
+}
+
+
+def _delays(text: str) -> tuple[float, ...]:
+    if text.count(",") > 2:
+        raise ValueError("give up to three durations, as in 10m,15m,20m")
+    return tuple(map(units.duration, text.split(",")))
+
+
+def _word(text: str) -> str:
+    if not text.strip():  # An unset variable must not come to mean tmux's default.
+        raise ValueError("it is empty")
+    return text
 
 
 class Watch(WatchOptions):
-    """Follow a run, and alert when it stops making progress.
+    """Follow a run, a process or a tmux pane, and alert when it stops making progress.
 
     It tells a stall from completion, a declared pause and healthy silence. It never signals,
     restarts or retries. Exit 0: nothing to report; 3: an alert; 4: not armed.
@@ -35,23 +57,57 @@ class Watch(WatchOptions):
     detach: bool = flag("Watch in the background. Needs an alert channel.")
     check: bool = flag("A liveness check: no alert, and exit 1 only on a suspected stall.")
     rearm: bool = flag("Replace the settings in the arm record, and keep its counters.")
+    pid: int | None = option("N", units.whole(1), "Watch this process instead of a run.")
+    tmux: str | None = option("TARGET", _word, "Watch this pane: `%3` or `session:window.pane`.")
+    tmux_socket: str | None = option("NAME", _word, "The tmux server's socket, by name or path.")
+    done_match: str | None = option(
+        "REGEX", units.pattern, "The pane's worker has finished if a last line matches this."
+    )
+    nudge: bool = flag("Type up to three reminders into a stalled pane, then escalate.")
+    nudge_after: tuple[float, ...] | None = option(
+        "D,D,D", _delays, "The further wait before each nudge (10m,15m,20m)."
+    )
+    nudge_grace: float | None = option("D", units.duration, "Nudge no younger worker (5m).")
 
     def execute(self) -> int:
         self._check_usage()
+        request = Request(self.watch_settings(), self.accept, self.rearm, self.once)
+        if self.pid or self.tmux:
+            return self._watch_worker(request)
         try:
             run = records.find(Workspace.find(), self.run)
         except PulseError as error:
             return self.decline(NotArmed(f"not armed: {error}"), None)
         subject, advice = RunSubject(run), _advice(run)
-        request = Request(self.watch_settings(), self.accept, self.rearm, self.once)
         try:
             if self.check:
                 return self._check(subject, advice)
             if self.detach:
-                return self._detach(run, request, advice)
-            return self._observe(subject, request, advice)
+                return self._detach(subject, partial(companion.Companion, run, request, advice))
+            return self._observe(partial(Observer, subject, request, advice))
         except NotArmed as refusal:
             return self.decline(refusal, run.id)
+
+    def _watch_worker(self, request: Request) -> int:
+        from pulse.fleet.workers.minder import Minder, Orders
+        from pulse.fleet.workers.naming import Named
+        from pulse.fleet.workers.nudges import Schedule
+
+        usual, advice, worker = Schedule(), Advice(arming.UNVALIDATED_S), None
+        grace = usual.grace if self.nudge_grace is None else self.nudge_grace
+        schedule = Schedule(self.nudge_after or usual.delays, grace) if self.nudge else None
+        orders = Orders(schedule, self.done_match)
+        named = Named(Workspace.find(), self.pid, self.tmux, self.tmux_socket, orders)
+        try:
+            worker = named.find()
+            if self.check:
+                return self._check(worker, advice)
+            if self.detach:
+                start = partial(companion.Companion, named, request, advice)
+                return self._detach(worker, partial(start, role="fleet.workers.naming"))
+            return self._observe(partial(Minder, worker, request, orders))
+        except NotArmed as refusal:
+            return self.decline(refusal, worker.id if worker else None)
 
     def _check_usage(self) -> None:
         modes = [mode for mode in _MODES if getattr(self, mode)]
@@ -59,14 +115,19 @@ class Watch(WatchOptions):
             modes.append("watchdog")
         if self.rearm and self.check:
             modes.append("rearm")
-        if len(modes) > 1:
-            first, second = (f"--{mode.replace('_', '-')}" for mode in modes[:2])
-            raise UsageError(f"{first} cannot go with {second}")
+        given, params = dict(self.given), self.params()
+        rivals = (("run", "pid", "tmux"), ("recover", "pid", "tmux"), ("nudge", "check"))
+        for clash in (modes, *([name for name in each if name in given] for each in rivals)):
+            if len(clash) > 1:
+                raise UsageError(f"{params[clash[0]].name} cannot go with {params[clash[1]].name}")
+        for name, needed in _NEEDS.items():
+            if name in given and needed not in given:
+                raise UsageError(f"{params[name].name} means nothing without --{needed}")
         arming.check(self.watch_settings())
         if self.watchdog:
             systemd.check()
 
-    def _observe(self, subject: Subject, request: Request, advice: Advice) -> int:
+    def _observe(self, make_observer: Callable[[Say], Observer]) -> int:
         companion.leave_on_request()
         status, code, outcome = output.StatusLine(wanted=not (self.json or self.once)), 0, None
 
@@ -74,10 +135,10 @@ class Watch(WatchOptions):
             status.clear()
             reporting.say(*words)
 
-        with Observer(subject, request, advice, say) as observer, status:
+        with make_observer(say) as observer, status:
             watchdog = systemd.Watchdog(observer.policy.every) if self.watchdog else None
             if not (self.once or self.json):
-                say(_announcement(subject.id, observer.policy))
+                say(_announcement(observer.subject.id, observer.policy))
             for wake in observer.wakes():
                 if watchdog:
                     watchdog.update(wake)
@@ -91,17 +152,17 @@ class Watch(WatchOptions):
                     break
         return code
 
-    def _detach(self, run: Run, request: Request, advice: Advice) -> int:
-        arm = None if self.rearm else Onlooker(RunSubject(run)).arm
-        if not channels.named_in((arm.settings or {}) if arm else request.given):
+    def _detach(self, subject: Subject, start: Callable[[Say], companion.Companion]) -> int:
+        arm = None if self.rearm else Onlooker(subject).arm
+        if not channels.named_in((arm.settings or {}) if arm else self.watch_settings()):
             rearm = ", with --rearm" if arm else ""
             raise UsageError(
                 f"nobody would hear it: --detach needs --on-alert, --webhook or --notify{rearm}"
             )
-        watcher = companion.Companion(run, request, advice, reporting.say)
+        watcher = start(reporting.say)
         watcher.armed()
-        value = {"run": run.id, "armed": True, "pid": watcher.pid}
-        output.report(self.json, value, [f"pid {watcher.pid} watches {run.id} until it ends"])
+        value = {"run": subject.id, "armed": True, "pid": watcher.pid}
+        output.report(self.json, value, [f"pid {watcher.pid} watches {subject.id} until it ends"])
         return 0
 
     def _check(self, subject: Subject, advice: Advice) -> int:

@@ -59,7 +59,8 @@ def compose(
 def message(alert: Alert) -> Message:
     mark = "escalation: " if alert["escalation"] else ""
     title = f"{mark}{alert['run']}: {alert['outcome']}: {alert['reason']}"
-    tone = "failure" if alert["escalation"] or alert["rung"] == 2 else "warning"
+    grave = alert["escalation"] or (alert["rung"] == 2 and "worker" not in alert)
+    tone = "failure" if grave else "warning"
     return Message(one_line(title, 400), "\n".join(_details(alert)), alert, tone)
 
 
@@ -119,7 +120,7 @@ def _details(alert: Alert) -> list[str]:
         lines += _proposal(proposal)
     elif alert["no_proposal"]:
         lines.append(f"no proposal: {alert['no_proposal']}")
-    return [*lines, f"next: {alert['next']}"]
+    return [*lines, *alert.get("notes", ()), f"next: {alert['next']}"]
 
 
 def _proposal(proposal: dict[str, Any]) -> list[str]:

@@ -9,7 +9,9 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from pulse.__main__ import own_command
@@ -31,18 +33,26 @@ _FAREWELL_S = 2.0
 
 class Companion:
     def __init__(
-        self, run: Run, request: Request, advice: Advice, say: Say, *, watchdog: bool = False
+        self,
+        whom: tuple[object, ...],
+        request: Request,
+        advice: Advice,
+        say: Say,
+        *,
+        watchdog: bool = False,
+        role: str = "watcher.companion",
     ) -> None:
+        """`whom` is a run, or whatever the `main` of another `role` makes a subject of."""
         # Whether systemd meant the caller has been checked, and the caller hands the duty on.
         env = {name: value for name, value in os.environ.items() if name != "WATCHDOG_PID"}
-        command = own_command("watcher.companion", DETACHED, run.id)
+        command = own_command(role, DETACHED, *([whom.id] if isinstance(whom, Run) else []))
         self._process = system.start_apart(command, cwd=os.getcwd(), env=env)
         self.pid, self._say = self._process.pid, say
         self._answer: dict[str, Any] = {}
         self._answered = threading.Event()
         assert self._process.stdin
         with suppress(OSError), self._process.stdin as line:
-            line.write(json.dumps([run, request, advice, watchdog]).encode())
+            line.write(json.dumps([whom, request, advice, watchdog]).encode())
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
@@ -111,9 +121,13 @@ def main() -> None:
     (workspace, run_id), request, advice, wants_watchdog = json.load(sys.stdin)
     request = Request(*request)._replace(chosen=request[-1] and Chosen(*request[-1]))
     subject = RunSubject(Run(Workspace(*workspace), run_id))
+    serve(partial(Observer, subject, request, Advice(*advice)), wants_watchdog=wants_watchdog)
+
+
+def serve(make_observer: Callable[[Say], Observer], *, wants_watchdog: bool) -> None:
     leave_on_request()
     try:
-        with Observer(subject, request, Advice(*advice), _pass_on) as observer:
+        with make_observer(_pass_on) as observer:
             watchdog = systemd.Watchdog(observer.policy.every) if wants_watchdog else None
             _tell({"armed": True})
             for wake in observer.wakes():

@@ -21,6 +21,7 @@ Outcome = Literal[
     "silent-stall",
     "noisy-stall",
     "expired-pause",
+    "finished",  # Only of a worker that pulse did not start.
 ]
 
 

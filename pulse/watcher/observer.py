@@ -160,12 +160,15 @@ class Observer:
     def _remember(self, wake: Wake, evidence: Evidence, facts: dict[str, Any], now: float) -> None:
         arm, before = self.arm, self.arm.last_wake or {}
         if wake.alert or wake.outcome != before.get("outcome"):
-            event = f"{'alert, ' if wake.alert else ''}{wake.outcome}: {wake.reason}"
-            arm.timeline = [*arm.timeline, {"at": units.utc(now), "event": event}][-_TIMELINE:]
+            self._note(f"{'alert, ' if wake.alert else ''}{wake.outcome}: {wake.reason}", now)
         if evidence.recovery and evidence.recovery.attempts is not None:
             arm.attempts = len(evidence.recovery.attempts)
         baselines = self.subject.baselines()
         arm.update(woke=now, last_wake=facts, alerted=list(wake.alerted), baselines=baselines)
+
+    def _note(self, event: str, now: float) -> None:
+        entry = {"at": units.utc(now), "event": event}
+        self.arm.timeline = [*self.arm.timeline, entry][-_TIMELINE:]
 
     def _alert(self, facts: dict[str, Any], evidence: Evidence) -> alerts.Alert:
         diagnosis = self.subject.diagnose() if evidence.life.state == "running" else None

@@ -1,5 +1,6 @@
 """Alerts as items: one for each spell of trouble, however often its watcher speaks of it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pulse.fleet.queue import reading, store
@@ -15,8 +16,9 @@ ALL_CLEAR = {"healthy": "it is healthy again", "paused": "it is paused", "termin
 class Reporter:
     """Keeps the queue in step with one watcher. It goes by each wake, so a failure is made good."""
 
-    def __init__(self, workspace: Workspace, about: str) -> None:
-        self._workspace, self._about = workspace, about
+    def __init__(self, workspace: Workspace, about: str, process: Sequence[object] = ()) -> None:
+        """With the pid and start of a `process`, it is `about` a worker and not a run."""
+        self._workspace, self._about, self._process = workspace, about, list(process)
         self._reported: object = None
 
     def report(self, wake: dict[str, Any], last_alert: Alert, now: float) -> None:
@@ -29,7 +31,10 @@ class Reporter:
         with store.editing(self._workspace, within=2) as items:
             if stands:
                 reading.refresh(self._workspace, items)  # Or, if nobody reads it, it would fill up.
-                enter(items, item_for(last_alert, now), now)
+                run = "" if self._process else self._about
+                enter(
+                    items, item_for(last_alert, now)._replace(run=run, process=self._process), now
+                )
             else:
                 resolve(items, self._about, f"{ALL_CLEAR[outcome]}: {wake['reason']}", now)
         self._reported = news
@@ -47,7 +52,6 @@ def item_for(alert: Alert, now: float) -> Item:
         alert["next"],
         now,
         state="lost" if trouble == "lost" else "escalated" if alert["escalation"] else "open",
-        run=alert["run"],
         details=[line[:_LONGEST_DETAIL] for line in details[-_MOST_DETAILS:]],
         about=alert["run"],
         spell=f"{alert['moved_at']} {trouble}",

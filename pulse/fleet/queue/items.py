@@ -26,7 +26,7 @@ class Item(NamedTuple):
     #: A person's answer, or the evidence that resolved it.
     closing: str = ""
 
-    #: What it is about, where that is not a run: a count of strikes, or a worker.
+    #: The id of the run or worker that was alerted on, or the key of a count of strikes.
     about: str = ""
     #: Tells one spell of trouble from the next.
     spell: str = ""
@@ -43,6 +43,11 @@ class Item(NamedTuple):
     @property
     def is_open(self) -> bool:
         return self.state not in _SETTLED
+
+    @property
+    def who(self) -> str:
+        """The id of its run or its worker, if it has one."""
+        return self.run if self.kind == "strikes" else self.run or self.about
 
     @property
     def gist(self) -> str:
@@ -65,7 +70,7 @@ class Item(NamedTuple):
             "ref": self.ref,
             "kind": self.kind,
             "state": self.state,
-            "run": self.run or None,
+            "run": self.who or None,
             "summary": self.summary,
             "next": self.next if self.is_open else None,
             "details": self.details,

@@ -1,0 +1,43 @@
+"""What git says of a worker's folder: whether anything would be lost with it."""
+
+import os
+from typing import NamedTuple
+
+from pulse import git
+from pulse.workspace import Workspace
+from pulse_io import quoting
+from pulse_io.git import NoAnswer, ask
+
+
+class Leftovers(NamedTuple):
+    words: str
+    known: bool = True
+    clean: bool = False
+    #: Its top, if it is a linked worktree. A repository's main one is never to be removed.
+    worktree: str = ""
+
+    @property
+    def removal(self) -> list[str]:
+        """The command that removes its worktree, if there is one. Git checks again by itself."""
+        words = ["git", "-C", self.worktree, "worktree", "remove", self.worktree]
+        return [quoting.join(words)] if self.worktree else []
+
+
+def check(folder: str) -> Leftovers:
+    if not os.path.isdir(folder):
+        return Leftovers("its folder is gone, or could not be told", known=False)
+    if not (top := Workspace.find(folder).git_root):
+        return Leftovers(f"{folder} is not in a git work tree", known=False)
+    unsaved = git.unsaved(top)
+    if isinstance(unsaved, git.Unknown):
+        return Leftovers(f"git could not tell what is saved: {unsaved.reason}", known=False)
+    words = "; ".join(unsaved.describe()) or "nothing is uncommitted or unpushed"
+    return Leftovers(words, clean=unsaved.clean, worktree=top if _is_linked(top) else "")
+
+
+def _is_linked(top: str) -> bool:
+    try:
+        own, common = ask(top, "rev-parse", "--git-dir", "--git-common-dir").split("\n")[:2]
+    except (NoAnswer, ValueError):
+        return False
+    return own != common

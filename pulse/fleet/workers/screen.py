@@ -1,0 +1,56 @@
+"""What a pane's screen says about typing into it. It can forbid that, and never ask for it."""
+
+import re
+
+from pulse.fleet.workers.messages import is_echo
+from pulse_io.text import one_line
+
+_RECENT_LINES = 15
+_SECRET = re.compile(
+    r"(?i)\b(?:pass(?:word|phrase|code)|pin|otp|token|secret|api[ _-]?key|username|login"
+    r"|(?:verification|authentication|security|2fa) code)\b[^:?>]{0,120}[:?>][\W_]*$"
+)
+_DIALOG = re.compile(
+    r"(?i)\by(?:es)? ?[/|,] ?no?\b|\bno? ?/ ?y(?:es)?\b|[\[(]y[\])]es|[\[(]y[\])]"
+    r"|\b(?:do you (?:want|wish|trust|approve)|would you like|are you sure)\b"
+    r"|\b(?:allow|approve|accept|confirm|proceed|continue|overwrite|permit|apply|run)\b.{0,200}\?"
+    r"|\b(?:needs?|requires?|waiting for|awaiting) (?:your |user )?(?:approval|permission|confirm)"
+    r"|\b(?:approval|permission|confirmation) (?:required|needed|request)"
+    r"|\b(?:allow|approve) (?:once|always)|\b(?:always allow|don.t ask again)"
+    r"|\b(?:press|hit) (?:any key|\W?enter|\W?return|y\b)|\benter to (?:confirm|select|continue)"
+    r"|\btype \W?yes\b|^\W*\d[.)] +(?:yes|no|allow|approve|deny|reject)\b"
+    r"|^[\s\u2502\u2503|]*[>\u276f\u203a\u25cf\u25b6] ?\d[.)] "
+    r"|^\W*(?:yes|allow|approve|ok)\W+(?:no|deny|reject|cancel)\W*$"
+)
+#: An empty line, or a prompt such as `>` or `agent>`, perhaps inside a frame.
+_EMPTY_INPUT = re.compile(
+    r"[\s\u2502\u2503\u258c|]*(?:(?:[\w-]{1,20} ?)?[>\u276f\u203a\u00bb])?\s*"
+)
+
+
+def last_lines(rows: list[str], count: int = _RECENT_LINES) -> list[str]:
+    return [row for row in rows if row.strip()][-count:]
+
+
+def question(rows: list[str]) -> str:
+    """The password prompt or dialog that seems to be open, in words. Empty if there is none."""
+    recent = [row[:500] for row in last_lines(rows)]
+    if secret := next(filter(_SECRET.search, recent[-4:]), None):
+        return f"it shows a password prompt: {one_line(secret, 80)!r}"
+    if dialog := next(filter(_DIALOG.search, recent), None):
+        return f"it shows an approval dialog: {one_line(dialog, 80)!r}"
+    return ""
+
+
+def objection(rows: list[str], before_cursor: str) -> str:
+    """Why a message must not be begun on this screen. Empty if nothing is against it."""
+    if asked := question(rows):
+        return asked
+    if not _EMPTY_INPUT.fullmatch(before_cursor):
+        return f"its cursor follows a question or unsent text: {one_line(before_cursor, 80)!r}"
+    return ""
+
+
+def says_done(lines: list[str], pattern: str) -> bool:
+    own = (line[:2000] for line in last_lines(lines) if not is_echo(line))
+    return any(re.search(pattern, line) for line in own)

@@ -1,0 +1,151 @@
+"""What a process and a pane have in common as subjects of the ladder."""
+
+import os
+import shutil
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from pulse.diagnose import Diagnosis, Scene
+from pulse.platform import locks, processes
+from pulse.platform.model import Process
+from pulse.watcher import pause, reports
+from pulse.watcher.model import Evidence, Life, Pause, Policy, Progress
+from pulse.watcher.tally import Tally
+from pulse.workspace import Workspace, shown
+from pulse_io.files import read_text
+
+_DIAGNOSIS_S = 0.3
+_LONGEST_LINE = 600
+_KEPT_S = 30 * 86400
+
+
+class Worker(ABC):
+    progress: Progress
+
+    def __init__(self, workspace: Workspace, id: str, root: Process) -> None:
+        self.workspace, self.id, self.root = workspace, id, root
+        self.folder = workspace.private("workers", id)
+        self.restore({})
+
+    @abstractmethod
+    def look(self, now: float) -> Life:
+        """Bring `progress`, `cwd` and `screen` up to date."""
+
+    @abstractmethod
+    def next_step(self, outcome: str) -> str: ...
+
+    def is_ours(self) -> bool:
+        return True  # Its id is that of a process here, and an arm record has a seal of its own.
+
+    def prepare(self) -> None:
+        self.workspace.make(".pulse", "workers", self.id)
+
+    def gather(self, policy: Policy, now: float) -> Evidence:
+        # What it did before it was first seen is not known, so the threshold counts from then.
+        moved = min(self.progress.moved or now, now)
+        self.progress = self.progress._replace(moved=moved, unknown="")
+        life = self.look(now)
+        if life.state == "ended" and "ended" not in self.notes:
+            # Its last movement, so that what it leaves behind is news even after a stall.
+            self.progress, self.notes["ended"] = self.progress._replace(moved=now, text="ended"), 1
+        if self._damage:
+            self.progress = self.progress._replace(unknown=self._damage)
+        return Evidence(life, self._pause(policy, now), self.progress)
+
+    def baselines(self) -> dict[str, Any]:
+        if self._damage:
+            return self._stored
+        kept = {"cwd": self.cwd, "asking": self._asking, "notes": self.notes}
+        return kept | {"tally": self._tally.to_json(), "progress": self.progress._asdict()}
+
+    def restore(self, baselines: dict[str, Any]) -> None:
+        self._stored, self._damage = baselines, ""
+        self.screen: list[str] = []
+        try:
+            self._tally = Tally(baselines.get("tally"))
+            progress = Progress(**baselines.get("progress", {"moved": 0}))
+            self.progress = progress._replace(moved=float(progress.moved))
+            self.cwd = str(baselines.get("cwd", ""))
+            #: When a wait for an answer was first and last seen.
+            self._asking = tuple(map(float, baselines.get("asking", ())))
+            #: Numbers that a subclass needs from one look to the next.
+            self.notes = {key: each + 0 for key, each in baselines.get("notes", {}).items()}
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            self.restore({})
+            self._stored, self._damage = baselines, f"the stored baselines are damaged ({error!r})"
+
+    def excuse(self, seconds: float) -> None:
+        self.progress = self.progress._replace(moved=self.progress.moved + seconds)
+
+    def may_have_ended(self) -> bool:
+        return not processes.lives(self.root)
+
+    def is_gone(self) -> bool:
+        return self.may_have_ended()
+
+    def diagnose(self) -> Diagnosis | None:
+        from pulse.diagnose import diagnose
+
+        scene = Scene(processes.command_line(self.root.pid), self.cwd, self.screen, attended=True)
+        return diagnose(self.pids, scene, _DIAGNOSIS_S)
+
+    def pids(self) -> list[int]:
+        if not processes.lives(self.root):
+            return []
+        below = (each.pid for each in processes.descendants(self.root.pid) if not each.zombie)
+        # A watcher may have been started by the very thing it watches.
+        ours = {os.getpid(), *(each.pid for each in processes.descendants(os.getpid()))}
+        return [pid for pid in (self.root.pid, *below) if pid not in ours]
+
+    def hear(self, lines: Iterable[str], at: float) -> None:
+        """As with a run's output, a line that has not been seen before is an advance."""
+        for line in lines:
+            report = reports.milestone(line[:_LONGEST_LINE], at)
+            if self._tally.hear(report):
+                moved = max(at, self.progress.moved)
+                self.progress = self.progress._replace(moved=moved, text=report.text[:200])
+
+    def _pause(self, policy: Policy, now: float) -> Pause:
+        declared = self._declared_pause(policy, now)
+        asking = any(_awaits_answer(processes.command_line(pid)) for pid in self.pids())
+        if asking:
+            # `began` is 0 once a look has found that the last wait is over.
+            self._asking = ((self._asking or (0,))[0] or now, now)
+        if not self._asking or declared.state not in ("none", "declared"):
+            return declared
+        began, seen = self._asking[0], self._asking[-1]
+        if asking:
+            wait = Pause("declared", "an answer", min(now + policy.every, began + policy.max_pause))
+        else:
+            wait, self._asking = Pause(until=seen), (0, seen)
+        return max(declared, wait, key=lambda each: each.until)
+
+    def _declared_pause(self, policy: Policy, now: float) -> Pause:
+        path = os.path.join(self.folder, "pause")
+        try:
+            text, written = read_text(path, limit=1 << 20), min(os.path.getmtime(path), now)
+        except FileNotFoundError:
+            return Pause()
+        except OSError as error:
+            return Pause("unknown", f"{shown(path)}: {error.strerror}")
+        return pause.judge(text, self.id, None, written, policy.max_pause)
+
+
+def forget_old(workspace: Workspace) -> None:
+    """Remove the files of workers that nobody has watched for a month."""
+    with suppress(OSError), os.scandir(workspace.make(".pulse", "workers")) as folders:
+        for folder in folders:
+            old = time.time() - folder.stat(follow_symlinks=False).st_mtime > _KEPT_S
+            if old and locks.is_held(os.path.join(folder.path, "watch.lock")) is False:
+                shutil.rmtree(folder.path, ignore_errors=True)
+
+
+def _awaits_answer(command: list[str]) -> bool:
+    """By its command line, since a worker's questions may go to the queue of another folder."""
+    words = [os.path.basename(word.partition("=")[0]) for word in command]
+    return "--wait" in words and any(
+        words[i : i + 3] == ["pulse", "queue", "ask"] for i in range(4)
+    )
