@@ -95,10 +95,10 @@ class Worker(ABC):
     def pids(self) -> list[int]:
         if not processes.lives(self.root):
             return []
-        below = (each.pid for each in processes.descendants(self.root.pid) if not each.zombie)
+        below = [each for each in processes.descendants(self.root.pid) if not each.zombie]
         # A watcher may have been started by the very thing it watches.
-        ours = {os.getpid(), *(each.pid for each in processes.descendants(os.getpid()))}
-        return [pid for pid in (self.root.pid, *below) if pid not in ours]
+        ours = processes.with_descendants((p for p in below if p.pid == os.getpid()), below)
+        return [self.root.pid, *(each.pid for each in below if each not in ours)]
 
     def hear(self, lines: Iterable[str], at: float) -> None:
         """As with a run's output, a line that has not been seen before is an advance."""
