@@ -24,6 +24,8 @@ class Digest(NamedTuple):
     total_lines: int | None
     #: False if the time ran out before all of the log was searched.
     complete: bool
+    #: The one of `lines` that says most.
+    best: Line | None = None
 
     def to_text(self) -> list[str]:
         width = max((len(str(line.number)) for line in self.lines), default=0)
@@ -57,6 +59,6 @@ def digest(
     def showing(count: int) -> Digest:
         # Lines counted from the end come after those counted from the start.
         ordered = sorted(best[:count], key=lambda line: (line.number < 0, line.number))
-        return Digest(ordered, total, complete)
+        return Digest(ordered, total, complete, best[0] if ordered else None)
 
     return showing(limits.most_that_fit(len(best), lambda n: json.dumps(showing(n).to_json())))

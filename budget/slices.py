@@ -85,7 +85,11 @@ def excerpt(
         part = showing(count)
         return json.dumps(part.to_json()) if as_json else "\n".join(part.to_text())
 
-    return showing(limits.most_that_fit(min(len(rows), MOST_LINES), rendered))
+    while True:
+        part = showing(limits.most_that_fit(min(len(rows), MOST_LINES), rendered))
+        if not matches or not rows or rows[0].match or any(row.match for row in part.lines):
+            return part
+        del rows[0]  # Long lines before the first match must not crowd it out.
 
 
 def _resume_at(rows: list[Row], shown: int) -> int | None:

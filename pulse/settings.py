@@ -20,7 +20,7 @@ KEYS = (
     *("timeout", "idle", "stuck", "stall", "max_memory", "grace", "signal"),
     *("max_log", "tail", "keepalive", "strikes", "shell"),
 )
-TABLES = ("guard", "budget", "agents")
+TABLES = ("guard", "budget")
 _LIMIT = 1 << 20
 
 

@@ -20,7 +20,7 @@ class Workspace(NamedTuple):
         git_root = _git_root(here)
         if chosen := os.environ.get("PULSE_WORK_DIR"):
             return cls(os.path.abspath(chosen), git_root, chosen=True)
-        return cls(os.path.join(git_root or here, "work"), git_root)
+        return cls(_work_folder(git_root or here), git_root)
 
     @property
     def root(self) -> str:
@@ -30,6 +30,17 @@ class Workspace(NamedTuple):
     @property
     def state_file(self) -> str:
         return os.path.join(self.work, "STATE.md")
+
+    def above(self) -> str | None:
+        """Outside git every folder has runs of its own. The nearest one above that has any."""
+        folder = self.root
+        while not (self.git_root or self.chosen) and folder != os.path.dirname(folder):
+            folder = os.path.dirname(folder)
+            if any(
+                os.path.isdir(os.path.join(folder, name, ".pulse")) for name in ("work", ".work")
+            ):
+                return folder
+        return None
 
     def log(self, name: str) -> str:
         return os.path.join(self.work, "logs", f"{name}.log")
@@ -55,6 +66,18 @@ class Workspace(NamedTuple):
             if parent == self.work and not os.path.lexists(os.path.join(path, ".gitignore")):
                 replace_file(os.path.join(path, ".gitignore"), b"*\n", durable=False)
         return path
+
+
+def _work_folder(root: str) -> str:
+    """`work`, unless making it would break the project. Then `.work`, which tools pass over."""
+    usual, hidden = os.path.join(root, "work"), os.path.join(root, ".work")
+    if os.path.exists(os.path.join(usual, ".pulse")):
+        return usual
+    if os.path.exists(os.path.join(hidden, ".pulse")):
+        return hidden
+    from pulse import intrusion
+
+    return hidden if not os.path.lexists(usual) and intrusion.name_is_taken(root) else usual
 
 
 def _git_root(folder: str) -> str | None:

@@ -110,9 +110,9 @@ def _forget_old_counts(workspace: Workspace) -> None:
 
 def _count(event: Event, workspace: Workspace, ended: Outcome) -> str:
     from pulse.agents import told
-    from pulse.agents.lines import words_of
     from pulse.agents.vetting import shell_of
     from pulse.executor import signature, spec, strikes
+    from pulse.lines import words_of
     from pulse.settings import Settings
 
     settings = Settings(workspace)

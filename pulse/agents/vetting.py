@@ -9,7 +9,7 @@ from pulse.agents import RUN_FLAGS
 from pulse.agents.answers import SILENCE, Answer
 from pulse.agents.events import Event
 from pulse.agents.hosts import CLAUDE
-from pulse.agents.lines import usual_shell
+from pulse.lines import usual_shell
 from pulse.settings import Settings
 from pulse.workspace import Workspace, shown
 from pulse_io.quoting import Shell

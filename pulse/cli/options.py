@@ -127,8 +127,8 @@ def _option_value(param: Param, word: str, remaining: Iterator[str]) -> Any:
             raise NeedsTyper(f"{param.name} takes no value")
         return True
     text = attached if equals else next(remaining, None)
-    if text is None:
-        raise NeedsTyper(f"{param.name} needs a value")
+    if text is None or (text == "--" and not equals):
+        raise UsageError(f"{param.name} needs a value: {param.metavar}")
     return _convert(param, text)
 
 

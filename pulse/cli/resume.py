@@ -41,6 +41,8 @@ class Resume(Command):
         spec = steps[0].spec
         if not stored.is_sealed(workspace.private("steps"), steps[0].seal):
             raise PulseError(f"that step was recorded elsewhere; read it, then run: {spec.again()}")
+        if spec.verb != ("run",):
+            raise PulseError(f"that step needs its services; run: {spec.again()}")
         if not os.path.isdir(spec.cwd):
             raise PulseError(f"the step's folder, {shown(spec.cwd)}, is gone")
         if not self.json:

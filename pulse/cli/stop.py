@@ -3,7 +3,7 @@
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag
 from pulse.errors import UsageError
-from pulse.executor import excerpt
+from pulse.executor import excerpt, records
 from pulse.ready import stopping
 from pulse.workspace import Workspace
 
@@ -30,6 +30,8 @@ class Stop(Command):
                 chosen, require_clean_git=self.require_clean_git, progress=status.show
             )
         output.report(self.json, {"runs": stops, "problems": problems}, _lines(stops))
+        if not chosen and (hint := records.elsewhere(workspace)):
+            output.say(hint)
         for problem in problems[:3]:
             output.say(problem)
         return int(bool(problems) or not all(each.ok for each in stops))

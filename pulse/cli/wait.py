@@ -12,7 +12,7 @@ from pulse_io.text import one_line
 class Wait(Command):
     """Wait for a run to end, and exit with its code."""
 
-    run: str = argument("RUN", "An id, its beginning, a name or `last`.")
+    run: str = argument("RUN", "An id, its beginning, a name or `last`.", default="last")
     timeout: float = option(
         "D", units.duration, "Stop waiting after this long, and leave it running: 75.", default=0.0
     )

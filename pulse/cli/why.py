@@ -51,7 +51,9 @@ class Why(Command):
         if run.members(record):
             tail = excerpt.last_lines_of(run.log, 40)
             scene = Scene(spec.command, spec.cwd, tail, stdin=spec.stdin, shell=spec.shell)
-            self._live(run.id, heading, lambda: run.members(record), scene)
+            self._live(
+                run.id, heading, lambda: run.members(record), scene, spec.service is not None
+            )
             return
         found, next_step = result.diagnosis, result.next or f"pulse show {run.id}"
         value = {"run": run.id, "live": False, "diagnosis": found, "processes": []}
@@ -60,7 +62,12 @@ class Why(Command):
         output.report(self.json, value | {"next": next_step}, lines)
 
     def _live(
-        self, run: str | None, heading: str, members: Callable[[], list[Process]], scene: Scene
+        self,
+        run: str | None,
+        heading: str,
+        members: Callable[[], list[Process]],
+        scene: Scene,
+        service: bool = False,
     ) -> None:
         from pulse.diagnose import drawing
         from pulse.diagnose.inquiry import investigate
@@ -70,6 +77,8 @@ class Why(Command):
 
         verdict = investigate(pids, scene, _PATIENCE_S)
         found = verdict.diagnosis
+        if service and found["cause"] in ("server", "file-watch"):
+            found["advice"] = f"that is what a service does; `pulse stop {run}` ends it"
         lines = [one_line(heading), *_words(found), _next(found["advice"])]
         room = _BUDGET - len("\n".join(lines).encode(errors="replace"))
         drawn = drawing.draw(verdict, float("inf") if os.isatty(1) else room)

@@ -1,10 +1,6 @@
 """`pulse with`."""
 
-import os
-import re
-import shlex
-import shutil
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
 from pulse.cli import output, reporting
@@ -14,11 +10,12 @@ from pulse.cli.service_options import ServiceOptions, unwinding_on_signals
 from pulse.errors import UsageError
 from pulse.executor.result import Result
 from pulse.executor.spec import Spec
+from pulse.lines import usual_shell, words_of
 from pulse.ready import services, startup
 from pulse.ready.criteria import Criteria
 from pulse.ready.startup import Startup
+from pulse.settings import Settings
 from pulse.workspace import Workspace
-from pulse_io import quoting
 
 _OF_A_SERVICE = ("start", "port", "url", "ready_log", "any_owner")
 
@@ -34,6 +31,7 @@ class With(ServiceOptions, Run):
 
     def _run(self, workspace: Workspace, test: Spec, on_start: OnStart = None) -> int:
         wanted = self._services(workspace)
+        test = test._replace(verb=self._verb(wanted))
         self.chosen()  # A usage error must come before anything starts.
         started: list[Startup] = []
         with unwinding_on_signals(), ExitStack() as running:
@@ -46,9 +44,6 @@ class With(ServiceOptions, Run):
                 if not (self.quiet or self.json):
                     reporting.say(startup.words(found)[0])
             result = self._perform(workspace, test, on_start)
-        if result.next and result.next.startswith("pulse run "):
-            # Without its services, the command would only fail in a new way.
-            result.next = self._again(wanted) + result.next.removeprefix("pulse run")
         return self._conclude(result, test, started)
 
     def _services(self, workspace: Workspace) -> list[tuple[Spec, Criteria]]:
@@ -58,13 +53,14 @@ class With(ServiceOptions, Run):
         typed = [pair for pair in self.given if pair[0] in _OF_A_SERVICE]
         if len(self.start) > 1 and typed[0][0] != "start":
             raise UsageError(f"{self.params()[typed[0][0]].name} must follow its own --start")
+        shell = usual_shell(Settings(workspace))
         groups: list[list[tuple[str, Any]]] = [[]]
         for pair in typed:
             if pair[0] == "start" and "start" in dict(groups[-1]):
                 groups.append([])
             groups[-1].append(pair)
         return [
-            (services.service_spec(workspace, _command(line), criteria, {}), criteria)
+            (services.service_spec(workspace, words_of(line, shell), criteria, {}), criteria)
             for line, criteria in zip(self.start, map(self.criteria, groups), strict=True)
         ]
 
@@ -77,21 +73,9 @@ class With(ServiceOptions, Run):
         result["services"] = started
         return reporting.conclude(result, test, as_json=self.json, quiet=self.quiet)
 
-    def _again(self, wanted: list[tuple[Spec, Criteria]]) -> str:
+    def _verb(self, wanted: list[tuple[Spec, Criteria]]) -> tuple[str, ...]:
         """This command, as far as its services go."""
-        words = ["pulse", "with"]
+        words = ["with"]
         for line, (_, criteria) in zip(self.start, wanted, strict=True):
             words += ["--start", line, *criteria.flags()]
-        return quoting.join(words, wanted[0][0].shell)
-
-
-def _command(line: str) -> list[str]:
-    """A line that needs no shell gets none, so that the run is called after its program."""
-    if os.name == "nt":
-        return ["powershell", "-NoProfile", "-Command", line]
-    if re.fullmatch(r"[\w@+=:,./ '\"-]+", line):
-        with suppress(ValueError):  # The shell will say what is wrong with its quotes.
-            words = shlex.split(line)
-            if "=" not in words[0] and shutil.which(words[0]):
-                return words
-    return ["sh", "-c", line]
+        return tuple(words)

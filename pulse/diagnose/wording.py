@@ -1,5 +1,6 @@
 """Findings in words: the sentence that names the culprit, and the evidence behind it."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from pulse.diagnose.activity import Activity
@@ -76,7 +77,9 @@ def _busy(activity: Activity) -> str:
     if activity.churning:
         return "is busy running one short program after another"
     if activity.computing:
-        return f"is busy computing ({activity.share:.0%} of a processor)"
+        # A parent is credited with a child's whole time at once, when it collects the child.
+        share = min(activity.share, os.cpu_count() or 1)
+        return f"is busy computing ({share:.0%} of a processor)"
     return f"is busy reading or writing ({show_size(int(activity.bytes_per_s))}/s)"
 
 

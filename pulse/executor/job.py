@@ -18,7 +18,6 @@ RETRYABLE = {
     "idle": ("idle", "stalled", "stuck"),
     "failure": ("exited",),
 }
-_BROKEN_PIPE = 141
 
 
 def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
@@ -34,7 +33,7 @@ def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
 
 def should_retry(spec: Spec, result: Result, tries: int) -> bool:
     endings = [ending for kind in spec.retry_on or RETRYABLE for ending in RETRYABLE[kind]]
-    return tries < spec.attempts and not result.ok and result.ending in endings
+    return tries < spec.attempts and result.failed and result.ending in endings
 
 
 def _perform_step(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
@@ -76,7 +75,7 @@ def _count_strike(workspace: Workspace, spec: Spec, result: Result) -> None:
     try:
         if result.ok:
             strikes.clear(workspace, subject)
-        elif result.ending not in ("cancelled", "lost") and result.exit_code != _BROKEN_PIPE:
+        elif result.failed:
             from pulse.executor import signature
 
             same = signature.of_result(result)

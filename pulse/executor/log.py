@@ -17,9 +17,10 @@ _BLOCK = 1 << 20
 class Log:
     """Written from several threads. It never raises: what went wrong is in `notes`."""
 
-    def __init__(self, run: Run, limit: int) -> None:
+    def __init__(self, run: Run, limit: int, *, deferred: bool = False) -> None:
+        """A `deferred` log is kept in a temporary file, until `restore` puts it in its place."""
         self.total = 0
-        self._run, self._limit = run, limit
+        self._run, self._limit, self._deferred = run, limit, deferred
         self._guard = threading.Lock()
         self._recent: deque[bytes] = deque()
         self._recent_bytes = 0
@@ -28,7 +29,7 @@ class Log:
         self._error: OSError | None = None
         self._fd: int | None = None
         try:
-            self._fd = self._create()
+            self._fd = _temporary() if deferred else self._create()
         except OSError as error:
             self._error = error
 
@@ -62,7 +63,7 @@ class Log:
     def restore(self) -> None:
         """Put the log back if the job deleted it, as `git clean -x` does."""
         with self._guard:
-            if self._fd is None or os.fstat(self._fd).st_nlink:
+            if self._fd is None or (os.fstat(self._fd).st_nlink and not self._deferred):
                 return
             try:
                 fresh = self._create()
@@ -110,3 +111,10 @@ class Log:
         write_all(fd, self._notice + tail)
         self._size = head + len(self._notice) + len(tail)
         os.ftruncate(fd, self._size)
+
+
+def _temporary() -> int:
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())

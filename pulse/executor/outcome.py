@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from pulse import units
 from pulse.errors import PULSE_FAILED
 from pulse.executor import excerpt
-from pulse.executor.result import LIMIT_CODES, NOT_EXECUTABLE, NOT_FOUND, Result
+from pulse.executor.result import BROKEN_PIPE, LIMIT_CODES, NOT_EXECUTABLE, NOT_FOUND, Result
 from pulse.threads import Errand
 from pulse_io import quoting
 from pulse_io.text import one_line
@@ -29,6 +29,10 @@ TAIL_LINES, MOST_TAIL_LINES, TAIL_BYTES = 40, 170, 7000
 _SCREEN_LINES, _SCREEN_BYTES = 24, 24 * 200
 _DIGEST_S, _LONGEST_DIGEST_S = 1.2, 1.8
 _TROUBLE = r"(?i)\berr|error|fail|fatal|panic|exception|traceback|refused|denied|cannot|unable"
+_NO_TERMINAL = (
+    rb"(?i)/dev/tty|not a (tty|terminal)|no tty|terminal is required|GetPassWarning"
+    rb"|could not read (Username|Password)"
+)
 _KILLED = 128 + 9
 #: With these causes, recent output is a sign of work. A server's log lines are not.
 _MAY_BE_WORK = ("busy", "sleeping", "network", "pipe", "unknown")
@@ -95,6 +99,10 @@ def breached(result: Result, spec: Spec, breach: Breach, found: Diagnosis, quiet
     elif breach.ending == "idle" and found["working"]:
         result.notes.append("it was silent, but still working")
         found["advice"] = spec.again(idle=spec.idle * 3)
+    if spec.verb[0] == "with" and found["advice"].startswith("pulse run "):
+        # Without its services, the command would only fail in a new way.
+        ours = quoting.join(["pulse", *spec.verb], spec.shell)
+        found["advice"] = ours + found["advice"].removeprefix("pulse run")
     result.next = found["advice"]
 
 
@@ -116,7 +124,9 @@ def delivery(result: Result, sinks: Iterable[Sink], *, stays: bool) -> None:
     for sink in sinks:
         stream = "stdout" if sink.fd == 1 else "stderr"
         if isinstance(sink.error, BrokenPipeError | ConnectionError):
-            if not result.ok:
+            if result.exit_code == BROKEN_PIPE:
+                result.reason = f"the reader of {stream} left"
+            elif not result.ok:
                 result.notes.append(f"the reader of {stream} closed it early")
         elif sink.error:
             result.notes.append(f"{stream} is incomplete: {sink.error.strerror}")
@@ -135,17 +145,26 @@ def explain(result: Result, spec: Spec, log: Log) -> None:
     result.tail = excerpt.fit(excerpt.last_lines(recent, count), TAIL_BYTES)
     screen = _SCREEN_LINES if spec.tail is None else min(spec.tail, _SCREEN_LINES)
     too_long = log.total > _SCREEN_BYTES or recent.count(b"\n") > screen
-    if too_long and not result.ok and result.ending != "cancelled" and (path := log.path):
-        _add_digest(result, path)
+    # A prompt's diagnosis says it all, and what a pager was showing would only mislead.
+    prompted = result.diagnosis and result.diagnosis["cause"] == "input"
+    if result.failed and not prompted and log.total and (path := log.path):
+        _add_digest(result, path, shown=too_long)
+    if result.failed and not spec.pty and re.search(_NO_TERMINAL, recent[-4096:]):
+        result.notes.append("it seems to want a terminal, which it has only under --pty")
+        result.next = spec.again(pty=True, stdin=spec.attempts == 1)
 
 
-def _add_digest(result: Result, path: str) -> None:
+def _add_digest(result: Result, path: str, *, shown: bool) -> None:
     def digest() -> Digest:
         import budget
 
         return budget.digest(path, lines=20, within=_DIGEST_S)
 
     found = Errand(digest).value(_LONGEST_DIGEST_S)
+    if found and found.best and not result.diagnosis:
+        result.error_line = one_line(found.best.text, 300)
+    if not shown:
+        return
     lines = found.lines if found else []
     # A hang is explained by its diagnosis. Its log adds to that only if it reports trouble.
     if not result.diagnosis or any(re.search(_TROUBLE, line.text) for line in lines):

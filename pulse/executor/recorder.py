@@ -29,13 +29,19 @@ class Recorder:
         self._writing = threading.Lock()
         self._lock: int | None = None
         self._complained = False
+        #: Nothing is written until the end. See `_needs_empty_folder`.
+        self.deferred = _needs_empty_folder(workspace, spec)
+        if not self.deferred:
+            self._prepare()
+
+    def _prepare(self) -> None:
         with self._trying():
             self._make_folder()
             for name in ("progress", "pause"):
                 os.close(open_regular(self.run.file(name), os.O_WRONLY | os.O_CREAT))
-            if spec.signed_pause:
+            if self.spec.signed_pause:
                 replace_file(self.run.file("key"), os.urandom(32).hex().encode(), durable=False)
-            workspace.make(".pulse", "live")
+            self.run.workspace.make(".pulse", "live")
             self._lock = locks.acquire(self.run.lock, within=1)
 
     def path_for_job(self, name: str) -> str:
@@ -43,6 +49,8 @@ class Recorder:
         return self.run.file(name) if os.path.exists(self.run.file(name)) else os.devnull
 
     def begin(self) -> None:
+        if self.deferred:
+            return
         with self._trying():
             self._write(self.result, [])
             self._index("started")
@@ -129,6 +137,18 @@ def close_books(run: Run, spec: Spec, result: Result) -> None:
 def why_not(error: OSError) -> str:
     where = f"{shown(error.filename)}: " if error.filename else ""
     return f"{where}{error.strerror or error}"
+
+
+def _needs_empty_folder(workspace: Workspace, spec: Spec) -> bool:
+    """`git clone URL .` and `npm create vite .` refuse a folder that has our `work/` in it."""
+    names_it = any(word in (".", "./", ".\\", spec.cwd) for word in spec.command[1:])
+    # A service or a watched run is followed through its record, and cannot do without one.
+    if not names_it or spec.service is not None or spec.stall or spec.watched:
+        return False
+    try:
+        return workspace.root == spec.cwd and not set(os.listdir(spec.cwd)) - {".git"}
+    except OSError:
+        return False
 
 
 def _new_id(spec: Spec) -> str:

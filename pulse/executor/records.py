@@ -136,7 +136,14 @@ def find(workspace: Workspace, text: str) -> Run:
         some = ", ".join(run.id for run in matches[:3])
         raise PulseError(f"{text!r} begins {len(matches)} run ids ({some}); give more of one")
     what = "no run yet" if text == "last" else f"no run called {text!r}"
-    raise PulseError(f"{what} in {shown(workspace.work)}; `pulse ps --all` lists them")
+    hint = elsewhere(workspace) or "`pulse ps --all` lists them"
+    raise PulseError(f"{what} in {shown(workspace.work)}; {hint}")
+
+
+def elsewhere(workspace: Workspace) -> str | None:
+    """For someone who finds no run here, and may be in a subfolder of where they started it."""
+    above = workspace.above()
+    return above and f"outside git each folder has its own runs, and {shown(above)} has some"
 
 
 def unfinished(workspace: Workspace) -> list[Run]:

@@ -30,6 +30,7 @@ LIMIT_CODES: dict[Ending | None, int] = {
     "memory": 122,
 }
 REFUSED, NOT_EXECUTABLE, NOT_FOUND = 123, 126, 127
+BROKEN_PIPE = 128 + 13
 
 
 class JsonObject(dict[str, Any]):
@@ -98,6 +99,8 @@ class Result(JsonObject):
     tail: list[str] = []
     #: The last line printed before a limit came. The tail also has what followed the signal.
     last_line: str | None = None
+    #: The one line that best says why the command failed.
+    error_line: str | None = None
     output_bytes: int = 0
     longest_silence_s: float = 0.0
     cpu_s: float = 0.0
@@ -127,11 +130,18 @@ class Result(JsonObject):
         return self.exit_code == 0
 
     @property
+    def failed(self) -> bool:
+        """Whether the command was at fault: it was not cancelled, lost or cut off by `| head`."""
+        excused = self.ending in (None, "cancelled", "lost") or self.exit_code == BROKEN_PIPE
+        return not self.ok and not excused
+
+    @property
     def cause(self) -> str:
         """Why it did not succeed, in one sentence."""
         if self.diagnosis:
             return f"{self.reason}: {self.diagnosis['summary']}"
         if self.ending != "exited":
             return self.reason
-        lines = [line["text"] for line in self.digest[:1]] or list(filter(None, self.tail))[-1:]
-        return ": ".join([f"{self.reason} with exit {self.exit_code}", *lines])
+        return ": ".join(
+            filter(None, (f"{self.reason} with exit {self.exit_code}", self.error_line))
+        )

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from pulse import units
 from pulse.errors import UsageError
+from pulse.platform import system
 from pulse.settings import Settings
 from pulse.workspace import Workspace
 from pulse_io import quoting
@@ -62,6 +63,9 @@ class Spec(NamedTuple):
     passthrough: bool = False
     #: For a run in the background: what `pulse start` waited for. None for any other run.
     service: dict[str, Any] | None = None
+    watched: bool = False
+    #: The words after `pulse` that come before a run's own flags, as `start --port 80`.
+    verb: tuple[str, ...] = ("run",)
     shell: quoting.Shell = "bash"
 
     @property
@@ -94,12 +98,7 @@ class Spec(NamedTuple):
     def again(self, **changes: Any) -> str:
         """The command that repeats this run, with `changes`."""
         spec = self._replace(**changes)
-        verb = ["run"]
-        if spec.service is not None:
-            from pulse.ready.criteria import Criteria
-
-            verb = ["start", *Criteria.from_json(spec.service).flags()]
-        return quoting.join(["pulse", *verb, *spec.flags(), "--", *spec.command], self.shell)
+        return quoting.join(["pulse", *spec.verb, *spec.flags(), "--", *spec.command], self.shell)
 
     def to_json(self) -> dict[str, Any]:
         """What is stored of it, which leaves out a password in the liveness URL."""
@@ -111,7 +110,7 @@ class Spec(NamedTuple):
         known = {key: value for key, value in stored.items() if key in cls._fields}
         if not (known["command"] and all(isinstance(word, str) for word in known["command"])):
             raise ValueError("it has no command")
-        for key in known.keys() & {"needs", "produces", "retry_on"}:
+        for key in known.keys() & {"needs", "produces", "retry_on", "verb"}:
             known[key] = tuple(known[key])
         return cls(**known)
 
@@ -189,7 +188,7 @@ def make_spec(
         values = {key: value for key, value in found.items() if value is not None} | values
     timeout = values.pop("timeout", None)
     place = {"command": command, "cwd": os.path.abspath(cwd or os.getcwd())}
-    spec = Spec.from_json(values | place | {"shell": settings.shell})
+    spec = Spec.from_json(values | place | {"shell": settings.shell, "watched": watched})
     _check(spec)
     if spec.assumption and not given.get("strikes"):
         spec = spec._replace(strikes="refuse")
@@ -221,6 +220,8 @@ def _check(spec: Spec) -> None:
         for field in dependents:
             if getattr(spec, field) and getattr(spec, main) == Spec._field_defaults[main]:
                 raise UsageError(f"--{field.replace('_', '-')} means nothing without --{main}")
+    if unsupported := system.unsupported(spec._asdict()):
+        raise UsageError(unsupported)
     if spec.stdin and spec.attempts > 1:
         raise UsageError("--stdin cannot go with --attempts: the first try would use up the input")
     if not spec.live_every:

@@ -102,11 +102,11 @@ class Step:
             return "nothing shows what it depends on; --needs and --produces say that"
         before = {name: seen for name, seen in last.inputs.items() if not self._left_out(name)}
         outputs = self._take_outputs()
-        if why := (
-            self._unlisted()
-            or snapshot.first_change(before, self._inputs)
-            or snapshot.first_change(last.outputs, outputs)
-        ):
+        if why := self._unlisted():
+            return why
+        if why := snapshot.first_change(before, self._inputs):
+            return why + ("" if self._needs else " (--needs and --produces narrow what counts)")
+        if why := snapshot.first_change(last.outputs, outputs):
             return why
         if (before, last.outputs) != (self._inputs, outputs):
             # Only touched. With the new stamps, the next skip need not read them again.

@@ -25,7 +25,7 @@ WAYS_ON = {
     "scope": "shrink the scope: make a minimal reproduction",
     "help": "ask for help",
 }
-HOW_TO_CHOOSE = "pulse strikes --choice level|scope|help --ruled-out TEXT"
+HOW_TO_CHOOSE = "pulse strikes --choice WAY --ruled-out 'what you learnt'"
 _CLEARED = "it succeeded, or `pulse strikes --clear` was run"
 
 
@@ -134,7 +134,7 @@ def choose(workspace: Workspace, subject: Subject, choice: str, ruled_out: str) 
 def advice(strikes: int) -> list[str]:
     return [
         f"stop: this has failed {strikes} times in a row in the same way. Three ways on:",
-        *(f"  {way}" for way in WAYS_ON.values()),
+        *(f"  {name:<5}  {way}" for name, way in WAYS_ON.items()),
     ]
 
 

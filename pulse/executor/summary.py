@@ -36,7 +36,7 @@ def summarize(result: Result, *, with_tail: bool = False) -> Summary:
         whole = f"{result.output_bytes:,} bytes; all of it: pulse logs {result.run}"
         part = f"the last {units.show_count(len(tail), 'line')}" if tail else "none"
         digest.insert(0, f"shown: {part} of {whole}")
-    if not (details := before + digest) and len(after) == 1 and result.log and result.ok:
+    if not (details := before + digest) and len(after) == 1 and result.log and not result.failed:
         return Summary(f"{headline(result)}; {after[0]}", [], tail)
     return Summary(headline(result), details + after, tail)
 

@@ -47,13 +47,14 @@ def supervise(
     tell: Tell,
     listen: Callable[[], None],
 ) -> None:
-    log = Log(recorder.run, recorder.spec.max_log)
+    log = Log(recorder.run, recorder.spec.max_log, deferred=recorder.deferred)
     recorder.result.log = log.path
     oom_kills = processes.oom_kills()
     recorder.begin()
     try:
         tree = system.start(launch, inbox)
     except OSError as error:
+        log.restore()
         outcome.not_started(recorder.result, recorder.spec, error)
         recorder.end()
         tell({"result": recorder.result})

@@ -19,7 +19,9 @@ class Address(NamedTuple):
     def parse(cls, text: str) -> "Address":
         """From `3000`, `:3000`, `db:5432` or `[::1]:3000`."""
         if "/" in text or "@" in text:  # Not repeated, since it may hold a password.
-            raise ValueError("give a port such as 3000 or db:5432; a URL goes with --url")
+            raise ValueError(
+                "give a port such as 3000 or db:5432; a URL goes with --url, as in `pulse probe`"
+            )
         host, _, port = text.strip().rpartition(":")
         bare = host[1:-1] if host.startswith("[") and host.endswith("]") else host
         if host and (not is_host(bare) or (":" in bare) == (bare == host)):

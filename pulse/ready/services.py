@@ -38,7 +38,8 @@ def service_spec(
     cwd: str | None = None,
 ) -> Spec:
     """`given` holds fields of a spec, such as `name` and `timeout`."""
-    return make_spec(workspace, command, {**given, "service": criteria.to_json()}, cwd=cwd)
+    as_service = {"service": criteria.to_json(), "verb": ("start", *criteria.flags())}
+    return make_spec(workspace, command, {**given, **as_service}, cwd=cwd)
 
 
 def start(

@@ -111,10 +111,11 @@ def _last_words(result: Result) -> list[str]:
 def _taken(found: Startup, holder: ownership.Holder, called: str) -> list[str]:
     fate = "was ended" if found.run else "was not started"
     fate = "does not have it" if found.already_running else fate
+    helper = "note: if a helper such as Docker publishes the port for it, add --any-owner"
     return [
         f"port {holder['port']} is someone else's, so {called} {fate}",
         f"held by: {ownership.name(holder)}",
-        "note: if a helper such as Docker publishes the port for it, add --any-owner",
+        *([] if holder["run"] else [helper]),
     ]
 
 

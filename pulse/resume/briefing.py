@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import checkpoint
 from checkpoint import Finding, State
-from pulse import stored
 from pulse.executor import history, records, step_store
 from pulse.executor.records import Record
 from pulse.executor.step_store import StepRecord
@@ -19,6 +18,7 @@ from pulse_io.text import one_line
 
 LINES = 20
 _RECENT_RUNS = 50
+_RECENT_FAILURES = 3
 _VERIFYING_S = 3.0
 
 
@@ -51,7 +51,8 @@ class Briefing(NamedTuple):
             "done": self.done[::-1],
             "done, unverified": self.unverified[::-1],
             "broken": self.broken,
-            "interrupted": [_interruption(each) for each in self.interrupted],
+            "interrupted": [_told(each) for each in self.interrupted if each["ending"] != "exited"],
+            "failed": [_told(each) for each in self.interrupted if each["ending"] == "exited"],
             "running": self.running,
             "blocked": self.blockers,
             "to do": self.next_steps,
@@ -144,21 +145,30 @@ def _failed_plain_runs(workspace: Workspace) -> list[Record]:
     ]
     # A record that came with a clone must not put its command on the `next:` line.
     found = [record for run, record in records.read_all(runs[::-1])[0] if run.is_ours(record)][::-1]
-    return [record for record in found if not record.spec.step and _is_unfinished(record)]
+    plain = [record for record in found if not record.spec.step and _is_unfinished(record)]
+    # Commands fail all day, and only the last few are likely to be the work in hand.
+    stale = [record for record in plain if record.result.ending == "exited"][_RECENT_FAILURES:]
+    return [record for record in plain if record not in stale]
 
 
 def _is_unfinished(record: Record) -> bool:
-    stopped_on_purpose = record.spec.service is not None and record.result.ending == "cancelled"
-    return record.result.ending is not None and not record.result.ok and not stopped_on_purpose
+    if record.result.ending == "cancelled":
+        return record.spec.service is None  # A service is stopped on purpose.
+    # What was never started is a typo, not work.
+    return record.result.ending == "lost" or (
+        record.result.failed and record.result.pid is not None
+    )
+
+
+def _last_run(workspace: Workspace, step: StepRecord) -> Record | None:
+    run = next(records.recent(workspace, job=step.spec.job), None)
+    found = records.read_all([run] if run else [])[0]
+    return next((record for run, record in found if run.is_ours(record)), None)
 
 
 def _step_entry(workspace: Workspace, step: StepRecord) -> dict[str, Any]:
-    try:
-        run = next(records.recent(workspace, job=step.spec.job), None)
-        if run and not (record := run.read()).result.ok:
-            return _entry(record) | {"step": step.spec.step}
-    except stored.Unreadable:
-        pass
+    if (record := _last_run(workspace, step)) and not record.result.ok:
+        return _entry(record) | {"step": step.spec.step}
     why = "an output is missing or empty" if step.status == "failed" else "it was cut off"
     return {
         "run": None,
@@ -175,7 +185,7 @@ def _entry(record: Record) -> dict[str, Any]:
     return {"run": result.run, "step": None, **said}
 
 
-def _interruption(entry: dict[str, Any]) -> str:
+def _told(entry: dict[str, Any]) -> str:
     what = f"step {entry['step']}" if entry["step"] else one_line(entry["command"], 60)
     return f"{what}{' (' + entry['run'] + ')' if entry['run'] else ''}: {entry['reason']}"
 
@@ -185,14 +195,17 @@ def _next(
 ) -> str | None:
     if any(record.result.ending == "lost" and not record.spec.step for record in live):
         return "pulse reap"
-    if steps:
+    record = _last_run(workspace, steps[0]) if steps else next(iter(plain), None)
+    # `--run` keeps a step's limits, which is no use to one that only needed longer.
+    if steps and not (record and record.result.diagnosis and record.result.diagnosis["working"]):
         return "pulse resume --run"
-    if not plain:
+    if not record:
         return None
-    record = plain[0]
     command = record.result.next or record.spec.again()
     if len(command) > 400 or not command.isprintable():
         return f"pulse show {one_line(str(record.result.run))}"
-    if os.path.abspath(record.spec.cwd) == os.getcwd() or not command.startswith("pulse run"):
+    if os.path.abspath(record.spec.cwd) == os.getcwd() or not command.startswith(
+        ("pulse run", "pulse with")
+    ):
         return command
     return f"cd {quoting.quote(shown(record.spec.cwd), record.spec.shell)} && {command}"

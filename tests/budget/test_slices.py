@@ -63,3 +63,8 @@ def test_a_match_deep_in_an_enormous_line_is_shown():
     assert (numbers(part), part.matches) == ([1, 2, 3], 1)
     assert "MARK" in part.lines[1].text
     assert part.lines[1].clipped
+
+
+def test_long_lines_before_a_match_do_not_crowd_it_out():
+    text = ("\u4e2d" * 500 + "\n") * 5 + "MARK\n"
+    assert excerpt(io.BytesIO(text.encode()), "MARK", as_json=True).lines[-1].text == "MARK"

@@ -110,3 +110,32 @@ def test_a_plain_run_loads_nothing_heavy(pulse):
     assert "pulse.executor.supervisor" in loaded
     heavy = {"typer", "rich", "requests", "filelock", "psutil", "dataclasses", "subprocess"}
     assert not loaded & (heavy | {"tomllib", "hashlib", "budget", "checkpoint", "humanize"})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "folder"),
+    [
+        ("pyproject.toml", '[project]\nname = "flat"', ".work"),
+        ("pyproject.toml", '[project]\n[tool.setuptools]\npackages = ["a"]', "work"),
+        ("pyproject.toml", '[project]\n[build-system]\nbuild-backend = "hatchling.build"', "work"),
+        ("pyproject.toml", "[tool.pytest.ini_options]", "work"),
+        ("Makefile", "all: work\nplay work: ; true", ".work"),
+        ("Makefile", "work := 1\nnetwork: ; true", "work"),
+    ],
+)
+def test_the_folder_is_hidden_only_where_its_name_would_break_a_build(pulse, name, text, folder):
+    Path(name).write_text(text)
+    pulse("run", "--", "true")
+    Path(name).unlink()
+    assert (os.listdir(), pulse.json("show")["exit_code"]) == ([folder], 0)
+
+
+def test_a_command_that_needs_its_folder_empty_finds_it_so(pulse):
+    git("init", "-q", "../origin")
+    assert pulse("run", "--", "git", "clone", "../origin", ".").returncode == 0
+    assert "Cloning" in pulse("logs").stdout
+
+
+def test_a_subfolder_outside_git_is_told_where_the_runs_are(pulse):
+    pulse("run", "--", "mkdir", "sub")
+    assert ".. has some" in pulse("stop", "--all", cwd="sub").stderr

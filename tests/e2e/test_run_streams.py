@@ -89,6 +89,11 @@ def test_a_closed_reader_ends_a_generator_as_a_pipe_would(pulse):
     assert front.stdout.readline() == "y\n"
     front.stdout.close()
     assert front.wait(40) == 141
+    assert front.stderr.read().count("\n") == 1
+
+
+def test_a_command_that_wants_a_terminal_is_offered_one(pulse):
+    assert "--stdin --pty" in pulse.json("run", "--", "cat", "/dev/tty")["next"]
 
 
 def test_waiting_for_a_slow_reader_is_not_idleness(pulse):

@@ -166,3 +166,16 @@ def test_wrap_up_names_each_thing_that_does_not_hold(pulse):
     Path("debug.log").unlink()
     pulse("checkpoint", "update", "--complete")
     assert pulse(*asked).returncode == 0
+
+
+def test_resume_quotes_the_error_and_leaves_out_typos(pulse):
+    Path("said").write_text("a.c: In function 'f':\na.c:3:1: error: no such type\nleaving lib\n")
+    pulse("run", "--", "sh", "-c", "cat said; exit 2")
+    pulse("run", "--", "mkae")
+    (failure,) = pulse.json("resume")["interrupted"]
+    assert failure["reason"] == "failed with exit 2: a.c:3:1: error: no such type"
+
+
+def test_a_step_that_only_needed_longer_is_not_resumed_with_the_same_limit(pulse):
+    pulse("run", "--step", "s", "--timeout", "1", "--", "sh", "-c", "while :; do echo x; done")
+    assert pulse.json("resume")["next"].startswith("pulse run --timeout 2 --step s -- ")

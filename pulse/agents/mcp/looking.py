@@ -9,11 +9,11 @@ from pydantic import Field
 
 from guard import check
 from pulse.agents import RUN_FLAGS, TAIL_LINES
-from pulse.agents.lines import usual_shell
 from pulse.agents.mcp.calls import Value, ask, attended, explaining, result
 from pulse.agents.mcp.parameters import Folder, RunName, folder
 from pulse.executor import records
 from pulse.guarding import project_options
+from pulse.lines import usual_shell
 from pulse.ready.waiting import Progress
 from pulse.settings import Settings
 from pulse.workspace import Workspace

@@ -11,13 +11,13 @@ from pydantic import Field
 
 from pulse import api, units
 from pulse.agents import STRIKES, TAIL_LINES
-from pulse.agents.lines import usual_shell, words_of
 from pulse.agents.mcp.calls import Value, attended
 from pulse.agents.mcp.parameters import Command, Folder, RunName, folder
 from pulse.errors import UsageError
 from pulse.executor import excerpt, records, strikes
 from pulse.executor.background import Background
 from pulse.executor.spec import make_spec
+from pulse.lines import usual_shell, words_of
 from pulse.ready import runs, services, stopping, urls
 from pulse.ready.addresses import Address
 from pulse.ready.criteria import DEFAULT_READY_TIMEOUT_S, Criteria

@@ -140,8 +140,7 @@ def test_wrapping_leaves_pipes_redirects_substitutions_and_other_commands_alone(
     assert not rewritten(hooks.respond(CLAUDE, call(CLAUDE, command), wrap=True))
 
 
-def test_nothing_is_wrapped_by_a_project_or_for_a_shell_that_has_no_pulse(monkeypatch):
-    Path("pulse.toml").write_text("[agents]\nwrap = true")
+def test_nothing_is_wrapped_unasked_or_for_a_shell_that_has_no_pulse(monkeypatch):
     assert not rewritten(hooks.respond(CLAUDE, call(CLAUDE, "make")))
     monkeypatch.setenv("PATH", os.getcwd())
     assert not rewritten(hooks.respond(CLAUDE, call(CLAUDE, "make"), wrap=True))

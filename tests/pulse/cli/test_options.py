@@ -25,7 +25,7 @@ def test_whatever_follows_the_dashes_is_the_command(words):
     assert (parsed.command, parsed.json) == (words, False)
 
 
-@pytest.mark.parametrize("words", [[], ["--help"], ["--count"], ["--dry-run=1", "x"], ["-z", "x"]])
+@pytest.mark.parametrize("words", [[], ["--help"], ["--dry-run=1", "x"], ["-z", "x"]])
 def test_anything_odd_goes_to_typer(words):
     with pytest.raises(NeedsTyper):
         Example.parse(words)
@@ -34,3 +34,5 @@ def test_anything_odd_goes_to_typer(words):
 def test_a_bad_value_names_its_flag():
     with pytest.raises(UsageError, match=r"--count.*'x'"):
         Example.parse(["--count", "x", "ls"])
+    with pytest.raises(UsageError, match="--tag needs a value"):
+        Example.parse(["--tag", "--", "ls"])

@@ -24,7 +24,7 @@ _JVM_THREADS = (
 _GO_MONITOR_SLEEP_S = 60.0
 _NODE_SWEEP_S = 30.0
 _UV_CHECK, _UV_TIMER = 2, 13
-_UV_ACTIVE_AND_REFERENCED = 0x4 | 0x8
+_UV_ACTIVE, _UV_REFERENCED = 0x4, 0x8
 
 
 def identify(pid: int, elf_start: bytes, thread_names: list[str]) -> Runtime:
@@ -85,9 +85,14 @@ def _node(pid: int, thread: Thread, call: Call) -> Thread:
         return thread
     if thread.id != pid and not any(handle.kind == _UV_CHECK for handle in handles):
         return thread._replace(housekeeping=True)  # No JavaScript runs here: V8's delayed tasks.
-    alive = _UV_ACTIVE_AND_REFERENCED
+    alive = _UV_ACTIVE | _UV_REFERENCED
     if any(handle.kind == _UV_TIMER and handle.flags & alive == alive for handle in handles):
         return thread
+    # All of JavaScript's timers share the one handle that Node makes just before its check handle.
+    # With that one idle, the timeout is V8's own, for shrinking its heap.
+    scripts = next((one for one, after in pairwise(handles) if after.kind == _UV_CHECK), None)
+    if scripts and scripts.kind == _UV_TIMER and not scripts.flags & _UV_ACTIVE:
+        return thread._replace(timed=False, timeout_s=None, ticking=True)
     # A timer that keeps nothing alive can still end the wait, as AbortSignal.timeout() does.
     # So only what looks like an HTTP server's sweep of its connections is discounted.
     serves = any(target.kind == "listener" for target in thread.targets)

@@ -1,4 +1,4 @@
-"""Agents write lines of shell, and pulse runs programs. This goes from one to the other."""
+"""From a line of shell, as agents and `--start` give it, to a program that pulse can run."""
 
 import os
 import re
@@ -16,7 +16,7 @@ _LONGEST_SPLIT = 4096
 
 
 def usual_shell(settings: Settings) -> Shell:
-    """What an agent writes for. Off Windows that is bash, whichever shell its user prefers."""
+    """What such a line is written for. Off Windows that is bash, whatever the user prefers."""
     return settings.shell if os.name == "nt" else "bash"
 
 

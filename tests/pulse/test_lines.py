@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulse.agents.lines import words_of
+from pulse.lines import words_of
 
 
 @pytest.mark.parametrize(
