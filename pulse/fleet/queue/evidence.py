@@ -1,6 +1,6 @@
 """Bring items up to date with what can be seen now. What has only vanished is `unknown`.
 
-The cost grows with the items and the counts of strikes, never with the runs on record.
+The cost grows with the items, and never with the runs on record.
 """
 
 import os
@@ -12,9 +12,11 @@ from pulse.workspace import Workspace
 from pulse_io.files import explain
 
 
-def review(workspace: Workspace, items: Items, now: float) -> tuple[Items, list[str]]:
+def review(
+    workspace: Workspace, items: Items, now: float, *, may_write: bool
+) -> tuple[Items, list[str]]:
     """The items as they now stand, and what could not be read. That leaves an item as it was."""
-    found, problems = _strikes(workspace, items, now)
+    found, problems = _strikes(workspace, items, now, may_write)
     for item in items.values():
         try:
             if not item.over and item.kind != "strikes":
@@ -24,15 +26,16 @@ def review(workspace: Workspace, items: Items, now: float) -> tuple[Items, list[
     return items | found, problems
 
 
-def _strikes(workspace: Workspace, items: Items, now: float) -> tuple[Items, list[str]]:
-    known = any(item.kind == "strikes" for item in items.values())
+def _strikes(
+    workspace: Workspace, items: Items, now: float, may_write: bool
+) -> tuple[Items, list[str]]:
+    known = [item.about for item in items.values() if item.kind == "strikes" and not item.over]
     if not (known or os.path.lexists(workspace.private("strikes"))):
         return {}, []
-    from pulse.executor import strikes
-    from pulse.fleet.queue import counts
+    from pulse.fleet.queue import count_index, counts
 
     try:
-        tallies, problems = strikes.read_all(workspace)
+        tallies, problems = count_index.read(workspace, known, may_write=may_write)
     except OSError as error:
         return {}, [explain(error)]
     return counts.reviewed(items, tallies, now, complete=not problems), problems

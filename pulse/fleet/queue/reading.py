@@ -41,13 +41,14 @@ def open_items(workspace: Workspace) -> tuple[list[Item], list[str]]:
     return view.waiting, view.problems
 
 
-def look(workspace: Workspace, earlier: View | None = None) -> View:
-    """Writes nothing, so what only an `earlier` look saw is taken from it. Raises Unreadable."""
+def look(workspace: Workspace, earlier: View | None = None, *, may_write: bool = False) -> View:
+    """It records no item, so it needs an `earlier` look for what that saw. Raises Unreadable."""
     book = store.load(workspace)
     for _ in range(3):
         seen = earlier.items if earlier and earlier.book.edition in ("", book.edition) else {}
         unwritten = {ref: item for ref, item in seen.items() if not item.first}
-        view = View(book, *evidence.review(workspace, unwritten | book.items, time.time()))
+        found = evidence.review(workspace, unwritten | book.items, time.time(), may_write=may_write)
+        view = View(book, *found)
         # Evidence is recorded before its source goes, so what seems to have vanished may be there.
         if not view.unrecorded or (book := store.load(workspace)) == view.book:
             break
@@ -56,7 +57,7 @@ def look(workspace: Workspace, earlier: View | None = None) -> View:
 
 def look_and_record(workspace: Workspace) -> View:
     """Keep what the evidence shows, where that can be done, so that it need not be read again."""
-    view = look(workspace)
+    view = look(workspace, may_write=True)
     if view.items != view.book.items:
         with suppress(OSError):
             with store.editing(workspace, within=1) as items:
@@ -67,4 +68,4 @@ def look_and_record(workspace: Workspace) -> View:
 
 def refresh(workspace: Workspace, items: Items) -> None:
     """For one who is editing the store."""
-    items.update(evidence.review(workspace, items, time.time())[0])
+    items.update(evidence.review(workspace, items, time.time(), may_write=True)[0])

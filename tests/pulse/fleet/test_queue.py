@@ -103,6 +103,20 @@ def test_what_vanishes_is_unknown_and_what_is_damaged_stays(workspace):
     assert changes(follower.read()) == [("changed", "strikes", "unknown")]
 
 
+def test_many_counts_are_read_again_only_when_one_has_changed(workspace, monkeypatch):
+    strike_out(workspace, 2)
+    for number in range(201):
+        strikes.count(workspace, strikes.Subject(f"k{number}", "", ""), "", "")
+    os.utime("work/.pulse/strikes", (1, 1))
+    reading.look_and_record(workspace)
+    with monkeypatch.context() as patch:
+        patch.delattr(strikes, "read_all")
+        patch.setattr("pulse.fleet.queue.count_index._remembered", {})
+        assert open_items(workspace) == ([], [])
+    strike_out(workspace, 1)
+    assert [item.kind for item in open_items(workspace)[0]] == ["strikes"]
+
+
 def test_following_writes_nothing_and_repeats_nothing(workspace):
     ask(workspace, "one?")
     strike_out(workspace)
