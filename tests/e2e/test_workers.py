@@ -55,6 +55,13 @@ def test_work_is_progress_until_its_output_can_be_read(process):
     assert (look().moved, look().signal) == (moved.moved, "output")
 
 
+def test_the_watchers_own_words_in_a_shared_log_are_not_progress(pulse, process):
+    watch = ("watch", "--pid", process.pid, "--threshold", "200ms", "--every", "50ms", "--json")
+    with open("log", "a") as log:
+        pulse(*watch, "--exit-on-alert", stdout=log)
+    assert json.loads(Path("log").read_text().splitlines()[-1])["signal"] == "activity"
+
+
 def test_polling_is_not_work():
     assert not has_worked(0.1, 100_000, 30) and not has_worked(0.01, 0, 0.05)
     assert has_worked(3, 0, 30) and has_worked(0, 10**7, 30)

@@ -66,7 +66,7 @@ class ProcessWorker(Worker):
         except psutil.Error:
             return {}
         by_path = {file.path: file.fd for file in opened if file.fd in (1, 2)}
-        return {fd: path for path, fd in by_path.items() if os.access(path, os.R_OK)}
+        return {fd: path for path, fd in by_path.items() if _speaks_for_it(path)}
 
     def _measure_work(self, now: float) -> None:
         tree = reader.sample(self.pids())
@@ -79,6 +79,15 @@ class ProcessWorker(Worker):
             self.notes |= used
         if worked:
             self.progress = self.progress._replace(moved=now, text="it computed or moved data")
+
+
+def _speaks_for_it(path: str) -> bool:
+    """Not if the watcher writes there too: its own alerts would pass for progress."""
+    try:
+        shared = any(os.path.samestat(os.stat(path), os.fstat(fd)) for fd in (1, 2))
+    except OSError:
+        return False
+    return os.access(path, os.R_OK) and not shared
 
 
 def has_worked(cpu_s: float, io_bytes: float, elapsed: float) -> bool:
