@@ -1,5 +1,6 @@
 """The table of `pulse top`: drawn by rich on a terminal, and as plain lines off one."""
 
+import os
 import signal
 import time
 from collections import Counter
@@ -53,6 +54,9 @@ def keep_drawing(overview: Overview, look: Callable[[], Overview], every: float)
         Live(console=console, screen=True, auto_refresh=False) as live,
     ):
         while True:
+            # rich would believe $LINES, and one that is stale scrolls the table off the screen.
+            if all(size := os.get_terminal_size(1)):
+                console.size = size
             live.update(_screen(overview, console, console.height), refresh=True)
             time.sleep(every)
             overview = look()

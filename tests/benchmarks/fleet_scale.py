@@ -52,15 +52,16 @@ def measure(title, empty, full):
 
 
 def spawn(*words):
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    return subprocess.Popen([PULSE, *words], **streams)
+    with open("said", "a") as said:
+        quiet = subprocess.DEVNULL
+        return subprocess.Popen([PULSE, *words], stdin=quiet, stdout=quiet, stderr=said)
 
 
 def wait_for(pattern):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 120
     while len(list(Path().glob(pattern))) < LIVE:
         if time.monotonic() > deadline:
-            sys.exit(f"fewer than {LIVE} of {pattern}")
+            sys.exit(f"fewer than {LIVE} of {pattern}:\n{Path('said').read_text()[-2000:]}")
         time.sleep(0.5)
     time.sleep(3)
 

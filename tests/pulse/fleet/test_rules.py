@@ -198,6 +198,14 @@ def test_each_failure_is_told_once_even_if_written_down_late(places, project):
     assert [runs_told(places, NINE + wait) for wait in (6, 7, 500, 600)] == [["late"], [], [], []]
 
 
+def test_a_project_whose_work_folder_is_hidden_is_heard(places, project, pulse, monkeypatch):
+    write(places, FAILED)
+    (project / ".work" / ".pulse").mkdir(parents=True)
+    run = pulse.json("run", "--", "no-such-program")["run"]
+    monkeypatch.setenv("PULSE_WORK_DIR", str(project / "elsewhere"))
+    assert runs_told(places, time.time()) == [run]
+
+
 def test_a_cooldown_holds_news_and_drops_none(places, project):
     write(places, FAILED | {"cooldown_minutes": 60})
     end(project, "first", NINE)
