@@ -20,13 +20,23 @@ def open_regular(path: StrPath, flags: int = os.O_RDONLY, mode: int = 0o600) -> 
     if flags & (os.O_WRONLY | os.O_RDWR):
         refuse_link(path)
         flags |= _NO_FOLLOW
-    fd = os.open(path, flags | _BINARY | _NO_WAIT, mode)
+    fd = _open(path, flags | _BINARY | _NO_WAIT, mode)
     kind = os.fstat(fd).st_mode
     if not stat.S_ISREG(kind):
         os.close(fd)
         what = "is a folder" if stat.S_ISDIR(kind) else "is not a regular file"
         raise OSError(errno.EINVAL, what, os.fspath(path))
     return fd
+
+
+def _open(path: StrPath, flags: int, mode: int) -> int:
+    # Windows also refuses for the moment in which a file is being replaced.
+    deadline = time.monotonic() + 0.5
+    while os.name == "nt" and time.monotonic() < deadline and not os.path.isdir(path):
+        with suppress(PermissionError):
+            return os.open(path, flags, mode)
+        time.sleep(0.005)
+    return os.open(path, flags, mode)
 
 
 def refuse_link(path: StrPath) -> None:

@@ -22,7 +22,7 @@ def main() -> NoReturn:
         with suppress(OSError):
             stream.flush()
     # An orderly shutdown would wait for any thread still stuck on a silent peer or reader.
-    os._exit(code)
+    os._exit(code - (code >> 31 << 32))  # Windows' codes have 32 bits, and this takes them signed.
 
 
 def dispatch(words: list[str]) -> int:
@@ -78,3 +78,7 @@ def _prepare_streams() -> None:
             setattr(sys, name, os.fdopen(null, "w" if fd else "r"))
         elif fd and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if sys.platform == "win32":
+        from pulse.platform.windows.streams import prepare_streams
+
+        prepare_streams()

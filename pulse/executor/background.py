@@ -56,6 +56,8 @@ class Background:
         return Run(self._workspace, self._heard["run"]) if "run" in self._heard else None
 
     def wait(self, within: float | None = None) -> bool:
+        while within is None and os.name == "nt" and not self._over.wait(0.1):
+            pass  # There Ctrl+C does not break into a wait, and is raised only between two.
         return self._over.wait(within)
 
     def result(self) -> Result:

@@ -1,6 +1,7 @@
 """The end of a run's output, as plain lines within a size."""
 
 import os
+import sys
 
 from pulse_io.files import open_regular
 from pulse_io.text import plain, sniff
@@ -13,7 +14,12 @@ def last_lines(data: bytes, count: int) -> list[str]:
     if not data or not count:
         return []
     encoding, skip = sniff(data)
-    lines = data[skip:].decode(encoding, "replace").removesuffix("\n").rsplit("\n", count)
+    text = data[skip:].decode(encoding, "replace")
+    if sys.platform == "win32" and encoding == "utf-8":
+        from pulse.platform.windows.console import as_text
+
+        text = as_text(data)
+    lines = text.removesuffix("\n").rsplit("\n", count)
     return [plain(line).rstrip() for line in lines[-count:]]
 
 

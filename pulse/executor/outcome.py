@@ -34,6 +34,9 @@ _NO_TERMINAL = (
     rb"|could not read (Username|Password)"
 )
 _KILLED = 128 + 9
+_ONLY_IN_CMD = ("assoc", "call", "for", "if", "mklink", "pause", "ver", "vol")
+_BUILT_IN = {"cat", "cd", "cls", "copy", "cp", "del", "dir", "echo", "erase", "ls", "md", "mkdir"}
+_BUILT_IN |= {"move", "mv", "pwd", "rd", "ren", "rm", "rmdir", "set", "sleep", "start", "type"}
 #: With these causes, recent output is a sign of work. A server's log lines are not.
 _MAY_BE_WORK = ("busy", "sleeping", "network", "pipe", "unknown")
 _MAY_PASS = ("sleeping", "network", "lock")
@@ -56,7 +59,10 @@ def _through_a_shell(spec: Spec) -> list[str] | None:
     """pulse runs a program, not a line of shell. This is the command for one who meant a line."""
     first, *others = spec.command
     if spec.shell == "powershell":
-        built_in = first.lower() in ("dir", "echo", "type", "copy", "del", "cd", "set", "mkdir")
+        switches = any(len(word) == 2 and word[0] == "/" for word in others)
+        if first.lower() in _ONLY_IN_CMD or (first.lower() in _BUILT_IN and switches):
+            return ["cmd", "/c", *spec.command]
+        built_in = first.lower() in _BUILT_IN
         cmdlet = first[0].isupper() and "-" in first
         line = first if not others else quoting.join(spec.command, "powershell")
         wanted = built_in or cmdlet or " " in first

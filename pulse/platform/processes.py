@@ -10,6 +10,8 @@ from pulse.platform.model import DETACHED, MARKER_VARIABLE, Process
 # PULSE_BACKEND=portable runs the back end of macOS and the BSDs on Linux, to test it there.
 if not TYPE_CHECKING and sys.platform == "linux" and os.environ.get("PULSE_BACKEND") != "portable":
     from pulse.platform import linux as table
+elif sys.platform == "win32":
+    from pulse.platform.windows import table
 else:
     from pulse.platform import portable as table
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import psutil
 
+from pulse.platform import processes
 from pulse.platform.evidence.model import Process, State, Target, Thread
 
 _MISSING = "this system does not show what a process is waiting on"
@@ -30,10 +31,13 @@ def live_variable(pid: int, name: str) -> str | None:
 
 
 def _describe(process: psutil.Process) -> Process:
+    # On Windows psutil is slow to find a parent, and under Wine it cannot read a name.
+    if not (known := processes.inspect(process.pid)):
+        raise psutil.NoSuchProcess(process.pid)
     found = Process(
         process.pid,
-        process.ppid(),
-        process.name(),
+        known.parent,
+        known.name,
         started=process.create_time(),
         threads=(_wait(process),),
         missing=_MISSING,
