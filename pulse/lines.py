@@ -24,6 +24,10 @@ def words_of(line: str, shell: Shell) -> list[str]:
     """The line's own words if it needs no shell, so that a run is called after its program."""
     line = line.strip()
     if shell == "powershell":
+        from pulse.platform.windows.programs import plain_words
+
+        if os.name == "nt" and (words := plain_words(line)):
+            return words
         return ["powershell" if os.name == "nt" else "pwsh", "-NoProfile", "-Command", line]
     if len(line) <= _LONGEST_SPLIT and re.fullmatch(rf"{_PLAIN_WORD}(?: +{_PLAIN_WORD})*", line):
         words = shlex.split(line)

@@ -63,7 +63,8 @@ def test_a_port_that_is_someone_elses_is_refused(pulse):
         assert pulse("start", "--port", other.getsockname()[1], "--", *UNTIL_DONE).returncode == 1
 
 
-def test_with_ends_its_service(pulse, port):
+def test_with_ends_its_service(pulse, port, monkeypatch):
+    monkeypatch.delenv("SHELL", raising=False)
     test = python(f"import socket; socket.create_connection(('127.0.0.1', {port})); exit(5)")
     done = pulse("with", "--start", f"python server.py {port}", "--port", port, "--", *test)
     assert done.returncode == 5, done.stderr

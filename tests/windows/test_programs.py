@@ -45,6 +45,23 @@ def test_what_cannot_be_run(find, name, number):
     assert refusal.value.errno == number
 
 
+@pytest.mark.parametrize(
+    ("line", "plain"),
+    [
+        ("npm  run dev --port=80", True),
+        ("npm run dev; exit", False),
+        ("npm run $task", False),
+        ("Get-ChildItem -Recurse", False),
+        ("sort names.txt", False),
+    ],
+)
+def test_which_lines_need_no_powershell(project, monkeypatch, line, plain):
+    for name in ("npm.cmd", "sort.exe"):
+        (project / name).touch()
+    monkeypatch.setenv("PATH", str(project))
+    assert programs.plain_words(line) == (line.split() if plain else None)
+
+
 @given(words.filter(lambda word: " " in word))
 def test_quoting_agrees_with_the_standard_library(word):
     assert programs.quote(word) == subprocess.list2cmdline([word])

@@ -16,6 +16,9 @@ _RUNNABLE = (".com", ".exe", *_BATCH)
 _LONGEST_LINE, _LONGEST_BATCH_LINE = 32766, 8191
 #: cmd has no escape for a percent sign. Followed by an empty slice of %cd%, it opens no variable.
 _PERCENT = "%%cd:~,%"
+#: To PowerShell these are cmdlets, even where PATH has a program of the same name.
+_ALIASES = r"cat|clear|compare|cp|curl|diff|dir|echo|fc|kill|ls|mkdir|more|mv|ps|pwd|rm|rmdir|sc"
+_ALIASES += r"|sleep|sort|start|tee|type|wget|where|write"
 
 
 class Invocation(NamedTuple):
@@ -58,6 +61,23 @@ def find(name: str, cwd: str, environment: Mapping[str, str]) -> str:
     if has_folder and os.path.isdir(os.path.join(cwd, name)):
         raise OSError(errno.EACCES, "is a folder", name)
     raise OSError(errno.ENOENT, "command not found", name)
+
+
+def plain_words(line: str) -> list[str] | None:
+    """The words of a line of PowerShell that only calls a program on PATH, else None.
+
+    Such a line is better off with no shell. PowerShell would turn its exit code into 1, and take
+    `npm` for npm.ps1, which its default policy forbids.
+    """
+    if not re.fullmatch(r"\w[\w+=:./\\ -]*", line):
+        return None
+    words = line.split()
+    try:
+        found = find(words[0], os.getcwd(), os.environ)
+    except OSError:
+        return None
+    is_program = found.lower().endswith(_RUNNABLE) and not re.fullmatch(_ALIASES, words[0].lower())
+    return words if is_program else None
 
 
 def quote(word: str) -> str:
