@@ -39,16 +39,16 @@ def finish_many():
             history.write(entries.replace(model, run))
 
 
-def measure(title, empty, full):
+def measure(title, empty, full, *more):
     print(title)
-    for command in ("ps", "queue", "metrics"):
+    for command in ("ps", "queue", "metrics", *more):
         times = {empty: [], full: []}
         for _ in range(ROUNDS):
             for folder, samples in times.items():
-                samples.append(timing.seconds([PULSE, command], cwd=folder, check=True))
+                samples.append(timing.seconds([PULSE, *command.split()], cwd=folder, check=True))
         # The best of each, since the runs themselves keep the machine busy at odd moments.
         alone, among = (min(samples) * 1000 for samples in times.values())
-        print(f"  {command:<8} {alone:6.1f} ms empty {among:7.1f} ms full {among / alone:6.2f} x")
+        print(f"  {command:<24} {alone:6.1f} ms empty {among:7.1f} ms full {among / alone:6.2f} x")
 
 
 def spawn(*words):
@@ -82,7 +82,7 @@ def main():
                 runs = os.listdir(PRIVATE / "live")
                 for run in runs:
                     (PRIVATE / "runs" / run / "progress").write_text("42/100 units\n")
-                measure("runs that report a count", empty, full)
+                measure("runs that report a count", empty, full, "metrics --threshold 30m")
                 for run in runs:
                     started.append(spawn("watch", run, "--threshold", "30m", "--every", "1m"))
                 wait_for("work/.pulse/runs/job*/arm.json")
