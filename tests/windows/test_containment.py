@@ -82,6 +82,14 @@ def test_a_killed_pulse_takes_the_tree_with_it_and_is_lost(pulse, actor):
     assert pulse("reap").returncode == 0
 
 
+def test_killing_only_the_launcher_ends_the_tree(actor):
+    """pulse.exe merely starts Python, and is what a caller's own timeout kills."""
+    with subprocess.Popen(["pulse", "run", "--", *actor("orphan", "detached")]) as launcher:
+        tree = started("root"), started("child")
+        launcher.kill()
+    assert gone(*tree)
+
+
 def test_the_memory_limit_counts_the_tree(pulse):
     hog = python("import time; kept = b'x' * (200 << 20); time.sleep(80)")
     parent = python(f"import subprocess; subprocess.run({hog!r})")
@@ -184,7 +192,7 @@ def test_keep_background_spares_a_child_and_goes_on_logging(pulse, actor):
 
 
 def test_a_service_and_its_orphan_outlive_the_run_that_started_them(pulse, actor):
-    start = [*PULSE, "start", "--name", "web", "--grace", "1", "--", *actor("orphan", "detached")]
+    start = ["pulse", "start", "--name", "web", "--grace", "1", "--", *actor("orphan", "detached")]
     script = (
         "import os, subprocess, time\n"
         f"subprocess.run({start!r}, check=True)\n"

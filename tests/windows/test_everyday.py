@@ -131,6 +131,15 @@ def test_guard_reads_powershell(pulse, monkeypatch):
     assert pulse("guard", "Get-Content app.log -Tail 20").returncode == 0
 
 
+def test_a_hook_denies_a_command_that_never_ends(pulse):
+    call = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "cwd": str(Path.cwd())}
+    call["tool_input"] = {"command": "tail -f \u65e5\u672c.log"}
+    done = pulse("hook", "claude", input=json.dumps(call, ensure_ascii=False))
+    answer = json.loads(done.stdout)["hookSpecificOutput"]
+    assert answer["permissionDecision"] == "deny"
+    assert "\u65e5\u672c.log" in answer["permissionDecisionReason"]
+
+
 def test_clean_removes_a_finished_run(pulse):
     log = pulse.json("run", "--", *python("print(1)"))["log"]
     assert pulse("clean", "--older-than", "0").returncode == 0
