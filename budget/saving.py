@@ -21,9 +21,10 @@ class Saved(NamedTuple):
     summary: Digest | DiffStat
 
     def to_json(self) -> dict[str, object]:
-        summaries: dict[str, object] = {"digest": None, "diff": None}
-        summaries["digest" if isinstance(self.summary, Digest) else "diff"] = self.summary.to_json()
-        return {"path": self.path, "size_bytes": self.size_bytes, **summaries}
+        saved: dict[str, object] = {"path": self.path, "size_bytes": self.size_bytes}
+        if isinstance(self.summary, Digest):
+            return saved | {"digest": self.summary.to_json()["lines"], "diff": None}
+        return saved | {"digest": [], "diff": self.summary.to_json()}
 
 
 def save(stream: BinaryIO, folder: StrPath, *, limits: Limits = DEFAULTS) -> Saved:

@@ -105,7 +105,7 @@ def _forget_old_counts(workspace: Workspace) -> None:
     if _counts(workspace) > 2 * _COUNTS_KEPT:
         ours = [each for each in strikes.read_all(workspace)[0] if each.run is None]
         for old in ours[:-_COUNTS_KEPT]:
-            strikes.clear(workspace, old.subject)
+            strikes.clear(workspace, old.subject, "its count was too old to keep")
 
 
 def _count(event: Event, workspace: Workspace, ended: Outcome) -> str:

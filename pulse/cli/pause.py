@@ -1,6 +1,7 @@
 """`pulse pause`."""
 
 import os
+import time
 
 from pulse import units
 from pulse.cli import output
@@ -13,6 +14,7 @@ from pulse.watcher.model import MAX_PAUSE_S
 from pulse.watcher.status import Onlooker
 from pulse.watcher.subject import RunSubject
 from pulse.workspace import Workspace
+from pulse_io.files import replace_file
 
 
 class Pause(Command):
@@ -32,16 +34,19 @@ class Pause(Command):
             raise UsageError("--clear cannot go with --for or --reason")
         if not (self.clear or (self.for_ and self.reason)):
             raise UsageError("say how long and why, as in `--for 10m --reason rate-limit`")
-        run, until = self._run(), None
-        if self.for_ and self.reason:
-            until = _declare(run, self.for_, self.reason)
+        workspace, until = Workspace.find(), None
+        if self.run and self.run in _workers(workspace):
+            name, until = self.run, _pause_worker(workspace, self.run, self.for_, self.reason)
+        elif self.for_ and self.reason:
+            name, until = (run := self._run()).id, _declare(run, self.for_, self.reason)
         else:
+            name = (run := self._run()).id
             pause.clear(run)
-        value = {"run": run.id, "paused": bool(until), "until_at": until, "reason": self.reason}
+        value = {"run": name, "paused": bool(until), "until_at": until, "reason": self.reason}
         if self.json:
             output.emit(value)
         else:
-            output.say(f"{run.id} is " + (f"paused until {until}" if until else "not paused"))
+            output.say(f"{name} is " + (f"paused until {until}" if until else "not paused"))
         return 0
 
     def _run(self) -> Run:
@@ -52,6 +57,20 @@ class Pause(Command):
         # The job may have changed folder, so its own file shows the way to its workspace.
         work, found, _ = os.environ.get("PULSE_PAUSE", "").rpartition(f"{os.sep}.pulse{os.sep}")
         return records.find(Workspace(work, chosen=True) if found else Workspace.find(), own)
+
+
+def _workers(workspace: Workspace) -> list[str]:
+    folder = workspace.private("workers")
+    return os.listdir(folder) if os.path.isdir(folder) else []
+
+
+def _pause_worker(
+    workspace: Workspace, worker: str, seconds: float | None, reason: str | None
+) -> str | None:
+    until = units.utc(time.time() + seconds) if seconds else None
+    line = f"PAUSE_UNTIL={until} RUN={worker} REASON={reason}\n" if until else ""
+    replace_file(os.path.join(workspace.make(".pulse", "workers", worker), "pause"), line.encode())
+    return until
 
 
 def _declare(run: Run, seconds: float, reason: str) -> str:

@@ -33,7 +33,7 @@ class Strikes(ChoiceOptions):
             lines.append(f"recorded in STATE.md; the count starts again: {out[-1].subject.title}")
         if self.clear:
             for tally in tallies:
-                strikes.clear(workspace, tally.subject)
+                strikes.clear(workspace, tally.subject, "`pulse strikes --clear` was run")
             lines.append(f"cleared {units.show_count(len(tallies), 'count')}")
             tallies = []
         value = {"strikes": [_as_json(tally) for tally in tallies], "problems": problems}
@@ -49,7 +49,7 @@ def _as_json(tally: Tally) -> dict[str, object]:
         "command": subject.command,
         "cwd": subject.cwd,
         "assumption": subject.assumption,
-        "count": tally.strikes,
+        "strikes": tally.strikes,
         "error": tally.error,
         "run": tally.run,
         "failed_at": units.utc(tally.time),

@@ -68,7 +68,9 @@ class Gauges:
 
     def look_for_pause(self) -> float:
         run = self._recorder.run
-        if os.path.isfile(run.file("pause")) and os.path.getsize(run.file("pause")):
+        # The watcher's code is loaded only for a job that has declared a pause or asked something.
+        declared = os.path.isfile(run.file("pause")) and os.path.getsize(run.file("pause"))
+        if declared or os.path.isdir(run.file("waits")):
             from pulse.watcher import pause
 
             if pause.in_force(run, self._spec):

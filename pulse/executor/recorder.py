@@ -122,7 +122,9 @@ def save(run: Run, record: Record) -> None:
 def amend(run: Run, result: Result) -> None:
     """Add what is known only once the supervisor has gone: strikes, and earlier tries."""
     with suppress(OSError, stored.Unreadable):
-        save(run, run.read()._replace(result=result))
+        record = run.read()
+        run.workspace.make(".pulse", "runs", run.id)
+        save(run, record._replace(result=result))
 
 
 def close_books(run: Run, spec: Spec, result: Result) -> None:

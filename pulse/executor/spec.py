@@ -86,7 +86,9 @@ class Spec(NamedTuple):
         for field in self._fields[2 : self._fields.index("timeout_source")]:
             value, flag = getattr(self, field), "--" + field.replace("_", "-")
             if field == "timeout":
-                spelled = _spell_timeout(value, self.timeout_source)
+                # A watched run had no timeout, and must not get the default one next time.
+                source = self.timeout_source or ("given" if self.watched else None)
+                spelled = _spell_timeout(value, source)
                 words += [flag, spelled] if spelled else []
             elif value is True:
                 words.append(flag)

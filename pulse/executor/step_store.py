@@ -53,6 +53,7 @@ def load(file: str) -> StepRecord | None:
 
 
 def save(workspace: Workspace, record: StepRecord) -> None:
+    workspace.make(".pulse", "steps")
     value = record._asdict() | {"spec": record.spec.to_json()}
     stored.save(path(workspace, record.spec.step or ""), VERSION, value, durable=True)
 

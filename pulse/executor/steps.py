@@ -209,7 +209,7 @@ class Step:
         with self._trying("the step's record"):
             if self._writable:
                 first_run = self._last.first_run if self._last else now
-                seal = stored.make_seal(self._workspace.private("steps"))
+                seal = stored.make_seal(self._workspace.make(".pulse", "steps"))
                 self._last = StepRecord(
                     self._spec, status, first_run, now, seal, self._produces, self._inputs, outputs
                 )

@@ -26,7 +26,6 @@ WAYS_ON = {
     "help": "ask for help",
 }
 HOW_TO_CHOOSE = "pulse strikes --choice WAY --ruled-out 'what you learnt'"
-_CLEARED = "it succeeded, or `pulse strikes --clear` was run"
 
 
 class Subject(NamedTuple):
@@ -106,7 +105,7 @@ def count(
     return tally
 
 
-def clear(workspace: Workspace, subject: Subject, why: str = _CLEARED) -> None:
+def clear(workspace: Workspace, subject: Subject, why: str = "it succeeded") -> None:
     """Raises OSError or `stored.Unreadable`: a file that we cannot read is not ours to delete."""
     if tally := read(workspace, subject):
         if tally.out:

@@ -18,7 +18,7 @@ from pulse_io.files import explain
 
 
 class Check(NamedTuple):
-    check: Literal["processes", "port", "output", "strays", "state", "git"]
+    kind: Literal["processes", "port", "output", "strays", "state", "git"]
     status: Literal["holds", "broken", "unverifiable"]
     reason: str
     next: str | None = None

@@ -69,32 +69,30 @@ class Place(NamedTuple):
         """
         path = self.file(name)
         value = stored.load(path, VERSION)
-        if value is None or value.get("seal") != self._seal() or not _is_mine(path):
+        if value is None or not self._is_ours(value, path):
             return None
         return _checked(Arm(value), path) if self.subject.is_ours() else None
 
     def save(self, arm: Arm, name: str = "arm.json") -> None:
         """Raises OSError."""
         self.subject.prepare()
-        stored.save(self.file(name), VERSION, arm | {"seal": self._seal()})
+        stored.save(self.file(name), VERSION, arm | {"seal": stored.make_seal(self.subject.folder)})
 
     def describe(self) -> str:
         return shown(self.file("arm.json"))
 
-    def _seal(self) -> str:
-        return str(os.stat(self.subject.folder).st_ino)
-
-
-def _is_mine(path: str) -> bool:
-    return not hasattr(os, "getuid") or os.lstat(path).st_uid == os.getuid()
+    def _is_ours(self, value: dict[str, Any], path: str) -> bool:
+        mine = not hasattr(os, "getuid") or os.lstat(path).st_uid == os.getuid()
+        return mine and stored.is_sealed(self.subject.folder, value.get("seal"))
 
 
 def _checked(arm: Arm, path: str) -> Arm:
     try:
-        for key, default in Arm().items():
-            kinds = (dict, type(None)) if default is None else type(default)
-            if not isinstance(arm[key], (int, float) if kinds is float else kinds):
-                raise TypeError(f"{key} is {type(arm[key]).__name__}")
+        arm.check_types()
+        if not all(
+            isinstance(arm[key], dict | None) for key, usual in Arm().items() if usual is None
+        ):
+            raise TypeError("a part of it is not an object")
         arm.recall_alerted()
         if not all(each["channel"] and each["alert"]["reason"] for each in arm.undelivered):
             raise ValueError("an undelivered alert is empty")

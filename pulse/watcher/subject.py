@@ -9,7 +9,6 @@ from pulse.diagnose import Diagnosis, Scene
 from pulse.errors import PulseError
 from pulse.executor import excerpt, summary
 from pulse.executor.records import Record, Run
-from pulse.executor.spec import Spec
 from pulse.platform import locks, processes
 from pulse.watcher import attempts, pause
 from pulse.watcher.model import Evidence, Life, Pause, Policy, Progress, Recovery
@@ -173,18 +172,11 @@ def _recovery(run: Run, record: Record) -> Recovery:
     except (PulseError, OSError):
         made = in_flight = None
     commands = {
-        "restart": _restart(spec._replace(attempt_of=run.id)),
+        "restart": spec.again(attempt_of=run.id),
         "resume": quoting.join(["pulse", "resume", "--run", "--attempt-of", run.id], spec.shell),
     }
     stop = f"pulse stop {run.id}"
     return Recovery(made, in_flight, _has_checkpoint(run), commands, spec.cwd, stop)
-
-
-def _restart(spec: Spec) -> str:
-    if spec.service is not None:
-        return quoting.join(["pulse", "start", *spec.flags(), "--", *spec.command], spec.shell)
-    # A watched run had no timeout, and must not get the default one next time.
-    return spec.again(timeout_source=spec.timeout_source or "given")
 
 
 def _has_checkpoint(run: Run) -> bool | None:

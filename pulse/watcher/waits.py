@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pulse.executor.records import Run
 from pulse.platform import locks
 from pulse.watcher.model import Pause
-from pulse_io.files import append_line
 
 _STALE_S = 60
 
@@ -27,9 +26,6 @@ def waiting(run: Run, ref: str, seconds: float) -> Iterator[Callable[[], None]]:
     def touch() -> None:
         with suppress(OSError):
             os.utime(path)
-            # The executor looks for a pause only while this file is not empty.
-            if not os.path.getsize(run.file("pause")):
-                append_line(run.file("pause"), "")
 
     with ExitStack() as stack:
         with suppress(OSError):

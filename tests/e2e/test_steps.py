@@ -157,7 +157,7 @@ def test_wrap_up_names_each_thing_that_does_not_hold(pulse):
     with socket.create_server(("127.0.0.1", 0)) as server:
         asked = ("wrap-up", "--output", "report.json", "--port", server.getsockname()[1])
         checks = pulse.json(*asked, "--git")["checks"]
-    broken = {check["check"] for check in checks if check["status"] == "broken"}
+    broken = {check["kind"] for check in checks if check["status"] == "broken"}
     assert broken == {"processes", "port", "output", "strays", "state", "git"}
 
     front.terminate()

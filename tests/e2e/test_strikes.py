@@ -11,7 +11,7 @@ def test_the_third_failure_says_to_stop_and_the_default_still_runs_a_fourth(puls
     runs = [pulse("run", *NOISY) for _ in range(4)]
     assert ["shrink the scope" in run.stderr for run in runs] == [False, False, True, True]
     assert runs[3].returncode == 1
-    assert pulse.json("strikes")["strikes"][0]["count"] == 4
+    assert pulse.json("strikes")["strikes"][0]["strikes"] == 4
     pulse("strikes", "--clear")
     assert pulse.json("strikes")["strikes"] == []
 
