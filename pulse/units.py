@@ -61,11 +61,6 @@ def one_of(*choices: str) -> Callable[[str], str]:
     return parse
 
 
-def boolean(text: str) -> bool:
-    yes, no = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
-    return one_of(*yes, *no)(text) in yes
-
-
 def pattern(text: str) -> str:
     """A regular expression, checked and kept as text."""
     try:

@@ -20,7 +20,7 @@ class Workspace(NamedTuple):
         git_root = _git_root(here)
         if chosen := os.environ.get("PULSE_WORK_DIR"):
             return cls(os.path.abspath(chosen), git_root, chosen=True)
-        return cls(_work_folder(git_root or here), git_root)
+        return cls(work_folder(git_root or here), git_root)
 
     @property
     def root(self) -> str:
@@ -68,7 +68,7 @@ class Workspace(NamedTuple):
         return path
 
 
-def _work_folder(root: str) -> str:
+def work_folder(root: str) -> str:
     """`work`, unless making it would break the project. Then `.work`, which tools pass over."""
     usual, hidden = os.path.join(root, "work"), os.path.join(root, ".work")
     if os.path.exists(os.path.join(usual, ".pulse")):

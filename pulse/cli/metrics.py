@@ -31,7 +31,7 @@ class Metrics(Command):
             _publish(self.output, text)
         if self.json:
             found = [sample._asdict() for sample in samples]
-            output.emit({"metrics": found, "output": self.output, "problems": problems})
+            output.emit({"metrics": found, "path": self.output, "problems": problems})
         elif self.output is None:
             # As bytes: the format is UTF-8 with bare newlines, whatever the system's habits.
             sys.stdout.buffer.write(output.inert(text).encode())

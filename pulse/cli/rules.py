@@ -119,7 +119,7 @@ class List(PlaceOptions):
             lines = [f"no rules in {shown(self.places.rules)}; for example: {example}"]
         problems = invalid + _project_problems(self, rules)
         listed = [wording.public(rule.raw) for rule in rules]
-        value = {"rules": listed, "file": self.places.rules, "problems": problems}
+        value = {"rules": listed, "path": self.places.rules, "problems": problems}
         output.report(self.json, value, wording.within_budget(lines, "with --json"))
         _say_all(problems)
         return int(bool(invalid))

@@ -39,7 +39,7 @@ class List(PlaceOptions):
         if not found:
             lines = [f"no projects; next: {self.suggest('project', 'add', 'PATH')}"]
         projects = [{"project": name, "state": state, "path": path} for name, state, path in found]
-        value = {"projects": projects, "file": self.places.manifest}
+        value = {"projects": projects, "path": self.places.manifest}
         output.report(self.json, value, wording.within_budget(lines, "with --json"))
         return 0
 

@@ -40,8 +40,7 @@ class Stop(Command):
 def _lines(stops: list[stopping.Stop]) -> list[str]:
     failures_first = sorted(stops, key=lambda each: each.ok)
     lines = [line for each in failures_first for line in stopping.words(each)]
-    # `fit` keeps the last lines, and here the first matter most.
-    kept = excerpt.fit(lines[:_MOST_LINES][::-1], _BUDGET)[::-1]
+    kept = excerpt.fit_first(lines[:_MOST_LINES], _BUDGET)
     if len(kept) < len(lines):
         kept.append(f"and {len(lines) - len(kept)} more lines, which --json gives")
     return kept or ["nothing is running"]

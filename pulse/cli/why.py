@@ -95,8 +95,7 @@ def _words(found: Diagnosis) -> list[str]:
     lines += [f"evidence: {fact}" for fact in found["evidence"]]
     lines += [f"at: {frame}" for frame in found["stack"]]
     lines = [f"  {one_line(line, 500)}" for line in lines[:60]]
-    # `fit` keeps the last lines, and here the first matter most.
-    return excerpt.fit(lines[::-1], _WORDS_BUDGET)[::-1]
+    return excerpt.fit_first(lines, _WORDS_BUDGET)
 
 
 def _next(step: str) -> str:

@@ -48,6 +48,11 @@ def fit(lines: list[str], budget: int) -> list[str]:
     return kept[::-1]
 
 
+def fit_first(lines: list[str], budget: int) -> list[str]:
+    """The same for lines of which the first matter most."""
+    return fit(lines[::-1], budget)[::-1]
+
+
 def _shortened(line: bytes, width: int) -> str:
     if len(line) <= width:
         return line.decode()

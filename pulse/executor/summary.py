@@ -24,7 +24,7 @@ class Summary(NamedTuple):
 
 
 def summarize(result: Result, *, with_tail: bool = False) -> Summary:
-    before, after = _first_that_fit(_findings(result), _FINDINGS_BUDGET), _closing(result)
+    before, after = excerpt.fit_first(_findings(result), _FINDINGS_BUDGET), _closing(result)
     room = _BUDGET - _size(before + after)
     tail = result.tail if with_tail else []
     # The digest is worth more than the tail, so it takes its room first. A line in both is
@@ -103,12 +103,8 @@ def _digest(result: Result, already_shown: set[str], room: int) -> list[str]:
     rest = [line for line in result.digest if " ".join(line["text"].split()) not in already_shown]
     width = len(str(rest[-1]["number"])) if rest else 0
     lines = [f"  {line['number']:>{width}}| {plain(line['text'])}" for line in rest]
-    kept = _first_that_fit(lines, min(_DIGEST_BUDGET, room - 200))
+    kept = excerpt.fit_first(lines, min(_DIGEST_BUDGET, room - 200))
     return ["from the log:", *kept] if kept else []
-
-
-def _first_that_fit(lines: list[str], budget: int) -> list[str]:
-    return excerpt.fit(lines[::-1], budget)[::-1]
 
 
 def _listed(processes: list[dict[str, Any]], count: int) -> str:

@@ -44,6 +44,10 @@ class Row(NamedTuple):
     strikes: int
     last_line: str
 
+    def to_json(self) -> dict[str, object]:
+        # It is `count` in every other result, but a tuple has a method of that name.
+        return {"count" if key == "done" else key: value for key, value in self._asdict().items()}
+
 
 class Overview(NamedTuple):
     #: Those that need a person come first, then the oldest.
@@ -51,7 +55,7 @@ class Overview(NamedTuple):
     problems: list[str]
 
     def to_json(self) -> dict[str, Any]:
-        return {"runs": [row._asdict() for row in self.rows], "problems": self.problems}
+        return {"runs": [row.to_json() for row in self.rows], "problems": self.problems}
 
 
 def policy_for(threshold: float | None) -> Policy | None:

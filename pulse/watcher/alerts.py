@@ -9,12 +9,11 @@ from pulse.executor.strikes import WAYS_ON
 from pulse.units import show_count, show_duration, utc
 from pulse.watcher.channels import Message
 from pulse.watcher.model import Evidence, Wake
-from pulse_io.files import append_line, open_regular
+from pulse_io.files import append_line
 from pulse_io.text import one_line
 
 VERSION = 1
 FILE = "alerts.jsonl"
-_READ = 1 << 20
 
 Alert = dict[str, Any]
 
@@ -67,25 +66,6 @@ def message(alert: Alert) -> Message:
 def record(folder: str, alert: Alert) -> None:
     """Raises OSError."""
     append_line(os.path.join(folder, FILE), json.dumps({"version": VERSION, **alert}))
-
-
-def recorded(folder: str) -> list[Alert]:
-    """The alerts in the file's last MiB, oldest first. Raises OSError if it cannot be read."""
-    try:
-        with open(open_regular(os.path.join(folder, FILE)), "rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - _READ, 0))
-            lines = file.read(_READ).splitlines()
-    except FileNotFoundError:
-        return []
-    return [alert for alert in map(_parse, lines) if alert]
-
-
-def _parse(line: bytes) -> Alert | None:
-    try:
-        alert = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    return alert if isinstance(alert, dict) and alert.get("version") == VERSION else None
 
 
 def _uncertain(wake: dict[str, Any], evidence: Evidence, found: Diagnosis | None) -> list[str]:

@@ -31,7 +31,7 @@ def row(pulse):
 def test_off_a_terminal_it_prints_once(pulse, row):
     port = int(row.last_line.split()[0])
     [found] = pulse.json("top")["runs"]
-    wanted = {"state": "running", "done": 1, "total": 4, "ports": [port], "strikes": 0}
+    wanted = {"state": "running", "count": 1, "total": 4, "ports": [port], "strikes": 0}
     assert wanted.items() <= found.items()
     assert min(found[key] for key in ("left_s", "silence_s", "memory_bytes")) > 0
     assert found["cpu_percent"] is not None

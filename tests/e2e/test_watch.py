@@ -112,7 +112,7 @@ def test_a_stall_is_alerted_once_in_the_cooldown_and_the_job_is_left_alone(pulse
     assert pulse("watch", "--check").returncode == 1
     assert status.standing(run).wake.outcome == "silent-stall"
     assert pulse.json("watch", "--once", "--rearm", *PATIENT)["outcome"] == "healthy"
-    assert len(alerts.recorded(run.folder)) == arm(run)["alerts"] == 1
+    assert len(Path(run.file("alerts.jsonl")).read_text().splitlines()) == arm(run)["alerts"] == 1
     assert alive(run.read().result.pid)
 
 

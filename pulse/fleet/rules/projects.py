@@ -12,7 +12,7 @@ from pulse.executor import history, records
 from pulse.fleet.rules import model
 from pulse.fleet.rules.model import Rule
 from pulse.fleet.rules.places import Listing, Places
-from pulse.workspace import Workspace, _work_folder
+from pulse.workspace import Workspace, work_folder
 
 
 class Project(NamedTuple):
@@ -24,7 +24,7 @@ class Project(NamedTuple):
     @property
     def workspace(self) -> Workspace:
         # Not `Workspace.find`: under PULSE_WORK_DIR every project would be the same one.
-        return Workspace(_work_folder(self.path))
+        return Workspace(work_folder(self.path))
 
     @property
     def state(self) -> str:
