@@ -188,10 +188,12 @@ def _best(entries: Sequence[Entry], scores: Sequence[float], count: int) -> list
     worthy = (index for index, score in enumerate(scores) if score > floor)
     shown: set[str] = set()
     shapes: Counter[str] = Counter()
-    folded = {}
+    folded, numbers = {}, set()
     for index in sorted(worthy, key=lambda index: -scores[index]):
         entry = entries[index]
-        if entry.body not in shown:
+        # An enormous line comes in parts, of which only the best is shown.
+        if entry.body not in shown and entry.number not in numbers:
+            numbers.add(entry.number)
             folded[index] = scores[index] * _ALIKE ** max(shapes[entry.shape] - 1, 0)
             shown.add(entry.body)
             shapes[entry.shape] += 1

@@ -40,7 +40,7 @@ def save(stream: BinaryIO, folder: StrPath, *, limits: Limits = DEFAULTS) -> Sav
             size += len(data)
         return Saved(path, size, _summary(path, limits))
     except OSError as error:
-        reason = f"{error.strerror}; the first {size:,} bytes are saved"
+        reason = f"{error.strerror}; the first {os.fstat(fd).st_size:,} bytes are saved"
         raise OSError(error.errno, reason, path) from error
     finally:
         os.close(fd)

@@ -122,7 +122,11 @@ def _peek(pieces: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
 
 def _soft_break(data: bytes) -> int:
     """Where to cut an enormous line: not inside a word, if that can be helped."""
-    return data.rfind(b"\r", -4096) + 1 or data.rfind(b" ", -4096) + 1 or len(data)
+    if gap := data.rfind(b"\r", -4096) + 1 or data.rfind(b" ", -4096) + 1:
+        return gap
+    # Nor inside a character: the last one, whole or not, is left for the next block.
+    starts = (at for at in range(len(data) - 1, len(data) - 5, -1) if data[at] & 0xC0 != 0x80)
+    return next(starts, len(data))
 
 
 def _unpacked(pieces: Iterator[bytes]) -> Iterator[bytes]:

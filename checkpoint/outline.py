@@ -51,18 +51,25 @@ def outline(lines: list[str]) -> Outline:
     headed = {_title(block.text)[0] for block in every if block.kind in ("heading", "underlined")}
     section, part = "", None
     opened = Block("heading", 0, 0)
+    levels = {(_named(block, headed)[0], block.level) for block in every}
+    foreign = None
     for block, following in zip(every, [*every[1:], None], strict=False):
         name, remainder = _named(block, headed)
+        # `### Next` under `## Meeting notes` belongs to the notes, if the file has a `## Next`.
+        if name and foreign and block.level > foreign.level and (name, foreign.level) in levels:
+            continue
         if _is_completion(block):
             found.completions.append(block)
         elif name:
-            section, opened, part = name, block, Part(block, [])
+            section, opened, part, foreign = name, block, Part(block, []), None
             found.parts.setdefault(name, part)
             found.headings.add(block.start)
             if remainder:
                 found.entries.append((name, block._replace(text=remainder)))
         elif _is_heading(block, opened, part):
             section, part = section if _is_subsection(block, section, opened) else "", None
+            if not section and not (foreign and block.level > foreign.level):
+                foreign = block
         else:
             if part:
                 part.blocks.append(block)

@@ -1,6 +1,7 @@
 """A checkpoint in memory: questions about it, and edits that touch only the lines they must."""
 
 import os
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
@@ -85,11 +86,11 @@ class State:
             self._retire(lambda item, _: item.key is not None and item.key.label == label)
 
     def unblock(self, text: str) -> Item:
-        """Drop the one blocker that is, or else contains, `text`. Raises LookupError otherwise."""
+        """Drop the one blocker that is `text`, or else has its words. Or raise LookupError."""
         wanted = _gist(items.tidy(text))
-        blockers = self.items("blockers")
+        words, blockers = rf"(?<!\w){re.escape(wanted)}(?!\w)", self.items("blockers")
         matches = [item for item in blockers if wanted in _names(item)][:1] or [
-            item for item in blockers if wanted in _gist(item.title)
+            item for item in blockers if re.search(words, _gist(item.title))
         ]
         if len(matches) != 1:
             raise LookupError(f"{len(matches)} blockers match" if matches else "no blocker matches")

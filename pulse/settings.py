@@ -19,6 +19,7 @@ T = TypeVar("T")
 KEYS = (
     *("timeout", "idle", "stuck", "stall", "max_memory", "grace", "signal"),
     *("max_log", "tail", "keepalive", "strikes", "shell"),
+    *("threshold", "every", "cooldown"),
 )
 TABLES = ("guard", "budget")
 _LIMIT = 1 << 20

@@ -32,6 +32,8 @@ def explain(words: list[str], fallback: str) -> int:
         context = getattr(error, "ctx", None)
         where = context.command_path if context else "pulse"
         message = getattr(error, "format_message", error.__str__)().rstrip(".")
+        if "--header" in words and "extra argument" in message:
+            message = "unexpected argument: a header needs quotes"  # Its value may be a secret.
         raise UsageError(f"{message}; see `{where} --help`") from None
     if code is None:
         raise UsageError(fallback)

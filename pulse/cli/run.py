@@ -62,7 +62,7 @@ class Run(RunOptions, ChoiceOptions, WatchOptions):
             systemd.check()
         advice = arming.advise(workspace, wanted.job)
         try:
-            chosen = arming.choose(self.watch_settings(), advice, accept=self.accept)
+            chosen = arming.choose(workspace, self.watch_settings(), advice, accept=self.accept)
         except arming.NotArmed as refusal:
             return self.decline(refusal, None)
         escort = companion.Escort(chosen, reporting.say, watchdog=self.watchdog)

@@ -163,7 +163,9 @@ def _parked(process: Process, has_children: bool) -> Finding:
 def _reasons(
     thread: Thread, process: Process, scene: Scene
 ) -> Iterator[tuple[Reason, Target | None]]:
-    if thread.state in _BY_STATE:
+    if thread.state == "signal" and process.name == "sleep":  # `sleep infinity` calls pause().
+        yield Reason.SLEEPING, None
+    elif thread.state in _BY_STATE:
         yield _BY_STATE[thread.state], next(iter(thread.targets), None)
     elif thread.state == "unknown" and thread.inferred:
         asks = re.search(r"(?i)pass(word|phrase).*:$", scene.last_line)

@@ -8,7 +8,7 @@ from pulse import stored, units
 from pulse.executor import recorder, strikes
 from pulse.executor.attempt import Listener, attempt
 from pulse.executor.records import Run
-from pulse.executor.result import REFUSED, Result
+from pulse.executor.result import LIMIT_CODES, REFUSED, Result
 from pulse.executor.spec import Spec
 from pulse.workspace import Workspace
 
@@ -37,15 +37,20 @@ def should_retry(spec: Spec, result: Result, tries: int) -> bool:
 
 
 def _perform_step(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
-    from pulse.executor.steps import Step
+    from pulse.executor.steps import Busy, Step
 
     step = Step(workspace, spec)
-    with step.alone(listener) as held:
-        if result := step.skipped() or _refusal(workspace, spec):
-            return result
-        step.begin()
-        result = _try_until_done(workspace, spec, listener, held)
-        step.finish(result)
+    try:
+        with step.alone(listener) as held:
+            if result := step.skipped() or _refusal(workspace, spec):
+                return result
+            step.begin()
+            result = _try_until_done(workspace, spec, listener, held)
+            step.finish(result)
+    except Busy as busy:
+        result = recorder.blank_result(spec)
+        code = LIMIT_CODES["timeout"]
+        result.update(ending="timeout", exit_code=code, reason=str(busy), next="pulse ps")
     result.notes += step.notes
     return result
 

@@ -94,11 +94,14 @@ def cancelled(result: Result, number: int | None) -> None:
     result.reason = f"cancelled by {result.signal}" if number else "cancelled: pulse was killed"
 
 
-def breached(result: Result, spec: Spec, breach: Breach, found: Diagnosis, quiet: float) -> None:
+def breached(
+    result: Result, spec: Spec, breach: Breach, found: Diagnosis, quiet: float | None
+) -> None:
+    """`quiet` is None if the command was being held back by our own reader."""
     result.ending, result.reason = breach
     result.exit_code = LIMIT_CODES[breach.ending]
     result.diagnosis = found
-    if breach.ending == "timeout":
+    if breach.ending == "timeout" and quiet is not None:
         _slow_or_dead(result, spec, found, quiet)
     elif breach.ending == "memory":
         found["advice"] = spec.again(max_memory=spec.max_memory * 2)

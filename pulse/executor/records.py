@@ -129,7 +129,10 @@ def find(workspace: Workspace, text: str) -> Run:
     wanted = {} if text == "last" else {"name": text}
     if newest := next(recent(workspace, **wanted), None):
         return newest
-    matches = [run for run in every(workspace) if text and run.id.startswith(text)]
+    runs = every(workspace)
+    if text == "last" and runs:  # The index is missing or damaged.
+        return max(runs, key=lambda run: os.lstat(run.folder).st_mtime)
+    matches = [run for run in runs if text and run.id.startswith(text)]
     if len(matches) == 1:
         return matches[0]
     if matches:

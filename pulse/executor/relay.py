@@ -88,11 +88,14 @@ class Relay:
         self._pumps = self._start(sources, self.sinks)
 
     @property
+    def held_back(self) -> bool:
+        """Whether the command's output is waiting for our own reader."""
+        return any(sink.blocking for sink in self.sinks.values())
+
+    @property
     def quiet(self) -> float:
         """Seconds since the last output. Waiting for our own reader is not silence."""
-        if any(sink.blocking for sink in self.sinks.values()):
-            return 0.0
-        return self._clock() - self._last_output
+        return 0.0 if self.held_back else self._clock() - self._last_output
 
     @property
     def longest_silence(self) -> float:

@@ -41,7 +41,8 @@ def of_result(result: Result) -> str:
     )
     if len(lines) > _WHOLE_OUTPUT_LINES and result.digest:
         lines = [line["text"] for line in result.digest]
-    own = rf"\b(?:{result.pid}|{result.run})\b"
+    # The project's own files keep their names, even if it lies in a temporary folder.
+    own = rf"\b(?:{result.pid}|{result.run})\b|{re.escape(os.path.join(result.cwd, ''))}"
     return of_lines([f"exit {result.exit_code}", *(re.sub(own, "#", line) for line in lines)])
 
 

@@ -5,23 +5,30 @@ first, so a kill between the two runs the step again, and never skips it.
 """
 
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import checkpoint
 from pulse import stored, units
-from pulse.errors import PulseError, UsageError
+from pulse.errors import UsageError
 from pulse.executor import records, snapshot, step_store
 from pulse.executor.attempt import Listener
 from pulse.executor.recorder import blank_result, why_not
-from pulse.executor.result import LIMIT_CODES, Result
+from pulse.executor.result import Result
 from pulse.executor.snapshot import Snapshot
 from pulse.executor.spec import Spec
 from pulse.executor.step_store import StepRecord
 from pulse.platform import locks
 from pulse.resume import edit_state, entries
 from pulse.workspace import Workspace
+
+_LOCAL_SETTINGS = r"^\.env|\.env$|(^|[._-])local[._]|\.local$"
+
+
+class Busy(Exception):
+    """Another run of the step outlasted this one's timeout."""
 
 
 class Step:
@@ -70,6 +77,8 @@ class Step:
             return None
         reason = f"skipped step {self._name}: it is done, and nothing it depends on has changed"
         result = blank_result(self._spec)
+        if not self._needs and self._workspace.git_root:
+            reason = f"skipped step {self._name}: it is done, and no file that git sees has changed"
         result.update(ending="skipped", exit_code=0, reason=reason, timeout_source=None)
         return result
 
@@ -138,6 +147,7 @@ class Step:
             since = self._last.first_run if self._last else time.time()
             others = step_store.load_all(self._workspace)[0]
             paths = listed + [p for step in others if step.first_run < since for p in step.produces]
+            paths += self._local_settings()
             self._not_inputs += [
                 p for step in others if step.first_run > since for p in step.produces
             ]
@@ -145,6 +155,13 @@ class Step:
             return None
         earlier = (self._last and self._last.inputs) or {}
         return snapshot.take(self._root, paths, earlier, self._left_out)
+
+    def _local_settings(self) -> list[str]:
+        """`.env` and its like: ignored by git, as build products are, but inputs all the same."""
+        folders = {self._root, self._spec.cwd}
+        found = (os.path.join(folder, name) for folder in folders for name in os.listdir(folder))
+        named = (path for path in found if re.search(_LOCAL_SETTINGS, os.path.basename(path)))
+        return [self._from_root(path) for path in named if os.path.isfile(path)]
 
     def _left_out(self, name: str) -> bool:
         # What was named outright counts, even inside `work/`; a file rewritten in place is
@@ -189,10 +206,7 @@ class Step:
             return locks.acquire(lock, within=self._spec.timeout or float("inf"))
         except TimeoutError:
             waited = units.show_duration(self._spec.timeout)
-            raise PulseError(
-                f"step {self._name} is still running elsewhere after {waited}; see `pulse ps`",
-                LIMIT_CODES["timeout"],
-            ) from None
+            raise Busy(f"step {self._name} is still running elsewhere after {waited}") from None
 
     def _end_lost_run(self) -> None:
         """With both of pulse's processes killed, the lock is free while the step still runs."""

@@ -133,7 +133,8 @@ class Supervisor:
         breach = overdue(self._spec, self._gauges.reading(self._relay.quiet))
         if not breach or self._code is not None:
             return None
-        outcome.breached(self._result, self._spec, breach, diagnosis, self._relay.quiet)
+        quiet = None if self._relay.held_back else self._relay.quiet
+        outcome.breached(self._result, self._spec, breach, diagnosis, quiet)
         spoken = [line for line in excerpt.last_lines(self._log.recent(), 5) if line]
         self._result.last_line = one_line(spoken[-1]) if spoken else None
         return breach

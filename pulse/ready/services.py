@@ -23,7 +23,7 @@ from pulse.workspace import Workspace, shown
 from pulse_io.files import explain
 from pulse_io.text import one_line
 
-#: With no criterion, this long is spent on making sure that it does not fail on the spot.
+#: With no criterion, this long is spent on seeing whether it fails on the spot, to say so.
 _FIRST_BREATH_S = 0.2
 #: For pulse's own process to start the command. Only a machine in trouble needs more than 1 s.
 _LAUNCH_S = 30.0
@@ -197,10 +197,10 @@ def _diagnose(run: Run, record: Record) -> Diagnosis:
 
 def _concluded(found: Startup, criteria: Criteria) -> Startup:
     result = found.result
-    if found.state == "ended" and result and result.ok:
-        if criteria.empty:  # A build that was quick.
+    if found.state == "ended" and result and result.pid:
+        if criteria.empty:  # It did start. How it ended is for `wait` to say, however soon.
             found.update(ready=True, exit_code=0)
-        elif result.reaped or result.survivors:
+        elif result.ok and (result.reaped or result.survivors):
             found.notes.append("it put itself in the background; have it stay in the foreground")
     if not found.ready:
         wanted = [address.port for address in criteria.addresses]

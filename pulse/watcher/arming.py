@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from pulse import units
 from pulse.errors import PulseError, UsageError
 from pulse.executor import history
+from pulse.settings import Settings
 from pulse.watcher import channels
 from pulse.watcher.model import MAX_PAUSE_S, Policy
 from pulse.workspace import Workspace
@@ -51,9 +52,14 @@ def advise(workspace: Workspace, job: str) -> Advice:
     return Advice(max(round(_FACTOR * max(silences), 1), _SHORTEST_S), max(silences))
 
 
-def choose(given: Mapping[str, Any], advice: Advice, *, accept: bool) -> Chosen:
+def choose(
+    workspace: Workspace, given: Mapping[str, Any], advice: Advice, *, accept: bool
+) -> Chosen:
     """The settings to arm with. Raises UsageError, or NotArmed with the advisory."""
-    settings, sources = dict(given), dict.fromkeys(given, "flag")
+    standing = Settings(workspace)
+    found = {key: standing.get(key, units.duration) for key in ("threshold", "every", "cooldown")}
+    settings = {key: value for key, value in found.items() if value is not None} | dict(given)
+    sources = {key: "flag" if key in given else "setting" for key in settings}
     threshold = settings.get("threshold", advice.threshold)
     recommended = {"threshold": threshold, "every": interval_for(threshold)}
     missing = [key for key in recommended if key not in settings]

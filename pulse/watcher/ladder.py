@@ -171,8 +171,8 @@ def _obstacle(action: str, recovery: Recovery, attempts_left: int, time_left: fl
 
 
 def _due(evidence: Evidence, policy: Policy) -> float:
-    # A job gets a whole threshold after a pause, as it does under the executor's limits.
-    return max(evidence.progress.moved, evidence.pause.until) + policy.threshold
+    # A job that is just back from a pause gets one interval to show that it moves.
+    return max(evidence.progress.moved + policy.threshold, evidence.pause.until + policy.every)
 
 
 def _frozen(evidence: Evidence, now: float) -> str:

@@ -139,7 +139,9 @@ class Observer:
         request, arm = self._request, earlier or self.arm
         if earlier is None or request.rearm:
             chosen = request.chosen
-            chosen = chosen or arming.choose(request.given, self._advice, accept=request.accept)
+            chosen = chosen or arming.choose(
+                self.subject.workspace, request.given, self._advice, accept=request.accept
+            )
             arm.update(settings=chosen.settings, sources=chosen.sources, cwd=os.getcwd())
         elif any((arm.settings or {}).get(key) != value for key, value in request.given.items()):
             self._say(

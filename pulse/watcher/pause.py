@@ -30,10 +30,12 @@ def in_force(run: Run, spec: Spec) -> bool:
 def read(run: Run, spec: Spec, max_pause: float = MAX_PAUSE_S) -> Pause:
     path = run.file("pause")
     try:
-        text, written = read_text(path, limit=_LIMIT), min(os.path.getmtime(path), time.time())
+        text, modified = read_text(path, limit=_LIMIT), os.path.getmtime(path)
         key = _key(run) if spec.signed_pause and text.strip() else None
     except OSError as error:
         return Pause("unknown", f"{shown(error.filename or path)}: {error.strerror}")
+    # After the clock is set back, an empty file would seem to have been cleared at every look.
+    written = modified if modified <= (now := time.time()) else now if text.strip() else 0.0
     pause, wait = judge(text, run.id, key, written, max_pause), waits.read(run, max_pause)
     return wait if pause.state in ("none", "declared") and wait.until > pause.until else pause
 

@@ -29,6 +29,8 @@ class Report(NamedTuple):
     retry_at: float | None = None
     #: From the pytest plugin, which speaks for a job only until its session has ended.
     pytest: Literal["running", "ended"] | None = None
+    #: An error that came in the same line as a count or a milestone.
+    error: str = ""
 
 
 def parse(line: str, now: float) -> Report:
@@ -39,12 +41,16 @@ def parse(line: str, now: float) -> Report:
     if line.startswith("{"):
         return _from_json(line, now)
     if line[:6].lower() == "error:":
-        return Report("error", line[6:].strip(), gist(line[6:], now))
+        return failure(line[6:], now)
     if found := _COUNT.fullmatch(line):
         total = 100 if found[3] else number(found[2] or "")
         text = found[4] or ""
         return Report("count", text, gist(text, now), number(found[1]) or 0, total)
     return milestone(line, now)
+
+
+def failure(text: str, now: float) -> Report:
+    return Report("error", text.strip(), gist(text, now))
 
 
 def milestone(line: str, now: float) -> Report:
@@ -85,7 +91,10 @@ def _from_json(line: str, now: float) -> Report:
 def _what_it_says(fields: dict[str, Any], now: float) -> Report:
     text = str(fields.get("milestone") or "")
     if error := fields.get("error"):
-        return Report("error", str(error), gist(str(error), now))
+        if fields.get("seq") is None and not text:
+            return failure(str(error), now)
+        # A status object often keeps its last error while the count goes on rising.
+        return _what_it_says(fields | {"error": None}, now)._replace(error=str(error))
     if fields.get("seq") is not None:
         if (count := number(str(fields["seq"]))) is None:
             raise ValueError("seq is not a count")

@@ -16,6 +16,8 @@ from pulse.workspace import shown
 from pulse_io.text import one_line
 
 _LONGEST_LINE, _LONGEST_JSON = 600, 1 << 14
+#: Some file systems keep times in steps this large.
+_SKEW_S = 2.0
 
 
 class Tracker:
@@ -33,6 +35,8 @@ class Tracker:
         }
         #: Who has written to a progress file: `job`, and `pytest` while its session lasts.
         self._speakers = set(stored.get("speakers", ()))
+        #: No file that changes from now on can truly be older than this.
+        self._heard_until = float(stored.get("heard_until", started))
         self._garbled = str(stored.get("garbled", ""))
         #: The files that end in an error which was counted before its line was finished.
         self._counted = set(stored.get("counted", ()))
@@ -47,6 +51,7 @@ class Tracker:
             "tally": self._tally.to_json(),
             "cursors": self._cursors,
             "speakers": sorted(self._speakers),
+            "heard_until": self._heard_until,
             "garbled": self._garbled,
             "counted": sorted(self._counted),
             "counting_since": self._counting_since,
@@ -60,6 +65,7 @@ class Tracker:
             path = os.path.join(self._spec.cwd, self._spec.progress_file)
             self._follow("named", path, now, self._hear_named_file)
         self._follow("log", self._run.log, now, self._hear_output)
+        self._heard_until = min(max(self._heard_until, self._progress.moved), now)
         if self._garbled and not self._progress.unknown:
             self._update(unknown=f"the latest report cannot be understood: {self._garbled}")
         signal = "progress file" if self._speakers else "output"
@@ -94,6 +100,8 @@ class Tracker:
             return
         # The file's time is the closest to when it was said, however long ago the last look was.
         at = min(news.modified, now)
+        if self._cursors.get(name, news.cursor) != news.cursor and at < self._heard_until - _SKEW_S:
+            at = now  # The file changed, so its time is wrong: `rsync -t`, or a server's clock.
         hear(news if name == "log" else self._with_last_error(name, news, at), at)
         self._cursors[name] = news.cursor
 
@@ -122,6 +130,8 @@ class Tracker:
             self._garbled = one_line(report.text, 80) if report.kind == "ambiguous" else ""
             self._update(stranger="", retry_at=report.retry_at or self._progress.retry_at)
             self._hear(report, at)
+            if report.error:
+                self._hear(reports.failure(report.error, at), at)
 
     def _hear_named_file(self, news: News, at: float) -> None:
         # Unlike the run's own file, this one may hold what an earlier run wrote.

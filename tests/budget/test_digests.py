@@ -187,3 +187,10 @@ def test_any_bytes_give_a_small_printable_digest(pieces):
     for number, text in found.lines:
         assert 1 <= number <= found.total_lines
         assert not set(text) & set("\n\r\x1b\x00")
+
+
+def test_one_enormous_line_is_shown_once_and_verbatim(project):
+    text = "x" + "é" * 1_000_000 + " error: boom " + "y" * 1_000_000
+    (project / "one").write_text(text, encoding="utf-8")
+    (line,) = digest("one").lines
+    assert "error: boom" in line.text

@@ -235,3 +235,16 @@ def test_a_hand_over_needs_a_next_step_or_completion():
     assert problems(state) == ["has no next step and is not marked complete"]
     state.mark_complete()
     assert problems(state) == []
+
+
+def test_a_sections_name_inside_a_persons_own_section_is_theirs():
+    notes = "## Meeting\n### Agenda\n### Next\n- lunch\n"
+    state = State(f"## Done\n## Next\n{notes}".encode())
+    assert state.items("next") == []
+    state.put("done", Item("lunch"))
+    assert state.to_bytes().decode().endswith(notes)
+
+
+def test_unblock_goes_by_whole_words():
+    with pytest.raises(LookupError):
+        State(b"## Blockers\n- waiting for feedback\n").unblock("db")

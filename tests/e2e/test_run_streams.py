@@ -168,3 +168,8 @@ def test_keepalive_speaks_while_the_job_is_silent(pulse):
     assert "still running" in front.stderr.readline()
     Path("go").touch()
     assert json.loads(front.stdout.read())["exit_code"] == 0
+
+
+def test_a_job_held_back_by_its_reader_is_not_offered_more_time(pulse):
+    assert pulse.spawn("run", "--timeout", "2", "--max-log", "1M", "--", "yes").wait(30) == 124
+    assert "--timeout 4" not in pulse.json("show")["next"]

@@ -133,9 +133,9 @@ def test_a_command_that_is_not_found_has_not_started(pulse):
 
 
 @needs_sh
-def test_a_command_that_fails_on_the_spot_is_not_a_success(pulse):
-    found = pulse.json("start", "--", "false")
-    assert (found["state"], found["exit_code"]) == ("ended", 1)
+def test_with_no_criterion_a_quick_failure_is_for_wait_to_return(pulse):
+    assert pulse("start", "--", "sh", "-c", "exit 3").returncode == 0
+    assert pulse("wait").returncode == 3
 
 
 def test_a_late_service_is_ended_and_its_real_port_is_given(pulse):

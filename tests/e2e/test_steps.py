@@ -70,8 +70,10 @@ def test_in_git_the_whole_tree_is_the_input(pulse):
     git("init", "-q")
     assert script() == ("exited", "exited")
     assert script() == ("skipped", "skipped")
-    Path("new.py").write_text("pass")
-    assert script() == ("exited", "exited")
+    Path(".git/info/exclude").write_text(".env")
+    for name in ("new.py", ".env"):
+        Path(name).write_text("pass")
+        assert script() == ("exited", "exited")
 
 
 def test_a_test_runs_again_when_an_earlier_step_made_something_new(pulse):
@@ -117,6 +119,7 @@ def test_a_step_never_runs_twice_at_once(pulse):
     step = ("run", "--step", "once", "--produces", "out", "--", "sh", "-c", script)
     first = pulse.spawn(*step)
     eventually(Path("out").exists)
+    assert pulse.json("run", "--timeout", "0.1", *step[1:])["ending"] == "timeout"
     second = pulse.spawn(*step)
     assert "waiting" in second.stderr.readline()
     Path("go").touch()

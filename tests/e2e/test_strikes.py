@@ -18,7 +18,7 @@ def test_the_third_failure_says_to_stop_and_the_default_still_runs_a_fourth(puls
 
 def test_a_different_error_restarts_the_count_and_success_clears_it(pulse):
     def strikes(error):
-        Path("error").write_text(error)
+        Path("error").write_text(error and f"{Path.cwd()}/{error}.c: no")
         return pulse.json("run", "--", "sh", "-c", "! grep . error")["strikes"]
 
     assert [strikes(error) for error in ("a", "a", "b", "", "b")] == [1, 2, 1, 0, 1]

@@ -14,7 +14,7 @@ import pytest
 from harness import alive, eventually
 
 from pulse.executor import records
-from pulse.watcher import alerts, status
+from pulse.watcher import status
 from pulse.workspace import Workspace
 
 PATIENT = ("--threshold", "10m", "--every", "0.05")
@@ -53,6 +53,11 @@ def server():
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+def recorded(run):
+    file = Path(run.file("alerts.jsonl"))
+    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
 
 
 def arm(run):
@@ -112,7 +117,7 @@ def test_a_stall_is_alerted_once_in_the_cooldown_and_the_job_is_left_alone(pulse
     assert pulse("watch", "--check").returncode == 1
     assert status.standing(run).wake.outcome == "silent-stall"
     assert pulse.json("watch", "--once", "--rearm", *PATIENT)["outcome"] == "healthy"
-    assert len(Path(run.file("alerts.jsonl")).read_text().splitlines()) == arm(run)["alerts"] == 1
+    assert len(recorded(run)) == arm(run)["alerts"] == 1
     assert alive(run.read().result.pid)
 
 
@@ -126,7 +131,7 @@ def test_check_remembers_enough_to_see_a_noisy_stall_and_passes_on_unknown(pulse
     os.unlink(run.file("progress"))
     assert ((done := check()).returncode, "unknown" in done.stdout) == (0, True)
     assert not arm(run)
-    assert not alerts.recorded(run.folder)
+    assert not recorded(run)
 
 
 def test_one_observer_at_a_time_and_a_crash_leaves_a_gap(pulse, start):
@@ -206,7 +211,7 @@ def test_a_detached_watcher_needs_a_channel_escalates_and_leaves_with_its_run(pu
     eventually(lambda: Path("got").exists() and Path("got").read_text().count("\n") >= 3)
     Path("done").touch()
     eventually(lambda: not alive(pid))
-    raised = alerts.recorded(run.folder)[:3]
+    raised = recorded(run)[:3]
     assert [alert["escalation"] for alert in raised] == [False, False, True]
     assert len(raised[2]["timeline"]) >= 3
 
@@ -262,3 +267,13 @@ def test_a_failed_disarm_alerts(pulse, start):
     Path("done").touch()
     assert "failed-disarm" in watcher.communicate()[1]
     assert watcher.returncode == 3
+
+
+def test_settings_can_arm_it_and_a_pause_file_from_the_future_hides_no_stall(pulse):
+    Path("pulse.toml").write_text("threshold = 0.3\nevery = 0.1")
+    run = pulse.json("start", "--timeout", "60", "--", "sleep", "60")["run"]
+    try:
+        os.utime(f"work/.pulse/runs/{run}/pause", (4e9, 4e9))
+        assert pulse("watch", run, "--exit-on-alert").returncode == 3
+    finally:
+        pulse("stop", run)

@@ -26,7 +26,10 @@ class Follower:
         """None if there is nothing to say."""
         was_degraded, first = self._failures >= DEGRADED_AFTER, self._view is None
         try:
-            self._view = reading.look(self._workspace, self._view)
+            view = reading.look(self._workspace, self._view)
+            if self._view and self._view.book.edition and not view.book.edition:
+                raise stored.Unreadable("the queue's file has gone, which settles nothing")
+            self._view = view
         except stored.Unreadable as error:
             report, problems = Report([], self._cursor or "", whole=False), [str(error)]
             first = False

@@ -32,6 +32,7 @@ _FORWARDED = {signal.SIGUSR1, signal.SIGUSR2}
 _HANDLED = _INTERRUPTS | _FORWARDED | {signal.SIGTSTP, signal.SIGWINCH, signal.SIGCHLD}
 # `timeout` and `npm run` pass on a signal that also reaches us directly. That is one request.
 _ECHO_S = 0.05
+_REPORTING_S = 2.0
 
 Work = Callable[[Inbox, Tell, Callable[[], None]], None]
 
@@ -189,7 +190,20 @@ def _passing_signals(events: int, supervisor: int) -> Iterator[None]:
         yield
     finally:
         for number, handler in previous.items():
+            lingering = first_interrupt and number in _INTERRUPTS - _ignored()
+            signal.signal(number, _after_a_moment(handler) if lingering else handler)
+
+
+def _after_a_moment(handler: Any) -> Callable[[int, Any], None]:
+    """People keep pressing Ctrl+C, and that must not cost them the result."""
+    deaf_until = time.monotonic() + _REPORTING_S
+
+    def interrupt(number: int, _frame: object) -> None:
+        if time.monotonic() > deaf_until:
             signal.signal(number, handler)
+            signal.raise_signal(number)
+
+    return interrupt
 
 
 def _reap_as_init(but: int) -> None:

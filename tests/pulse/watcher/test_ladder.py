@@ -43,6 +43,7 @@ CASES = {
     "advanced": (seen(moved=NOW), 4, "healthy", False),
     "healthy silence": (seen(moved=NOW - 59.9), 4, "healthy", False),
     "a pause just expired": (seen(pause=EXPIRED._replace(until=NOW - 1)), 4, "healthy", False),
+    "an interval later": (seen(pause=EXPIRED._replace(until=NOW - 10)), 5, "expired-pause", True),
     "a pause just cleared": (seen(pause=Pause(until=NOW - 1)), 4, "healthy", False),
     "unreadable progress": (seen(unknown="gone"), 4, "unknown", False),
     "three strikes, at once": (seen(moved=NOW, struck_out="x"), 4, "three-strikes", True),

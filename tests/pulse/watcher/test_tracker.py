@@ -149,3 +149,20 @@ def test_a_read_is_bounded():
     assert news.lines[-1] == "new"
     assert len(news.lines) <= WINDOW // 4
     assert read_new("log", news.cursor).lines == []
+
+
+def test_a_rising_count_beside_an_old_error_is_progress_and_a_frozen_one_strikes_out():
+    job = Job()
+    for seq in (1, 2, 3, 4):
+        assert job.writes(job.file, f'{{"seq": {seq}, "error": "e"}}\n')
+    assert not job.look().struck_out
+    job.writes(job.file, '{"seq": 4, "error": "e"}\n' * 2)
+    assert job.look().struck_out
+
+
+def test_news_in_a_file_whose_time_lags_is_still_news():
+    job = Job()
+    job.writes(job.file, "1\n")
+    job.clock -= 60
+    job.writes(job.file, "2\n")
+    assert job.look().moved > time.time() - 60
