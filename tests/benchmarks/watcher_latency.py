@@ -23,7 +23,7 @@ STALLS = {
 }
 WELL = {
     "slow but healthy": "for n in 1 2 3; do sleep 1.7; echo $n >$PULSE_PROGRESS; done",
-    "paused": f"{sys.executable} -m pulse pause --for 4s --reason quota; sleep 5",
+    "paused": f"{sys.executable} -m pulse pause --for 5s --reason quota; sleep 4.8",
 }
 
 
