@@ -45,7 +45,7 @@ REAL_JOBS = {
     "cargo": ("cargo", "cargo init -q --name a --vcs none; cargo test -q --offline --release"),
     "javac": ("javac", f"for i in 1 2 3; do javac -d . {zoo.SOURCES}/Waits.java; done"),
     "venv": ("python3", "python3 -m venv v"),
-    "pip install": ("pip", f"pip install -q --no-deps --no-build-isolation --target t {ROOT}"),
+    "pip install": ("pip", f"pip install -q --no-deps --target t {ROOT}"),
     "npm install": (
         "npm",
         """echo '{"scripts": {"postinstall": "sleep 2.5"}}' > package.json

@@ -29,7 +29,8 @@ def _process(pid: int, files: Descriptors) -> Process | None:
     if not tail or not statuses:
         return None
     stat, io = tail.split(), procfs.text(f"/proc/{pid}/io")
-    caught = int(procfs.field(next(iter(statuses.values())), "SigCgt") or "0", 16)
+    status = next(iter(statuses.values()))
+    caught, ignored = (int(procfs.field(status, name) or "0", 16) for name in ("SigCgt", "SigIgn"))
     # Its memory and descriptors then show only under the id of a thread that is left.
     view = pid if pid in statuses else next(iter(statuses))
     threads = _threads(view, statuses, files)
@@ -44,7 +45,7 @@ def _process(pid: int, files: Descriptors) -> Process | None:
         io_bytes=sum(int(procfs.field(io, name) or 0) for name in ("rchar", "wchar")),
         threads=threads,
         contested=tuple(files.contested(pid)) if asleep else (),
-        alarmed=_expects_alarm(caught) or bool(procfs.read(f"/proc/{pid}/timers")),
+        alarmed=_expects_alarm(caught, ignored) or bool(procfs.read(f"/proc/{pid}/timers")),
         minds_children=_catches(caught, signal.SIGCHLD),
         missing=_missing(view, threads),
     )
@@ -84,9 +85,11 @@ def _catches(mask: int, *signals: int) -> bool:
     return all(mask >> (number - 1) & 1 for number in signals)
 
 
-def _expects_alarm(caught: int) -> bool:
+def _expects_alarm(caught: int, ignored: int) -> bool:
     """alarm() cannot be seen, but a handler for it can. One for every signal means nothing."""
-    blanket = _catches(caught, signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM, signal.SIGPIPE)
+    # Under nohup or `&` these two are ignored from the start, and programs leave them so.
+    inherited = _catches(caught | ignored, signal.SIGHUP, signal.SIGQUIT)
+    blanket = inherited and _catches(caught, signal.SIGTERM, signal.SIGPIPE)
     return _catches(caught, signal.SIGALRM) and not blanket
 
 
