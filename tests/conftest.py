@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -8,6 +9,15 @@ from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+# Under nohup or `&` these are ignored, and every child would inherit that. A handler is not
+# inherited, and keeps the suite itself as deaf as it was asked to be.
+for name in ("SIGHUP", "SIGINT", "SIGQUIT"):
+    if (
+        hasattr(signal, name)
+        and signal.getsignal(number := getattr(signal, name)) == signal.SIG_IGN
+    ):
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
