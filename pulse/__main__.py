@@ -16,11 +16,6 @@ def main() -> None:
     sys.modules[module].main()
 
 
-def own_command(role: str, *arguments: str) -> list[str]:
-    """The command that calls `main()` of the module `pulse.<role>` in a new interpreter."""
-    return [sys.executable, "-P", os.path.abspath(__file__), _ROLE, role, *arguments]
-
-
 def _demote_current_folder() -> None:
     # `-m` and PYTHONPATH=. put it first on the path, where a project's own json.py or guard/
     # would shadow ours. Last place still finds pulse when that folder is its checkout.

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from pulse.agents.events import Event, Payload
 from pulse.agents.hosts import CLAUDE, CURSOR, GEMINI
-from pulse.workspace import Workspace
+from pulse.base.workspace import Workspace
+from pulse.executor import strike_reset
 
 #: These count their own strikes, or exit with a code that is news and no failure.
 _THROUGH_PULSE = r"""\bpulse(?:\.exe)?['"]?\s+(?:run|with|resume|start|wait|watch)(?![\w-])"""
@@ -100,20 +101,20 @@ def _counts(workspace: Workspace) -> int:
 
 def _forget_old_counts(workspace: Workspace) -> None:
     """Most commands that fail are never typed again, so no success would ever clear them."""
-    from pulse.executor import strikes
+    from pulse.runs import strikes
 
     if _counts(workspace) > 2 * _COUNTS_KEPT:
         ours = [each for each in strikes.read_all(workspace)[0] if each.run is None]
         for old in ours[:-_COUNTS_KEPT]:
-            strikes.clear(workspace, old.subject, "its count was too old to keep")
+            strike_reset.clear(workspace, old.subject, "its count was too old to keep")
 
 
 def _count(event: Event, workspace: Workspace, ended: Outcome) -> str:
-    from pulse.agents import told
-    from pulse.agents.vetting import shell_of
-    from pulse.executor import signature, spec, strikes
-    from pulse.lines import words_of
-    from pulse.settings import Settings
+    from pulse.agents import said_once
+    from pulse.agents.before_tool import shell_of
+    from pulse.base.settings import Settings
+    from pulse.runs import signature, spec, strikes
+    from pulse.runs.shell_line import words_of
 
     settings = Settings(workspace)
     if settings.get("strikes", spec.strikes_mode) == "off":
@@ -122,10 +123,10 @@ def _count(event: Event, workspace: Workspace, ended: Outcome) -> str:
     job = spec.Spec(words_of(event.command, shell_of(event, settings)), os.getcwd()).job
     subject = strikes.Subject(job, event.command.strip()[:2000], os.getcwd())
     if ended.exit_code == 0:
-        strikes.clear(workspace, subject)
+        strike_reset.clear(workspace, subject)
         return ""
     # A host with the hook in both the project's settings and the user's may call it twice.
-    if event.call_id and not told.news(workspace, event.session, [event.call_id]):
+    if event.call_id and not said_once.news(workspace, event.session, [event.call_id]):
         return ""
     lines, error = _telling(ended.output)
     how = "failed" if ended.exit_code is None else f"failed with exit {ended.exit_code}"

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pulse.agents.answers import SILENCE, Answer, spoken
 from pulse.agents.events import Event, Payload
 from pulse.agents.hosts import CLAUDE, CURSOR, Host
-from pulse.errors import PulseError
-from pulse.workspace import Workspace
+from pulse.base.errors import PulseError
+from pulse.base.workspace import Workspace
 from pulse_io.files import read_text
 from pulse_io.text import decode
 
@@ -60,11 +60,11 @@ def _answer(event: Event, workspace: Workspace, wrap: bool) -> Answer:
 
 
 def _vetted(event: Event, workspace: Workspace, wrap: bool) -> Answer:
-    from pulse.agents import vetting
+    from pulse.agents import before_tool
 
     if event.command:
-        return vetting.of_command(event, workspace, wrap=wrap)
-    return vetting.of_read(event, workspace) if event.whole_file else SILENCE
+        return before_tool.of_command(event, workspace, wrap=wrap)
+    return before_tool.of_read(event, workspace) if event.whole_file else SILENCE
 
 
 def _cursor_has_its_own(event: Event) -> bool:

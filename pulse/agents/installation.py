@@ -5,12 +5,12 @@ import sys
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from pulse.agents import wiring
+from pulse.agents import hook_entries
+from pulse.agents.before_tool import pulse_on_path
 from pulse.agents.hosts import CLAUDE, CODEX, HOSTS, Host
 from pulse.agents.jsontext import Document
-from pulse.agents.vetting import pulse_on_path
-from pulse.errors import PulseError
-from pulse.workspace import Workspace, shown
+from pulse.base.errors import PulseError
+from pulse.base.workspace import Workspace, shown
 from pulse_io import quoting
 from pulse_io.files import explain, read_bytes, read_text, replace_file
 from pulse_io.text import decode, sniff
@@ -86,7 +86,7 @@ class _SettingsFile:
         try:
             text = data[skip:].decode(self._encoding, self._errors)
             self.document = Document(text if text.strip() else "{}\n")
-            wiring.check(site.host, self.document.value)
+            hook_entries.check(site.host, self.document.value)
         except ValueError as error:
             raise PulseError(f"{shown(self._path)}: {error}; it has been left as it is") from None
         self._as_read = self.document.text
@@ -94,7 +94,7 @@ class _SettingsFile:
     def change(self) -> Change:
         if self.document.text == self._as_read:
             return Change(self._path, self._old, self._old)
-        if wiring.is_bare(self.document) and not os.path.islink(self._path):
+        if hook_entries.is_bare(self.document) and not os.path.islink(self._path):
             return Change(self._path, self._old, None)
         new = self._mark + self.document.text.encode(self._encoding, self._errors)
         return Change(self._path, self._old, new)
@@ -102,7 +102,9 @@ class _SettingsFile:
 
 def plan_install(site: Site, *, wrap: bool) -> Plan:
     host, file = site.host, _SettingsFile(site)
-    wiring.connect(file.document, host, wiring.hook_command(host, _program(), wrap=wrap))
+    hook_entries.connect(
+        file.document, host, hook_entries.hook_command(host, _program(), wrap=wrap)
+    )
     plan = _with_skill(site, _unless_linked(site, file.change()), _bytes_of(_SKILL))
     if not pulse_on_path():
         plan.notes.append("`pulse` is not on PATH, so the agent cannot run what the hook suggests")
@@ -117,7 +119,7 @@ def plan_install(site: Site, *, wrap: bool) -> Plan:
 
 def plan_uninstall(site: Site) -> Plan:
     file = _SettingsFile(site)
-    wiring.disconnect(file.document, site.host)
+    hook_entries.disconnect(file.document, site.host)
     change = _unless_linked(site, file.change())
     others = [Site(host, site.project) for host in HOSTS.values() if host is not site.host]
     sharing = [each for each in others if each.skill == site.skill and status(each)["events"]]
@@ -142,7 +144,7 @@ def carry_out(site: Site, plan: Plan) -> None:
 def status(site: Site) -> dict[str, Any]:
     problem, found = None, []
     try:
-        found = list(wiring.entries(_SettingsFile(site).document))
+        found = list(hook_entries.entries(_SettingsFile(site).document))
     except PulseError as error:
         problem = str(error)
     events = [event for event in site.host.events if any(each.event == event for each in found)]

@@ -1,10 +1,10 @@
 """What an agent is told when its work begins, and when it is about to stop."""
 
-from pulse.agents import told
+from pulse.agents import said_once
 from pulse.agents.answers import SILENCE, Answer
 from pulse.agents.events import Event
-from pulse.executor import records
-from pulse.workspace import Workspace
+from pulse.base.workspace import Workspace
+from pulse.runs import records
 from pulse_io.text import one_line, plain
 
 _MOST_SERVICES = 10
@@ -29,7 +29,7 @@ def on_stop(event: Event, workspace: Workspace) -> Answer:
         for run, record in records.read_all(records.unfinished(workspace))[0]
         if record.spec.service is not None and run.members(record)
     }
-    if not (fresh := services and told.news(workspace, event.session, list(services))):
+    if not (fresh := services and said_once.news(workspace, event.session, list(services))):
         return SILENCE
     lines = [f"  pulse stop {run}  # {one_line(services[run], 120)}" for run in fresh]
     if (more := len(lines) - _MOST_SERVICES) > 0:

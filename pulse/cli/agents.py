@@ -6,9 +6,9 @@ from typing import Any
 
 from pulse.agents import hosts, installation
 from pulse.agents.installation import Change, Plan, Site
+from pulse.base.workspace import shown
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag
-from pulse.workspace import shown
 from pulse_io.text import decode, one_line
 
 _HOSTS = "claude, codex, gemini or cursor."

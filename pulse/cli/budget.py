@@ -9,12 +9,12 @@ from typing import BinaryIO
 
 import budget
 from budget.advice import argument as as_argument
-from pulse import budgeting, units
+from pulse.base import budgeting, units
+from pulse.base.errors import PulseError, UsageError
+from pulse.base.settings import Settings
+from pulse.base.workspace import Workspace, shown
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
-from pulse.errors import PulseError, UsageError
-from pulse.settings import Settings
-from pulse.workspace import Workspace, shown
 from pulse_io.files import explain
 from pulse_io.quoting import quote
 
@@ -132,7 +132,7 @@ def _resolve(source: str) -> str | BinaryIO:
         return _standard_input()
     if os.path.lexists(source) and not os.path.isdir(source):
         return source
-    from pulse.executor import records  # Most sources are files.
+    from pulse.runs import records
 
     try:
         return shown(records.find(Workspace.find(), source).log)

@@ -8,12 +8,12 @@ from checkpoint import Evidence, Finding, Item, Section, State
 from checkpoint.evidence import relative
 from checkpoint.items import tidy
 from checkpoint.outline import TITLES
+from pulse.base.errors import PulseError, UsageError
+from pulse.base.units import whole
+from pulse.base.workspace import Workspace, shown
 from pulse.cli import output
 from pulse.cli.options import Command, flag, option
-from pulse.errors import PulseError, UsageError
-from pulse.resume import edit_state
-from pulse.units import whole
-from pulse.workspace import Workspace, shown
+from pulse.runs.state_file import edit_state
 from pulse_io.files import explain
 from pulse_io.text import one_line
 

@@ -1,10 +1,10 @@
 """`pulse clean`."""
 
-from pulse import units
+from pulse.base import units
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, flag, option
-from pulse.executor import upkeep
-from pulse.workspace import Workspace
+from pulse.runs import cleanup
 
 
 class Clean(Command):
@@ -19,7 +19,7 @@ class Clean(Command):
     dry_run: bool = flag("Only say what would be removed.")
 
     def execute(self) -> int:
-        removed = upkeep.clean(
+        removed = cleanup.clean(
             Workspace.find(), self.older_than, self.max_size, dry_run=self.dry_run
         )
         freed = sum(each.size_bytes for each in removed)

@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 
 from pulse.cli import output
-from pulse.executor import summary
-from pulse.executor.result import Result
+from pulse.runs import summary
+from pulse.runs.result import Result
 from pulse_io import quoting
 from pulse_io.text import one_line
 

@@ -9,12 +9,12 @@ from functools import partial
 from typing import Self
 
 import guard
+from pulse.base.errors import UsageError
+from pulse.base.guarding import project_options, rule_id
+from pulse.base.settings import Settings, shell_name
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, flag, option, rest
-from pulse.errors import UsageError
-from pulse.guarding import project_options, rule_id
-from pulse.settings import Settings, shell_name
-from pulse.workspace import Workspace
 from pulse_io.files import explain, read_text
 from pulse_io.quoting import Shell, join
 from pulse_io.text import decode, one_line, plain, sniff

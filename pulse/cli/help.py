@@ -7,9 +7,9 @@ from typing import Any
 import typer
 
 import pulse
+from pulse.base.errors import UsageError
 from pulse.cli import catalog
 from pulse.cli.options import Command, Param
-from pulse.errors import UsageError
 
 
 def explain(words: list[str], fallback: str) -> int:

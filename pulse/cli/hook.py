@@ -4,9 +4,9 @@ import os
 import sys
 
 from pulse.agents import hooks, hosts
+from pulse.base.errors import PulseError, UsageError
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag
-from pulse.errors import PulseError, UsageError
 from pulse_io.files import explain
 
 

@@ -4,12 +4,12 @@ import codecs
 import os
 from collections.abc import Iterable, Iterator
 
-from pulse import units
+from pulse.base import units
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
-from pulse.executor import excerpt, follow, outcome, records
 from pulse.platform import system
-from pulse.workspace import Workspace
+from pulse.runs import excerpt, follow, records
 from pulse_io.text import plain
 
 _LONGEST_LINE = 1 << 16
@@ -25,8 +25,8 @@ class Logs(Command):
     def execute(self) -> int:
         run = records.find(Workspace.find(), self.run)
         if self.json and not self.follow:
-            count = outcome.TAIL_LINES if self.tail is None else self.tail
-            tail = excerpt.fit(excerpt.last_lines_of(run.log, count), outcome.TAIL_BYTES)
+            count = excerpt.TAIL_LINES if self.tail is None else self.tail
+            tail = excerpt.fit(excerpt.last_lines_of(run.log, count), excerpt.TAIL_BYTES)
             size = os.path.getsize(run.log)
             output.emit({"run": run.id, "log": run.log, "size_bytes": size, "tail": tail})
             return 0

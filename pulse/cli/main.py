@@ -6,10 +6,10 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-import pulse
+from pulse.base.errors import PULSE_FAILED, PulseError
+from pulse.base.installation import VERSION
 from pulse.cli import catalog, output
 from pulse.cli.options import NeedsTyper
-from pulse.errors import PULSE_FAILED, PulseError
 from pulse_io.files import explain
 
 
@@ -44,7 +44,7 @@ def dispatch(words: list[str]) -> int:
 
 def _execute(words: list[str]) -> int:
     if words[:1] == ["--version"]:
-        version = pulse.__version__
+        version = VERSION
         output.report("--json" in words, {"version": version}, [f"pulse {version}"])
         return 0
     command, remaining = catalog.resolve(words)

@@ -2,9 +2,9 @@
 
 import sys
 
+from pulse.base.errors import PulseError
 from pulse.cli import output
 from pulse.cli.options import Command
-from pulse.errors import PulseError
 
 
 class Mcp(Command):

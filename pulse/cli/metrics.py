@@ -3,12 +3,12 @@
 import os
 import sys
 
-from pulse import units
+from pulse.base import units
+from pulse.base.errors import UsageError
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, option
-from pulse.errors import UsageError
 from pulse.fleet import metrics
-from pulse.workspace import Workspace
 from pulse_io.files import replace_file
 
 _READABLE_BY_ALL = 0o644

@@ -15,7 +15,7 @@ command line is read here, and typer is loaded for help, completion and usage er
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from pulse.errors import UsageError
+from pulse.base.errors import UsageError
 
 
 class Param(NamedTuple):

@@ -3,17 +3,17 @@
 import os
 import time
 
-from pulse import units
+from pulse.base import units
+from pulse.base.errors import PulseError, UsageError
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
-from pulse.errors import PulseError, UsageError
-from pulse.executor import records
-from pulse.executor.records import Run
-from pulse.watcher import pause
-from pulse.watcher.model import MAX_PAUSE_S
-from pulse.watcher.status import Onlooker
+from pulse.runs import records
+from pulse.runs.records import Run
+from pulse.tracking import pause
+from pulse.tracking.model import MAX_PAUSE_S
+from pulse.watcher.status import StatusReader
 from pulse.watcher.subject import RunSubject
-from pulse.workspace import Workspace
 from pulse_io.files import replace_file
 
 
@@ -77,7 +77,7 @@ def _declare(run: Run, seconds: float, reason: str) -> str:
     record = run.read()
     if record.result.ending:
         raise PulseError(f"{run.id} is over ({record.result.ending}), so there is nothing to pause")
-    policy = Onlooker(RunSubject(run, record)).policy
+    policy = StatusReader(RunSubject(run, record)).policy
     if seconds > (longest := policy.max_pause if policy else MAX_PAUSE_S):
         limit = units.show_duration(longest)
         raise UsageError(f"--for: a pause of over {limit} would be rejected (--max-pause)")

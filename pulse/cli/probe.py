@@ -1,9 +1,9 @@
 """`pulse probe`."""
 
-from pulse import units
+from pulse.base import units, urls
 from pulse.cli.options import flag, option
 from pulse.cli.probe_options import ProbeOptions
-from pulse.ready import probes, urls, web
+from pulse.probes import probes, web
 
 
 class Probe(ProbeOptions):

@@ -1,9 +1,9 @@
 """What `pulse wait-port` and `pulse probe` share."""
 
-from pulse import units
+from pulse.base import units
 from pulse.cli import output
 from pulse.cli.options import Command, flag, option
-from pulse.ready import waiting
+from pulse.probes import waiting
 
 
 class ProbeOptions(Command):

@@ -4,7 +4,7 @@ import os
 
 from pulse.cli import output
 from pulse.cli.options import Command, argument
-from pulse.watcher import api
+from pulse.tracking import reporting
 from pulse_io.files import explain
 
 
@@ -19,7 +19,7 @@ class Progress(Command):
 
     def execute(self) -> int:
         try:
-            written = api.write(" ".join(self.text))
+            written = reporting.write(" ".join(self.text))
             if not (written or os.environ.get("PULSE_PROGRESS")):
                 output.say("progress was not recorded: this is not inside `pulse run` or `start`")
         except OSError as error:

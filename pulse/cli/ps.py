@@ -3,12 +3,12 @@
 import time
 from itertools import islice
 
-from pulse import units
+from pulse.base import units
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, flag
-from pulse.executor import records
-from pulse.executor.records import Record, Run
-from pulse.workspace import Workspace
+from pulse.runs import records
+from pulse.runs.records import Record, Run
 from pulse_io.text import one_line
 
 _RECENT = 5

@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterator
 from typing import NoReturn
 
-from pulse import units
+from pulse.base import units
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
-from pulse.fleet.queue import cursors, reading, settling
-from pulse.fleet.queue.following import DEGRADED_AFTER, Follower, News
-from pulse.fleet.queue.items import Item
-from pulse.workspace import Workspace
+from pulse.queue import cursors, reading, settling
+from pulse.queue.following import DEGRADED_AFTER, Follower, News
+from pulse.queue.items import Item
 from pulse_io.text import one_line
 
 _LONGEST_TEXT = 4000
@@ -42,7 +42,7 @@ class Ask(Command):
     wait: float | None = option("D", units.duration, "Wait this long for the answer.")
 
     def execute(self) -> int:
-        from pulse.fleet.queue import questions
+        from pulse.queue import questions
 
         workspace, run = questions.asker()
         item = questions.ask(workspace, run, self.text, waiting=self.wait is not None)

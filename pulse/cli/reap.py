@@ -1,12 +1,12 @@
 """`pulse reap`."""
 
-from pulse import units
+from pulse.base import units
+from pulse.base.errors import PulseError
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument
-from pulse.errors import PulseError
-from pulse.executor import records, upkeep
-from pulse.executor.result import Result
-from pulse.workspace import Workspace
+from pulse.runs import cleanup, records
+from pulse.runs.result import Result
 
 
 class Reap(Command):
@@ -27,7 +27,7 @@ class Reap(Command):
         if self.run and found and found[0][1].result.ending is None:
             raise PulseError(f"{runs[0].id} is not lost; `pulse stop {runs[0].id}` ends it")
         lost = [pair for pair in found if self.run or pair[1].result.ending == "lost"]
-        results = [upkeep.reap(run, record) for run, record in lost]
+        results = [cleanup.reap(run, record) for run, record in lost]
         keys = ("run", "reaped", "reaped_count", "survivors")
         value = {"runs": [{key: each[key] for key in keys} for each in results]}
         lines = [line for result in results[:20] for line in _lines(result)]

@@ -5,17 +5,17 @@ import sys
 import time
 from collections.abc import Callable
 
-from pulse import units
+from pulse.base import units
+from pulse.base.threads import BackgroundCall
+from pulse.base.workspace import Workspace
 from pulse.cli import output
-from pulse.executor import excerpt, summary
 from pulse.executor.attempt import Listener
 from pulse.executor.job import perform
-from pulse.executor.records import Run
-from pulse.executor.result import Result
-from pulse.executor.spec import Spec
 from pulse.platform import system
-from pulse.threads import Errand
-from pulse.workspace import Workspace
+from pulse.runs import excerpt, summary
+from pulse.runs.records import Run
+from pulse.runs.result import Result
+from pulse.runs.spec import Spec
 from pulse_io.text import one_line
 
 #: How long a stalled reader can hold up pulse's own words.
@@ -146,4 +146,4 @@ def _ends_mid_line(result: Result) -> bool:
 def _write(fd: int, text: str, within: float = _PATIENCE_S) -> None:
     stream = sys.stdout if fd == 1 else sys.stderr
     data = text.encode(stream.encoding, "backslashreplace")
-    Errand(lambda: system.write_patiently(fd, data)).value(within)
+    BackgroundCall(lambda: system.write_patiently(fd, data)).value(within)

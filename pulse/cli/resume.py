@@ -3,13 +3,13 @@
 import os
 
 import checkpoint
-from pulse import stored
+from pulse.base import stored
+from pulse.base.errors import PulseError, UsageError
+from pulse.base.workspace import Workspace, shown
 from pulse.cli import output, reporting
 from pulse.cli.options import Command, flag, option
-from pulse.errors import PulseError, UsageError
-from pulse.executor import step_store
 from pulse.resume import briefing
-from pulse.workspace import Workspace, shown
+from pulse.runs import step_store
 
 
 class Resume(Command):
@@ -32,7 +32,7 @@ class Resume(Command):
         state = checkpoint.read(workspace.state_file) or checkpoint.State(b"")
         steps = briefing.unfinished_steps(workspace, step_store.load_all(workspace)[0], state)
         if self.attempt_of:
-            from pulse.executor import records
+            from pulse.runs import records
 
             name = records.find(workspace, self.attempt_of).read().spec.step
             steps = [step for step in steps if step.spec.step == name or not name]

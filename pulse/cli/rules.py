@@ -4,20 +4,20 @@ import sys
 import time
 from typing import Any
 
-from pulse import stored, units
+from pulse.base import stored, units
+from pulse.base.errors import PulseError, UsageError
+from pulse.base.secrets import masked
+from pulse.base.workspace import shown
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
 from pulse.cli.rules_options import ChannelOptions, PlaceOptions, RuleOptions, is_json, json_object
 from pulse.cli.rules_project import Project
-from pulse.errors import PulseError, UsageError
 from pulse.fleet.rules import model, overlap, tick, wording
-from pulse.fleet.rules.book import Book, checked
+from pulse.fleet.rules.book import RulesFile, checked
 from pulse.fleet.rules.model import Raw, Rule
 from pulse.fleet.rules.projects import Manifest
 from pulse.fleet.rules.schedule import Schedule
 from pulse.watcher import channels
-from pulse.watcher.masking import masked
-from pulse.workspace import shown
 from pulse_io.text import one_line
 
 _MOST_NOTES = 5
@@ -40,7 +40,7 @@ class Add(RuleOptions):
             raw |= {"trigger": {}, "action": {}, "enabled": True}
         else:
             raise UsageError("give a trigger: --daily, --weekdays, --weekly, --on or --no-progress")
-        with Book.edit(self.places) as book:
+        with RulesFile.edit(self.places) as book:
             rule = book.add(model.patched(raw, patch))
         _read_back(self, book, rule, [f"added {wording.describe(rule)}"], {})
         return 0
@@ -57,7 +57,7 @@ class Update(RuleOptions):
         patches = [json_object(self.changes) if self.changes else {}, self.patch()]
         if not (any(patches) or self.merge):
             raise UsageError("nothing to change; see `pulse rules update --help`")
-        with Book.edit(self.places) as book:
+        with RulesFile.edit(self.places) as book:
             raw = before = book.get(self.id)
             if self.merge:
                 raw = _merged(checked(before), checked(book.get(self.merge)))
@@ -80,14 +80,14 @@ class Remove(PlaceOptions):
     yes: bool = flag("Do not ask.", short="-y")
 
     def execute(self) -> int:
-        raw = Book(self.places).get(self.id)
+        raw = RulesFile(self.places).get(self.id)
         try:
             words = wording.describe(model.parse(raw))
         except ValueError:
             words = one_line(self.id)
         if not self.yes:
             self._confirm(words)
-        with Book.edit(self.places) as book:
+        with RulesFile.edit(self.places) as book:
             if not self.yes and book.get(self.id) != raw:
                 raise PulseError(f"{self.id!r} was changed while you were asked; it is kept")
             book.remove(self.id)
@@ -109,7 +109,7 @@ class List(PlaceOptions):
     """List the rules in plain words. Exits 1 if one of them makes no sense."""
 
     def execute(self) -> int:
-        rules, invalid = Book(self.places).read()
+        rules, invalid = RulesFile(self.places).read()
         lines = []
         for rule in rules:
             note = one_line(rule.raw.get("description") or "")
@@ -136,7 +136,7 @@ class Tick(ChannelOptions):
         given = channels.named_in(self.channels)
         for channel in given:
             channels.check(channel)
-        if self.rules and not Book(self.places).exists:
+        if self.rules and not RulesFile(self.places).exists:
             raise PulseError(f"there are no rules in {self.rules}; next: {self.suggest('add')} ...")
         done = tick.tick(self.places, given)
         fired = masked([{**m.data, "text": f"{m.title}\n{m.body}"} for m in done.fired])
@@ -184,7 +184,9 @@ def _merged(kept: Rule, other: Rule) -> Raw:
     return overlap.merged(kept, other)
 
 
-def _read_back(command: PlaceOptions, book: Book, rule: Rule, lines: list[str], value: Raw) -> None:
+def _read_back(
+    command: PlaceOptions, book: RulesFile, rule: Rule, lines: list[str], value: Raw
+) -> None:
     due = None
     if rule.enabled and isinstance(rule.trigger, Schedule):
         due = rule.trigger.next_after(time.time())

@@ -4,9 +4,9 @@ import json
 import sys
 from typing import TYPE_CHECKING, Any
 
-from pulse import units
+from pulse.base import units
+from pulse.base.errors import UsageError
 from pulse.cli.options import Command, flag, option
-from pulse.errors import UsageError
 from pulse_io import quoting
 from pulse_io.text import decode
 
@@ -32,7 +32,7 @@ class PlaceOptions(Command):
 
     def suggest(self, *words: str) -> str:
         """A `pulse rules` command for the same file."""
-        from pulse.settings import default_shell
+        from pulse.base.settings import default_shell
 
         place = ["--rules", self.rules] if self.rules else []
         return quoting.join(["pulse", "rules", *words, *place], default_shell())

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 
-from pulse import units
+from pulse.base import units
+from pulse.base.errors import UsageError
+from pulse.base.workspace import Workspace
 from pulse.cli import reporting
 from pulse.cli.options import flag, option
 from pulse.cli.run_options import ChoiceOptions, RunOptions
 from pulse.cli.watch_options import WatchOptions
-from pulse.errors import UsageError
-from pulse.executor import records, spec
 from pulse.executor.job import RETRYABLE
-from pulse.executor.result import Result
-from pulse.executor.spec import Spec
-from pulse.executor.strikes import Subject, choose
-from pulse.workspace import Workspace
+from pulse.executor.strike_reset import choose
+from pulse.runs import records, spec
+from pulse.runs.result import Result
+from pulse.runs.spec import Spec
+from pulse.runs.strikes import Subject
 
 OnStart = Callable[[records.Run], None] | None
 
@@ -56,7 +57,7 @@ class Run(RunOptions, ChoiceOptions, WatchOptions):
         return self._run(workspace, wanted)
 
     def _watched(self, workspace: Workspace, wanted: Spec) -> int:
-        from pulse.watcher import arming, companion, systemd
+        from pulse.watcher import arming, systemd, watcher_process
 
         if self.watchdog:
             systemd.check()
@@ -65,9 +66,11 @@ class Run(RunOptions, ChoiceOptions, WatchOptions):
             chosen = arming.choose(workspace, self.watch_settings(), advice, accept=self.accept)
         except arming.NotArmed as refusal:
             return self.decline(refusal, None)
-        escort = companion.Escort(chosen, reporting.say, watchdog=self.watchdog)
-        code = self._run(workspace, wanted, escort.join)
-        escort.finish()
+        per_attempt = watcher_process.WatcherPerAttempt(
+            chosen, reporting.say, watchdog=self.watchdog
+        )
+        code = self._run(workspace, wanted, per_attempt.join)
+        per_attempt.finish()
         return code
 
     def _run(self, workspace: Workspace, wanted: Spec, on_start: OnStart = None) -> int:

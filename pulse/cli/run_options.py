@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from pulse import units
+from pulse.base import units
+from pulse.base.errors import UsageError
+from pulse.base.workspace import Workspace
 from pulse.cli.options import Command, flag, option, rest
-from pulse.errors import UsageError
-from pulse.executor import spec, strikes
-from pulse.executor.spec import Spec
-from pulse.workspace import Workspace
+from pulse.runs import spec, strikes
+from pulse.runs.spec import Spec
 
 
 class ChoiceOptions(Command):

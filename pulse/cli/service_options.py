@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pulse import units
+from pulse.base import units, urls
+from pulse.base.addresses import Address
+from pulse.base.errors import PulseError
 from pulse.cli import output
 from pulse.cli.options import Command, flag, option
-from pulse.errors import PulseError
-from pulse.ready import startup, urls
-from pulse.ready.addresses import Address
-from pulse.ready.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
+from pulse.services import startup
+from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
 
 
 class ServiceOptions(Command):

@@ -2,11 +2,11 @@
 
 import time
 
-from pulse import units
+from pulse.base import units
+from pulse.base.workspace import Workspace, shown
 from pulse.cli import output
 from pulse.cli.options import Command, argument
-from pulse.executor import excerpt, outcome, records, summary
-from pulse.workspace import Workspace, shown
+from pulse.runs import excerpt, records, summary
 from pulse_io.text import one_line
 
 
@@ -21,8 +21,8 @@ class Show(Command):
         result = record.result
         result.duration_s = record.elapsed(time.time())
         if result.ending in (None, "lost"):
-            lines = excerpt.last_lines_of(run.log, outcome.TAIL_LINES)
-            result.tail = excerpt.fit(lines, outcome.TAIL_BYTES)
+            lines = excerpt.last_lines_of(run.log, excerpt.TAIL_LINES)
+            result.tail = excerpt.fit(lines, excerpt.TAIL_BYTES)
         facts = [
             f"command: {one_line(record.spec.text, 500)}",
             f"folder: {shown(record.spec.cwd)}",

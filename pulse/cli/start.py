@@ -1,10 +1,10 @@
 """`pulse start`."""
 
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.run_options import RunOptions
 from pulse.cli.service_options import ServiceOptions, unwinding_on_signals
-from pulse.ready import services
-from pulse.workspace import Workspace
+from pulse.services import services
 
 
 class Start(ServiceOptions, RunOptions):

@@ -1,11 +1,11 @@
 """`pulse stop`."""
 
+from pulse.base.errors import UsageError
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag
-from pulse.errors import UsageError
-from pulse.executor import excerpt, records
-from pulse.ready import stopping
-from pulse.workspace import Workspace
+from pulse.runs import excerpt, records
+from pulse.services import stopping
 
 _MOST_LINES, _BUDGET = 150, 7000
 

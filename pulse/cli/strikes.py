@@ -1,13 +1,14 @@
 """`pulse strikes`."""
 
-from pulse import units
+from pulse.base import units
+from pulse.base.errors import PulseError
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import flag
 from pulse.cli.run_options import ChoiceOptions
-from pulse.errors import PulseError
-from pulse.executor import strikes
-from pulse.executor.strikes import Tally
-from pulse.workspace import Workspace
+from pulse.executor import strike_reset
+from pulse.runs import strikes
+from pulse.runs.strikes import StrikeCount
 from pulse_io.text import one_line
 
 _MOST_ROWS = 30
@@ -28,12 +29,12 @@ class Strikes(ChoiceOptions):
         if chosen := self.chosen():
             if not (out := [tally for tally in tallies if tally.out]):
                 raise PulseError("nothing has struck out; `pulse strikes` lists the counts")
-            strikes.choose(workspace, out[-1].subject, *chosen)
+            strike_reset.choose(workspace, out[-1].subject, *chosen)
             tallies.remove(out[-1])
             lines.append(f"recorded in STATE.md; the count starts again: {out[-1].subject.title}")
         if self.clear:
             for tally in tallies:
-                strikes.clear(workspace, tally.subject, "`pulse strikes --clear` was run")
+                strike_reset.clear(workspace, tally.subject, "`pulse strikes --clear` was run")
             lines.append(f"cleared {units.show_count(len(tallies), 'count')}")
             tallies = []
         value = {"strikes": [_as_json(tally) for tally in tallies], "problems": problems}
@@ -43,7 +44,7 @@ class Strikes(ChoiceOptions):
         return 0
 
 
-def _as_json(tally: Tally) -> dict[str, object]:
+def _as_json(tally: StrikeCount) -> dict[str, object]:
     subject = tally.subject
     return {
         "command": subject.command,
@@ -56,7 +57,7 @@ def _as_json(tally: Tally) -> dict[str, object]:
     }
 
 
-def _table(tallies: list[Tally]) -> list[str]:
+def _table(tallies: list[StrikeCount]) -> list[str]:
     rows = [
         (str(tally.strikes), one_line(tally.subject.title, 50), one_line(tally.error, 100))
         for tally in tallies[-_MOST_ROWS:]

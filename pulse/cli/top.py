@@ -5,11 +5,11 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
-from pulse import units
+from pulse.base import units
+from pulse.base.errors import UsageError
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, flag, option
-from pulse.errors import UsageError
-from pulse.workspace import Workspace
 
 if TYPE_CHECKING:
     from pulse.fleet.overview import Overview, Survey

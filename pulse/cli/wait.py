@@ -1,11 +1,10 @@
 """`pulse wait`."""
 
-from pulse import units
+from pulse.base import units
+from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
 from pulse.cli.options import Command, argument, option
-from pulse.executor import records
-from pulse.ready import runs
-from pulse.workspace import Workspace
+from pulse.runs import polling, records
 from pulse_io.text import one_line
 
 
@@ -20,7 +19,7 @@ class Wait(Command):
     def execute(self) -> int:
         run = records.find(Workspace.find(), self.run)
         with output.StatusLine() as status:
-            result = runs.wait(run, self.timeout, status.show if status.shown else None)
+            result = polling.wait(run, self.timeout, status.show if status.shown else None)
         if result.ending is not None:
             # Nobody has seen its output, and a failure is not understood without the end of it.
             return reporting.show_result(result, as_json=self.json, with_tail=not result.ok)
@@ -31,4 +30,4 @@ class Wait(Command):
             waited = units.show_duration(self.timeout)
             headline = f"{run.id} is still running after a wait of {waited} (exit 75)"
             output.say(headline, *last, f"next: {result.next}")
-        return runs.STILL_RUNNING
+        return polling.STILL_RUNNING

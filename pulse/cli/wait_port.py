@@ -1,9 +1,9 @@
 """`pulse wait-port`."""
 
+from pulse.base.addresses import Address
 from pulse.cli.options import argument, flag
 from pulse.cli.probe_options import ProbeOptions
-from pulse.ready import probes
-from pulse.ready.addresses import Address
+from pulse.probes import probes
 
 
 class WaitPort(ProbeOptions):

@@ -5,20 +5,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pulse import stored, units
+from pulse.base import stored, units
+from pulse.base.errors import PulseError, UsageError
+from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
 from pulse.cli.options import argument, flag, option
 from pulse.cli.watch_options import WatchOptions
-from pulse.errors import PulseError, UsageError
-from pulse.executor import records
-from pulse.executor.records import Run
-from pulse.watcher import alerts, arming, channels, companion, systemd
+from pulse.runs import records
+from pulse.runs.records import Run
+from pulse.tracking.model import MAX_PAUSE_S
+from pulse.watcher import alerts, arming, channels, systemd, watcher_process
 from pulse.watcher.arming import Advice, NotArmed
-from pulse.watcher.model import MAX_PAUSE_S, Policy
+from pulse.watcher.model import Policy
 from pulse.watcher.observer import Observer, Request, Say
-from pulse.watcher.status import Onlooker
+from pulse.watcher.status import StatusReader
 from pulse.watcher.subject import RunSubject, Subject
-from pulse.workspace import Workspace
 
 ALERT = 3
 _MODES = ("once", "exit_on_alert", "detach", "check")
@@ -83,29 +84,31 @@ class Watch(WatchOptions):
             if self.check:
                 return self._check(subject, advice)
             if self.detach:
-                return self._detach(subject, partial(companion.Companion, run, request, advice))
+                return self._detach(
+                    subject, partial(watcher_process.WatcherProcess, run, request, advice)
+                )
             return self._observe(partial(Observer, subject, request, advice))
         except NotArmed as refusal:
             return self.decline(refusal, run.id)
 
     def _watch_worker(self, request: Request) -> int:
-        from pulse.fleet.workers.minder import Minder, Orders
         from pulse.fleet.workers.naming import Named
         from pulse.fleet.workers.nudges import Schedule
+        from pulse.fleet.workers.worker_watch import NudgeOptions, WorkerWatch
 
         usual, advice, worker = Schedule(), Advice(arming.UNVALIDATED_S), None
         grace = usual.grace if self.nudge_grace is None else self.nudge_grace
         schedule = Schedule(self.nudge_after or usual.delays, grace) if self.nudge else None
-        orders = Orders(schedule, self.done_match)
+        orders = NudgeOptions(schedule, self.done_match)
         named = Named(Workspace.find(), self.pid, self.tmux, self.tmux_socket, orders)
         try:
             worker = named.find()
             if self.check:
                 return self._check(worker, advice)
             if self.detach:
-                start = partial(companion.Companion, named, request, advice)
+                start = partial(watcher_process.WatcherProcess, named, request, advice)
                 return self._detach(worker, partial(start, role="fleet.workers.naming"))
-            return self._observe(partial(Minder, worker, request, orders))
+            return self._observe(partial(WorkerWatch, worker, request, orders))
         except NotArmed as refusal:
             return self.decline(refusal, worker.id if worker else None)
 
@@ -128,7 +131,7 @@ class Watch(WatchOptions):
             systemd.check()
 
     def _observe(self, make_observer: Callable[[Say], Observer]) -> int:
-        companion.leave_on_request()
+        watcher_process.leave_on_request()
         status, code, outcome = output.StatusLine(wanted=not (self.json or self.once)), 0, None
 
         def say(*words: str) -> None:
@@ -152,8 +155,10 @@ class Watch(WatchOptions):
                     break
         return code
 
-    def _detach(self, subject: Subject, start: Callable[[Say], companion.Companion]) -> int:
-        arm = None if self.rearm else Onlooker(subject).arm
+    def _detach(
+        self, subject: Subject, start: Callable[[Say], watcher_process.WatcherProcess]
+    ) -> int:
+        arm = None if self.rearm else StatusReader(subject).arm
         if not channels.named_in((arm.settings or {}) if arm else self.watch_settings()):
             rearm = ", with --rearm" if arm else ""
             raise UsageError(
@@ -166,15 +171,15 @@ class Watch(WatchOptions):
         return 0
 
     def _check(self, subject: Subject, advice: Advice) -> int:
-        onlooker, policy = Onlooker(subject), None
-        if onlooker.policy is None:
+        status_reader, policy = StatusReader(subject), None
+        if status_reader.policy is None:
             if not (self.threshold or self.accept):
                 raise arming.advisory("--threshold must be chosen", advice)
             threshold = self.threshold or advice.threshold
             max_pause = MAX_PAUSE_S if self.max_pause is None else self.max_pause
             policy = Policy(threshold, arming.interval_for(threshold), max_pause=max_pause)
-        evidence, wake, _ = onlooker.look(unless_armed=policy)
-        onlooker.leave_baselines()
+        evidence, wake, _ = status_reader.look(unless_armed=policy)
+        status_reader.leave_baselines()
         facts = alerts.wake_json(subject.id, wake._replace(alert=False), evidence, time.time())
         output.report(self.json, facts, [_line(facts)])
         return int(wake.stalled)

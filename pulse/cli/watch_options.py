@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from pulse import units
+from pulse.base import units
 from pulse.cli import output
 from pulse.cli.options import Command, flag, option
 

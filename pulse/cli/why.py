@@ -3,16 +3,16 @@
 import os
 from collections.abc import Callable
 
-from pulse import units
+from pulse.base import units
+from pulse.base.errors import PulseError, UsageError
+from pulse.base.settings import Settings
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, option
-from pulse.diagnose import Diagnosis, Scene
-from pulse.errors import PulseError, UsageError
-from pulse.executor import excerpt, records, summary
+from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import processes
 from pulse.platform.model import Process
-from pulse.settings import Settings
-from pulse.workspace import Workspace
+from pulse.runs import excerpt, records, summary
 from pulse_io.text import one_line
 
 #: Nothing is waiting to be ended here, so there is time for a large tree and a slow py-spy.
@@ -41,8 +41,10 @@ class Why(Command):
         root = processes.inspect(pid)
         if not root:
             raise PulseError(f"there is no process {pid}; `pulse ps` lists the runs")
-        scene = Scene(processes.command_line(pid), attended=True, shell=Settings(workspace).shell)
-        self._live(None, f"pid {pid}", lambda: [root, *processes.descendants(pid)], scene)
+        context = RunContext(
+            processes.command_line(pid), attended=True, shell=Settings(workspace).shell
+        )
+        self._live(None, f"pid {pid}", lambda: [root, *processes.descendants(pid)], context)
 
     def _of_run(self, run: records.Run) -> None:
         record = run.read()
@@ -50,9 +52,9 @@ class Why(Command):
         heading = f"{run.id}: {summary.headline(result)}"
         if run.members(record):
             tail = excerpt.last_lines_of(run.log, 40)
-            scene = Scene(spec.command, spec.cwd, tail, stdin=spec.stdin, shell=spec.shell)
+            context = RunContext(spec.command, spec.cwd, tail, stdin=spec.stdin, shell=spec.shell)
             self._live(
-                run.id, heading, lambda: run.members(record), scene, spec.service is not None
+                run.id, heading, lambda: run.members(record), context, spec.service is not None
             )
             return
         found, next_step = result.diagnosis, result.next or f"pulse show {run.id}"
@@ -66,16 +68,16 @@ class Why(Command):
         run: str | None,
         heading: str,
         members: Callable[[], list[Process]],
-        scene: Scene,
+        context: RunContext,
         service: bool = False,
     ) -> None:
         from pulse.diagnose import drawing
-        from pulse.diagnose.inquiry import investigate
+        from pulse.diagnose.collect import investigate
 
         def pids() -> list[int]:
             return [member.pid for member in members() if member.pid != os.getpid()]
 
-        verdict = investigate(pids, scene, _PATIENCE_S)
+        verdict = investigate(pids, context, _PATIENCE_S)
         found = verdict.diagnosis
         if service and found["cause"] in ("server", "file-watch"):
             found["advice"] = f"that is what a service does; `pulse stop {run}` ends it"

@@ -3,19 +3,19 @@
 from contextlib import ExitStack
 from typing import Any
 
+from pulse.base.errors import UsageError
+from pulse.base.settings import Settings
+from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
 from pulse.cli.options import option
 from pulse.cli.run import OnStart, Run
 from pulse.cli.service_options import ServiceOptions, unwinding_on_signals
-from pulse.errors import UsageError
-from pulse.executor.result import Result
-from pulse.executor.spec import Spec
-from pulse.lines import usual_shell, words_of
-from pulse.ready import services, startup
-from pulse.ready.criteria import Criteria
-from pulse.ready.startup import Startup
-from pulse.settings import Settings
-from pulse.workspace import Workspace
+from pulse.runs.result import Result
+from pulse.runs.shell_line import usual_shell, words_of
+from pulse.runs.spec import Spec
+from pulse.services import services, startup
+from pulse.services.criteria import Criteria
+from pulse.services.startup import Startup
 
 _OF_A_SERVICE = ("start", "port", "url", "ready_log", "any_owner")
 

@@ -1,10 +1,10 @@
 """`pulse wrap-up`."""
 
-from pulse import units
+from pulse.base import units
+from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, flag, option
 from pulse.resume import closing
-from pulse.workspace import Workspace
 from pulse_io.text import one_line
 
 _MOST_CHECKS = 24

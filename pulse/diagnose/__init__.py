@@ -5,16 +5,16 @@ Each name is loaded when first used, so that a run which ends well pays for none
 
 from typing import TYPE_CHECKING
 
-from pulse.diagnose.scene import Diagnosis, Scene
+from pulse.diagnose.context import Diagnosis, RunContext
 
 if TYPE_CHECKING:
-    from pulse.diagnose.inquiry import diagnose
+    from pulse.diagnose.collect import diagnose
     from pulse.diagnose.runners import pytest_processes
     from pulse.diagnose.stuck import StuckDetector
 
-__all__ = ["Diagnosis", "Scene", "StuckDetector", "diagnose", "pytest_processes"]
+__all__ = ["Diagnosis", "RunContext", "StuckDetector", "diagnose", "pytest_processes"]
 
-_HOMES = {"diagnose": "inquiry", "pytest_processes": "runners", "StuckDetector": "stuck"}
+_HOMES = {"diagnose": "collect", "pytest_processes": "runners", "StuckDetector": "stuck"}
 
 
 def __getattr__(name: str) -> object:

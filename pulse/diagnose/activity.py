@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from pulse.diagnose.tree import Tree
-from pulse.platform.evidence.model import Process, State
+from pulse.diagnose.tree import SampleTree
+from pulse.platform.evidence.model import ProcessSample, State
 
 #: The share of one processor above which a process is computing. Polling stays well below it.
 _BUSY_SHARE = 0.25
@@ -15,7 +15,7 @@ _BUSY_BYTES_PER_S = 512 * 1024
 
 class Sample(NamedTuple):
     at: float
-    tree: Tree
+    tree: SampleTree
 
 
 class Activity(NamedTuple):
@@ -51,7 +51,7 @@ def measure(samples: Sequence[Sample]) -> dict[int, Activity]:
             continue
         broods = [{child.pid for child in sample.tree.children(process)} for sample in samples]
         # One that is missing from the first sample has done all its work since.
-        before = looks[0] if process.pid in samples[0].tree.by_pid else Process(process.pid)
+        before = looks[0] if process.pid in samples[0].tree.by_pid else ProcessSample(process.pid)
         found[process.pid] = Activity(
             share=max(process.cpu_s - before.cpu_s, 0) / elapsed,
             bytes_per_s=max(process.io_bytes - before.io_bytes, 0) / elapsed,
@@ -61,41 +61,41 @@ def measure(samples: Sequence[Sample]) -> dict[int, Activity]:
     return found
 
 
-def at_rest(samples: Sequence[Sample]) -> Tree:
+def at_rest(samples: Sequence[Sample]) -> SampleTree:
     """The tree as it mostly is. A loop that wakes for an instant must not hide its wait."""
     resting = (sample.tree for sample in reversed(samples) if _is_settled(sample.tree))
     if tree := next(resting, None):
         return tree
-    return Tree(
+    return SampleTree(
         next(filter(_is_waiting, reversed(_looks(samples, process))), process)
         for process in samples[-1].tree
     )
 
 
-def _is_settled(tree: Tree) -> bool:
+def _is_settled(tree: SampleTree) -> bool:
     """False while anything runs, or a parent has yet to notice that its last child has ended."""
     bereft = (p for p in tree if _states(p) == {"child"} and not tree.children(p))
     return bool(tree) and all(map(_is_waiting, tree)) and not any(bereft)
 
 
-def _looks(samples: Sequence[Sample], process: Process) -> list[Process]:
+def _looks(samples: Sequence[Sample], process: ProcessSample) -> list[ProcessSample]:
     seen = (sample.tree.by_pid.get(process.pid) for sample in samples)
     return [look for look in seen if look and look.started == process.started]
 
 
-def _is_pausing(process: Process, tree: Tree) -> bool:
+def _is_pausing(process: ProcessSample, tree: SampleTree) -> bool:
     """Whether it does nothing but wait for children that do nothing but sleep."""
     theirs = {state for child in tree.children(process) for state in _states(child)}
     return theirs == {"sleeping"} and _states(process) == {"child"}
 
 
-def _is_running(process: Process) -> bool:
+def _is_running(process: ProcessSample) -> bool:
     return "running" in _states(process)
 
 
-def _is_waiting(process: Process) -> bool:
+def _is_waiting(process: ProcessSample) -> bool:
     return not _states(process) & {"running", "disk"}
 
 
-def _states(process: Process) -> set[State]:
+def _states(process: ProcessSample) -> set[State]:
     return {thread.state for thread in process.workers}

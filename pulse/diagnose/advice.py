@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 
 from pulse.diagnose.causes import Finding, Reason
-from pulse.diagnose.scene import Scene
-from pulse.diagnose.tree import Tree, name, program
+from pulse.diagnose.context import RunContext
+from pulse.diagnose.tree import SampleTree, name, program
 from pulse.diagnose.wording import EDITORS, PAGERS
 from pulse.platform.evidence.model import Target
 from pulse_io.quoting import join
@@ -29,12 +29,12 @@ _FIXED = {
 }
 
 
-def advise(finding: Finding, tree: Tree, scene: Scene) -> str:
+def advise(finding: Finding, tree: SampleTree, context: RunContext) -> str:
     reason, target = finding.reason, finding.target or Target("other")
     if reason in (Reason.PROMPT, Reason.PASSWORD):
-        return _unattended(finding, tree, scene)
+        return _unattended(finding, tree, context)
     if reason.cause == "server":
-        return _in_background(finding, scene)
+        return _in_background(finding, context)
     if reason.cause == "lock":
         holder = target.peers[0] if target.peers else None
         if holder in tree.by_pid:
@@ -49,34 +49,36 @@ def advise(finding: Finding, tree: Tree, scene: Scene) -> str:
     return _FIXED.get(reason, "read the end of its output; the evidence does not show a cause")
 
 
-def _unattended(finding: Finding, tree: Tree, scene: Scene) -> str:
-    words, waiter = list(scene.command), program(finding.process)
+def _unattended(finding: Finding, tree: SampleTree, context: RunContext) -> str:
+    words, waiter = list(context.command), program(finding.process)
     is_git = bool(words) and os.path.basename(words[0]) == "git"
     if waiter in PAGERS:
         fallback = "turn the pager off, as with PAGER=cat"
         if is_git:
-            return _pasteable(["run"], [words[0], "--no-pager", *words[1:]], scene) or fallback
+            return _pasteable(["run"], [words[0], "--no-pager", *words[1:]], context) or fallback
         if not words or os.path.basename(words[0]) in PAGERS or _is_piped(finding, tree):
             return f"leave {waiter} out of the command"
-        return _pasteable(["run"], ["env", "PAGER=cat", "GIT_PAGER=cat", *words], scene) or fallback
+        return (
+            _pasteable(["run"], ["env", "PAGER=cat", "GIT_PAGER=cat", *words], context) or fallback
+        )
     if waiter in EDITORS:
         if any(program(process) == "git" for process in tree.ancestors(finding.process)):
             return "give git the message with -m, or keep the one it has with --no-edit"
         return "supply the text with a flag or a file, so that no editor opens"
-    if scene.attended:
+    if context.attended:
         return "answer it in the terminal, or give the answer with a flag"
-    if re.search(r"(?i)pass(word|phrase)|username", scene.last_line):
+    if re.search(r"(?i)pass(word|phrase)|username", context.last_line):
         return "supply the credential beforehand, by a flag, an agent or a credential helper"
     return "give the answer with a flag (often --yes), or run it in a terminal with --pty --stdin"
 
 
-def _is_piped(finding: Finding, tree: Tree) -> bool:
+def _is_piped(finding: Finding, tree: SampleTree) -> bool:
     """Whether a shell started the pager, which then pays no heed to PAGER."""
     starter = tree.starter(finding.process)
     return not starter or program(starter) in ("sh", "bash", "dash", "zsh")
 
 
-def _in_background(finding: Finding, scene: Scene) -> str:
+def _in_background(finding: Finding, context: RunContext) -> str:
     address = finding.target.name if finding.target else ""
     port = re.search(r":(\d+)$", address)
     service = re.sub(r"\W+", "-", name(finding.process).split()[-1].split(".")[0], flags=re.ASCII)
@@ -85,9 +87,9 @@ def _in_background(finding: Finding, scene: Scene) -> str:
     if port and int(port[1]) < 32768:
         options += ["--port", port[1]]
     fallback = "a server never finishes; start it with `pulse start`, and stop it when done"
-    return _pasteable(["start", *options], scene.command, scene) or fallback
+    return _pasteable(["start", *options], context.command, context) or fallback
 
 
-def _pasteable(verb: list[str], words: Sequence[str], scene: Scene) -> str:
-    line = join(["pulse", *verb, "--", *words], scene.shell)
+def _pasteable(verb: list[str], words: Sequence[str], context: RunContext) -> str:
+    line = join(["pulse", *verb, "--", *words], context.shell)
     return line if words and len(line) <= _LONGEST_COMMAND else ""

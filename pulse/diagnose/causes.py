@@ -11,9 +11,9 @@ from enum import Enum
 from typing import NamedTuple
 
 from pulse.diagnose.activity import Activity
-from pulse.diagnose.scene import Cause, Scene
-from pulse.diagnose.tree import Tree
-from pulse.platform.evidence.model import Process, Target, Thread
+from pulse.diagnose.context import Cause, RunContext
+from pulse.diagnose.tree import SampleTree
+from pulse.platform.evidence.model import ProcessSample, Target, Thread
 
 
 class Reason(Enum):
@@ -77,12 +77,14 @@ _MAIN_BUSINESS = ("listener", "watch", "connection", "connecting")
 
 class Finding(NamedTuple):
     reason: Reason
-    process: Process
+    process: ProcessSample
     thread: Thread | None = None
     target: Target | None = None
 
 
-def findings(tree: Tree, activity: Mapping[int, Activity], scene: Scene) -> list[Finding]:
+def findings(
+    tree: SampleTree, activity: Mapping[int, Activity], context: RunContext
+) -> list[Finding]:
     """One for each process, the culprit's first."""
 
     def order(finding: Finding) -> tuple[int, float, bool, bool, int]:
@@ -92,12 +94,14 @@ def findings(tree: Tree, activity: Mapping[int, Activity], scene: Scene) -> list
         fed = finding.reason is Reason.PIPE_EMPTY and bool(finding.target and finding.target.peers)
         return _RANK[finding.reason], -share, fed, bool(tree.children(process)), process.pid
 
-    found = (_finding(p, activity.get(p.pid, Activity()), tree, scene) for p in tree)
+    found = (_finding(p, activity.get(p.pid, Activity()), tree, context) for p in tree)
     return sorted(found, key=order)
 
 
-def _finding(process: Process, activity: Activity, tree: Tree, scene: Scene) -> Finding:
-    found = list(waits_of(process, tree, scene))
+def _finding(
+    process: ProcessSample, activity: Activity, tree: SampleTree, context: RunContext
+) -> Finding:
+    found = list(waits_of(process, tree, context))
     if activity.busy:
         # A fast download uses the processor too, but it is the network that sets its pace.
         downloading = any(one.reason is Reason.CONNECTED for one in found)
@@ -108,7 +112,7 @@ def _finding(process: Process, activity: Activity, tree: Tree, scene: Scene) -> 
     return min(found, key=lambda one: _RANK[one.reason], default=nothing)
 
 
-def waits_of(process: Process, tree: Tree, scene: Scene) -> Iterator[Finding]:
+def waits_of(process: ProcessSample, tree: SampleTree, context: RunContext) -> Iterator[Finding]:
     """Everything that the threads of this process are waiting for."""
     has_children = bool(tree.children(process))
     workers = process.workers
@@ -116,7 +120,7 @@ def waits_of(process: Process, tree: Tree, scene: Scene) -> Iterator[Finding]:
         yield _parked(process, has_children)
         return
     for thread in workers:
-        for reason, target in _reasons(thread, process, scene):
+        for reason, target in _reasons(thread, process, context):
             # A shell's `wait` and `timeout` wait for their children by waiting for a signal.
             for_child = reason is Reason.SIGNAL and has_children
             yield Finding(Reason.CHILD if for_child else reason, process, thread, target)
@@ -124,7 +128,7 @@ def waits_of(process: Process, tree: Tree, scene: Scene) -> Iterator[Finding]:
         yield Finding(Reason.LOCK_POLL, process, None, file)
 
 
-def _tried_locks(process: Process, tree: Tree) -> Iterator[Target]:
+def _tried_locks(process: ProcessSample, tree: SampleTree) -> Iterator[Target]:
     """Files that another has locked, and that it keeps open while it does nothing but sleep."""
     # In `until flock -n 9; do sleep 1; done`, the shell is the one that wants the lock.
     sleepers = [child for child in tree.children(process) if child.name == "sleep"]
@@ -134,22 +138,22 @@ def _tried_locks(process: Process, tree: Tree) -> Iterator[Target]:
         yield from sleeper.contested
 
 
-def _only_sleeps(thread: Thread, process: Process) -> bool:
+def _only_sleeps(thread: Thread, process: ProcessSample) -> bool:
     return bool(thread.timed) and all(is_wakeup(target, process) for target in thread.targets)
 
 
-def is_parked(thread: Thread, process: Process) -> bool:
+def is_parked(thread: Thread, process: ProcessSample) -> bool:
     """Whether only another thread could wake it. An event loop with nothing to watch counts."""
     if thread.state == "polling" and thread.timed is False and not thread.inferred:
         return all(is_wakeup(target, process) for target in thread.targets)
     return thread.state in ("parked", "parked-shared")
 
 
-def is_wakeup(target: Target, process: Process) -> bool:
+def is_wakeup(target: Target, process: ProcessSample) -> bool:
     return target.kind == "wakeup" or (target.kind == "pipe" and process.pid in target.peers)
 
 
-def _parked(process: Process, has_children: bool) -> Finding:
+def _parked(process: ProcessSample, has_children: bool) -> Finding:
     workers = process.workers
     if any(thread.timed is None for thread in workers):
         return Finding(Reason.UNREADABLE, process, workers[0])
@@ -161,32 +165,32 @@ def _parked(process: Process, has_children: bool) -> Finding:
 
 
 def _reasons(
-    thread: Thread, process: Process, scene: Scene
+    thread: Thread, process: ProcessSample, context: RunContext
 ) -> Iterator[tuple[Reason, Target | None]]:
     if thread.state == "signal" and process.name == "sleep":  # `sleep infinity` calls pause().
         yield Reason.SLEEPING, None
     elif thread.state in _BY_STATE:
         yield _BY_STATE[thread.state], next(iter(thread.targets), None)
     elif thread.state == "unknown" and thread.inferred:
-        asks = re.search(r"(?i)pass(word|phrase).*:$", scene.last_line)
+        asks = re.search(r"(?i)pass(word|phrase).*:$", context.last_line)
         yield Reason.PASSWORD if asks else Reason.UNREADABLE, None
     elif thread.state in ("unknown", "running"):
         yield Reason.OTHER, None
     else:
         for target in thread.targets:
             if thread.state == "blocked" or not is_wakeup(target, process):
-                yield _reason(target, thread, scene), target
+                yield _reason(target, thread, context), target
         if thread.timed:
             yield Reason.SLEEPING if _only_sleeps(thread, process) else Reason.TIMED_WAIT, None
 
 
-def _reason(target: Target, thread: Thread, scene: Scene) -> Reason:
-    if target.writing and (target.inode in scene.relay_inodes or target.kind == "terminal"):
+def _reason(target: Target, thread: Thread, context: RunContext) -> Reason:
+    if target.writing and (target.inode in context.relay_inodes or target.kind == "terminal"):
         return Reason.SLOW_READER
     if target.kind == "terminal":
         # A development server listens for keys as well, and ssh relays them; neither needs any.
         incidental = any(other.kind in _MAIN_BUSINESS for other in thread.targets)
-        return Reason.STDIN if incidental and not is_prompt(scene.last_line) else Reason.PROMPT
+        return Reason.STDIN if incidental and not is_prompt(context.last_line) else Reason.PROMPT
     if target.kind == "fifo" and target.fd is None:
         return Reason.FIFO
     if target.kind not in ("pipe", "fifo"):

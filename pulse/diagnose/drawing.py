@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
+from pulse.base.units import show_count
 from pulse.diagnose import wording
 from pulse.diagnose.activity import Activity
-from pulse.diagnose.scene import Cause
-from pulse.diagnose.tree import Tree, brief, command
+from pulse.diagnose.context import Cause
+from pulse.diagnose.tree import SampleTree, brief, command
 from pulse.diagnose.verdict import Verdict
-from pulse.platform.evidence.model import Process
-from pulse.units import show_count
+from pulse.platform.evidence.model import ProcessSample
 from pulse_io.text import one_line
 
 _DEEPEST_INDENT = 12
@@ -68,7 +68,7 @@ def _within(budget: float, pids: Sequence[int], lines: dict[int, str]) -> Iterat
         yield pid
 
 
-def _walk(tree: Tree) -> Iterator[tuple[int, Process]]:
+def _walk(tree: SampleTree) -> Iterator[tuple[int, ProcessSample]]:
     waiting = [(0, root) for root in reversed(tree.roots)]
     while waiting:
         depth, process = waiting.pop()

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from pulse.diagnose.scene import Scene
-from pulse.diagnose.tree import Tree, is_python, program
-from pulse.platform.evidence.model import Process
+from pulse.diagnose.context import RunContext
+from pulse.diagnose.tree import SampleTree, is_python, program
+from pulse.platform.evidence.model import ProcessSample
 
 #: pytest keeps `node id (setup|call|teardown)` here, and a test's children inherit it.
 PYTEST_VARIABLE = "PYTEST_CURRENT_TEST"
@@ -17,13 +17,13 @@ _MOST_INSPECTED = 64
 class HungTest(NamedTuple):
     name: str
     #: The process that is running it, where that is known.
-    host: Process | None = None
+    host: ProcessSample | None = None
 
 
 def hung_test(
-    suspects: Sequence[Process],
-    tree: Tree,
-    scene: Scene,
+    suspects: Sequence[ProcessSample],
+    tree: SampleTree,
+    context: RunContext,
     variable: Callable[[int, str], str | None],
     inherited: str | None = None,
 ) -> HungTest | None:
@@ -34,13 +34,13 @@ def hung_test(
         if (value := variable(pid, PYTEST_VARIABLE)) and value != inherited:
             return HungTest(value.removesuffix(" (call)"), tree.by_pid[pid])
     if any(is_go_test(process) for process in tree):
-        name = go_test(scene.tail)
+        name = go_test(context.tail)
     else:
-        name = _node_test_file(nearest, tree) or announced_test(scene.last_line)
+        name = _node_test_file(nearest, tree) or announced_test(context.last_line)
     return HungTest(name) if name else None
 
 
-def is_go_test(process: Process) -> bool:
+def is_go_test(process: ProcessSample) -> bool:
     return program(process).removesuffix(".exe").endswith(".test")
 
 
@@ -57,7 +57,7 @@ def go_test(lines: Iterable[str]) -> str | None:
     return next(reversed(running), None)
 
 
-def _node_test_file(nearest: Iterable[Process], tree: Tree) -> str | None:
+def _node_test_file(nearest: Iterable[ProcessSample], tree: SampleTree) -> str | None:
     """`node --test` gives each file a process, and reports a test only once it has ended."""
     for process in nearest:
         parent = tree.by_pid.get(process.parent)

@@ -7,7 +7,7 @@ import shutil
 import sys
 from typing import Any
 
-from pulse.diagnose.instruments import output_of
+from pulse.diagnose.tools import output_of
 from pulse_io.text import one_line
 
 _MOST_THREADS, _MOST_FRAMES = 4, 12

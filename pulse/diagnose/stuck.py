@@ -12,12 +12,12 @@ doubt as hope. A tree is stuck only while all of these hold:
 from collections.abc import Callable
 
 from pulse.diagnose.causes import Finding, Reason, waits_of
-from pulse.diagnose.instruments import without_instruments
-from pulse.diagnose.scene import Scene
-from pulse.diagnose.tree import Tree, program
+from pulse.diagnose.context import RunContext
+from pulse.diagnose.tools import without_instruments
+from pulse.diagnose.tree import SampleTree, program
 from pulse.diagnose.wording import EDITORS
 from pulse.platform.evidence import reader
-from pulse.platform.evidence.model import Process, Thread
+from pulse.platform.evidence.model import ProcessSample, Thread
 
 #: Python's socketserver, and so Flask's and Django's, checks this often whether to shut down.
 _SERVE_FOREVER_POLL_S = 0.5
@@ -29,38 +29,38 @@ _DEAD_ENDS = (Reason.LISTENING, Reason.WATCHING, Reason.DEADLOCK)
 
 class StuckDetector:
     def __init__(self) -> None:
-        self._last: tuple[Tree, float] | None = None
+        self._last: tuple[SampleTree, float] | None = None
         self._since = 0.0
 
-    def observe(self, members: Callable[[], list[int]], scene: Scene, now: float) -> float:
+    def observe(self, members: Callable[[], list[int]], context: RunContext, now: float) -> float:
         """For how many seconds, without a break, the tree has been stuck. 0.0 if it is not."""
         try:
-            tree = Tree(reader.sample(without_instruments(members)))
+            tree = SampleTree(reader.sample(without_instruments(members)))
         except Exception:  # No evidence is no reason to end a run.
-            tree = Tree(())
-        return self.advance(tree, scene, now)
+            tree = SampleTree(())
+        return self.advance(tree, context, now)
 
-    def advance(self, tree: Tree, scene: Scene, now: float) -> float:
-        last, self._last = self._last, (tree, now) if is_hopeless(tree, scene) else None
+    def advance(self, tree: SampleTree, context: RunContext, now: float) -> float:
+        last, self._last = self._last, (tree, now) if is_hopeless(tree, context) else None
         if not (last and self._last and stood_still(last[0], tree, now - last[1])):
             self._since = now
         stuck_s = now - self._since
-        if scene.quiet_s is not None:
-            stuck_s = min(stuck_s, scene.quiet_s)
+        if context.quiet_s is not None:
+            stuck_s = min(stuck_s, context.quiet_s)
         # One timeout of half a second is a timeout. Only when it repeats is it a server's loop.
         loops = any(_is_serve_forever(thread) for process in tree for thread in process.workers)
         return 0.0 if loops and stuck_s <= _SERVE_FOREVER_POLL_S * 1.5 else stuck_s
 
 
-def is_hopeless(tree: Tree, scene: Scene) -> bool:
+def is_hopeless(tree: SampleTree, context: RunContext) -> bool:
     """Whether, by this one look, nothing that the tree waits for will ever come."""
-    active = [process for process in tree if not _is_inert(process, scene)]
+    active = [process for process in tree if not _is_inert(process, context)]
     dead_end = len(active) < len(tree)
     for process in active:
         if not process.workers or any(map(_may_wake, process.workers)):
             return False
-        for finding in waits_of(process, tree, scene):
-            if _is_dead_end(finding, tree, scene):
+        for finding in waits_of(process, tree, context):
+            if _is_dead_end(finding, tree, context):
                 dead_end = True
             elif not _waits_within(finding, tree):
                 return False
@@ -69,19 +69,19 @@ def is_hopeless(tree: Tree, scene: Scene) -> bool:
     return dead_end and not has_deadline
 
 
-def _is_inert(process: Process, scene: Scene) -> bool:
+def _is_inert(process: ProcessSample, context: RunContext) -> bool:
     """Whether even its own timers change nothing. An editor's only save its swap file."""
     # One that a debugger has stopped has someone looking at it.
     stopped = {(thread.state, thread.traced) for thread in process.workers} == {("stopped", False)}
-    return stopped or (_is_editing(process) and not scene.attended)
+    return stopped or (_is_editing(process) and not context.attended)
 
 
-def _is_editing(process: Process) -> bool:
+def _is_editing(process: ProcessSample) -> bool:
     targets = (t for thread in process.workers if not thread.inferred for t in thread.targets)
     return program(process) in EDITORS and any(t.kind == "terminal" for t in targets)
 
 
-def _expects_alarm(process: Process) -> bool:
+def _expects_alarm(process: ProcessSample) -> bool:
     # bash handles the alarm whenever it has an exit trap, and sets one only for `read -t`.
     in_script = program(process) == "bash" and process.workers[0].state == "child"
     return process.alarmed and not in_script
@@ -98,10 +98,10 @@ def _is_serve_forever(thread: Thread) -> bool:
     return thread.timeout_s == _SERVE_FOREVER_POLL_S and kinds == {"listener"}
 
 
-def _is_dead_end(finding: Finding, tree: Tree, scene: Scene) -> bool:
+def _is_dead_end(finding: Finding, tree: SampleTree, context: RunContext) -> bool:
     reason, process, _, target = finding
     if target and target.kind == "terminal" and not target.writing:
-        return not scene.attended
+        return not context.attended
     if reason is Reason.SHARED_DEADLOCK:
         # Among forks of one program the lock is their own. Otherwise an outsider may hold it.
         kin = [*tree.ancestors(process), *tree.children(process)]
@@ -112,7 +112,7 @@ def _is_dead_end(finding: Finding, tree: Tree, scene: Scene) -> bool:
     return reason in _DEAD_ENDS
 
 
-def _waits_within(finding: Finding, tree: Tree) -> bool:
+def _waits_within(finding: Finding, tree: SampleTree) -> bool:
     """Whether it waits only for other members of the tree, whose own waits then decide."""
     reason, process, thread, target = finding
     if reason is Reason.CHILD:
@@ -125,17 +125,17 @@ def _waits_within(finding: Finding, tree: Tree) -> bool:
     return reason is Reason.TIMED_WAIT and thread is not None and _is_serve_forever(thread)
 
 
-def _has_port(process: Process) -> bool:
+def _has_port(process: ProcessSample) -> bool:
     return any(t.kind == "listener" for thread in process.workers for t in thread.targets)
 
 
-def stood_still(before: Tree, after: Tree, elapsed: float) -> bool:
+def stood_still(before: SampleTree, after: SampleTree, elapsed: float) -> bool:
     if before.by_pid.keys() != after.by_pid.keys():
         return False
     return all(_unmoved(before.by_pid[process.pid], process, elapsed) for process in after)
 
 
-def _unmoved(before: Process, after: Process, elapsed: float) -> bool:
+def _unmoved(before: ProcessSample, after: ProcessSample, elapsed: float) -> bool:
     if before.started != after.started:
         return False
     if after.cpu_s - before.cpu_s > _CPU_RESOLUTION_S + elapsed * _IDLE_SHARE:

@@ -5,59 +5,59 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from pulse.platform.evidence.model import Process
+from pulse.platform.evidence.model import ProcessSample
 from pulse_io.text import one_line
 
 _INTERPRETERS = ("python", "node", "perl", "ruby", "php", "bash", "dash", "zsh")
 
 
-class Tree:
-    def __init__(self, processes: Iterable[Process]) -> None:
+class SampleTree:
+    def __init__(self, processes: Iterable[ProcessSample]) -> None:
         self.by_pid = {process.pid: process for process in processes}
-        self._children: dict[int, list[Process]] = defaultdict(list)
+        self._children: dict[int, list[ProcessSample]] = defaultdict(list)
         for process in self:
             if process.parent != process.pid:
                 self._children[process.parent].append(process)
 
-    def __iter__(self) -> Iterator[Process]:
+    def __iter__(self) -> Iterator[ProcessSample]:
         return iter(self.by_pid.values())
 
     def __len__(self) -> int:
         return len(self.by_pid)
 
     @property
-    def roots(self) -> list[Process]:
+    def roots(self) -> list[ProcessSample]:
         return [process for process in self if not next(self.ancestors(process), None)]
 
-    def children(self, process: Process) -> list[Process]:
+    def children(self, process: ProcessSample) -> list[ProcessSample]:
         return self._children.get(process.pid, [])
 
-    def ancestors(self, process: Process) -> Iterator[Process]:
+    def ancestors(self, process: ProcessSample) -> Iterator[ProcessSample]:
         """Nearest first. A reused pid can make a loop of them, which is cut."""
         seen = {process.pid}
         while (parent := self.by_pid.get(process.parent)) and parent.pid not in seen:
             seen.add(parent.pid)
             yield (process := parent)
 
-    def below(self, top: Process) -> list[Process]:
+    def below(self, top: ProcessSample) -> list[ProcessSample]:
         return [p for p in self if any(above.pid == top.pid for above in self.ancestors(p))]
 
-    def starter(self, process: Process) -> Process | None:
+    def starter(self, process: ProcessSample) -> ProcessSample | None:
         """The nearest ancestor that tells a person something, which `sh -c` does not."""
         telling = (p for p in self.ancestors(process) if p.argv[1:2] != ("-c",))
         return next((p for p in telling if name(p) != name(process)), None)
 
 
-def program(process: Process) -> str:
+def program(process: ProcessSample) -> str:
     word = process.argv[0] if process.argv else ""
     return os.path.basename(word) or process.name
 
 
-def is_python(process: Process) -> bool:
+def is_python(process: ProcessSample) -> bool:
     return program(process).lower().startswith(("python", "pypy", "pytest"))
 
 
-def name(process: Process) -> str:
+def name(process: ProcessSample) -> str:
     """`less`, or `python3 migrate.py`, since an interpreter's own name says little."""
     words = [program(process)]
     if words[0] == "sh" or words[0].startswith(_INTERPRETERS):
@@ -80,15 +80,15 @@ def _java_main(words: Sequence[str]) -> str:
     return os.path.basename(next(mains, ""))
 
 
-def label(process: Process) -> str:
+def label(process: ProcessSample) -> str:
     return f"{name(process)} (pid {process.pid})"
 
 
-def command(process: Process, width: int = 300) -> str:
+def command(process: ProcessSample, width: int = 300) -> str:
     return one_line(" ".join(process.argv) or process.name, width)
 
 
-def brief(process: Process) -> str:
+def brief(process: ProcessSample) -> str:
     """`git log`: the name, and as many arguments as read well in a sentence."""
     whole = one_line(" ".join([program(process), *process.argv[1:]]))
     if len(whole) <= 40:

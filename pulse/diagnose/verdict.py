@@ -7,26 +7,28 @@ from pulse.diagnose import wording
 from pulse.diagnose.activity import Activity, Sample, at_rest, measure
 from pulse.diagnose.advice import advise
 from pulse.diagnose.causes import Finding, Reason, findings
-from pulse.diagnose.scene import Diagnosis, Scene
-from pulse.diagnose.tree import Tree, command
-from pulse.platform.evidence.model import Process, Thread
+from pulse.diagnose.context import Diagnosis, RunContext
+from pulse.diagnose.tree import SampleTree, command
+from pulse.platform.evidence.model import ProcessSample, Thread
 
 
 class Verdict(NamedTuple):
     diagnosis: Diagnosis
-    tree: Tree
+    tree: SampleTree
     #: One for each process, the culprit's first.
     findings: Sequence[Finding] = ()
     activity: Mapping[int, Activity] = {}
 
 
-def decide(samples: Sequence[Sample], scene: Scene, worker: Process | None = None) -> Verdict:
+def decide(
+    samples: Sequence[Sample], context: RunContext, worker: ProcessSample | None = None
+) -> Verdict:
     """With `worker`, the culprit is that process or one below it."""
     activity = measure(samples)
     # The resting sample may be older than a process that has been computing ever since.
     busy = [p for p in samples[-1].tree if activity.get(p.pid, Activity()).busy]
-    tree = Tree([*at_rest(samples), *busy, *([_off_duty(worker)] if worker else [])])
-    if not (found := findings(tree, activity, scene)):
+    tree = SampleTree([*at_rest(samples), *busy, *([_off_duty(worker)] if worker else [])])
+    if not (found := findings(tree, activity, context)):
         return unknown("no process was left to inspect")
     if worker:
         its_own = {worker.pid, *(process.pid for process in tree.below(worker))}
@@ -38,9 +40,9 @@ def decide(samples: Sequence[Sample], scene: Scene, worker: Process | None = Non
         cause=culprit.reason.cause,
         pid=culprit.process.pid,
         command=command(culprit.process),
-        summary=wording.summary(culprit, tree, its, scene),
-        evidence=wording.evidence(found, tree, activity, scene),
-        advice=advise(culprit, tree, scene),
+        summary=wording.summary(culprit, tree, its, context),
+        evidence=wording.evidence(found, tree, activity, context),
+        advice=advise(culprit, tree, context),
         working=bool(busy) or receiving if len(samples) > 1 else None,
         test=None,
         stack=[],
@@ -48,7 +50,7 @@ def decide(samples: Sequence[Sample], scene: Scene, worker: Process | None = Non
     return Verdict(diagnosis, tree, found, activity)
 
 
-def _off_duty(worker: Process) -> Process:
+def _off_duty(worker: ProcessSample) -> ProcessSample:
     """Leave out the thread that listens for its controller's orders, as it always does."""
 
     def takes_orders(thread: Thread) -> bool:
@@ -69,4 +71,4 @@ def unknown(missing: str) -> Verdict:
         test=None,
         stack=[],
     )
-    return Verdict(diagnosis, Tree(()))
+    return Verdict(diagnosis, SampleTree(()))

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
+from pulse.base.units import show_count, show_duration, show_size
 from pulse.diagnose.activity import Activity
 from pulse.diagnose.causes import Finding, Reason, is_prompt
-from pulse.diagnose.scene import Scene
-from pulse.diagnose.tree import Tree, brief, label, program
+from pulse.diagnose.context import RunContext
+from pulse.diagnose.tree import SampleTree, brief, label, program
 from pulse.platform.evidence.model import Target
-from pulse.units import show_count, show_duration, show_size
 from pulse_io.text import one_line
 
 PAGERS = ("less", "more", "most", "pager")
@@ -39,16 +39,16 @@ _PHRASES = {
 }
 
 
-def summary(finding: Finding, tree: Tree, activity: Activity, scene: Scene) -> str:
+def summary(finding: Finding, tree: SampleTree, activity: Activity, context: RunContext) -> str:
     starter = tree.starter(finding.process)
     origin = f", started by {brief(starter)}," if starter else ""
     sentence = f"{label(finding.process)}{origin} {doing(finding, tree, activity)}"
-    if prompt := _prompt(finding, scene):
+    if prompt := _prompt(finding, context):
         sentence += f': "{prompt}"'
     return one_line(sentence, 500)
 
 
-def doing(finding: Finding, tree: Tree, activity: Activity) -> str:
+def doing(finding: Finding, tree: SampleTree, activity: Activity) -> str:
     """What follows the process's name: `is waiting for a key press`."""
     reason, process, thread, target = finding
     if reason in _PHRASES:
@@ -91,7 +91,7 @@ def _unusual(finding: Finding) -> str:
     return "was between one wait and the next"
 
 
-def _particulars(finding: Finding, tree: Tree) -> dict[str, str]:
+def _particulars(finding: Finding, tree: SampleTree) -> dict[str, str]:
     target = finding.target or Target("other")
     others = [tree.by_pid[p] for p in target.peers if p != finding.process.pid and p in tree.by_pid]
     peer = label(others[0]) if others else ""
@@ -108,18 +108,21 @@ def _particulars(finding: Finding, tree: Tree) -> dict[str, str]:
     }
 
 
-def _prompt(finding: Finding, scene: Scene) -> str:
+def _prompt(finding: Finding, context: RunContext) -> str:
     if finding.reason.cause != "input" or program(finding.process) in PAGERS + EDITORS:
         return ""
-    return one_line(scene.last_line, 160) if is_prompt(scene.last_line) else ""
+    return one_line(context.last_line, 160) if is_prompt(context.last_line) else ""
 
 
 def evidence(
-    found: Sequence[Finding], tree: Tree, activity: Mapping[int, Activity], scene: Scene
+    found: Sequence[Finding],
+    tree: SampleTree,
+    activity: Mapping[int, Activity],
+    context: RunContext,
 ) -> list[str]:
     """The facts about the culprit, which comes first, and what else is going on."""
     culprit, *others = found
-    lines = list(_facts(culprit, scene))
+    lines = list(_facts(culprit, context))
     if chain := [brief(p) for p in tree.ancestors(culprit.process)][:6]:
         lines.append("started by " + ", under ".join(chain))
     peers = culprit.target.peers if culprit.target else ()
@@ -130,7 +133,7 @@ def evidence(
     return [one_line(line, 300) for line in lines]
 
 
-def _facts(finding: Finding, scene: Scene) -> Iterator[str]:
+def _facts(finding: Finding, context: RunContext) -> Iterator[str]:
     reason, process, thread, target = finding
     if thread and thread.call and reason is not Reason.STOPPED:
         on = (
@@ -158,5 +161,5 @@ def _facts(finding: Finding, scene: Scene) -> Iterator[str]:
     if process.missing and reason not in (Reason.BUSY, Reason.STOPPED):
         guessed = "judged by what it has open: " if target else "missing: "
         yield guessed + process.missing
-    if reason.cause == "input" and scene.last_line:
-        yield f"last printed: {scene.last_line}"
+    if reason.cause == "input" and context.last_line:
+        yield f"last printed: {context.last_line}"

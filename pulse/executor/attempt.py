@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from pulse import stored
-from pulse.errors import PULSE_FAILED
-from pulse.executor.recorder import Recorder
-from pulse.executor.records import Run
-from pulse.executor.result import Result
-from pulse.executor.shutdown import NAMED
-from pulse.executor.spec import Spec
+from pulse.base import stored
+from pulse.base.errors import PULSE_FAILED
+from pulse.base.workspace import Workspace
 from pulse.executor.supervisor import supervise
 from pulse.platform import system
 from pulse.platform.model import MARKER_VARIABLE, Launch, Message, Process
-from pulse.workspace import Workspace
+from pulse.runs.recorder import Recorder
+from pulse.runs.records import Run
+from pulse.runs.result import Result
+from pulse.runs.shutdown import NAMED
+from pulse.runs.spec import Spec
 
 
 class Listener:
@@ -46,7 +46,7 @@ def attempt(workspace: Workspace, spec: Spec, listener: Listener, held: Sequence
     launch = _launch(recorder)
     heard: Message = {}
 
-    def hear(message: Message | None) -> bool:
+    def on_message(message: Message | None) -> bool:
         with suppress(OSError):  # Failing to report on a run is no reason to end it.
             if message is None:
                 listener.tick(recorder.run)
@@ -57,7 +57,7 @@ def attempt(workspace: Workspace, spec: Spec, listener: Listener, held: Sequence
 
     try:
         work = partial(supervise, recorder, launch, held)
-        killed = system.run_apart(work, launch, hear, listener.every)
+        killed = system.run_supervisor(work, launch, on_message, listener.every)
         if killed is None:
             return Result(heard["result"])
         return _lost(recorder, killed, heard.get("crashed"))

@@ -13,17 +13,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Self
 
-from pulse.__main__ import own_command
-from pulse.errors import PULSE_FAILED, PulseError
+from pulse.base.errors import PULSE_FAILED, PulseError
+from pulse.base.installation import own_command
+from pulse.base.workspace import Workspace
 from pulse.executor.attempt import Listener
 from pulse.executor.job import perform
-from pulse.executor.recorder import blank_result
-from pulse.executor.records import Run
-from pulse.executor.result import Result
-from pulse.executor.spec import Spec
 from pulse.platform import processes, system
 from pulse.platform.model import DETACHED, Message
-from pulse.workspace import Workspace
+from pulse.runs.recorder import blank_result
+from pulse.runs.records import Run
+from pulse.runs.result import Result
+from pulse.runs.spec import Spec
 
 
 class Background:

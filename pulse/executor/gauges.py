@@ -13,12 +13,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from pulse.executor.limits import Reading
-from pulse.executor.recorder import Recorder
 from pulse.platform import processes
 from pulse.platform.model import Event, Inbox, Process, Tree
+from pulse.runs.recorder import Recorder
 
 if TYPE_CHECKING:
-    from pulse.diagnose import Scene
+    from pulse.diagnose import RunContext
 
 _QUICK_S = 0.25
 
@@ -30,12 +30,12 @@ class Gauges:
         tree: Tree,
         inbox: Inbox,
         clock: Callable[[], float],
-        scene: Callable[[], Scene],
+        context: Callable[[], RunContext],
     ) -> None:
         self.peak_memory_bytes = 0
         self.notes: list[str] = []
         self._recorder, self._tree, self._inbox, self._clock = recorder, tree, inbox, clock
-        self._scene = scene
+        self._context = context
         self._spec = spec = recorder.spec
         self._values: dict[str, float] = {}
         self._paused_at = float("-inf")
@@ -71,7 +71,7 @@ class Gauges:
         # The watcher's code is loaded only for a job that has declared a pause or asked something.
         declared = os.path.isfile(run.file("pause")) and os.path.getsize(run.file("pause"))
         if declared or os.path.isdir(run.file("waits")):
-            from pulse.watcher import pause
+            from pulse.tracking import pause
 
             if pause.in_force(run, self._spec):
                 self._paused_at = self._clock()
@@ -129,15 +129,15 @@ class Gauges:
         from pulse.diagnose import StuckDetector
 
         detector = StuckDetector()
-        return lambda: detector.observe(self.pids, self._scene(), self._clock())
+        return lambda: detector.observe(self.pids, self._context(), self._clock())
 
     def _stall_meter(self) -> Callable[[], float]:
-        from pulse.watcher.stall import StallMeter
+        from pulse.tracking.stall import StallMeter
 
         meter = StallMeter(self._recorder.run, self._spec)
         return lambda: meter.stalled_for(self._clock())
 
     def _liveness_meter(self) -> Callable[[], float]:
-        from pulse.ready.liveness import Liveness
+        from pulse.probes.liveness import Liveness
 
         return Liveness(self._spec, self._clock).failures_in_a_row

@@ -4,13 +4,14 @@ import os
 import time
 from collections.abc import Sequence
 
-from pulse import stored, units
-from pulse.executor import recorder, strikes
+from pulse.base import stored, units
+from pulse.base.workspace import Workspace
+from pulse.executor import strike_reset
 from pulse.executor.attempt import Listener, attempt
-from pulse.executor.records import Run
-from pulse.executor.result import LIMIT_CODES, REFUSED, Result
-from pulse.executor.spec import Spec
-from pulse.workspace import Workspace
+from pulse.runs import recorder, strikes
+from pulse.runs.records import Run
+from pulse.runs.result import LIMIT_CODES, REFUSED, Result
+from pulse.runs.spec import Spec
 
 #: What each value of `--retry-on` stands for.
 RETRYABLE = {
@@ -25,7 +26,7 @@ def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
         return _perform_step(workspace, spec, listener)
     result = _refusal(workspace, spec) or _try_until_done(workspace, spec, listener)
     if os.path.exists(workspace.state_file):
-        from pulse.resume import entries
+        from pulse.runs import entries
 
         entries.note_plain_run(workspace, spec, result)
     return result
@@ -59,7 +60,7 @@ def _try_until_done(
     workspace: Workspace, spec: Spec, listener: Listener, held: Sequence[int] = ()
 ) -> Result:
     if spec.attempt_of:
-        from pulse.watcher import attempts
+        from pulse.runs import attempts
 
         spec = attempts.spend(workspace, spec)
     earlier: list[dict[str, object]] = []
@@ -79,9 +80,9 @@ def _count_strike(workspace: Workspace, spec: Spec, result: Result) -> None:
     subject = strikes.Subject.of(spec)
     try:
         if result.ok:
-            strikes.clear(workspace, subject)
+            strike_reset.clear(workspace, subject)
         elif result.failed:
-            from pulse.executor import signature
+            from pulse.runs import signature
 
             same = signature.of_result(result)
             tally = strikes.count(workspace, subject, same, result.cause, result.run)

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from pulse import units
-from pulse.executor.result import Ending
-from pulse.executor.spec import Spec
+from pulse.base import units
+from pulse.runs.result import Ending
+from pulse.runs.spec import Spec
 
 FAILED_PROBES = 3
 

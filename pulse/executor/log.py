@@ -4,9 +4,9 @@ import os
 import threading
 from collections import deque
 
-from pulse import units
-from pulse.executor.recorder import why_not
-from pulse.executor.records import Run
+from pulse.base import units
+from pulse.runs.recorder import why_not
+from pulse.runs.records import Run
 from pulse_io.files import open_regular, write_all
 
 _REMEMBERED = 1 << 18

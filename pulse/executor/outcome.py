@@ -9,11 +9,12 @@ import signal
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from pulse import units
-from pulse.errors import PULSE_FAILED
-from pulse.executor import excerpt
-from pulse.executor.result import BROKEN_PIPE, LIMIT_CODES, NOT_EXECUTABLE, NOT_FOUND, Result
-from pulse.threads import Errand
+from pulse.base import units
+from pulse.base.errors import PULSE_FAILED
+from pulse.base.threads import BackgroundCall
+from pulse.runs import excerpt
+from pulse.runs.excerpt import MOST_TAIL_LINES, TAIL_BYTES, TAIL_LINES
+from pulse.runs.result import BROKEN_PIPE, LIMIT_CODES, NOT_EXECUTABLE, NOT_FOUND, Result
 from pulse_io import quoting
 from pulse_io.text import one_line
 
@@ -23,9 +24,9 @@ if TYPE_CHECKING:
     from pulse.executor.limits import Breach
     from pulse.executor.log import Log
     from pulse.executor.relay import Sink
-    from pulse.executor.spec import Spec
+    from pulse.runs.spec import Spec
 
-TAIL_LINES, MOST_TAIL_LINES, TAIL_BYTES = 40, 170, 7000
+
 _SCREEN_LINES, _SCREEN_BYTES = 24, 24 * 200
 _DIGEST_S, _LONGEST_DIGEST_S = 1.2, 1.8
 _TROUBLE = r"(?i)\berr|error|fail|fatal|panic|exception|traceback|refused|denied|cannot|unable"
@@ -169,7 +170,7 @@ def _add_digest(result: Result, path: str, *, shown: bool) -> None:
 
         return budget.digest(path, lines=20, within=_DIGEST_S)
 
-    found = Errand(digest).value(_LONGEST_DIGEST_S)
+    found = BackgroundCall(digest).value(_LONGEST_DIGEST_S)
     if found and found.best and not result.diagnosis:
         result.error_line = one_line(found.best.text, 300)
     if not shown:

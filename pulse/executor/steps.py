@@ -11,18 +11,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import checkpoint
-from pulse import stored, units
-from pulse.errors import UsageError
-from pulse.executor import records, snapshot, step_store
+from pulse.base import stored, units
+from pulse.base.errors import UsageError
+from pulse.base.workspace import Workspace
 from pulse.executor.attempt import Listener
-from pulse.executor.recorder import blank_result, why_not
-from pulse.executor.result import Result
-from pulse.executor.snapshot import Snapshot
-from pulse.executor.spec import Spec
-from pulse.executor.step_store import StepRecord
 from pulse.platform import locks
-from pulse.resume import edit_state, entries
-from pulse.workspace import Workspace
+from pulse.runs import entries, records, snapshot, step_store
+from pulse.runs.recorder import blank_result, why_not
+from pulse.runs.result import Result
+from pulse.runs.snapshot import Snapshot
+from pulse.runs.spec import Spec
+from pulse.runs.state_file import edit_state
+from pulse.runs.step_store import StepRecord
 
 _LOCAL_SETTINGS = r"^\.env|\.env$|(^|[._-])local[._]|\.local$"
 
@@ -137,7 +137,7 @@ class Step:
     def _take_inputs(self) -> Snapshot | None:
         paths = self._needs
         if not paths and self._workspace.git_root:
-            from pulse import git
+            from pulse.base import git
 
             listed = git.files(self._root, self._workspace)
             if isinstance(listed, git.Unknown):
@@ -212,9 +212,9 @@ class Step:
         """With both of pulse's processes killed, the lock is free while the step still runs."""
         for run, record in records.read_all(records.unfinished(self._workspace))[0]:
             if record.result.ending == "lost" and record.spec.step == self._name:
-                from pulse.executor import upkeep
+                from pulse.runs import cleanup
 
-                if count := upkeep.reap(run, record).reaped_count:
+                if count := cleanup.reap(run, record).reaped_count:
                     ended = units.show_count(count, "process")
                     self.notes.append(f"ended {ended} left by {run.id}, a lost run of this step")
 

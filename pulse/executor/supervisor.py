@@ -14,21 +14,22 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from pulse.executor import excerpt, outcome
+from pulse.executor import outcome
+from pulse.executor.early_diagnosis import EarlyDiagnosis
 from pulse.executor.gauges import Gauges
-from pulse.executor.inquest import Inquest
 from pulse.executor.limits import Breach, overdue, time_left
 from pulse.executor.log import Log
-from pulse.executor.recorder import Recorder
 from pulse.executor.relay import Relay
-from pulse.executor.shutdown import NAMED, Shutdown, describe
 from pulse.executor.stopwatch import Stopwatch
 from pulse.platform import processes, system
-from pulse.platform.model import Event, Inbox, Launch, Process, Tell, Tree
+from pulse.platform.model import Event, Inbox, Launch, Process, Send, Tree
+from pulse.runs import excerpt
+from pulse.runs.recorder import Recorder
+from pulse.runs.shutdown import NAMED, Shutdown, describe
 from pulse_io.text import one_line
 
 if TYPE_CHECKING:
-    from pulse.diagnose import Scene
+    from pulse.diagnose import RunContext
 
 #: A helper such as `> >(gzip >out)` ends a moment after its command. It is not a leftover.
 _SETTLE_S = 0.25
@@ -44,7 +45,7 @@ def supervise(
     launch: Launch,
     held: Sequence[int],
     inbox: Inbox,
-    tell: Tell,
+    send: Send,
     listen: Callable[[], None],
 ) -> None:
     log = Log(recorder.run, recorder.spec.max_log, deferred=recorder.deferred)
@@ -57,13 +58,13 @@ def supervise(
         log.restore()
         outcome.not_started(recorder.result, recorder.spec, error)
         recorder.end()
-        tell({"result": recorder.result})
+        send({"result": recorder.result})
         return
     listen()
     supervisor = Supervisor(recorder, tree, log, inbox, oom_kills)
-    tell({"started": True})
-    lingers = supervisor.see_through()
-    tell({"result": recorder.result, "lingers": lingers})
+    send({"started": True})
+    lingers = supervisor.run_to_end()
+    send({"result": recorder.result, "lingers": lingers})
     if lingers:
         # Where the supervisor is a fork, its copies would keep the locks after the caller left.
         for fd in held if hasattr(os, "fork") else ():
@@ -82,13 +83,13 @@ class Supervisor:
         self._relay = Relay(tree.sources, log, self._clock, passthrough=self._spec.passthrough)
         self._result.pid = tree.root
         recorder.started([root] if (root := processes.inspect(tree.root)) else [])
-        self._gauges = Gauges(recorder, tree, inbox, self._clock, self._scene)
+        self._gauges = Gauges(recorder, tree, inbox, self._clock, self._context)
         self._code: int | None = None
         self._cancel: Event | None = None
         self._patient = True
         self._suspended: list[Process] = []
 
-    def see_through(self) -> bool:
+    def run_to_end(self) -> bool:
         """Supervise to the recorded ending. True if `linger` is then needed."""
         try:
             breach = self._watch()
@@ -112,20 +113,20 @@ class Supervisor:
 
     def _watch(self) -> Breach | None:
         """Wait until the command exits, is cancelled or passes a limit."""
-        inquest = Inquest(self._spec, self._gauges.pids, self._scene)
+        early_diagnosis = EarlyDiagnosis(self._spec, self._gauges.pids, self._context)
         while self._code is None and not self._cancel:
             now = self._gauges.reading(self._relay.quiet)
             if self._suspended:
                 self._wait(None)
             elif not overdue(self._spec, now):
-                self._wait(inquest.anticipate(now.elapsed, time_left(self._spec, now)))
-            elif breach := self._confirm(inquest):
+                self._wait(early_diagnosis.anticipate(now.elapsed, time_left(self._spec, now)))
+            elif breach := self._confirm(early_diagnosis):
                 return breach
         return None
 
-    def _confirm(self, inquest: Inquest) -> Breach | None:
+    def _confirm(self, early_diagnosis: EarlyDiagnosis) -> Breach | None:
         """Diagnose, then look again: the job may have finished, spoken or paused meanwhile."""
-        diagnosis = inquest.finding(self._clock())
+        diagnosis = early_diagnosis.finding(self._clock())
         while not self._inbox.empty():
             self._wait(0)
         with suppress(Exception):  # As in the gauges, a pause that cannot be read is none.
@@ -258,10 +259,10 @@ class Supervisor:
         self._suspended = []
         self._clock.resume()
 
-    def _scene(self) -> Scene:
-        from pulse.diagnose import Scene
+    def _context(self) -> RunContext:
+        from pulse.diagnose import RunContext
 
-        return Scene(
+        return RunContext(
             command=self._spec.command,
             cwd=self._spec.cwd,
             tail=excerpt.last_lines(self._log.recent(), 40),

@@ -13,11 +13,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from pulse import stored, units
-from pulse.executor import history, records, strikes
-from pulse.executor.records import Record, Run
+from pulse.base import stored, units
+from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes
-from pulse.workspace import Workspace
+from pulse.runs import history, records, strikes
+from pulse.runs.records import Record, Run
 
 #: Every metric, in the order written.
 HELP = {
@@ -115,7 +115,7 @@ def _escaped(value: str) -> str:
 def _queued(workspace: Workspace) -> tuple[int | None, list[str]]:
     if not any(os.path.lexists(workspace.private(name)) for name in ("queue", "strikes")):
         return 0, []
-    from pulse.fleet.queue import open_items
+    from pulse.queue import open_items
 
     items, problems = open_items(workspace)
     return None if problems and not items else len(items), problems
@@ -164,8 +164,8 @@ def _watchers_verdict(run: Run, now: float) -> _Verdict | None:
 def _unjudged(run: Run, now: float) -> _Verdict:
     """A run that nobody has set a threshold for, with the count that it last reported."""
     if _written(path := run.file("progress")):
-        from pulse.executor import excerpt
-        from pulse.watcher import reports
+        from pulse.runs import excerpt
+        from pulse.tracking import reports
 
         for line in reversed(excerpt.last_lines_of(path, _REPORTS)):
             report = reports.parse(line[:_LONGEST_REPORT], now)
@@ -177,13 +177,13 @@ def _unjudged(run: Run, now: float) -> _Verdict:
 def _look(run: Run, record: Record, threshold: float | None) -> _Verdict:
     # The ladder takes half as long to load as all the rest, and most runs need none.
     from pulse.watcher.model import Policy
-    from pulse.watcher.status import Onlooker
+    from pulse.watcher.status import StatusReader
     from pulse.watcher.subject import RunSubject
 
-    onlooker = Onlooker(RunSubject(run, record))
-    evidence, wake, policy = onlooker.look(Policy(threshold, 0) if threshold else None)
-    if threshold and not onlooker.arm:
-        onlooker.leave_baselines()
+    status_reader = StatusReader(RunSubject(run, record))
+    evidence, wake, policy = status_reader.look(Policy(threshold, 0) if threshold else None)
+    if threshold and not status_reader.arm:
+        status_reader.leave_baselines()
     state = "running" if wake.outcome == "healthy" and not policy else wake.outcome
     progress = evidence.progress
     moved = None if progress.unknown else int(progress.moved)

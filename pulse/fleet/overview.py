@@ -4,16 +4,16 @@ import os
 import time
 from typing import Any, NamedTuple
 
-from pulse import units
-from pulse.executor import excerpt, records, strikes
-from pulse.executor.records import Record, Run
+from pulse.base import units
+from pulse.base.workspace import Workspace
 from pulse.platform import ports
 from pulse.platform.model import Process
+from pulse.runs import excerpt, records, strikes
+from pulse.runs.records import Record, Run
 from pulse.watcher import arming
 from pulse.watcher.model import Policy
-from pulse.watcher.status import Onlooker, Standing
+from pulse.watcher.status import Status, StatusReader
 from pulse.watcher.subject import RunSubject
-from pulse.workspace import Workspace
 from pulse_io.text import one_line
 
 #: The states in which a run needs nobody.
@@ -62,7 +62,7 @@ def policy_for(threshold: float | None) -> Policy | None:
     return Policy(threshold, arming.interval_for(threshold)) if threshold else None
 
 
-def state_of(standing: Standing) -> str:
+def state_of(standing: Status) -> str:
     # With no threshold the ladder can suspect nothing, which is not the same as finding health.
     unjudged = standing.policy is None and standing.wake.outcome == "healthy"
     return "running" if unjudged else standing.wake.outcome
@@ -92,8 +92,12 @@ class Survey:
         return Overview(sorted(rows, key=lambda row: row.state in CALM), problems + unreadable)
 
     def _row(self, run: Run, record: Record, listeners: list[ports.Listener], failed: int) -> Row:
-        onlooker = self._followed[run].onlooker(record)
-        standing, members, now = onlooker.look(self._policy), _members(run, record), time.time()
+        status_reader = self._followed[run].status_reader(record)
+        standing, members, now = (
+            status_reader.look(self._policy),
+            _members(run, record),
+            time.time(),
+        )
         progress, duration = standing.evidence.progress, record.elapsed(now)
         silence = max(now - progress.printed, 0) if progress.printed else duration
         said = filter(str.strip, reversed(excerpt.last_lines_of(run.log, _LAST_LINES)))
@@ -103,7 +107,7 @@ class Survey:
             command=record.spec.command,
             state=state_of(standing),
             reason=standing.wake.reason,
-            watched=onlooker.is_watched(),
+            watched=status_reader.is_watched(),
             duration_s=duration,
             done=progress.seq,
             total=progress.total,
@@ -122,19 +126,22 @@ class _Followed:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._onlooker: Onlooker | None = None
+        self._status_reader: StatusReader | None = None
         self._armed_at: float | None = None
         self._cpu: tuple[float, float] | None = None
 
-    def onlooker(self, record: Record) -> Onlooker:
+    def status_reader(self, record: Record) -> StatusReader:
         """The same one, until a watcher arms, rearms or has seen something new."""
         try:
             armed_at = os.path.getmtime(self._run.file("arm.json"))
         except OSError:
             armed_at = None
-        if self._onlooker is None or armed_at != self._armed_at:
-            self._onlooker, self._armed_at = Onlooker(RunSubject(self._run, record)), armed_at
-        return self._onlooker
+        if self._status_reader is None or armed_at != self._armed_at:
+            self._status_reader, self._armed_at = (
+                StatusReader(RunSubject(self._run, record)),
+                armed_at,
+            )
+        return self._status_reader
 
     def cpu_percent(self, members: list[Process]) -> float | None:
         now, used = time.monotonic(), sum(member.cpu_s for member in members)

@@ -47,7 +47,7 @@ class Event(NamedTuple):
 
 Inbox = SimpleQueue[Event]
 Message = dict[str, Any]
-Tell = Callable[[Message], None]
+Send = Callable[[Message], None]
 
 
 class Launch(NamedTuple):

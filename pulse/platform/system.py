@@ -7,7 +7,7 @@ if sys.platform == "win32":
     from pulse.platform.windows.front import (
         leave_caller,
         request_stop,
-        run_apart,
+        run_supervisor,
         share_interrupt,
         start_apart,
         unsupported,
@@ -18,7 +18,7 @@ else:
     from pulse.platform.posix.front import (
         leave_caller,
         request_stop,
-        run_apart,
+        run_supervisor,
         share_interrupt,
         start_apart,
     )
@@ -35,7 +35,7 @@ __all__ = [
     "kill",
     "leave_caller",
     "request_stop",
-    "run_apart",
+    "run_supervisor",
     "same_destination",
     "send",
     "share_interrupt",

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import checkpoint
 from checkpoint import Finding, State
-from pulse.executor import history, records, step_store
-from pulse.executor.records import Record
-from pulse.executor.step_store import StepRecord
+from pulse.base.threads import BackgroundCall
+from pulse.base.workspace import Workspace, shown
 from pulse.platform import locks
-from pulse.threads import Errand
-from pulse.workspace import Workspace, shown
+from pulse.runs import history, records, step_store
+from pulse.runs.records import Record
+from pulse.runs.step_store import StepRecord
 from pulse_io import quoting
 from pulse_io.files import explain
 from pulse_io.text import one_line
@@ -120,7 +120,7 @@ def unfinished_steps(
 
 def _verified(workspace: Workspace, state: State) -> tuple[list[str], list[str], list[str]]:
     items = state.items("done")
-    findings: list[Finding] | None = Errand(
+    findings: list[Finding] | None = BackgroundCall(
         lambda: checkpoint.verify(items, root=workspace.root, repository=workspace.git_root)
     ).value(_VERIFYING_S)
     if findings is None:

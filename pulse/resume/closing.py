@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 import checkpoint
 from checkpoint import closing
-from pulse import git, units
-from pulse.executor import history, records
-from pulse.executor.records import Record, Run
-from pulse.executor.shutdown import describe
+from pulse.base import git, units
+from pulse.base.workspace import Workspace, shown
 from pulse.platform.model import MARKER_VARIABLE
 from pulse.resume import outputs
 from pulse.resume.strays import strays
-from pulse.workspace import Workspace, shown
+from pulse.runs import history, records
+from pulse.runs.records import Record, Run
+from pulse.runs.shutdown import describe
 from pulse_io.files import explain
 
 

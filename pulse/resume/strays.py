@@ -3,8 +3,8 @@
 import os
 import time
 
-from pulse import git
-from pulse.workspace import Workspace
+from pulse.base import git
+from pulse.base.workspace import Workspace
 
 TIMEOUT = 60.0
 

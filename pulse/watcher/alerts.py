@@ -4,9 +4,9 @@ import json
 import os
 from typing import Any
 
+from pulse.base.units import show_count, show_duration, utc
 from pulse.diagnose import Diagnosis
-from pulse.executor.strikes import WAYS_ON
-from pulse.units import show_count, show_duration, utc
+from pulse.runs.strikes import WAYS_ON
 from pulse.watcher.channels import Message
 from pulse.watcher.model import Evidence, Wake
 from pulse_io.files import append_line

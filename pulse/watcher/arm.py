@@ -7,12 +7,12 @@
 import os
 from typing import Any, NamedTuple
 
-from pulse import stored
-from pulse.executor.result import JsonObject
+from pulse.base import stored
+from pulse.base.workspace import shown
 from pulse.platform import locks
+from pulse.runs.result import JsonObject
 from pulse.watcher.model import Alerted
 from pulse.watcher.subject import Subject
-from pulse.workspace import shown
 
 VERSION = 1
 

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pulse import units
-from pulse.errors import PulseError, UsageError
-from pulse.executor import history
-from pulse.settings import Settings
+from pulse.base import units
+from pulse.base.errors import PulseError, UsageError
+from pulse.base.settings import Settings
+from pulse.base.workspace import Workspace
+from pulse.runs import history
+from pulse.tracking.model import MAX_PAUSE_S
 from pulse.watcher import channels
-from pulse.watcher.model import MAX_PAUSE_S, Policy
-from pulse.workspace import Workspace
+from pulse.watcher.model import Policy
 
 NOT_ARMED = 4
 UNVALIDATED_S = 1800.0

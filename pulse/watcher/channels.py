@@ -11,13 +11,12 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from pulse import units
-from pulse.errors import UsageError
+from pulse.base import units, urls
+from pulse.base.addresses import is_loopback
+from pulse.base.errors import UsageError
+from pulse.base.secrets import masked
+from pulse.base.threads import BackgroundCall
 from pulse.platform import processes, system
-from pulse.ready import urls
-from pulse.ready.addresses import is_loopback
-from pulse.threads import Errand
-from pulse.watcher.masking import masked
 from pulse_io.text import decode, one_line
 
 KINDS = ("on_alert", "webhook", "notify")
@@ -87,9 +86,9 @@ def deliver(
                 safe = Message(*masked(message._replace(data=dict(message.data)), secrets))
                 problem = problems[index] = problem or _send(channel, safe, cwd, deadline)
 
-    errands = [Errand(partial(serve, channel)) for channel in {each for each, _ in letters}]
-    for errand in errands:
-        errand.value(deadline + 0.5 - time.monotonic())  # A moment more, to end a command.
+    errands = [BackgroundCall(partial(serve, channel)) for channel in {each for each, _ in letters}]
+    for background_call in errands:
+        background_call.value(deadline + 0.5 - time.monotonic())  # A moment more, to end a command.
     return list(problems)
 
 

@@ -7,7 +7,7 @@ evidence decides too, as `unknown`: so no rung below it can mistake it for a sta
 
 from typing import Any
 
-from pulse.units import show_duration, utc
+from pulse.base.units import show_duration, utc
 from pulse.watcher.model import Alerted, Evidence, Outcome, Policy, Recovery, Wake
 
 SUSPICION = 5

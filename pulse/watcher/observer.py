@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
-from pulse import stored, units
-from pulse.fleet.queue.alerts import Reporter
+from pulse.base import stored, units
 from pulse.platform import locks
 from pulse.watcher import alerts, arming, channels, ladder
 from pulse.watcher.arm import Arm, Place
 from pulse.watcher.arming import Advice, Chosen, NotArmed
-from pulse.watcher.model import Evidence, Life, Policy, Wake
+from pulse.watcher.model import Evidence, Policy, RunState, Wake
+from pulse.watcher.queued import Reporter
 from pulse.watcher.subject import Subject
 from pulse_io.files import explain
 
@@ -95,7 +95,9 @@ class Observer:
         evidence = self.subject.gather(self.policy, now)
         wake = self._decide(evidence, now)
         if wake.outcome == "terminal" and (problem := self._disarm()):
-            evidence = evidence._replace(life=Life("still-armed", f"{wake.reason}, but {problem}"))
+            evidence = evidence._replace(
+                life=RunState("still-armed", f"{wake.reason}, but {problem}")
+            )
             wake = ladder.climb(evidence, self.policy, self.arm.recall_alerted(), now)
         facts = alerts.wake_json(self.subject.id, wake, evidence, now) | {"gap_s": self._gap}
         self._remember(wake, evidence, facts, now)

@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from pulse import stored
-from pulse.executor.records import Record, Run
+from pulse.base import stored
+from pulse.runs.records import Record, Run
 from pulse.watcher import arming, ladder
 from pulse.watcher.arm import Arm, Place
 from pulse.watcher.model import Alerted, Evidence, Policy, Wake
@@ -16,7 +16,7 @@ _CHECKED = "check.json"
 _NO_THRESHOLD = Policy(threshold=float("inf"), every=1.0)
 
 
-class Standing(NamedTuple):
+class Status(NamedTuple):
     evidence: Evidence
     #: As if no alert had been raised yet, so whatever the cooldown.
     wake: Wake
@@ -24,7 +24,7 @@ class Standing(NamedTuple):
     policy: Policy | None
 
 
-class Onlooker:
+class StatusReader:
     """It starts from what the subject's observer has seen. Keep it, and each look costs less."""
 
     def __init__(self, subject: Subject) -> None:
@@ -40,11 +40,11 @@ class Onlooker:
     def is_watched(self) -> bool:
         return self._place.is_watched()
 
-    def look(self, unless_armed: Policy | None = None) -> Standing:
+    def look(self, unless_armed: Policy | None = None) -> Status:
         policy, now = self.policy or unless_armed, time.time()
         evidence = self._subject.gather(policy or _NO_THRESHOLD, now)
         wake = ladder.climb(evidence, policy or _NO_THRESHOLD, Alerted(), now)
-        return Standing(evidence, wake, policy)
+        return Status(evidence, wake, policy)
 
     def leave_baselines(self) -> None:
         """For the next `--check`: it takes two looks to know that output is only repeating."""
@@ -60,6 +60,6 @@ class Onlooker:
             return None
 
 
-def standing(run: Run, record: Record | None = None) -> Standing:
+def standing(run: Run, record: Record | None = None) -> Status:
     """A run's outcome on the ladder (`.wake`) and its progress (`.evidence.progress`)."""
-    return Onlooker(RunSubject(run, record)).look()
+    return StatusReader(RunSubject(run, record)).look()

@@ -1,19 +1,19 @@
 """Gathering evidence: what the ladder can be asked about, and a run as one such thing."""
 
 import os
-from contextlib import suppress
 from typing import Any, Protocol
 
-from pulse import stored, units
-from pulse.diagnose import Diagnosis, Scene
-from pulse.errors import PulseError
-from pulse.executor import excerpt, summary
-from pulse.executor.records import Record, Run
+from pulse.base import stored
+from pulse.base.errors import PulseError
+from pulse.base.workspace import Workspace
+from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import locks, processes
-from pulse.watcher import attempts, pause
-from pulse.watcher.model import Evidence, Life, Pause, Policy, Progress, Recovery
-from pulse.watcher.tracker import Tracker
-from pulse.workspace import Workspace
+from pulse.runs import attempts, excerpt, summary
+from pulse.runs.records import Record, Run
+from pulse.tracking import pause
+from pulse.tracking.model import Pause, Progress
+from pulse.tracking.tracker import Tracker, start_time
+from pulse.watcher.model import Evidence, Policy, Recovery, RunState
 from pulse_io import quoting
 
 _DIAGNOSIS_S = 0.3
@@ -84,7 +84,7 @@ class RunSubject:
             life = _life(self.run, record)
             self._record = None if life.state == "foreign" else record
         except (stored.Unreadable, OSError) as error:
-            life = Life("unreadable", str(error))
+            life = RunState("unreadable", str(error))
         if self._record is None:
             return Evidence(life, Pause("unknown"), Progress(0.0, unknown=life.detail))
         record = self._record
@@ -127,8 +127,8 @@ class RunSubject:
         if not (record := self._record):
             return None
         spec, tail = record.spec, excerpt.last_lines_of(self.run.log, 40)
-        scene = Scene(spec.command, spec.cwd, tail, stdin=spec.stdin, shell=spec.shell)
-        return diagnose(lambda: [m.pid for m in self.run.members(record)], scene, _DIAGNOSIS_S)
+        context = RunContext(spec.command, spec.cwd, tail, stdin=spec.stdin, shell=spec.shell)
+        return diagnose(lambda: [m.pid for m in self.run.members(record)], context, _DIAGNOSIS_S)
 
     def next_step(self, outcome: str) -> str:
         return {
@@ -141,26 +141,16 @@ class RunSubject:
         }.get(outcome, f"pulse why {self.id}")
 
 
-def start_time(run: Run, record: Record) -> float:
-    """The record has whole seconds only. A file that is as it was made has the fraction."""
-    recorded = units.epoch(record.result.started_at or units.utc())
-    times = [recorded + 1]
-    for name in ("progress", "pause"):
-        with suppress(OSError):
-            times.append(os.path.getmtime(run.file(name)))
-    return max(min(times), recorded)
-
-
-def _life(run: Run, record: Record) -> Life:
+def _life(run: Run, record: Record) -> RunState:
     result = record.result
     if result.run != run.id:
-        return Life("foreign", f"its record is that of the run {result.run}")
+        return RunState("foreign", f"its record is that of the run {result.run}")
     if result.ending not in (None, "lost"):
         words = summary.headline(result)
-        return Life("cancelled" if result.ending == "cancelled" else "ended", words)
+        return RunState("cancelled" if result.ending == "cancelled" else "ended", words)
     if not run.is_ours(record):
-        return Life("foreign", "its record was copied here from another folder")
-    return Life("lost", result.reason) if result.ending else Life("running")
+        return RunState("foreign", "its record was copied here from another folder")
+    return RunState("lost", result.reason) if result.ending else RunState("running")
 
 
 def _recovery(run: Run, record: Record) -> Recovery:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from pulse.errors import UsageError
+from pulse.base.errors import UsageError
 from pulse_io.text import one_line
 
 #: A watcher that has itself hung for this long past its interval stops vouching for the job.

@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 import diagnosis_zoo as zoo
 from harness import PULSE, eventually
 
-from pulse.diagnose import Scene, StuckDetector, diagnose
+from pulse.diagnose import RunContext, StuckDetector, diagnose
 
 TREE = ["sh", "-c", "for i in $(seq 100); do sleep 60 | cat & done; wait"]
 
@@ -33,12 +33,12 @@ def main():
         peer = best(lambda: subprocess.run(listing, capture_output=True))
         print(f"ps                 {peer:.3f}s")
         for name, work in {
-            "one --stuck look": lambda: StuckDetector().observe(members, Scene(), 0),
-            "a diagnosis": lambda: diagnose(members, Scene()),
+            "one --stuck look": lambda: StuckDetector().observe(members, RunContext(), 0),
+            "a diagnosis": lambda: diagnose(members, RunContext()),
         }.items():
             seconds = best(work)
             print(f"{name:18} {seconds:.3f}s  {seconds / peer:.1f} x ps")
-        print("it said:", diagnose(members, Scene())["summary"])
+        print("it said:", diagnose(members, RunContext())["summary"])
 
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = (

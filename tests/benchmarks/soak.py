@@ -20,9 +20,9 @@ from subprocess import DEVNULL, PIPE
 import psutil
 from timing import PULSE, scratch
 
-from pulse.executor import records
+from pulse.base.workspace import Workspace
 from pulse.platform import processes
-from pulse.workspace import Workspace
+from pulse.runs import records
 
 RUNS = int(sys.argv[1]) if sys.argv[1:] else 2000
 ZOO = tomllib.loads((Path(__file__).parents[1] / "support/zoo/cases.toml").read_text())

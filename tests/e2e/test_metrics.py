@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from harness import eventually, python
 
+from pulse.base.workspace import Workspace
 from pulse.fleet import metrics
 from pulse.watcher import arm
-from pulse.workspace import Workspace
 
 ALERTS = Path(__file__).parents[2] / "docs" / "alerts.yml"
 AWKWARD = 'a"b\\c} 1 é'

@@ -12,15 +12,15 @@ from pathlib import Path
 import pytest
 from harness import PULSE, eventually, git
 
-from pulse import units
-from pulse.fleet.queue import open_items
+from pulse.base import units
+from pulse.base.workspace import Workspace
 from pulse.fleet.workers import messages
-from pulse.fleet.workers.minder import Minder, Orders
 from pulse.fleet.workers.nudges import Schedule
 from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.tmux import Server
+from pulse.fleet.workers.worker_watch import NudgeOptions, WorkerWatch
+from pulse.queue import open_items
 from pulse.watcher.observer import Request
-from pulse.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("tmux") or sys.platform != "linux", reason="needs tmux, and Linux's evidence"
@@ -75,8 +75,10 @@ class Pane:
         """By a new watcher each time, so that whatever lasts has been through a restart."""
         request = Request({"threshold": 0.02, "every": 0.01, **settings}, once=True)
         self.worker.restore({})
-        with Minder(self.worker, request, Orders(schedule, done), lambda *_: None) as minder:
-            return minder.wake()[1]
+        with WorkerWatch(
+            self.worker, request, NudgeOptions(schedule, done), lambda *_: None
+        ) as worker_watch:
+            return worker_watch.wake()[1]
 
     def until(self, key="alert", **options):
         return eventually(lambda: (wake := self.wake(**options))[key] and wake, within=40)

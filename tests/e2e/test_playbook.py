@@ -16,8 +16,8 @@ from pathlib import Path
 import pytest
 from harness import free_port, git
 
-from pulse.executor import records
-from pulse.workspace import Workspace
+from pulse.base.workspace import Workspace
+from pulse.runs import records
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads(Path(__file__).with_name("playbook_project.toml").read_text())
@@ -53,9 +53,9 @@ def origin(project):
     [*examples("bash"), *(examples("powershell") if shutil.which("pwsh") else ())],
 )
 def test_an_example_works_and_leaves_nothing_running(pulse, origin, monkeypatch, language, script):
-    scene = next((scene for key, scene in PROJECT["scenes"].items() if key in script), {})
+    context = next((context for key, context in PROJECT["scenes"].items() if key in script), {})
     for program in ("make", "npm", "curl"):
-        if re.search(rf"\b{program}\b", f"{script} {scene}") and not shutil.which(program):
+        if re.search(rf"\b{program}\b", f"{script} {context}") and not shutil.which(program):
             pytest.skip(f"needs {program}")
     port = str(free_port())
     for name, text in PROJECT["files"].items():
@@ -75,9 +75,9 @@ def test_an_example_works_and_leaves_nothing_running(pulse, origin, monkeypatch,
         monkeypatch.setenv(name, value)
 
     try:
-        run("bash", scene.get("before", ""))
-        assert scene.get("says", "") in run(language, script.replace("3000", port))
-        run("bash", scene.get("after", ""))
+        run("bash", context.get("before", ""))
+        assert context.get("says", "") in run(language, script.replace("3000", port))
+        run("bash", context.get("after", ""))
         assert not records.unfinished(Workspace.find())
     finally:
         if records.unfinished(Workspace.find()):

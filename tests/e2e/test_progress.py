@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pulse.watcher.api import progress
+from pulse.tracking.reporting import progress
 
 
 def reported(result):

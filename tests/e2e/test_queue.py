@@ -8,10 +8,11 @@ import psutil
 import pytest
 from harness import PULSE, eventually, python
 
-from pulse.executor import records
-from pulse.fleet.queue import open_items, questions
-from pulse.watcher import pause, status
-from pulse.workspace import Workspace
+from pulse.base.workspace import Workspace
+from pulse.queue import open_items, questions
+from pulse.runs import records
+from pulse.tracking import pause
+from pulse.watcher import status
 
 STALL = ("--once", "--threshold", "50ms", "--every", "10ms")
 UNTIL_TOLD = python(
@@ -50,7 +51,7 @@ def test_a_job_is_paused_until_it_gets_its_answer(pulse):
 
 
 def test_waiting_holds_off_the_idle_limit_and_the_question_outlasts_it(pulse):
-    ask = "from pulse.fleet.queue import questions as q; w, r = q.asker(); print(flush=True); "
+    ask = "from pulse.queue import questions as q; w, r = q.asker(); print(flush=True); "
     ask += "q.await_answer(w, r, q.ask(w, r, 'There?', waiting=True), 3)"
     assert pulse.json("run", "--idle", "2s", "--", *python(ask))["ending"] == "exited"
     assert [item.state for item in waiting()] == ["open"]

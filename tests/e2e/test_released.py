@@ -11,15 +11,14 @@ import pytest
 import reference
 import surface
 
-from pulse import settings, stored
-from pulse.agents import told
-from pulse.executor import records
-from pulse.executor.result import LIMIT_CODES, Ending, Result
+from pulse.agents import said_once
+from pulse.base import settings, stored
+from pulse.base.workspace import Workspace
 from pulse.fleet.rules import memory
 from pulse.fleet.rules.places import Places
-from pulse.fleet.workers import minder
-from pulse.watcher import attempts
-from pulse.workspace import Workspace
+from pulse.fleet.workers import worker_watch
+from pulse.runs import attempts, records
+from pulse.runs.result import LIMIT_CODES, Ending, Result
 
 TOP = Path(__file__).parents[2]
 RELEASES = sorted((TOP / "tests" / "fixtures" / "formats").iterdir())
@@ -85,11 +84,11 @@ def test_what_a_release_stored_opens_whole(pulse, release, project):
     assert pulse.json("rules", "project", "list", *rules)["projects"][0]["project"] == "sample"
 
     workspace = Workspace.find()
-    assert told.news(workspace, "session", ["told", "new"]) == ["new"]
+    assert said_once.news(workspace, "session", ["told", "new"]) == ["new"]
     assert len(attempts.made(records.find(workspace, "slow"))) == 1
     assert pulse.json("queue")["problems"] == []
     (nudges,) = Path("work/.pulse/workers").glob("*/nudges.json")
-    assert len(minder._recall(str(nudges)).sent) == 1
+    assert len(worker_watch._recall(str(nudges)).sent) == 1
     places = Places.find("config/rules.json")
     shutil.copytree("state", places.state(""), dirs_exist_ok=True)
     assert list(memory.Memory(places).ledgers) == ["morning", "failures"]

@@ -14,10 +14,10 @@ import pytest
 from harness import PULSE, alive, eventually, free_port, git, python
 
 from pulse import PulseError
-from pulse.executor import records
-from pulse.ready import stopping
-from pulse.ready.api import service
-from pulse.workspace import Workspace
+from pulse.api import service
+from pulse.base.workspace import Workspace
+from pulse.runs import records
+from pulse.services import stopping
 
 SLEEP = python("import time; time.sleep(60)")
 needs_sh = pytest.mark.skipif(os.name == "nt", reason="the lines are written for sh")

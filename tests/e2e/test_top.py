@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from harness import PULSE, eventually, python
 
+from pulse.base.workspace import Workspace
 from pulse.cli import top_view
 from pulse.fleet.overview import Overview, Survey
-from pulse.workspace import Workspace
 
 MARKUP = "[/bold] :smile: [red]x"
 SERVER = f"""

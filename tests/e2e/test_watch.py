@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 from harness import alive, eventually
 
-from pulse.executor import records
+from pulse.base.workspace import Workspace
+from pulse.runs import records
 from pulse.watcher import status
-from pulse.workspace import Workspace
 
 PATIENT = ("--threshold", "10m", "--every", "0.05")
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from harness import eventually, python
 
-from pulse.fleet.queue import open_items
+from pulse.base.workspace import Workspace
 from pulse.fleet.workers.process import ProcessWorker, has_worked
+from pulse.queue import open_items
 from pulse.watcher.model import Policy
-from pulse.workspace import Workspace
 
 OBEYS = python("import sys\nfor line in sys.stdin: exec(line); sys.stdout.flush()")
 

@@ -19,9 +19,9 @@ import budget
 import checkpoint
 import guard
 import pulse
-from pulse import settings
-from pulse.diagnose.scene import Cause
-from pulse.executor.result import Ending
+from pulse.base import settings
+from pulse.diagnose.context import Cause
+from pulse.runs.result import Ending
 from pulse.watcher.model import Outcome
 
 PINNED = Path(__file__).parents[1] / "fixtures" / "surface.txt"

@@ -13,10 +13,10 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent
 
-from pulse.__main__ import own_command
-from pulse.agents.mcp.fitting import as_text, fit
-from pulse.errors import PulseError
-from pulse.ready.waiting import Progress
+from pulse.agents.mcp.truncate import as_text, fit
+from pulse.base.errors import PulseError
+from pulse.base.installation import own_command
+from pulse.runs.polling import ShowStatus
 from pulse_io.files import explain
 from pulse_io.text import one_line
 
@@ -27,7 +27,7 @@ _PROGRESS_EVERY_S = 1.0
 _PATIENCE_S = 60
 
 
-async def attended(context: Context, work: Callable[[Progress], Value]) -> CallToolResult:
+async def attended(context: Context, work: Callable[[ShowStatus], Value]) -> CallToolResult:
     """Do blocking work in a thread.
 
     The work calls `progress` as it waits. That raises once the client has cancelled or gone, so

@@ -9,21 +9,23 @@ from mcp.server.mcpserver import Context
 from mcp.types import CallToolResult
 from pydantic import Field
 
-from pulse import api, units
+from pulse import api
 from pulse.agents import STRIKES, TAIL_LINES
 from pulse.agents.mcp.calls import Value, attended
 from pulse.agents.mcp.parameters import Command, Folder, RunName, folder
-from pulse.errors import UsageError
-from pulse.executor import excerpt, records, strikes
+from pulse.base import units, urls
+from pulse.base.addresses import Address
+from pulse.base.errors import UsageError
+from pulse.base.settings import Settings
+from pulse.base.workspace import Workspace
+from pulse.executor import strike_reset
 from pulse.executor.background import Background
-from pulse.executor.spec import make_spec
-from pulse.lines import usual_shell, words_of
-from pulse.ready import runs, services, stopping, urls
-from pulse.ready.addresses import Address
-from pulse.ready.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
-from pulse.ready.waiting import Progress
-from pulse.settings import Settings
-from pulse.workspace import Workspace
+from pulse.runs import excerpt, polling, records, strikes
+from pulse.runs.polling import ShowStatus
+from pulse.runs.shell_line import usual_shell, words_of
+from pulse.runs.spec import make_spec
+from pulse.services import services, stopping
+from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
 
 _POLL_S = 0.1
 #: Never closed. Each service in it ends by itself when this process does, however that dies.
@@ -56,12 +58,12 @@ async def run(
     that has failed three times in the same way is `refused`. For a server, use `start`.
     """
 
-    def work(progress: Progress) -> Value:
+    def work(progress: ShowStatus) -> Value:
         workspace = Workspace.find(here := folder(cwd))
         given = api.checked(timeout=timeout, idle=idle, tail=TAIL_LINES, strikes=STRIKES)
         spec = make_spec(workspace, _words(command, workspace), given, cwd=here)
         if choice and ruled_out and ruled_out.strip():
-            strikes.choose(workspace, strikes.Subject.of(spec), choice, ruled_out)
+            strike_reset.choose(workspace, strikes.Subject.of(spec), choice, ruled_out)
         elif choice or ruled_out:
             raise UsageError("`choice` and `ruled_out` go together")
         with Background(workspace, spec) as job:
@@ -100,7 +102,7 @@ async def start(
     Starting a name again changes nothing. It ends with this session unless `keep` is set.
     """
 
-    def work(progress: Progress) -> Value:
+    def work(progress: ShowStatus) -> Value:
         workspace = Workspace.find(here := folder(cwd))
         criteria = Criteria(
             () if port is None else (Address.parse(str(port)),),
@@ -110,7 +112,7 @@ async def start(
         )
         words, given = _words(command, workspace), api.checked(name=name)
         spec = services.service_spec(workspace, words, criteria, given, here)
-        if keep or (spec.name and runs.named(workspace, spec.name)):
+        if keep or (spec.name and polling.named(workspace, spec.name)):
             return services.start(workspace, spec, criteria, progress)
         with ExitStack() as cleanup:
             found = cleanup.enter_context(services.tethered(workspace, spec, criteria, progress))
@@ -135,8 +137,8 @@ async def wait(
     If the time is up first, `ending` is null and the job goes on. Waiting never ends a job.
     """
 
-    def work(progress: Progress) -> Value:
-        return runs.wait(
+    def work(progress: ShowStatus) -> Value:
+        return polling.wait(
             records.find(Workspace.find(folder(cwd)), run), _seconds(timeout), progress
         )
 
@@ -146,7 +148,7 @@ async def wait(
 async def stop(context: Context, run: RunName, cwd: Folder = None) -> CallToolResult:
     """End a run with all its processes, and confirm that its ports are free."""
 
-    def work(progress: Progress) -> Value:
+    def work(progress: ShowStatus) -> Value:
         chosen = stopping.meant_by(Workspace.find(folder(cwd)), run)
         return {"runs": stopping.stop(chosen, progress=progress)}
 

@@ -6,8 +6,8 @@ import signal
 from mcp.server import MCPServer
 from mcp.types import ToolAnnotations
 
-import pulse
-from pulse.agents.mcp import looking, running
+from pulse.agents.mcp import read_tools, running
+from pulse.base.installation import VERSION
 
 _INSTRUCTIONS = (
     "Use `run` for builds, tests and installs, and `start` for servers and long jobs. "
@@ -22,18 +22,16 @@ _RECORDS = ToolAnnotations(destructive_hint=False, idempotent_hint=True, open_wo
 
 def serve() -> None:
     """Answer on stdin and stdout until the client goes."""
-    server = MCPServer(
-        "pulse", instructions=_INSTRUCTIONS, version=pulse.__version__, log_level="WARNING"
-    )
+    server = MCPServer("pulse", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
     for tool, hints in (
         (running.run, _RUNS_ANYTHING),
         (running.start, _RUNS_ANYTHING),
         (running.wait, _ONLY_READS),
         (running.stop, _ENDS),
-        (looking.logs, _ONLY_READS),
-        (looking.why, _ONLY_READS),
-        (looking.guard, _ONLY_READS),
-        (looking.checkpoint, _RECORDS),
+        (read_tools.logs, _ONLY_READS),
+        (read_tools.why, _ONLY_READS),
+        (read_tools.guard, _ONLY_READS),
+        (read_tools.checkpoint, _RECORDS),
     ):
         server.tool(description=inspect.getdoc(tool), annotations=hints)(tool)
     # An orderly exit would wait for the thread that reads stdin. Runs notice that we are gone.

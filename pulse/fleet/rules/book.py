@@ -7,18 +7,18 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pulse import stored
-from pulse.errors import PulseError, UsageError
+from pulse.base import stored
+from pulse.base.errors import PulseError, UsageError
+from pulse.base.workspace import shown
 from pulse.fleet.rules import memory, model
 from pulse.fleet.rules.model import Raw, Rule
 from pulse.fleet.rules.places import Listing, Places
 from pulse.watcher import channels
-from pulse.workspace import shown
 
 MOST_RULES = 1000
 
 
-class Book:
+class RulesFile:
     def __init__(self, places: Places) -> None:
         self._file = Listing(places.rules, "rules")
         self.exists = self._file.exists
@@ -29,7 +29,7 @@ class Book:
 
     @classmethod
     @contextmanager
-    def edit(cls, places: Places) -> Iterator["Book"]:
+    def edit(cls, places: Places) -> Iterator["RulesFile"]:
         """Saved unless the block raises. A rule that is new to its work starts from now."""
         with places.editing():
             book = cls(places)

@@ -7,10 +7,10 @@ starts.json   written by `add` and `update`: when each rule began to apply
 from collections.abc import Collection
 from typing import Any
 
-from pulse import stored
-from pulse.executor.result import JsonObject
+from pulse.base import stored
 from pulse.fleet.rules.model import Rule
 from pulse.fleet.rules.places import Places
+from pulse.runs.result import JsonObject
 
 VERSION = 1
 _TICKS, _STARTS = "ticks.json", "starts.json"
@@ -19,7 +19,7 @@ _TICKS, _STARTS = "ticks.json", "starts.json"
 Starts = dict[str, tuple[str, float]]
 
 
-class Trail(JsonObject):
+class ProjectCursor(JsonObject):
     """How far one rule has got in one project."""
 
     #: When the project came into the rule's scope.
@@ -29,7 +29,7 @@ class Trail(JsonObject):
     told: dict[str, str] | None = None
 
 
-class Ledger(JsonObject):
+class RuleState(JsonObject):
     """One rule."""
 
     fingerprint: str = ""
@@ -37,10 +37,10 @@ class Ledger(JsonObject):
     since: float = 0.0
     fired: float = 0.0
     #: By the path of each project.
-    trails: dict[str, Trail] | None = None
+    trails: dict[str, ProjectCursor] | None = None
 
 
-class Letter(JsonObject):
+class PendingMessage(JsonObject):
     """A message that some channel has yet to take."""
 
     rule: str = ""
@@ -50,7 +50,7 @@ class Letter(JsonObject):
     taken: list[str] = []  # noqa: RUF012
 
 
-class Memory:
+class TickState:
     def __init__(self, places: Places) -> None:
         """Raises `stored.Unreadable`."""
         self._path = places.state(_TICKS)
@@ -86,15 +86,17 @@ def note_starts(places: Places, fresh: list[Rule], ids: Collection[str], now: fl
     stored.save(places.state(_STARTS), VERSION, {"starts": kept}, durable=True)
 
 
-def _ledger(value: dict[str, Any]) -> Ledger:
+def _ledger(value: dict[str, Any]) -> RuleState:
     trails = {
-        path: Trail(since=float(each["since"]), looked=float(each["looked"]), told={**each["told"]})
+        path: ProjectCursor(
+            since=float(each["since"]), looked=float(each["looked"]), told={**each["told"]}
+        )
         for path, each in (value.get("trails") or {}).items()
     }
-    return Ledger(value, since=float(value["since"]), fired=float(value["fired"]), trails=trails)
+    return RuleState(value, since=float(value["since"]), fired=float(value["fired"]), trails=trails)
 
 
-def _letter(value: dict[str, Any]) -> Letter:
+def _letter(value: dict[str, Any]) -> PendingMessage:
     title, body, data, tone = value["message"]
     message = [str(title), str(body), dict(data), str(tone)]
-    return Letter(rule=str(value["rule"]), message=message, taken=list(value["taken"]))
+    return PendingMessage(rule=str(value["rule"]), message=message, taken=list(value["taken"]))

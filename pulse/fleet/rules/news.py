@@ -6,15 +6,15 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pulse import stored, units
-from pulse.executor import history, records, strikes, summary
-from pulse.executor.records import Record, Run
+from pulse.base import stored, units
+from pulse.base.secrets import masked
 from pulse.fleet.rules.model import Event, Threshold
 from pulse.fleet.rules.projects import Project
+from pulse.runs import history, records, strikes, summary
+from pulse.runs.records import Record, Run
 from pulse.watcher import alerts, ladder
-from pulse.watcher.masking import masked
 from pulse.watcher.model import Alerted, Evidence, Policy, Wake
-from pulse.watcher.status import Onlooker
+from pulse.watcher.status import StatusReader
 from pulse.watcher.subject import RunSubject
 from pulse_io.files import explain, open_regular
 from pulse_io.text import one_line
@@ -32,7 +32,7 @@ class Occurrence(NamedTuple):
     facts: dict[str, Any]
 
 
-class Scene:
+class ProjectState:
     """One project at one tick. Each thing is read once, however many rules ask."""
 
     def __init__(self, project: Project, baselines: dict[str, dict[str, Any]], now: float) -> None:
@@ -69,10 +69,10 @@ class Scene:
         for run, record in self._records:
             if record.result.ending is None:
                 subject = RunSubject(run, record)
-                onlooker = Onlooker(subject)
-                if not onlooker.is_watched() and run.folder in self._baselines:
+                status_reader = StatusReader(subject)
+                if not status_reader.is_watched() and run.folder in self._baselines:
                     subject.restore(self._baselines[run.folder])
-                found[run] = onlooker.look().evidence
+                found[run] = status_reader.look().evidence
                 self._baselines[run.folder] = subject.baselines()
         return found
 

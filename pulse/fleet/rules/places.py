@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
-from pulse import stored
+from pulse.base import stored
+from pulse.base.workspace import shown
 from pulse.platform import locks
-from pulse.workspace import shown
 from pulse_io.files import explain, read_text, replace_file
 
 SCHEMA_VERSION = 1

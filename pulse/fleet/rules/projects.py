@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import checkpoint
-from pulse import stored, units
-from pulse.errors import PulseError, UsageError
-from pulse.executor import history, records
+from pulse.base import stored, units
+from pulse.base.errors import PulseError, UsageError
+from pulse.base.workspace import Workspace, work_folder
 from pulse.fleet.rules import model
 from pulse.fleet.rules.model import Rule
 from pulse.fleet.rules.places import Listing, Places
-from pulse.workspace import Workspace, work_folder
+from pulse.runs import history, records
 
 
 class Project(NamedTuple):

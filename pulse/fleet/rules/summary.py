@@ -3,11 +3,11 @@
 from typing import Any
 
 import checkpoint
-from pulse import units
-from pulse.executor import strikes
+from pulse.base import units
 from pulse.fleet import overview
 from pulse.fleet.rules import news
 from pulse.fleet.rules.projects import Project
+from pulse.runs import strikes
 from pulse_io.files import explain
 from pulse_io.text import one_line
 

@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from pulse import units
+from pulse.base import units
 from pulse.fleet.rules import memory, summary, wording
-from pulse.fleet.rules.book import Book
-from pulse.fleet.rules.memory import Ledger, Letter, Memory, Trail
+from pulse.fleet.rules.book import RulesFile
+from pulse.fleet.rules.memory import PendingMessage, ProjectCursor, RuleState, TickState
 from pulse.fleet.rules.model import Event, Rule, Threshold
-from pulse.fleet.rules.news import Occurrence, Scene
+from pulse.fleet.rules.news import Occurrence, ProjectState
 from pulse.fleet.rules.places import Places, digest
 from pulse.fleet.rules.projects import Manifest, Project
 from pulse.fleet.rules.schedule import Schedule
@@ -38,12 +38,12 @@ def tick(
     """`given` are channels for every rule. A tick that finds another at work waits its turn."""
     with locks.holding(places.state("tick.lock"), within=_TURN_S):
         with places.editing():
-            book, manifest, starts = Book(places), Manifest(places), memory.starts(places)
+            book, manifest, starts = RulesFile(places), Manifest(places), memory.starts(places)
             now = clock()
         if not book.exists:  # Perhaps only for the moment in which an editor saves it.
             return Ticked([], [], [], [])
         rules, invalid = book.read()
-        mind = Memory(places)
+        mind = TickState(places)
         ledgers = {
             rule.id: _ledger(rule, mind, starts.get(rule.id), book.modified, now) for rule in rules
         }
@@ -56,7 +56,9 @@ def tick(
 
         routes = {rule.id: list(dict.fromkeys((*given, *rule.channels))) for rule in enabled}
         wanted = set(book.ids) - {rule.id for rule in rules if not rule.enabled}
-        letters = [Letter(rule=rule.id, message=list(m)) for rule, m in fired if routes[rule.id]]
+        letters = [
+            PendingMessage(rule=rule.id, message=list(m)) for rule, m in fired if routes[rule.id]
+        ]
         waiting = [letter for letter in mind.outbox if letter.rule in wanted]
         mind.outbox = waiting[-_MOST_LETTERS:] + letters
         mind.save()  # Before sending, so that a crash loses no message.
@@ -65,8 +67,8 @@ def tick(
 
 
 def _ledger(
-    rule: Rule, mind: Memory, start: tuple[str, float] | None, modified: float, now: float
-) -> Ledger:
+    rule: Rule, mind: TickState, start: tuple[str, float] | None, modified: float, now: float
+) -> RuleState:
     """The rule's ledger, begun afresh if the rule is new or its trigger is."""
     known, schedule = mind.ledgers.get(rule.id), rule.trigger
     if not rule.enabled:
@@ -75,18 +77,18 @@ def _ledger(
         since = start[1]
     elif known and known.fingerprint == rule.fingerprint:
         # A clock that was once far ahead must not silence the rule until that day comes.
-        return known if known.since < now + 2 * _DAY_S else Ledger(known, since=now, fired=0.0)
+        return known if known.since < now + 2 * _DAY_S else RuleState(known, since=now, fired=0.0)
     elif not known and isinstance(schedule, Schedule):
         since = schedule.eve(now)  # Written by hand, who knows when: today's slot still counts.
     else:
         since = min(modified, now)
-    return Ledger(fingerprint=rule.fingerprint, since=since, fired=known.fired if known else 0.0)
+    return RuleState(fingerprint=rule.fingerprint, since=since, fired=known.fired if known else 0.0)
 
 
 class _Pass:
-    def __init__(self, manifest: Manifest, mind: Memory, now: float) -> None:
+    def __init__(self, manifest: Manifest, mind: TickState, now: float) -> None:
         self._manifest, self._mind, self._now = manifest, mind, now
-        self._scenes: dict[Project, Scene] = {}
+        self._scenes: dict[Project, ProjectState] = {}
         self._problems: list[str] = []
 
     def consider(self, rule: Rule) -> Message | None:
@@ -115,7 +117,7 @@ class _Pass:
         return [problem for problem in current if problem not in before]
 
     def _summary(
-        self, rule: Rule, schedule: Schedule, ledger: Ledger, projects: list[Project]
+        self, rule: Rule, schedule: Schedule, ledger: RuleState, projects: list[Project]
     ) -> Message | None:
         if (slot := schedule.due(ledger.since, self._now)) is None:
             return None
@@ -129,7 +131,7 @@ class _Pass:
         self,
         rule: Rule,
         trigger: Event | Threshold,
-        ledger: Ledger,
+        ledger: RuleState,
         projects: list[Project],
         *,
         hold: bool,
@@ -140,9 +142,11 @@ class _Pass:
         trails = {path: trail for path, trail in (ledger.trails or {}).items() if path in kept}
         fresh: list[tuple[Project, Occurrence]] = []
         for project in projects:
-            scene = self._scenes.setdefault(project, Scene(project, mind.baselines, self._now))
+            scene = self._scenes.setdefault(
+                project, ProjectState(project, mind.baselines, self._now)
+            )
             since = max(ledger.since, project.added, mind.ticked)
-            trail = trails.setdefault(project.path, Trail(since=since, told={}))
+            trail = trails.setdefault(project.path, ProjectCursor(since=since, told={}))
             trail.since = min(trail.since, self._now)  # The clock may have been set back.
             found = scene.news(trigger, trail.since, min(trail.looked, self._now))
             if scene.whole and not hold:
@@ -155,7 +159,7 @@ class _Pass:
         return wording.news_message(rule, fresh, self._now) if fresh else None
 
 
-def _deliver(mind: Memory, routes: dict[str, list[Channel]]) -> list[dict[str, Any]]:
+def _deliver(mind: TickState, routes: dict[str, list[Channel]]) -> list[dict[str, Any]]:
     """Offer each letter to those of its rule's channels that lack it: a mended address gets it."""
     offers = [
         (letter, channel)
@@ -177,7 +181,7 @@ def _deliver(mind: Memory, routes: dict[str, list[Channel]]) -> list[dict[str, A
     return deliveries
 
 
-def _is_done(letter: Letter, routes: dict[str, list[Channel]]) -> bool:
+def _is_done(letter: PendingMessage, routes: dict[str, list[Channel]]) -> bool:
     route = routes.get(letter.rule, ())
     return bool(route) and all(_key(channel) in letter.taken for channel in route)
 

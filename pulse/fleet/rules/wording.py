@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-from pulse import units
+from pulse.base import units
+from pulse.base.secrets import masked
 from pulse.fleet.rules import summary
 from pulse.fleet.rules.model import Event, Raw, Rule
 from pulse.fleet.rules.news import Occurrence
 from pulse.fleet.rules.projects import Project
 from pulse.fleet.rules.schedule import DAYS, Schedule
 from pulse.watcher.channels import KINDS, Channel, Message
-from pulse.watcher.masking import masked
 from pulse_io.text import one_line, plain
 
 _EVENTS = {"failed": "fails", "finished": "finishes", "struck_out": "strikes out"}

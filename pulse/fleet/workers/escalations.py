@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pulse.fleet.queue.items import Item, Items, new_ref, oldest_first
+from pulse.queue.items import Item, Items, new_ref, oldest_first
 
 _MOST_WORKERS = 50
 

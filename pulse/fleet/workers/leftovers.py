@@ -3,8 +3,8 @@
 import os
 from typing import NamedTuple
 
-from pulse import git
-from pulse.workspace import Workspace
+from pulse.base import git
+from pulse.base.workspace import Workspace
 from pulse_io import quoting
 from pulse_io.git import NoAnswer, ask
 

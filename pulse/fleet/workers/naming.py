@@ -4,17 +4,17 @@ import json
 import sys
 from typing import NamedTuple
 
-from pulse.errors import PulseError
-from pulse.fleet.workers.minder import Minder, Orders
+from pulse.base.errors import PulseError
+from pulse.base.workspace import Workspace
 from pulse.fleet.workers.nudges import Schedule
 from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.process import ProcessWorker
 from pulse.fleet.workers.tmux import Server
 from pulse.fleet.workers.worker import Worker
-from pulse.watcher import companion
+from pulse.fleet.workers.worker_watch import NudgeOptions, WorkerWatch
+from pulse.watcher import watcher_process
 from pulse.watcher.arming import NotArmed
 from pulse.watcher.observer import Observer, Request, Say
-from pulse.workspace import Workspace
 
 
 class Named(NamedTuple):
@@ -22,7 +22,7 @@ class Named(NamedTuple):
     pid: int | None
     target: str | None
     socket: str | None
-    orders: Orders
+    orders: NudgeOptions
 
     def find(self) -> Worker:
         """Raises NotArmed."""
@@ -35,12 +35,12 @@ class Named(NamedTuple):
 
 
 def main() -> None:
-    """The other end of a `Companion`."""
+    """The other end of a `WatcherProcess`."""
     (workspace, pid, target, socket, (schedule, done)), request, _, _ = json.load(sys.stdin)
-    orders = Orders(schedule and Schedule(tuple(schedule[0]), schedule[1]), done)
+    orders = NudgeOptions(schedule and Schedule(tuple(schedule[0]), schedule[1]), done)
     named = Named(Workspace(*workspace), pid, target, socket, orders)
 
-    def minder(say: Say) -> Observer:
-        return Minder(named.find(), Request(*request), orders, say)
+    def worker_watch(say: Say) -> Observer:
+        return WorkerWatch(named.find(), Request(*request), orders, say)
 
-    companion.serve(minder, wants_watchdog=False)
+    watcher_process.serve(worker_watch, wants_watchdog=False)

@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from pulse import units
+from pulse.base import units
 from pulse.fleet.workers import messages
-from pulse.fleet.workers.keyboard import Keyboard
+from pulse.fleet.workers.input_safety import Keyboard
 from pulse.fleet.workers.leftovers import Leftovers
 
 #: `alert` leaves it to the ladder. The others take the place of its alert.
@@ -28,7 +28,7 @@ class Situation(NamedTuple):
     leftovers: Leftovers | None = None
 
 
-class Memory(NamedTuple):
+class NudgeHistory(NamedTuple):
     #: The last movement, since which `sent` and `raised` count.
     moved: float = 0.0
     sent: tuple[float, ...] = ()
@@ -39,13 +39,15 @@ class Memory(NamedTuple):
     #: The nudges since it last kept going for a whole threshold.
     unheeded: tuple[float, ...] = ()
 
-    def since(self, moved: float, threshold: float) -> "Memory":
+    def since(self, moved: float, threshold: float) -> "NudgeHistory":
         if moved == self.moved:
             return self
         only_replied = self.unheeded and moved - self.unheeded[-1] < threshold
-        return Memory(moved, to_save=self.to_save, unheeded=self.unheeded if only_replied else ())
+        return NudgeHistory(
+            moved, to_save=self.to_save, unheeded=self.unheeded if only_replied else ()
+        )
 
-    def with_nudge(self, situation: Situation, now: float) -> "Memory":
+    def with_nudge(self, situation: Situation, now: float) -> "NudgeHistory":
         if situation.leftovers:
             return self._replace(to_save=(*self.to_save, now))
         return self._replace(sent=(*self.sent, now), unheeded=(*self.unheeded, now))
@@ -61,7 +63,7 @@ class Step(NamedTuple):
     due: float | None = None
 
 
-def plan(situation: Situation, memory: Memory, schedule: Schedule | None, now: float) -> Step:
+def plan(situation: Situation, memory: NudgeHistory, schedule: Schedule | None, now: float) -> Step:
     """With no `schedule`, nothing is to be typed."""
     keyboard, leftovers = situation.keyboard, situation.leftovers
     if leftovers and leftovers.clean:
@@ -81,7 +83,9 @@ def plan(situation: Situation, memory: Memory, schedule: Schedule | None, now: f
     return step._replace(reason=lead + step.reason)
 
 
-def _by_the_clock(situation: Situation, memory: Memory, schedule: Schedule, now: float) -> Step:
+def _by_the_clock(
+    situation: Situation, memory: NudgeHistory, schedule: Schedule, now: float
+) -> Step:
     sent = memory.to_save if situation.leftovers else memory.sent
     if (count := len(sent)) >= len(schedule.delays):
         if now < (due := sent[-1] + situation.threshold):

@@ -4,14 +4,14 @@ import os
 import zlib
 from contextlib import suppress
 
-from pulse.fleet.queue.items import short_hash
-from pulse.fleet.workers import keyboard, messages, screen
+from pulse.base.workspace import Workspace
+from pulse.fleet.workers import input_safety, messages, screen
 from pulse.fleet.workers.tmux import NoAnswer, Server, Snapshot
 from pulse.fleet.workers.worker import Worker
 from pulse.platform import processes
 from pulse.platform.model import Process
-from pulse.watcher.model import Life
-from pulse.workspace import Workspace
+from pulse.queue.items import short_hash
+from pulse.watcher.model import RunState
 
 
 class PaneWorker(Worker):
@@ -38,7 +38,7 @@ class PaneWorker(Worker):
             raise NoAnswer(f"{self.pane} now runs something else")
         return snapshot
 
-    def look(self, now: float) -> Life:
+    def look(self, now: float) -> RunState:
         # Before the screen, so that its last words are on it, and a pane that goes has gone.
         alive, self.snapshot = processes.lives(self.root), None
         try:
@@ -48,7 +48,11 @@ class PaneWorker(Worker):
                 self.cwd = folder
         except NoAnswer as error:
             self.progress = self.progress._replace(unknown=str(error))
-        return Life("running") if alive else Life("ended", f"the program in {self.pane} has ended")
+        return (
+            RunState("running")
+            if alive
+            else RunState("ended", f"the program in {self.pane} has ended")
+        )
 
     def next_step(self, outcome: str) -> str:
         return self._attaching
@@ -56,7 +60,7 @@ class PaneWorker(Worker):
     def is_back_at_shell(self) -> bool:
         """Not while a program is only suspended, or in the background."""
         left = filter(None, map(processes.inspect, self.pids()))
-        only_shells = all(keyboard.is_shell(process.name) for process in left)
+        only_shells = all(input_safety.is_shell(process.name) for process in left)
         return only_shells and "ran a program" in self.notes
 
     def says_done(self, pattern: str | None, started: float) -> bool:
@@ -73,7 +77,7 @@ class PaneWorker(Worker):
 
     def _read(self, snapshot: Snapshot, now: float) -> None:
         self.screen = screen.last_lines(snapshot.rows, 30)
-        if not (snapshot.dead or keyboard.is_shell(snapshot.command)):
+        if not (snapshot.dead or input_safety.is_shell(snapshot.command)):
             self.notes["ran a program"] = 1
         own = [line for line in snapshot.lines if line and not messages.is_echo(line)]
         # Only the end, which a nudge does not change by scrolling the beginning away.

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import psutil
 
-from pulse.errors import PulseError
-from pulse.fleet.queue.items import short_hash
+from pulse.base.errors import PulseError
+from pulse.base.workspace import Workspace
 from pulse.fleet.workers.worker import Worker
 from pulse.platform import processes
 from pulse.platform.evidence import reader
-from pulse.watcher.model import Life
-from pulse.watcher.reading import Cursor, read_new, sample
-from pulse.workspace import Workspace
+from pulse.queue.items import short_hash
+from pulse.tracking.reading import Cursor, read_new, sample
+from pulse.watcher.model import RunState
 
 #: A loop that only polls stays below both.
 _WORKING_SHARE, _WORKING_BYTES_PER_S = 0.03, 32 * 1024
@@ -28,9 +28,11 @@ class ProcessWorker(Worker):
             raise PulseError(f"there is no process {pid}")
         super().__init__(workspace, f"pid-{pid}-{short_hash(root.started)[:4]}", root)
 
-    def look(self, now: float) -> Life:
+    def look(self, now: float) -> RunState:
         if not processes.lives(self.root):
-            return Life("ended", f"pid {self.root.pid} has ended; its exit code is not known here")
+            return RunState(
+                "ended", f"pid {self.root.pid} has ended; its exit code is not known here"
+            )
         with suppress(psutil.Error):
             self.cwd = psutil.Process(self.root.pid).cwd()
         try:
@@ -39,7 +41,7 @@ class ProcessWorker(Worker):
             self.progress = self.progress._replace(unknown=f"its output: {error.strerror}")
         if self.progress.printed is None:
             self._measure_work(now)
-        return Life("running")
+        return RunState("running")
 
     def next_step(self, outcome: str) -> str:
         return f"ps -f -p {self.root.pid}"

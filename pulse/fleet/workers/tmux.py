@@ -5,7 +5,7 @@ import re
 import subprocess
 from typing import NamedTuple
 
-from pulse.errors import PulseError
+from pulse.base.errors import PulseError
 from pulse_io import quoting
 from pulse_io.text import one_line, plain
 

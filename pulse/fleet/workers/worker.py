@@ -8,13 +8,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from pulse.diagnose import Diagnosis, Scene
+from pulse.base.workspace import Workspace, shown
+from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import locks, processes
 from pulse.platform.model import Process
-from pulse.watcher import pause, reports
-from pulse.watcher.model import Evidence, Life, Pause, Policy, Progress
-from pulse.watcher.tally import Tally
-from pulse.workspace import Workspace, shown
+from pulse.tracking import pause, reports
+from pulse.tracking.model import Pause, Progress
+from pulse.tracking.progress_history import ProgressHistory
+from pulse.watcher.model import Evidence, Policy, RunState
 from pulse_io.files import read_text
 
 _DIAGNOSIS_S = 0.3
@@ -31,7 +32,7 @@ class Worker(ABC):
         self.restore({})
 
     @abstractmethod
-    def look(self, now: float) -> Life:
+    def look(self, now: float) -> RunState:
         """Bring `progress`, `cwd` and `screen` up to date."""
 
     @abstractmethod
@@ -65,7 +66,7 @@ class Worker(ABC):
         self._stored, self._damage = baselines, ""
         self.screen: list[str] = []
         try:
-            self._tally = Tally(baselines.get("tally"))
+            self._tally = ProgressHistory(baselines.get("tally"))
             progress = Progress(**baselines.get("progress", {"moved": 0}))
             self.progress = progress._replace(moved=float(progress.moved))
             self.cwd = str(baselines.get("cwd", ""))
@@ -89,8 +90,10 @@ class Worker(ABC):
     def diagnose(self) -> Diagnosis | None:
         from pulse.diagnose import diagnose
 
-        scene = Scene(processes.command_line(self.root.pid), self.cwd, self.screen, attended=True)
-        return diagnose(self.pids, scene, _DIAGNOSIS_S)
+        context = RunContext(
+            processes.command_line(self.root.pid), self.cwd, self.screen, attended=True
+        )
+        return diagnose(self.pids, context, _DIAGNOSIS_S)
 
     def pids(self) -> list[int]:
         if not processes.lives(self.root):

@@ -72,7 +72,7 @@ class Thread(NamedTuple):
     ticking: bool = False
 
 
-class Process(NamedTuple):
+class ProcessSample(NamedTuple):
     pid: int
     parent: int = 0
     name: str = ""

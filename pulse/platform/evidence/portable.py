@@ -6,12 +6,12 @@ from contextlib import suppress
 import psutil
 
 from pulse.platform import processes
-from pulse.platform.evidence.model import Process, State, Target, Thread
+from pulse.platform.evidence.model import ProcessSample, State, Target, Thread
 
 _MISSING = "this system does not show what a process is waiting on"
 
 
-def sample(pids: Iterable[int]) -> list[Process]:
+def sample(pids: Iterable[int]) -> list[ProcessSample]:
     found = []
     for pid in pids:
         with suppress(psutil.Error, OSError):
@@ -30,11 +30,11 @@ def live_variable(pid: int, name: str) -> str | None:
         return None
 
 
-def _describe(process: psutil.Process) -> Process:
+def _describe(process: psutil.Process) -> ProcessSample:
     # On Windows psutil is slow to find a parent, and under Wine it cannot read a name.
     if not (known := processes.inspect(process.pid)):
         raise psutil.NoSuchProcess(process.pid)
-    found = Process(
+    found = ProcessSample(
         process.pid,
         known.parent,
         known.name,

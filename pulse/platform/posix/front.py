@@ -20,7 +20,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from pulse.platform import processes
-from pulse.platform.model import Event, Inbox, Launch, Message, Process, Tell
+from pulse.platform.model import Event, Inbox, Launch, Message, Process, Send
 from pulse.platform.posix import tree
 from pulse.platform.posix.streams import write_patiently
 
@@ -34,16 +34,16 @@ _HANDLED = _INTERRUPTS | _FORWARDED | {signal.SIGTSTP, signal.SIGWINCH, signal.S
 _ECHO_S = 0.05
 _REPORTING_S = 2.0
 
-Work = Callable[[Inbox, Tell, Callable[[], None]], None]
+Work = Callable[[Inbox, Send, Callable[[], None]], None]
 
 
-def run_apart(
-    work: Work, launch: Launch, hear: Callable[[Message | None], bool], tick: float | None
+def run_supervisor(
+    work: Work, launch: Launch, on_message: Callable[[Message | None], bool], tick: float | None
 ) -> list[Process] | None:
-    """Call `work(inbox, tell, listen)` in a supervisor process, and stand in front of it.
+    """Call `work(inbox, send, listen)` in a supervisor process, and stand in front of it.
 
     `work` calls `listen` once it has started the command, and events then reach its inbox.
-    `hear` gets each message that it tells, and None every `tick` seconds; it returns True for
+    `on_message` gets each message that it tells, and None every `tick` seconds; it returns True for
     the last message. If the supervisor dies before that, return the processes killed here.
     """
     adopts = processes.adopt_orphans()
@@ -71,7 +71,7 @@ def run_apart(
         stack.enter_context(_passing_signals(events_out, supervisor))
         signal.pthread_sigmask(signal.SIG_SETMASK, mask - _HANDLED)
         for message in _messages(messages_in, tick):
-            if hear(message):
+            if on_message(message):
                 if message and not message.get("lingers"):
                     os.waitpid(supervisor, 0)
                 return None
@@ -116,7 +116,7 @@ def share_interrupt() -> None:
 def _supervise(work: Work, events: int, messages: int) -> NoReturn:
     inbox = Inbox()
 
-    def tell(message: Message) -> None:
+    def send(message: Message) -> None:
         with suppress(OSError):  # With the front gone, the record still has it.
             write_patiently(messages, json.dumps(message).encode() + b"\n")
 
@@ -136,11 +136,11 @@ def _supervise(work: Work, events: int, messages: int) -> NoReturn:
 
     try:
         os.setsid()
-        work(inbox, tell, listen)
+        work(inbox, send, listen)
     except BaseException as error:
         if os.environ.get("PULSE_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
-        tell({"crashed": repr(error)})
+        send({"crashed": repr(error)})
     finally:
         os._exit(0)
 

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from pulse.platform.model import DETACHED, Event, Inbox, Launch, Message, Process, Tell
+from pulse.platform.model import DETACHED, Event, Inbox, Launch, Message, Process, Send
 from pulse.platform.windows import console, stopping, table, tree
 
 assert sys.platform == "win32"
@@ -28,20 +28,20 @@ if TYPE_CHECKING:
 #: Windows ends us 5 s after our console is closed. The record must be written by then.
 _CLOSING_GRACE_S, _CLOSING_KILL_S = 3.0, 1.5
 
-Work = Callable[[Inbox, Tell, Callable[[], None]], None]
+Work = Callable[[Inbox, Send, Callable[[], None]], None]
 
 
-def run_apart(
-    work: Work, launch: Launch, hear: Callable[[Message | None], bool], tick: float | None
+def run_supervisor(
+    work: Work, launch: Launch, on_message: Callable[[Message | None], bool], tick: float | None
 ) -> list[Process] | None:
-    """Call `work(inbox, tell, listen)` in a thread. `posix.front.run_apart` has the contract."""
+    """Call `work(inbox, send, listen)` in a thread. The contract is in `posix.front`."""
     inbox, messages = Inbox(), queue.SimpleQueue[Message | None]()
     supervisor = threading.Thread(target=_supervise, args=(work, inbox, messages), daemon=True)
     with _passing_requests(inbox):
         supervisor.start()
         try:
             for message in _messages(messages, tick):
-                if hear(message) and message:
+                if on_message(message) and message:
                     _leave_survivors(message)
                     # If our reader is slow, no other process can stay behind with its output.
                     supervisor.join()
@@ -112,15 +112,15 @@ def unsupported(fields: Mapping[str, object]) -> str | None:
 
 
 def _supervise(work: Work, inbox: Inbox, messages: queue.SimpleQueue[Message | None]) -> None:
-    def tell(message: Message) -> None:
+    def send(message: Message) -> None:
         messages.put(json.loads(json.dumps(message)))  # A copy, as if it had come down a pipe.
 
     try:
-        work(inbox, tell, lambda: None)
+        work(inbox, send, lambda: None)
     except BaseException as error:
         if os.environ.get("PULSE_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
-        tell({"crashed": repr(error)})
+        send({"crashed": repr(error)})
     finally:
         messages.put(None)
 

@@ -10,7 +10,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from pulse.__main__ import own_command
+from pulse.base.installation import own_command
 from pulse.platform.model import DETACHED
 from pulse.platform.windows import streams
 from pulse_io.files import open_regular, write_all

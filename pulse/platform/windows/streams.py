@@ -125,10 +125,10 @@ def has_unread_input() -> bool:
         if stat.S_ISREG(info.st_mode):
             return info.st_size > os.lseek(0, 0, os.SEEK_CUR)
         if stat.S_ISFIFO(info.st_mode):
-            from pulse.threads import Errand
+            from pulse.base.threads import BackgroundCall
 
             # A peek queues behind any read that another holder of the pipe has under way.
-            return bool(Errand(_bytes_waiting).value(0.2))
+            return bool(BackgroundCall(_bytes_waiting).value(0.2))
     return False
 
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pulse.agents import failures, hooks, vetting
+from pulse.agents import before_tool, failures, hooks
 from pulse.agents.hosts import CLAUDE, CODEX, CURSOR, GEMINI, HOSTS
-from pulse.executor import strikes
-from pulse.workspace import Workspace
+from pulse.base.workspace import Workspace
+from pulse.runs import strikes
 
 each_host = pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
 FLAGS = "--tail 40 --strikes refuse"
@@ -165,7 +165,7 @@ def test_the_deadline_follows_claudes_own(monkeypatch, asked, variables, seconds
 
 @given(st.floats(0.1, 4000))
 def test_a_limit_and_its_grace_period_both_fit_in_the_hosts_patience(patience):
-    options = vetting.within(patience)
+    options = before_tool.within(patience)
     flags = options["run_flags"]
     grace = float(flags[-1]) if "--grace" in flags else 5
     assert 0 < options["max_timeout"] < patience - grace

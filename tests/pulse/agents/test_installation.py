@@ -10,7 +10,7 @@ import pytest
 from pulse.agents import installation
 from pulse.agents.hosts import CLAUDE, CODEX, CURSOR, GEMINI, HOSTS
 from pulse.agents.installation import Site
-from pulse.errors import PulseError
+from pulse.base.errors import PulseError
 
 THEIRS = {"type": "command", "command": "./lint.sh"}
 SETTINGS = json.dumps(

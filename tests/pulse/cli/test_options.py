@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pulse.base.errors import UsageError
 from pulse.cli.options import Command, NeedsTyper, flag, option, rest
-from pulse.errors import UsageError
 
 
 class Example(Command):

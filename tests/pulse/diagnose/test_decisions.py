@@ -2,11 +2,11 @@
 
 import pytest
 
-from pulse.diagnose import Scene, StuckDetector, drawing
+from pulse.diagnose import RunContext, StuckDetector, drawing
 from pulse.diagnose.activity import Sample
-from pulse.diagnose.tree import Tree
+from pulse.diagnose.tree import SampleTree
 from pulse.diagnose.verdict import decide
-from pulse.platform.evidence.model import Process, Target, Thread
+from pulse.platform.evidence.model import ProcessSample, Target, Thread
 
 PORT = Target("listener", "127.0.0.1:3000", fd=3)
 TERMINAL = Target("terminal", "/dev/pts/1", fd=0)
@@ -17,17 +17,22 @@ def thread(state, *targets, id=0, timed=False, **more):
 
 
 def process(pid, words, *threads, parent=1, **more):
-    return Process(pid, parent, words.split()[0], tuple(words.split()), threads=threads, **more)
+    return ProcessSample(
+        pid, parent, words.split()[0], tuple(words.split()), threads=threads, **more
+    )
 
 
-def diagnosed(*processes, **scene):
-    samples = [Sample(at, Tree(processes)) for at in (0, 0.2)]
-    return decide(samples, Scene(**scene)).diagnosis
+def diagnosed(*processes, **context):
+    samples = [Sample(at, SampleTree(processes)) for at in (0, 0.2)]
+    return decide(samples, RunContext(**context)).diagnosis
 
 
-def stuck_for(*looks, **scene):
+def stuck_for(*looks, **context):
     detector = StuckDetector()
-    return [detector.advance(Tree(look), Scene(**scene), now) for now, look in enumerate(looks)]
+    return [
+        detector.advance(SampleTree(look), RunContext(**context), now)
+        for now, look in enumerate(looks)
+    ]
 
 
 SERVER = process(10, "serve", thread("polling", PORT))
@@ -94,33 +99,36 @@ def test_a_write_to_our_own_pipe_means_a_slow_reader():
 
 def test_a_loop_caught_in_the_middle_of_its_probe_is_still_sleeping():
     shell = process(10, "sh", thread("child"))
-    pausing = Tree([shell, process(11, "sleep 1", thread("sleeping", timed=True), parent=10)])
-    probing = Tree([shell, process(12, "curl", thread("running"), parent=10, cpu_s=0.1)])
-    found = decide([Sample(0, pausing), Sample(0.2, probing)], Scene()).diagnosis
+    pausing = SampleTree([shell, process(11, "sleep 1", thread("sleeping", timed=True), parent=10)])
+    probing = SampleTree([shell, process(12, "curl", thread("running"), parent=10, cpu_s=0.1)])
+    found = decide([Sample(0, pausing), Sample(0.2, probing)], RunContext()).diagnosis
     assert (found["cause"], found["working"]) == ("sleeping", False)
 
 
 def test_a_loop_caught_between_two_children_is_still_sleeping():
     shell = process(10, "sh", thread("child"))
-    pausing = Tree([shell, process(11, "sleep 1", thread("sleeping", timed=True), parent=10)])
-    samples = [Sample(0, pausing), Sample(0.2, Tree([shell]))]
-    assert decide(samples, Scene()).diagnosis["cause"] == "sleeping"
+    pausing = SampleTree([shell, process(11, "sleep 1", thread("sleeping", timed=True), parent=10)])
+    samples = [Sample(0, pausing), Sample(0.2, SampleTree([shell]))]
+    assert decide(samples, RunContext()).diagnosis["cause"] == "sleeping"
 
 
 def test_a_download_that_moves_is_network_and_working():
     curl = process(10, "curl", thread("polling", Target("connection", "192.0.2.1:443")))
-    samples = [Sample(0, Tree([curl])), Sample(0.2, Tree([curl._replace(io_bytes=10**7)]))]
-    found = decide(samples, Scene()).diagnosis
+    samples = [
+        Sample(0, SampleTree([curl])),
+        Sample(0.2, SampleTree([curl._replace(io_bytes=10**7)])),
+    ]
+    found = decide(samples, RunContext()).diagnosis
     assert (found["cause"], found["working"]) == ("network", True)
 
 
 def test_one_sample_does_not_say_whether_it_works():
-    assert decide([Sample(0, Tree([SERVER]))], Scene()).diagnosis["working"] is None
+    assert decide([Sample(0, SampleTree([SERVER]))], RunContext()).diagnosis["working"] is None
 
 
 def test_a_large_tree_is_drawn_within_its_budget_and_keeps_the_culprit():
     sleepers = [process(n, "sleep 9", thread("sleeping", timed=True)) for n in range(20, 900)]
-    verdict = decide([Sample(0, Tree([*sleepers, SERVER]))], Scene())
+    verdict = decide([Sample(0, SampleTree([*sleepers, SERVER]))], RunContext())
     lines = drawing.draw(verdict, 4000)
     assert len("\n".join(lines)) < 4100
     assert lines[-2].startswith("* 10 serve: a server")

@@ -9,7 +9,7 @@ import diagnosis_zoo as zoo
 import pytest
 from harness import eventually
 
-from pulse.diagnose import Scene, StuckDetector, diagnose, stacks
+from pulse.diagnose import RunContext, StuckDetector, diagnose, stacks
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the evidence comes from /proc")
 CASES = {case.id: case for case in zoo.load()}
@@ -40,7 +40,7 @@ def hang(project, programs, monkeypatch, request):
         def is_diagnosed():
             if process.poll() == 77:
                 pytest.skip("the kernel does not offer this way to wait")
-            found = diagnose(members, Scene(case.command), within=0.2)
+            found = diagnose(members, RunContext(case.command), within=0.2)
             print(found)  # Shown if it never comes right.
             named = case.culprit in (found["command"] or "") and says in found["summary"]
             return found["cause"] == case.cause and named
@@ -58,14 +58,16 @@ def test_cause_and_whether_time_can_cure_it(hang, case):
     if case.id == "accept-with-socket-timeout" and not zoo.may_copy_descriptors():
         pytest.skip("pidfd_getfd is refused here")
     if case.stuck:
-        eventually(lambda: detector.observe(members, Scene(), time.monotonic()))
+        eventually(lambda: detector.observe(members, RunContext(), time.monotonic()))
     else:
-        assert [detector.observe(members, Scene(), now) for now in (0, 1, 2, 3)] == [0] * 4
+        assert [detector.observe(members, RunContext(), now) for now in (0, 1, 2, 3)] == [0] * 4
 
 
 def test_a_prompt_that_someone_may_answer_is_not_stuck(hang):
     members, detector = hang(CASES["shell-read"]), StuckDetector()
-    assert [detector.observe(members, Scene(attended=True), now) for now in (0, 1, 2)] == [0] * 3
+    assert [detector.observe(members, RunContext(attended=True), now) for now in (0, 1, 2)] == [
+        0
+    ] * 3
 
 
 @pytest.mark.parametrize("name", ["python-server", "tail-follow", "fcntl-held", "shell-read"])
@@ -74,7 +76,7 @@ def test_without_the_system_call_the_cause_is_inferred_and_never_stuck(hang, mon
 
     monkeypatch.setattr(syscalls, "parse", lambda line, names: None)  # As under Yama.
     members, detector = hang(CASES[name]), StuckDetector()
-    assert [detector.observe(members, Scene(), now) for now in (0, 1, 2)] == [0] * 3
+    assert [detector.observe(members, RunContext(), now) for now in (0, 1, 2)] == [0] * 3
 
 
 @pytest.mark.parametrize(
@@ -85,11 +87,11 @@ def test_what_other_systems_can_show(hang, monkeypatch, name):
 
     monkeypatch.setattr(reader, "sample", portable.sample)
     members = hang(CASES[name])
-    eventually(lambda: diagnose(members, Scene())["working"] is (CASES[name].cause == "busy"))
+    eventually(lambda: diagnose(members, RunContext())["working"] is (CASES[name].cause == "busy"))
 
 
 @pytest.mark.skipif(sys.platform == "linux" and os.geteuid() == 0, reason="root may read anything")
 def test_a_private_process_is_unknown_and_says_what_is_missing(hang):
     code = "import ctypes, time; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); time.sleep(30)"
     members = hang(zoo.Case("private", "unknown", python=code, says="could not be read"))
-    assert "only root may inspect it" in diagnose(members, Scene(), 2)["evidence"][0]
+    assert "only root may inspect it" in diagnose(members, RunContext(), 2)["evidence"][0]

@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulse.executor import excerpt, outcome, signature, strikes, summary
+from pulse.executor import outcome
 from pulse.executor.limits import Reading, overdue, time_left
-from pulse.executor.result import Result
-from pulse.executor.spec import Spec, auto_timeout
-from pulse.executor.upkeep import Stored, expendable
+from pulse.runs import excerpt, signature, strikes, summary
+from pulse.runs.cleanup import Stored, expendable
+from pulse.runs.result import Result
+from pulse.runs.spec import Spec, auto_timeout
 
 LIMITED = Spec(["x"], "/", timeout=100, idle=10, stuck=5, stall=20, max_memory=1000, live_port=80)
 
@@ -108,7 +109,7 @@ def test_a_real_difference_is_another_error(one, other):
 )
 def test_when_a_fourth_try_is_refused(count, assumption, later, tree, refused):
     subject = strikes.Subject("key", "make", "/", assumption)
-    tally = strikes.Tally(subject, count, "", "", None, 10_000, "same")
+    tally = strikes.StrikeCount(subject, count, "", "", None, 10_000, "same")
     assert strikes.refuses(tally, now=10_000 + later, tree=tree) == refused
 
 

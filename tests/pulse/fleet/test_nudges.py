@@ -6,19 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pulse.diagnose.activity import Sample
-from pulse.diagnose.tree import Tree
-from pulse.fleet.workers import escalations, keyboard, messages, screen, tmux
-from pulse.fleet.workers.keyboard import Keyboard
+from pulse.diagnose.tree import SampleTree
+from pulse.fleet.workers import escalations, input_safety, messages, screen, tmux
+from pulse.fleet.workers.input_safety import Keyboard
 from pulse.fleet.workers.leftovers import Leftovers
-from pulse.fleet.workers.nudges import Memory, Schedule, Situation, plan
-from pulse.platform.evidence.model import Process, Target, Thread
+from pulse.fleet.workers.nudges import NudgeHistory, Schedule, Situation, plan
+from pulse.platform.evidence.model import ProcessSample, Target, Thread
 
 MESSAGES = (*messages.TO_STALLED, *messages.TO_FINISHED)
 STALLED = Situation(suspected=0, threshold=300, keyboard=Keyboard("ready"), age=3600)
 UNSAVED = Leftovers("1 uncommitted path")
 
 
-def minutes(situation, memory=Memory()):  # noqa: B008
+def minutes(situation, memory=NudgeHistory()):  # noqa: B008
     """What is done in each minute of two hours, until it is escalated."""
     done = {}
     for minute in range(120):
@@ -39,7 +39,7 @@ def test_three_nudges_and_then_an_escalation(left):
 
 @pytest.mark.parametrize(("age", "action"), [(299, "wait"), (300, "nudge")])
 def test_no_nudge_in_the_first_five_minutes(age, action):
-    assert plan(STALLED._replace(age=age), Memory(), Schedule(), 9999).action == action
+    assert plan(STALLED._replace(age=age), NudgeHistory(), Schedule(), 9999).action == action
 
 
 @pytest.mark.parametrize(
@@ -56,11 +56,11 @@ def test_no_nudge_in_the_first_five_minutes(age, action):
     ],
 )
 def test_what_takes_the_place_of_a_nudge(changes, schedule, action):
-    assert plan(STALLED._replace(**changes), Memory(), schedule, 9999).action == action
+    assert plan(STALLED._replace(**changes), NudgeHistory(), schedule, 9999).action == action
 
 
 def test_work_starts_the_count_again_but_mere_replies_are_escalated():
-    memory = Memory()
+    memory = NudgeHistory()
     for now in (1000, 2000, 3000):
         assert plan(STALLED, memory, Schedule(), now).tone == "gentle"
         memory = memory.with_nudge(STALLED, now).since(now + 5, 300)
@@ -122,12 +122,12 @@ CHILD, ASLEEP = Thread(1, "child"), Thread(1, "sleeping", timed=True)
 
 def judge(*chain, ages=None):
     """Each process is the parent of the next."""
-    tree = Tree(
-        Process(pid, pid - 1, command.split()[0], tuple(command.split()), threads=(thread,))
+    tree = SampleTree(
+        ProcessSample(pid, pid - 1, command.split()[0], tuple(command.split()), threads=(thread,))
         for pid, (command, thread) in enumerate(chain, 1)
     )
     ages = dict(enumerate(ages or [900] * len(chain), 1))
-    return keyboard.judge([Sample(0, tree), Sample(1, tree)], "/dev/pts/1", ages).state
+    return input_safety.judge([Sample(0, tree), Sample(1, tree)], "/dev/pts/1", ages).state
 
 
 @pytest.mark.parametrize(

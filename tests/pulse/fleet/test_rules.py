@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulse import stored
-from pulse.errors import PulseError
-from pulse.executor import history
+from pulse.base import stored
+from pulse.base.errors import PulseError
+from pulse.base.units import epoch, utc
+from pulse.base.workspace import Workspace
 from pulse.fleet.rules import model, overlap, wording
-from pulse.fleet.rules.book import Book
+from pulse.fleet.rules.book import RulesFile
 from pulse.fleet.rules.places import Places
 from pulse.fleet.rules.projects import Manifest
 from pulse.fleet.rules.tick import tick
-from pulse.units import epoch, utc
-from pulse.workspace import Workspace
+from pulse.runs import history
 
 MORNING = {
     "id": "morning",
@@ -109,11 +109,11 @@ def test_unknown_keys_and_broken_rules_survive_a_rewrite(places, encoding):
     mine = changed(MORNING, owner={"名": [1, None]}, trigger={"jitter": 5})
     whole = {"schema_version": 1, "note": "é", "rules": [mine, {"id": "half"}, 7]}
     Path(places.rules).write_text(json.dumps(whole, indent=1), encoding, newline="\r\n")
-    with Book.edit(places) as book:
+    with RulesFile.edit(places) as book:
         book.add(FAILED)
     whole["rules"].append(FAILED)
     assert json.loads(Path(places.rules).read_bytes()) == whole
-    assert len(Book(places).read()[1]) == 2
+    assert len(RulesFile(places).read()[1]) == 2
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_unknown_keys_and_broken_rules_survive_a_rewrite(places, encoding):
 )
 def test_a_file_that_cannot_be_read_is_kept(places, text, words):
     Path(places.rules).write_text(text)
-    with pytest.raises(stored.Unreadable, match=words), Book.edit(places) as book:
+    with pytest.raises(stored.Unreadable, match=words), RulesFile.edit(places) as book:
         book.add(FAILED)
     assert Path(places.rules).read_text() == text
 
@@ -135,9 +135,9 @@ def test_a_file_that_cannot_be_read_is_kept(places, text, words):
 def test_a_rule_is_named_by_its_whole_id_only(places):
     write(places, FAILED | {"id": "ci-2"}, MORNING, MORNING)
     with pytest.raises(PulseError, match="did you mean ci-2"):
-        Book(places).remove("ci")
+        RulesFile(places).remove("ci")
     with pytest.raises(PulseError, match="'morning' is ambiguous"):
-        Book(places).remove("morning")
+        RulesFile(places).remove("morning")
 
 
 def test_a_merge_says_all_that_either_rule_would():
@@ -160,7 +160,7 @@ def test_a_schedule_fires_once_for_each_slot_and_once_for_many_missed(places):
 
 def test_a_rule_that_is_added_does_not_fire_for_the_past(places):
     now = time.time()
-    with Book.edit(places) as book:
+    with RulesFile.edit(places) as book:
         book.add(changed(MORNING, trigger={"time": utc(now)[11:16], "timezone": "UTC"}))
     assert not fired(places, now + 5)
     assert fired(places, now + DAY)

@@ -14,9 +14,9 @@ from harness import git
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from pulse.base.workspace import Workspace
 from pulse.resume.outputs import check
 from pulse.resume.strays import strays
-from pulse.workspace import Workspace
 
 
 def zipped():

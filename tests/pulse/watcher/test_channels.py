@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from harness import alive, eventually
 
+from pulse.base.secrets import masked
 from pulse.watcher.channels import Channel, Message, deliver
-from pulse.watcher.masking import masked
 
 
 @pytest.mark.parametrize(

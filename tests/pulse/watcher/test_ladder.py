@@ -2,15 +2,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pulse.units import utc
+from pulse.base.units import utc
+from pulse.tracking.model import Pause, Progress
 from pulse.watcher.ladder import climb
-from pulse.watcher.model import Alerted, Evidence, Life, Pause, Policy, Progress, Recovery
+from pulse.watcher.model import Alerted, Evidence, Policy, Recovery, RunState
 
 NOW = 100_000.0
 POLICY = Policy(threshold=60, every=10, cooldown=300)
 RECOVERING = POLICY._replace(recover="restart", max_attempts=2, max_elapsed=1000)
 RECOVERY = Recovery((), False, True, {"restart": "again", "resume": "go on"}, "/here", "stop")
-RUNNING, NO_PAUSE, FROZEN = Life("running"), Pause(), NOW - 100
+RUNNING, NO_PAUSE, FROZEN = RunState("running"), Pause(), NOW - 100
 IN_DATE = Pause("declared", "quota", until=NOW + 5, written=NOW - 50)
 EXPIRED = Pause("declared", "quota", until=NOW - 70, written=NOW - 90)
 
@@ -27,16 +28,16 @@ CASES = {
     "a stray report": (seen(stranger="b", moved=NOW - 5), 4, "healthy", False),
     "a lasting mismatch": (seen(stranger="b"), 1, "foreign", True),
     "a mismatch while paused": (seen(stranger="b", pause=IN_DATE), 3, "paused", False),
-    "a copied record": (seen(Life("foreign")), 1, "foreign", True),
-    "ended": (seen(Life("ended")), 2, "terminal", False),
+    "a copied record": (seen(RunState("foreign")), 1, "foreign", True),
+    "ended": (seen(RunState("ended")), 2, "terminal", False),
     "ended, whatever the files say": (
-        seen(Life("ended"), Pause("rejected"), stranger="b", struck_out="x", unknown="y"),
+        seen(RunState("ended"), Pause("rejected"), stranger="b", struck_out="x", unknown="y"),
         *(2, "terminal", False),
     ),
-    "cancelled": (seen(Life("cancelled")), 2, "terminal", False),
-    "lost": (seen(Life("lost"), IN_DATE), 2, "lost", True),
-    "unreadable record": (seen(Life("unreadable")), 2, "unreadable-record", True),
-    "failed disarm": (seen(Life("still-armed")), 2, "failed-disarm", True),
+    "cancelled": (seen(RunState("cancelled")), 2, "terminal", False),
+    "lost": (seen(RunState("lost"), IN_DATE), 2, "lost", True),
+    "unreadable record": (seen(RunState("unreadable")), 2, "unreadable-record", True),
+    "failed disarm": (seen(RunState("still-armed")), 2, "failed-disarm", True),
     "paused": (seen(pause=IN_DATE, struck_out="x"), 3, "paused", False),
     "rejected pause": (seen(pause=Pause("rejected"), moved=NOW), 3, "rejected-pause", True),
     "unreadable pause": (seen(pause=Pause("unknown")), 3, "unknown", False),
@@ -80,7 +81,7 @@ def test_cooldown_keeps_the_outcome_and_counts_from_the_last_alert():
 
 
 @pytest.mark.parametrize(
-    "other", [seen(printed=NOW), seen(moved=NOW - 61), seen(Life("lost")), seen(struck_out="x")]
+    "other", [seen(printed=NOW), seen(moved=NOW - 61), seen(RunState("lost")), seen(struck_out="x")]
 )
 def test_cooldown_never_hides_a_different_signal(other):
     assert [wake.alert for wake in series((0, seen()), (1, other), (2, other))] == [1, 1, 0]
@@ -126,7 +127,7 @@ def test_a_withheld_proposal_says_why(policy, recovery, words):
 
 
 def test_a_cancelled_run_gets_no_proposal():
-    assert "cancelled" in first(seen(Life("cancelled")), RECOVERING).no_proposal
+    assert "cancelled" in first(seen(RunState("cancelled")), RECOVERING).no_proposal
 
 
 @pytest.mark.parametrize(("retry_at", "earliest"), [(None, NOW + 20), (NOW + 50, NOW + 50)])
@@ -147,7 +148,7 @@ evidences = st.builds(
     retry_at=st.none() | times,
 )
 UNKNOWNS = {
-    "record": lambda e: e._replace(life=Life("unreadable")),
+    "record": lambda e: e._replace(life=RunState("unreadable")),
     "pause": lambda e: e._replace(pause=e.pause._replace(state="unknown")),
     "progress": lambda e: e._replace(progress=e.progress._replace(unknown="?")),
     "recovery": lambda e: e._replace(recovery=None),

@@ -7,20 +7,20 @@ from collections.abc import Iterable
 from pulse.platform.evidence.linux import procfs, runtimes, syscalls
 from pulse.platform.evidence.linux.descriptors import Descriptors
 from pulse.platform.evidence.linux.waits import Waits
-from pulse.platform.evidence.model import Process, Thread
+from pulse.platform.evidence.model import ProcessSample, Thread
 from pulse.platform.linux import command_line
 
 _TICKS = os.sysconf("SC_CLK_TCK")
 
 
-def sample(pids: Iterable[int]) -> list[Process]:
+def sample(pids: Iterable[int]) -> list[ProcessSample]:
     """Describe those of `pids` that are alive."""
     pids = list(pids)
     files = Descriptors(pids)
     return [process for pid in pids if (process := _process(pid, files))]
 
 
-def _process(pid: int, files: Descriptors) -> Process | None:
+def _process(pid: int, files: Descriptors) -> ProcessSample | None:
     head, _, tail = procfs.text(f"/proc/{pid}/stat").rpartition(") ")
     tids = procfs.numbers(f"/proc/{pid}/task")
     statuses = {tid: procfs.text(f"/proc/{pid}/task/{tid}/status") for tid in tids}
@@ -35,7 +35,7 @@ def _process(pid: int, files: Descriptors) -> Process | None:
     view = pid if pid in statuses else next(iter(statuses))
     threads = _threads(view, statuses, files)
     asleep = any(thread.timed for thread in threads if not thread.housekeeping)
-    return Process(
+    return ProcessSample(
         pid,
         parent=int(stat[1]),
         name=head.partition("(")[2],

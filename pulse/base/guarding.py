@@ -1,0 +1,42 @@
+"""A project's `[guard]` settings, as the command, the hooks and the MCP server all apply them."""
+
+from typing import Any, TypedDict
+
+from guard.rules import RULES
+from pulse.base.settings import Settings
+
+
+class ProjectOptions(TypedDict):
+    """Keyword arguments for `guard.check` and `guard.wrap`."""
+
+    silence: list[str]
+    long_running: list[str]
+
+
+def project_options(settings: Settings) -> ProjectOptions:
+    table = settings.table("guard", ("silence", "long_running"))
+    silence = _strings(settings, table, "silence", example="blind-sleep")
+    try:
+        silence = [rule_id(name) for name in silence]
+    except ValueError as error:
+        raise settings.error(f"guard.silence: {error}") from None
+    long_running = _strings(settings, table, "long_running", example="make up")
+    return {"silence": silence, "long_running": long_running}
+
+
+def rule_id(text: str) -> str:
+    if (name := text.strip().lower().replace("_", "-")) in RULES:
+        return name
+    import difflib
+
+    near = difflib.get_close_matches(name[:100], RULES, n=1)
+    hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(RULES)}"
+    raise ValueError(f"no rule is called {text[:100]!r}; {hint}")
+
+
+def _strings(settings: Settings, table: dict[str, Any], key: str, example: str) -> list[str]:
+    value = table.get(key, [])
+    items = value if isinstance(value, list) else [value]
+    if not all(isinstance(item, str) and item.strip() for item in items):
+        raise settings.error(f'guard.{key} = {value!r} should be a list such as ["{example}"]')
+    return items

@@ -1,0 +1,48 @@
+"""Take tokens and passwords out of text that is about to leave the machine."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from pulse.base.urls import HIDDEN
+
+_NAME = r"pass(?:word|wd|phrase)|pwd|token|secret|credentials?|(?:api|access|private)[_-]?key"
+_VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s"'&]+)"""
+#: What each pattern's group matches is kept, and the rest is hidden.
+_SECRETS = (
+    r"(?i)(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)",
+    r"(?i)(://)[^\s/:@]{1,500}(?=@)",
+    r"(?i)(\b(?:bearer|authorization\W{1,4}(?:basic|token)) )[\w.~+/=-]{6,}",
+    rf"""(?i)((?:{_NAME})(?:[_-]\w{{1,20}})?\\?["']?(?: ?= ?|: ?)){_VALUE}""",
+    rf"(?i)((?:[_?&](?:key|pass|sig|signature|auth))=){_VALUE}",
+    rf"(?i)((?<!\S)--?[\w-]{{0,30}}(?:{_NAME}) ){_VALUE}",
+    rf"((?<!\S)(?:-u|--user) [^\s:]{{1,100}}:|\bsshpass -p ?|\bmysql\w* .{{0,200}}?-p){_VALUE}",
+    r"(hooks\.slack\.com/|/api/webhooks/)\S+",
+    r"()\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|[sr]k_live_|hf_|npm_|pypi-)[\w-]{16,}",
+    r"()\b(?:A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w.-]{8,})",
+)
+_SHORTEST_SECRET = 6
+
+
+def masked(value: Any, known: Iterable[str] = ()) -> Any:
+    """A JSON value without what looks like a secret, is `known` to be one, or is set as one."""
+    secret_name = re.compile(rf"(?i)(?:{_NAME}|_key|_pass)$")
+    from_environment = (text for name, text in os.environ.items() if secret_name.search(name))
+    folders = (os.environ.get("PWD"), os.environ.get("OLDPWD"))
+    secrets = {text for text in (*known, *from_environment) if text not in folders}
+    long_enough = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+    return _walk(value, sorted(long_enough, key=len, reverse=True))
+
+
+def _walk(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _walk(each, secrets) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_walk(each, secrets) for each in value]
+    if isinstance(value, str):
+        for secret in secrets:
+            value = value.replace(secret, HIDDEN)
+        for pattern in _SECRETS:
+            value = re.sub(pattern, rf"\1{HIDDEN}", value)
+    return value

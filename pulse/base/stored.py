@@ -1,0 +1,84 @@
+"""JSON files that pulse keeps for itself. Each has a version, and none is lost to a misreading."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from pulse.base.errors import PulseError
+from pulse.base.workspace import shown
+from pulse_io.files import explain, open_regular, read_bytes, replace_file
+
+T = TypeVar("T")
+_LIMIT = 64 << 20
+_SEAL = "seal"
+
+
+class Unreadable(PulseError):
+    """A stored file is damaged, out of reach, or from a newer release. It is left as it is."""
+
+
+def load(path: str, version: int) -> dict[str, Any] | None:
+    """The stored object, or None if there is no such file."""
+    try:
+        value = json.loads(read_bytes(path, limit=_LIMIT))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise Unreadable(explain(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise damaged(path, str(error)) from None
+    found = value.get("version") if isinstance(value, dict) else None
+    if not isinstance(found, int):
+        raise damaged(path, "it has no version")
+    if found > version:
+        raise Unreadable(
+            f"{shown(path)} has format version {found}, and this pulse reads up to {version}; "
+            "upgrade pulse"
+        )
+    return dict(value)
+
+
+def load_folder(folder: str, load_one: Callable[[str], T | None]) -> tuple[list[T], list[str]]:
+    """What can be read of a folder's JSON files, and what is wrong with the others."""
+    found, problems = [], []
+    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+        try:
+            if name.endswith(".json") and (value := load_one(os.path.join(folder, name))):
+                found.append(value)
+        except Unreadable as error:
+            problems.append(str(error))
+    return found, problems
+
+
+def save(path: str, version: int, value: Mapping[str, Any], *, durable: bool = False) -> None:
+    replace_file(path, json.dumps({**value, "version": version}).encode() + b"\n", durable=durable)
+
+
+def make_seal(folder: str) -> str:
+    """A mark for files that pulse writes into `folder`, which a clone or a copy cannot carry.
+
+    It is the identity of an empty file that is never touched again: an archive can set that
+    file's time but not its inode, and git can set neither.
+    """
+    path = os.path.join(folder, _SEAL)
+    with suppress(FileExistsError):
+        os.close(open_regular(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL))
+    return _identity(path)
+
+
+def is_sealed(folder: str, seal: object) -> bool:
+    try:
+        return seal == _identity(os.path.join(folder, _SEAL))
+    except OSError:
+        return False
+
+
+def _identity(path: str) -> str:
+    info = os.lstat(path)
+    return f"{info.st_ino}:{info.st_mtime_ns}"
+
+
+def damaged(path: str, why: str) -> Unreadable:
+    return Unreadable(f"{shown(path)} is damaged ({why}); it has been left as it is")

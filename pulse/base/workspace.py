@@ -1,0 +1,98 @@
+"""Where pulse keeps things. There is no daemon: this folder is the interface."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from pulse_io.files import refuse_link, replace_file
+
+
+class Workspace(NamedTuple):
+    work: str
+    #: The top of the enclosing git work tree, if there is one.
+    git_root: str | None = None
+    #: The user named this folder, so it may be a link. One that a clone brought may not.
+    chosen: bool = False
+
+    @classmethod
+    def find(cls, cwd: str | None = None) -> "Workspace":
+        here = os.path.abspath(cwd or os.getcwd())
+        git_root = _git_root(here)
+        if chosen := os.environ.get("PULSE_WORK_DIR"):
+            return cls(os.path.abspath(chosen), git_root, chosen=True)
+        return cls(work_folder(git_root or here), git_root)
+
+    @property
+    def root(self) -> str:
+        """The folder that holds `work/` and `pulse.toml`."""
+        return os.path.dirname(self.work)
+
+    @property
+    def state_file(self) -> str:
+        return os.path.join(self.work, "STATE.md")
+
+    def above(self) -> str | None:
+        """Outside git every folder has runs of its own. The nearest one above that has any."""
+        folder = self.root
+        while not (self.git_root or self.chosen) and folder != os.path.dirname(folder):
+            folder = os.path.dirname(folder)
+            if any(
+                os.path.isdir(os.path.join(folder, name, ".pulse")) for name in ("work", ".work")
+            ):
+                return folder
+        return None
+
+    def log(self, name: str) -> str:
+        return os.path.join(self.work, "logs", f"{name}.log")
+
+    def private(self, *parts: str) -> str:
+        """A path under `work/.pulse`. Nothing is created; see `make`."""
+        return os.path.join(self.work, ".pulse", *parts)
+
+    def make(self, *parts: str) -> str:
+        """Create `work/` or a folder in it, such as `make(".pulse", "runs")`, ready for writing.
+
+        Raises OSError if it cannot be made, or if a step on the way is a link.
+        """
+        if not self.chosen:
+            refuse_link(self.work)
+        os.makedirs(self.work, exist_ok=True)
+        path = self.work
+        for part in parts:
+            parent, path = path, os.path.join(path, part)
+            refuse_link(path)
+            with suppress(FileExistsError):
+                os.mkdir(path, 0o700)
+            if parent == self.work and not os.path.lexists(os.path.join(path, ".gitignore")):
+                replace_file(os.path.join(path, ".gitignore"), b"*\n", durable=False)
+        return path
+
+
+def work_folder(root: str) -> str:
+    """`work`, unless making it would break the project. Then `.work`, which tools pass over."""
+    usual, hidden = os.path.join(root, "work"), os.path.join(root, ".work")
+    if os.path.exists(os.path.join(usual, ".pulse")):
+        return usual
+    if os.path.exists(os.path.join(hidden, ".pulse")):
+        return hidden
+    from pulse.base import intrusion
+
+    return hidden if not os.path.lexists(usual) and intrusion.name_is_taken(root) else usual
+
+
+def _git_root(folder: str) -> str | None:
+    # A worktree's or a submodule's `.git` is a file. Asking git itself would double our start-up.
+    while not os.path.exists(os.path.join(folder, ".git")):
+        folder, child = os.path.split(folder)
+        if not child:
+            return None
+    return folder
+
+
+def shown(path: str) -> str:
+    """A path as short as it can be while it still works from the current folder."""
+    try:
+        relative = os.path.relpath(path)
+    except (OSError, ValueError):  # The current folder is gone, or on another drive.
+        return path
+    return relative if len(relative) < len(path) else path

@@ -1,0 +1,61 @@
+"""What a diagnosis is told about a run, and what it answers."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypedDict
+
+from pulse_io.quoting import Shell
+
+Cause = Literal[
+    "stopped",
+    "input",
+    "busy",
+    "lock",
+    "network",
+    "server",
+    "file-watch",
+    "deadlock",
+    "sleeping",
+    "pipe",
+    "unknown",
+]
+
+
+class RunContext(NamedTuple):
+    """What the supervisor knows and the processes do not show."""
+
+    #: What was wrapped.
+    command: Sequence[str] = ()
+    cwd: str = ""
+    #: The last lines of output, plain. The very last may be an unfinished prompt.
+    tail: Sequence[str] = ()
+    #: The time since the last output.
+    quiet_s: float | None = None
+    #: A person's terminal is connected to the command's input, so a prompt may be answered.
+    attended: bool = False
+    #: The caller's stdin is passed through.
+    stdin: bool = False
+    #: pulse's own output pipes. A write that blocks on one means a slow reader.
+    relay_inodes: frozenset[int] = frozenset()
+    shell: Shell = "bash"
+
+    @property
+    def last_line(self) -> str:
+        """The end of the last line that is not blank. A line can be of any length."""
+        return next((line.strip() for line in reversed(self.tail) if line.strip()), "")[-500:]
+
+
+class Diagnosis(TypedDict):
+    cause: Cause
+    pid: int | None
+    command: str | None
+    #: One sentence: who is waiting, and for what.
+    summary: str
+    evidence: list[str]
+    #: What to do next; a command wherever an honest one exists.
+    advice: str
+    #: Whether the tree was using a processor or moving data.
+    working: bool | None
+    #: The test that was running.
+    test: str | None
+    #: The culprit's Python stack, innermost call first.
+    stack: list[str]

@@ -1,0 +1,1 @@
+"""Checks on ports, URLs and logs, and waiting for them to pass."""

@@ -1,0 +1,68 @@
+"""From what the user asked to wait for, to the checks that find out."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pulse.base.addresses import Address
+from pulse.base.errors import UsageError
+from pulse.probes.checks import FileSettled, PortFree, PortOpen, SocketOpen
+from pulse.probes.waiting import Check
+
+#: Each has a thread and a socket or two while it is looked at.
+MOST_TARGETS = 100
+
+
+def for_ports(addresses: Sequence[Address], *, free: bool = False) -> list[Check]:
+    if not addresses:
+        raise UsageError("give a port to wait for, as in `pulse wait-port 3000`")
+    return _within_limit([(PortFree if free else PortOpen)(each) for each in addresses])
+
+
+def for_targets(
+    urls: Sequence[str],
+    query: Mapping[str, Any],
+    files: Sequence[str],
+    sockets: Sequence[str],
+    log: str | None,
+    match: str | None,
+) -> list[Check]:
+    """`query` holds the fields of a `Query`, each empty if it was not given."""
+    checks = [*_for_urls(urls, query), *map(FileSettled, files), *map(SocketOpen, sockets)]
+    if (log is None) != (match is None):
+        raise UsageError("--log RUN and --match REGEX go together")
+    if log is not None and match is not None:
+        from pulse.base.workspace import Workspace
+        from pulse.probes.logs import LogMatches
+        from pulse.runs import records
+
+        run = records.find(Workspace.find(), log)
+        checks.append(LogMatches(run, run.read(), match))
+    if not checks:
+        raise UsageError("give something to wait for: --url, --file, --socket or --log")
+    return _within_limit(checks)
+
+
+def path(text: str) -> str:
+    if not text or "\0" in text:
+        raise ValueError(f"{text!r} is not a path")
+    return text
+
+
+def _for_urls(urls: Sequence[str], query: Mapping[str, Any]) -> list[Check]:
+    from pulse.probes.web import Query, UrlAnswers
+
+    given = {key: value for key, value in query.items() if value}
+    if given and not urls:
+        raise UsageError(f"--{next(iter(given))} means nothing without --url")
+    asked = Query(**given)
+    if asked.insecure and asked.ca:
+        raise UsageError("--insecure checks no certificate, so it cannot go with --ca")
+    if asked.contains and asked.method == "HEAD":
+        raise UsageError("--contains cannot go with --method HEAD, whose answer has no body")
+    return [UrlAnswers(url, asked) for url in urls]
+
+
+def _within_limit(checks: list[Check]) -> list[Check]:
+    if len(checks) > MOST_TARGETS:
+        raise UsageError(f"{len(checks):,} targets are too many; one wait takes {MOST_TARGETS}")
+    return checks

@@ -1,0 +1,84 @@
+"""The check on a URL: what is asked and what is expected. `fetch` does the asking."""
+
+import os
+import re
+import time
+from typing import NamedTuple
+
+from pulse.base import urls
+from pulse.base.addresses import Address
+from pulse.probes.waiting import Check, CheckResult
+
+_TOKEN = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
+
+
+class Query(NamedTuple):
+    """Each field is named after its flag."""
+
+    #: Statuses, each like `204` or `2xx`.
+    expect: tuple[str, ...] = ("2xx",)
+    contains: str | None = None
+    header: tuple[tuple[str, str], ...] = ()
+    method: str = "GET"
+    insecure: bool = False
+    ca: str | None = None
+
+    def expects(self, status: int) -> bool:
+        return str(status) in self.expect or f"{status // 100}xx" in self.expect
+
+
+class UrlAnswers(Check):
+    kind = "url"
+    every = 0.05
+    overlaps = True
+
+    def __init__(self, url: str, query: Query | None = None) -> None:
+        self._url, self._query = url, query or Query()
+        self.target = urls.masked(url)
+        if not (address := Address(*urls.host_and_port(url))).numeric_hosts:
+            self.unanswered = f"no answer from {address.host}, or to the lookup of its name"
+
+    def look(self, within: float) -> CheckResult:
+        deadline = time.monotonic() + within
+        # requests is slow to load, and here that time counts against the deadline.
+        from pulse.probes.fetch import HttpRequest
+
+        return HttpRequest(self._url, self._query, deadline).make()
+
+
+def statuses(text: str) -> tuple[str, ...]:
+    """From `200`, `2xx` or `200,204,3xx`."""
+    found = tuple(text.lower().replace(",", " ").split())
+    if not found or not all(re.fullmatch(r"[1-5]([0-9][0-9]|xx)", each) for each in found):
+        raise ValueError(f"{text!r} is not a status such as 200, 2xx or 200,204")
+    return found
+
+
+def header(text: str) -> tuple[str, str]:
+    name, colon, value = text.partition(":")
+    # The text is never repeated: whatever is wrong with it, it may hold a token.
+    if not (colon and re.fullmatch(_TOKEN, name.strip())):
+        raise ValueError("give it as 'Name: value'")
+    if not value.strip().replace("\t", " ").isprintable():
+        raise ValueError("its value has a line break or another control character")
+    return name.strip(), value.strip()
+
+
+def method(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z-]{1,30}", text.strip()):
+        raise ValueError(f"{text!r} is not a method such as GET or HEAD")
+    return text.strip().upper()
+
+
+def authorities(path: str) -> str:
+    """A file or folder of trusted certificates."""
+    import ssl
+
+    if not os.path.isdir(path):
+        if not os.path.isfile(path):
+            raise ValueError(f"{path}: no such file")
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+        except OSError:
+            raise ValueError(f"{path}: no PEM certificate could be read from it") from None
+    return path

@@ -1,0 +1,74 @@
+"""What is new since an earlier read. Nothing here reads or writes.
+
+A cursor is `EDITION.CHANGES`, a place in the store. A reader that writes nothing may have seen
+more than the store has, so `.REF_GIST` follows for each item of which that is true.
+"""
+
+import re
+from typing import NamedTuple
+
+from pulse.queue.items import Item, oldest_first
+from pulse.queue.reading import View
+
+_FORM = r"(\w+)\.([0-9]{1,18})((?:\.[a-z0-9]+_[0-9a-f]{8})*)"
+_NO_STORE = "0"
+
+
+class Cursor(NamedTuple):
+    edition: str
+    changes: int
+    #: The gist of each item that was ahead of the store.
+    ahead: dict[str, str]
+
+    def __str__(self) -> str:
+        marks = (f".{ref}_{gist}" for ref, gist in self.ahead.items())
+        return f"{self.edition}.{self.changes}{''.join(marks)}"
+
+
+class Report(NamedTuple):
+    #: Each item with `new`, `changed` or `resolved`; in the whole queue, with None.
+    entries: list[tuple[Item, str | None]]
+    cursor: str
+    whole: bool
+    #: Why the cursor could not be gone on from.
+    lost: str = ""
+
+
+def report(view: View, after: str | None) -> Report:
+    ahead = {ref: item.gist for ref, item in view.unrecorded.items()}
+    here = Cursor(view.book.edition or _NO_STORE, view.book.changes, ahead)
+    cursor = parse(after or "")
+    lost = "" if after is None else _obstacle(view, cursor)
+    if cursor is None or lost:
+        return Report([(item, None) for item in view.waiting], str(here), True, lost)
+    changes = ((item, _change(item, cursor, here)) for item in oldest_first(view.items))
+    return Report([(item, change) for item, change in changes if change], str(here), False)
+
+
+def parse(text: str) -> Cursor | None:
+    if not (found := re.fullmatch(_FORM, text.strip())):
+        return None
+    marks = (mark.partition("_") for mark in found[3].split(".")[1:])
+    return Cursor(found[1], int(found[2]), {ref: gist for ref, _, gist in marks})
+
+
+def _obstacle(view: View, cursor: Cursor | None) -> str:
+    if cursor is None:
+        return "that is not a cursor"
+    if cursor.edition not in (view.book.edition, _NO_STORE) or cursor.changes > view.book.changes:
+        return "the cursor is from another queue, or this one has been removed since"
+    if cursor.changes < view.book.forgotten or not cursor.ahead.keys() <= view.items.keys():
+        return "some of what has happened since is no longer on record"
+    return ""
+
+
+def _change(item: Item, since: Cursor, here: Cursor) -> str | None:
+    if item.ref in since.ahead:
+        if since.ahead[item.ref] == item.gist:
+            return None
+    elif item.last <= since.changes and item.ref not in here.ahead:
+        return None
+    if not item.is_open:
+        return "resolved"
+    known = item.ref in since.ahead or 0 < item.first <= since.changes
+    return "changed" if known else "new"

@@ -1,0 +1,61 @@
+"""A job's question to a person, and its wait for the answer."""
+
+import os
+import time
+from contextlib import ExitStack, suppress
+
+from pulse.base import stored
+from pulse.base.errors import PulseError
+from pulse.base.workspace import Workspace
+from pulse.platform import processes
+from pulse.queue import store
+from pulse.queue.items import Item, new_ref
+from pulse.runs import records
+from pulse.runs.records import Run
+from pulse.tracking import waits
+
+_POLL_S = 0.2
+
+
+def asker() -> tuple[Workspace, Run | None]:
+    """The run that this process is part of, if any, and the workspace whose queue it uses."""
+    # The job may have changed folder, so its own file shows the way to its workspace.
+    work, found, _ = os.environ.get("PULSE_PAUSE", "").rpartition(f"{os.sep}.pulse{os.sep}")
+    workspace = Workspace(work, chosen=True) if found else Workspace.find()
+    own = os.environ.get("PULSE_RUN")
+    return workspace, next((run for run in records.unfinished(workspace) if run.id == own), None)
+
+
+def ask(workspace: Workspace, run: Run | None, text: str, *, waiting: bool) -> Item:
+    """Asking again what is still open gives the same item. An old answer is never reused."""
+    who = run.id if run else ""
+    with store.editing(workspace) as items:
+        ref = new_ref("q", items)
+        new = Item(ref, "question", text, f"pulse queue answer {ref} TEXT", time.time(), run=who)
+        questions = (item for item in items.values() if item.kind == "question" and item.is_open)
+        item = next((each for each in questions if (each.run, each.summary) == (who, text)), new)
+        if waiting:
+            item = item._replace(state="waiting", process=list(processes.myself().identity))
+        items[item.ref] = item
+    return item
+
+
+def await_answer(workspace: Workspace, run: Run | None, item: Item, seconds: float) -> Item:
+    """The item once it is settled or the time is up. Meanwhile the run counts as paused."""
+    deadline = time.monotonic() + seconds
+    with ExitStack() as stack:
+        still_here = stack.enter_context(waits.waiting(run, item.ref, seconds)) if run else None
+        while item.is_open and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, _POLL_S))
+            if still_here:
+                still_here()
+            item = _latest(workspace, item)
+    return item._replace(state="open") if item.is_open else item
+
+
+def _latest(workspace: Workspace, item: Item) -> Item:
+    with suppress(stored.Unreadable):  # Someone may yet repair it, and answer.
+        if not (found := store.load(workspace).items.get(item.ref)):
+            raise PulseError(f"{item.ref} has gone from the queue unanswered; ask again")
+        return found
+    return item

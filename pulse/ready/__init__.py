@@ -1,1 +1,0 @@
-"""Probes and services: wait for evidence that something is ready, never for a fixed time."""

@@ -1,0 +1,54 @@
+"""Recovery attempts. An attempt of an attempt is counted against the run that began it all."""
+
+import time
+
+from pulse.base import stored
+from pulse.base.errors import PulseError
+from pulse.base.workspace import Workspace
+from pulse.platform import locks
+from pulse.runs import records
+from pulse.runs.records import Run
+from pulse.runs.spec import Spec
+from pulse_io.files import explain
+
+VERSION = 1
+_FILE = "attempts.json"
+
+
+def spend(workspace: Workspace, spec: Spec) -> Spec:
+    """Count this run as an attempt. The spec that is returned names the first run by its id."""
+    if spec.attempt_of is None:
+        return spec
+    named = records.find(workspace, spec.attempt_of)
+    first = origin(named, named.read().spec)
+    try:
+        workspace.make(".pulse", "runs", first.id)
+        with locks.holding(first.file("attempts.lock")):
+            stored.save(first.file(_FILE), VERSION, {"times": [*made(first), time.time()]})
+    except OSError as error:
+        raise PulseError(f"the attempt could not be counted: {explain(error)}") from None
+    return spec._replace(attempt_of=first.id)
+
+
+def origin(run: Run, spec: Spec) -> Run:
+    """Raises PulseError if that run has been cleaned away, and the count with it."""
+    return records.find(run.workspace, spec.attempt_of) if spec.attempt_of else run
+
+
+def made(first: Run) -> tuple[float, ...]:
+    """When each attempt was made. Raises `stored.Unreadable`."""
+    value = stored.load(first.file(_FILE), VERSION) or {"times": []}
+    try:
+        return tuple(map(float, value["times"]))
+    except (LookupError, TypeError, ValueError) as error:
+        raise stored.damaged(first.file(_FILE), repr(error)) from None
+
+
+def in_flight(first: Run, besides: Run) -> bool | None:
+    """Whether another attempt is still going. None if a record that might be one is unreadable."""
+    found, problems = records.read_all(records.unfinished(first.workspace))
+    for run, record in found:
+        is_rival = run != besides and record.spec.attempt_of == first.id
+        if is_rival and (record.result.ending is None or run.members(record)):
+            return True
+    return None if problems else False

@@ -1,0 +1,120 @@
+"""Tidying up after runs: ending what lost ones left, and removing old ones."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from pulse.base import stored, units
+from pulse.base.workspace import Workspace
+from pulse.platform import locks, processes
+from pulse.platform.model import Process
+from pulse.runs import history, recorder, records
+from pulse.runs.records import Record, Run
+from pulse.runs.result import Result
+from pulse.runs.shutdown import Shutdown, describe
+
+#: A run that has a folder but no record yet is only starting, unless it is this old.
+_STARTING_S = 60
+
+
+def reap(run: Run, record: Record) -> Result:
+    """End what a lost run left or `--keep-background` spared, and close the record."""
+    known = list(record.members)
+
+    def members() -> list[Process]:
+        # Each one found is remembered: once its parent has gone, nothing else may lead to it.
+        known[:] = run.members(record._replace(members=known))
+        return processes.without_detached(known)
+
+    shutdown = Shutdown(members)
+    survivors = shutdown.end("TERM", min(record.spec.grace, 5))
+    result = record.result
+    result.update(reaped=shutdown.named, reaped_count=shutdown.count)
+    result.survivors = [describe(survivor) for survivor in survivors]
+    if not survivors:
+        unclosed = not result.ended_at
+        if unclosed:
+            result.update(ended_at=units.utc(), next=record.spec.again())
+        with suppress(OSError):  # The processes are gone, and that was the point.
+            run.workspace.make(".pulse", "live")
+            run.workspace.make(".pulse", "runs", run.id)
+            recorder.save(run, record._replace(members=[]))
+            if unclosed:
+                recorder.mark_finished(run, record.spec, result)
+    return result
+
+
+class Stored(NamedTuple):
+    """What one finished run, or one saved log, takes on disk."""
+
+    id: str
+    age_s: float
+    size_bytes: int
+
+
+def expendable(kept: list[Stored], older_than: float, max_size: int) -> list[Stored]:
+    """Those past the age, and then the oldest until the rest fit."""
+    total, found = 0, []
+    for each in sorted(kept, key=lambda each: each.age_s):
+        total += each.size_bytes
+        if each.age_s >= older_than or total > max_size:
+            found.append(each)
+    return found
+
+
+def clean(workspace: Workspace, older_than: float, max_size: int, *, dry_run: bool) -> list[Stored]:
+    """Remove finished runs. A live run is kept, and so is a lost one that still has processes."""
+    if not os.path.isdir(workspace.private()):
+        return []
+    # Refuses links, behind which nothing is ours to delete.
+    for parts in (("logs",), (".pulse", "runs"), (".pulse", "live")):
+        workspace.make(*parts)
+    doomed = expendable(list(_finished(workspace)), older_than, max_size)
+    if doomed and not dry_run:
+        for each in doomed:
+            _remove(Run(workspace, each.id))
+        history.forget(workspace, {each.id for each in doomed})
+    return doomed
+
+
+def _finished(workspace: Workspace) -> Iterator[Stored]:
+    unfinished, now = set(records.unfinished(workspace)), time.time()
+    runs = set(records.every(workspace))
+    saved = (name for name in os.listdir(workspace.make("logs")) if name.startswith("saved-"))
+    for run in {*runs, *(Run(workspace, name.removesuffix(".log")) for name in saved)}:
+        if run in unfinished and not _over(run, now):
+            continue
+        paths = [run.log, run.folder]
+        with suppress(OSError):
+            paths += [entry.path for entry in os.scandir(run.folder)]
+        sizes = []
+        for path in paths:
+            with suppress(OSError):
+                sizes.append(os.lstat(path))
+        if sizes:
+            age = max(now - max(info.st_mtime for info in sizes), 0)
+            # Seen after the list of unfinished runs was made, it may have only just begun.
+            if age > _STARTING_S or run not in runs or _over(run, now):
+                yield Stored(run.id, age, sum(info.st_size for info in sizes))
+
+
+def _over(run: Run, now: float) -> bool:
+    if locks.is_held(run.lock) is not False:
+        return False
+    try:
+        record = run.read()
+    except records.Missing:
+        return os.path.isdir(run.folder) and now - os.path.getmtime(run.folder) > _STARTING_S
+    except stored.Unreadable:
+        return False
+    return record.result.ending is not None and not run.members(record)
+
+
+def _remove(run: Run) -> None:
+    shutil.rmtree(run.folder, ignore_errors=True)
+    for path in (run.log, run.lock):
+        with suppress(FileNotFoundError):
+            os.unlink(path)

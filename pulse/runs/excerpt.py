@@ -1,0 +1,63 @@
+"""The end of a run's output, as plain lines within a size."""
+
+import os
+import sys
+
+from pulse_io.files import open_regular
+from pulse_io.text import plain, sniff
+
+TAIL_LINES, MOST_TAIL_LINES, TAIL_BYTES = 40, 170, 7000
+
+_NARROWEST = 120
+_CUT = " ... "
+
+
+def last_lines(data: bytes, count: int) -> list[str]:
+    if not data or not count:
+        return []
+    encoding, skip = sniff(data)
+    text = data[skip:].decode(encoding, "replace")
+    if sys.platform == "win32" and encoding == "utf-8":
+        from pulse.platform.windows.console import as_text
+
+        text = as_text(data)
+    lines = text.removesuffix("\n").rsplit("\n", count)
+    return [plain(line).rstrip() for line in lines[-count:]]
+
+
+def last_lines_of(path: str, count: int) -> list[str]:
+    """The same from a log on disk. One that cannot be read has none."""
+    try:
+        with open(open_regular(path), "rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - min(count << 12, 1 << 18), 0) & ~1)
+            return last_lines(file.read(), count)
+    except OSError:
+        return []
+
+
+def fit(lines: list[str], budget: int) -> list[str]:
+    """Shorten the longest lines, and then drop the oldest, until all fit in `budget` bytes."""
+    encoded = [line.encode() for line in lines]
+    width = max(budget - 1, _NARROWEST)
+    while width > _NARROWEST and sum(min(len(line), width) + 1 for line in encoded) > budget:
+        width = max(width * 7 // 8, _NARROWEST)
+    kept: list[str] = []
+    for line in reversed(encoded):
+        budget -= min(len(line), width) + 1
+        if budget < 0:
+            break
+        kept.append(_shortened(line, width))
+    return kept[::-1]
+
+
+def fit_first(lines: list[str], budget: int) -> list[str]:
+    """The same for lines of which the first matter most."""
+    return fit(lines[::-1], budget)[::-1]
+
+
+def _shortened(line: bytes, width: int) -> str:
+    if len(line) <= width:
+        return line.decode()
+    end = width // 3
+    start = width - end - len(_CUT)
+    return line[:start].decode(errors="ignore") + _CUT + line[-end:].decode(errors="ignore")

@@ -1,0 +1,91 @@
+"""An index of runs, so that no question needs every record to be opened.
+
+`work/.pulse/history.jsonl` gets a line when a run starts and another when it ends, and is read
+from its end. The records are the authority: a line that is missing or damaged only means that
+a run must be asked for by its id.
+"""
+
+import json
+import os
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, suppress
+from itertools import islice
+from typing import Any
+
+from pulse.base.workspace import Workspace
+from pulse.platform import locks
+from pulse_io.files import append_line, open_regular, replace_file
+
+VERSION = 1
+_FILE = "history.jsonl"
+_BLOCK = 1 << 16
+_RECENT = 10
+
+Entry = dict[str, Any]
+
+
+def add(workspace: Workspace, event: str, run: str, **facts: object) -> None:
+    """Note that `run` has `started` or `ended`."""
+    line = json.dumps({"version": VERSION, "event": event, "run": run, **facts})
+    with ExitStack() as stack:
+        # The lock only keeps `forget` from dropping this line. A run must not wait long for it.
+        with suppress(TimeoutError):
+            stack.enter_context(locks.holding(workspace.private("history.lock"), within=0.5))
+        append_line(workspace.private(_FILE), line)
+
+
+def newest_first(workspace: Workspace, **wanted: object) -> Iterator[Entry]:
+    """The entries that have these values, such as `event="ended"`."""
+    # Most lines are passed over by their text, which is far quicker than parsing them.
+    needles = [json.dumps({key: value})[1:-1].encode() for key, value in wanted.items()]
+    for line in _lines_backwards(workspace.private(_FILE)):
+        if all(needle in line for needle in needles):
+            entry = _parse(line)
+            if entry and entry["version"] == VERSION and wanted.items() <= entry.items():
+                yield entry
+
+
+def successes(workspace: Workspace, job: str) -> list[Entry]:
+    """The recent successful runs of one command in one folder."""
+    entries = newest_first(workspace, job=job, ending="exited", exit_code=0)
+    return list(islice(entries, _RECENT))
+
+
+def durations(workspace: Workspace, job: str) -> list[float]:
+    found = (entry.get("duration_s") for entry in successes(workspace, job))
+    return [seconds for seconds in found if isinstance(seconds, float) and 0 <= seconds < 1e8]
+
+
+def forget(workspace: Workspace, runs: Collection[str]) -> None:
+    path = workspace.private(_FILE)
+    with locks.holding(workspace.private("history.lock")):
+        lines = _lines_backwards(path)
+        kept = [line + b"\n" for line in lines if (_parse(line) or {}).get("run") not in runs]
+        replace_file(path, b"".join(reversed(kept)), durable=False)
+
+
+def _parse(line: bytes) -> Entry | None:
+    try:
+        entry = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    whole = isinstance(entry, dict) and "version" in entry and isinstance(entry.get("run"), str)
+    return entry if whole else None
+
+
+def _lines_backwards(path: str) -> Iterator[bytes]:
+    try:
+        fd = open_regular(path)
+    except OSError:
+        return
+    with open(fd, "rb") as file:
+        position, unfinished = file.seek(0, os.SEEK_END), b""
+        while position:
+            start = max(position - _BLOCK, 0)
+            file.seek(start)
+            # No entry is as long as a block, so what is cut off here was never one.
+            unfinished, *lines = (file.read(position - start) + unfinished[:_BLOCK]).split(b"\n")
+            position = start
+            yield from filter(None, reversed(lines))
+        if unfinished:
+            yield unfinished

@@ -1,0 +1,1 @@
+"""Commands that go on in the background: starting, waiting until ready, stopping."""

@@ -1,0 +1,100 @@
+"""Whose port it is. An open port proves nothing if yesterday's server is the one that answers."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from pulse.base.addresses import LOOPBACKS, Address
+from pulse.base.workspace import Workspace
+from pulse.platform import ports, processes
+from pulse.platform.ports import Listener
+from pulse.probes.checks import PortOpen
+from pulse.probes.waiting import CheckResult
+from pulse.runs import polling, records
+from pulse.runs.records import Record, Run
+from pulse.runs.shutdown import describe
+
+#: Whoever listens on a port: `port`, `pid`, `command` and `run`, the last three None if unknown.
+Holder = dict[str, Any]
+
+
+class PortOwned(PortOpen):
+    """Open, and listened on by this run's processes alone."""
+
+    overlaps = False
+
+    def __init__(self, address: Address, run: Run, record: Record) -> None:
+        super().__init__(address)
+        self._run, self._record = run, record
+        self._suspect: Listener | None = None
+        #: Set once the port has proved to be someone else's.
+        self.holder: Holder | None = None
+
+    def look(self, within: float) -> CheckResult:
+        suspect, self._suspect = self._suspect, None
+        if not (sight := super().look(within)).holds:
+            return sight
+        # In this order, so that a process which is seen listening is not missed as a member.
+        found = answering(self.address, ports.listeners())
+        members = polling.pids(self._record)
+        if not (other := stranger(self.address, found, members)):
+            return sight
+        if other.pid is None and any(map(ports.hides_sockets, members)):
+            return CheckResult(
+                True, "open; its owner is hidden, as are some of this run's processes"
+            )
+        # The tables are not read in one instant, so one look can catch a socket without its owner.
+        if other != suspect:
+            self._suspect = other
+            return CheckResult(False, "open, but not seen to be this run's")
+        self.holder = _identify(other, self._run.workspace)
+        return CheckResult(False, f"held by {name(self.holder)}", final=True)
+
+
+def answering(address: Address, found: Iterable[Listener]) -> list[Listener]:
+    """The listeners that a client of this address might reach."""
+    hosts = set(address.numeric_hosts)
+    if hosts:  # `::` usually takes IPv4 as well.
+        hosts |= {"::"} | ({"0.0.0.0"} if any("." in host for host in hosts) else set())
+    return [
+        each for each in found if each.port == address.port and (each.host in hosts or not hosts)
+    ]
+
+
+def stranger(address: Address, found: list[Listener], members: Collection[int]) -> Listener | None:
+    """Who, outside `members`, answers on an open port. Nobody at all means that it is forwarded."""
+    others = [each for each in found if each.pid not in members]
+    if found and not others:
+        return None
+    unseen = Listener(address.host, address.port, None)
+    return max(others, key=lambda each: each.pid or 0, default=unseen)
+
+
+def holder(address: Address, workspace: Workspace) -> Holder:
+    """Who has a port that was found open."""
+    other = stranger(address, answering(address, ports.listeners()), ())
+    assert other
+    return _identify(other, workspace)
+
+
+def address_of(listener: Listener) -> Address:
+    """Where to knock to find this listener."""
+    host = "localhost" if listener.host in (*LOOPBACKS, "0.0.0.0", "::") else listener.host
+    return Address(host, listener.port)
+
+
+def name(found: Holder) -> str:
+    if found["pid"] is None:
+        return "a process that pulse cannot see, such as another user's or a container's"
+    run = f", run {found['run']}" if found["run"] else ""
+    return f"{found['command']} (pid {found['pid']}{run})"
+
+
+def _identify(listener: Listener, workspace: Workspace) -> Holder:
+    found: Holder = {"port": listener.port, "pid": None, "command": None, "run": None}
+    if not (process := listener.pid and processes.inspect(listener.pid)):
+        return found
+    # Oldest first, so a service wins over the run that started it.
+    for run, record in records.read_all(records.unfinished(workspace))[0]:
+        if any(member.pid == process.pid for member in run.members(record)):
+            found["run"] = run.id
+    return found | describe(process)

@@ -1,0 +1,213 @@
+"""Starting a run in the background, and waiting until it is ready."""
+
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from pulse.base.errors import PULSE_FAILED, PulseError
+from pulse.base.workspace import Workspace, shown
+from pulse.diagnose import Diagnosis, RunContext
+from pulse.executor.background import Background
+from pulse.platform import locks, ports
+from pulse.probes.checks import PortOpen
+from pulse.probes.waiting import FAILED, TIMED_OUT, wait_for
+from pulse.runs import excerpt, polling
+from pulse.runs.polling import ShowStatus
+from pulse.runs.records import Record, Run
+from pulse.runs.spec import Spec, make_spec
+from pulse.services import ownership
+from pulse.services.criteria import Criteria
+from pulse.services.ownership import PortOwned
+from pulse.services.startup import Startup, advice
+from pulse_io.files import explain
+from pulse_io.text import one_line
+
+#: With no criterion, this long is spent on seeing whether it fails on the spot, to say so.
+_FIRST_BREATH_S = 0.2
+#: For pulse's own process to start the command. Only a machine in trouble needs more than 1 s.
+_LAUNCH_S = 30.0
+_KNOCK_S = 0.5
+
+
+def service_spec(
+    workspace: Workspace,
+    command: list[str],
+    criteria: Criteria,
+    given: Mapping[str, Any],
+    cwd: str | None = None,
+) -> Spec:
+    """`given` holds fields of a spec, such as `name` and `timeout`."""
+    as_service = {"service": criteria.to_json(), "verb": ("start", *criteria.flags())}
+    return make_spec(workspace, command, {**given, **as_service}, cwd=cwd)
+
+
+def start(
+    workspace: Workspace, spec: Spec, criteria: Criteria, progress: ShowStatus | None = None
+) -> Startup:
+    """Start a service that outlives this process, unless its name is running already.
+
+    One that was started here is ended if it does not become ready, or if the wait is interrupted.
+    """
+    with ExitStack() as cleanup:
+        with _claiming(workspace, spec.name):
+            if not (running := _running(workspace, spec)):
+                if refusal := _port_taken(workspace, spec, criteria):
+                    return refusal
+                job = cleanup.enter_context(Background(workspace, spec, detached=True))
+                job.started(_LAUNCH_S)  # From here on its record holds the name.
+        if running:
+            return _join(*running, spec, criteria, progress)
+        found = _see_through(job, spec, criteria, progress)
+        if found.ready:
+            cleanup.pop_all()
+        return found
+
+
+@contextmanager
+def tethered(
+    workspace: Workspace,
+    spec: Spec,
+    criteria: Criteria,
+    progress: ShowStatus | None = None,
+    env: Mapping[str, str] | None = None,
+) -> Iterator[Startup]:
+    """A service that ends with this block, or with this process however that dies.
+
+    Afterwards `result` is filled in, and `state` is `ended` if it did not last that long.
+    """
+    _make(workspace, "runs")
+    if refusal := _port_taken(workspace, spec, criteria):
+        yield refusal
+        return
+    with Background(workspace, spec, env=env) as job:
+        found = _see_through(job, spec, criteria, progress)
+        yield found
+        gone = job.wait(0)
+    if found.ready:
+        found.result = job.result()
+        if gone or found.result.ending != "cancelled":
+            found.state = "ended"
+
+
+@contextmanager
+def _claiming(workspace: Workspace, name: str | None) -> Iterator[None]:
+    folder = _make(workspace, "starting")
+    with ExitStack() as stack:
+        if name:  # Two names that share a checksum merely take turns.
+            path = os.path.join(folder, f"{zlib.crc32(name.encode()):08x}")
+            stack.enter_context(locks.holding(path, within=2 * _LAUNCH_S))
+        yield
+
+
+def _make(workspace: Workspace, folder: str) -> str:
+    try:
+        return workspace.make(".pulse", folder)
+    except OSError as error:
+        cure = "set PULSE_WORK_DIR to a folder that can be written"
+        raise PulseError(f"a service needs a record, and {explain(error)}; {cure}") from None
+
+
+def _running(workspace: Workspace, spec: Spec) -> tuple[Run, Record] | None:
+    for run, record in polling.named(workspace, spec.name) if spec.name else ():
+        theirs = record.spec
+        if record.result.ending:
+            fact = "was lost, and its processes are still running"
+        elif theirs.command != spec.command:
+            fact = f"is running another command, {one_line(theirs.text, 200)}"
+        elif os.path.realpath(theirs.cwd) != os.path.realpath(spec.cwd):
+            fact = f"is running in another folder, {shown(theirs.cwd)}"
+        else:
+            return run, record
+        raise PulseError(f"{spec.name} {fact}; type `pulse stop {run.id}`, or use another --name")
+    return None
+
+
+def _port_taken(workspace: Workspace, spec: Spec, criteria: Criteria) -> Startup | None:
+    """Asked beforehand, since a server may take another port, or spoil the first one's files."""
+    addresses = [] if criteria.any_owner else criteria.addresses
+    knocks = wait_for([PortOpen(address) for address in addresses], _KNOCK_S, once=True)
+    for address, check in zip(addresses, knocks.checks, strict=True):
+        if check["holds"]:
+            holder = ownership.holder(address, workspace)
+            found = Startup(name=spec.name, state="taken", holder=holder)
+            return Startup(found, next=advice(found, [], 0))
+    return None
+
+
+def _join(
+    run: Run, record: Record, spec: Spec, criteria: Criteria, progress: ShowStatus | None
+) -> Startup:
+    """Wait for a service that someone else started, and leave it alone whatever comes of that."""
+    if criteria.empty:
+        stored = Criteria.from_json(record.spec.service)
+        criteria = stored._replace(ready_timeout=criteria.ready_timeout)
+    found = _observe(run, record, criteria, progress)
+    found.already_running = True
+    if spec.flags() != record.spec.flags():
+        found.notes.append("it keeps the limits that it was started with")
+    return _concluded(found, criteria)
+
+
+def _see_through(
+    job: Background, spec: Spec, criteria: Criteria, progress: ShowStatus | None
+) -> Startup:
+    if run := job.started(_LAUNCH_S):
+        if criteria.empty:
+            job.wait(_FIRST_BREATH_S)
+        found = _observe(run, run.read(), criteria, progress)
+    elif job.wait(0.1):
+        found = Startup(name=spec.name, run=job.result().run)
+    else:
+        raise PulseError("pulse's own process did not start the command in time", PULSE_FAILED)
+    if not found.ready:
+        if found.state != "ended":
+            job.cancel()
+        found.result = job.result()
+    return _concluded(found, criteria)
+
+
+def _observe(run: Run, record: Record, criteria: Criteria, progress: ShowStatus | None) -> Startup:
+    """Wait for the criteria, and note what can only be learnt while the run is alive."""
+    checks, poller = criteria.checks(run, record), polling.RunPoller(run, record)
+    outcome = wait_for(checks, criteria.ready_timeout, progress=progress, hopeless=poller.has_ended)
+    found = Startup(run=run.id, name=record.spec.name, checks=outcome.checks)
+    found.update(pid=record.result.pid, log=record.result.log, waited_s=outcome.waited_s)
+    pids = polling.pids(record)
+    holders = [check.holder for check in checks if isinstance(check, PortOwned) and check.holder]
+    if holders:
+        found.update(state="taken", holder=holders[0])
+    elif outcome.exit_code == FAILED or (found.pid and found.pid not in pids):
+        found.update(state="ended", result=polling.wait(run, record.spec.grace + _LAUNCH_S))
+    elif outcome.ready:
+        found.update(state="started" if criteria.empty else "ready", ready=True, exit_code=0)
+    else:
+        found.update(state="timeout", exit_code=TIMED_OUT, diagnosis=_diagnose(run, record))
+    found.ports = ports.numbers(ports.listeners(), pids)
+    return found
+
+
+def _diagnose(run: Run, record: Record) -> Diagnosis:
+    from pulse.diagnose import diagnose
+
+    spec = record.spec
+    context = RunContext(
+        spec.command, spec.cwd, excerpt.last_lines_of(run.log, 40), shell=spec.shell
+    )
+    return diagnose(lambda: polling.pids(record), context)
+
+
+def _concluded(found: Startup, criteria: Criteria) -> Startup:
+    result = found.result
+    if found.state == "ended" and result and result.pid:
+        if criteria.empty:  # It did start. How it ended is for `wait` to say, however soon.
+            found.update(ready=True, exit_code=0)
+        elif result.ok and (result.reaped or result.survivors):
+            found.notes.append("it put itself in the background; have it stay in the foreground")
+    if not found.ready:
+        wanted = [address.port for address in criteria.addresses]
+        found.next = advice(found, wanted, criteria.ready_timeout)
+    elif found.state == "started":
+        found.next = f"pulse wait {found.run}"
+    return found

@@ -1,0 +1,1 @@
+"""Progress and pauses: whether a job is getting somewhere."""

@@ -1,0 +1,117 @@
+"""What one line of a progress file says."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from pulse.base import units
+from pulse.base.sameness import gist, is_epoch, without_leading_stamp
+
+_NUMBER = r"[0-9]{1,3}(?:,[0-9]{3}){1,6}|[0-9]{1,20}(?:\.[0-9]{1,20})?"
+_COUNT = re.compile(rf"({_NUMBER})(?: ?/ ?({_NUMBER})|( ?%))?(?:[:,]?\s+(.*))?")
+_HEARTBEAT = re.compile(r"heartbeat(?:\W+(?:at)?[\W\d]*)?")
+_TIME_KEYS = re.compile(r"heartbeat|ts|time.*|date|elapsed.*|uptime|eta|updated.*|.*_at|run")
+_LONGEST_WAIT_S = 365 * 86400
+
+
+class Report(NamedTuple):
+    kind: Literal["count", "milestone", "heartbeat", "error", "ambiguous"]
+    #: As it would be shown.
+    text: str = ""
+    #: What makes it the same count, milestone or error as another.
+    key: str = ""
+    seq: float = 0
+    total: float | None = None
+    #: The run that it says it is from.
+    run: str | None = None
+    #: The job asks not to be tried again before this time.
+    retry_at: float | None = None
+    #: From the pytest plugin, which speaks for a job only until its session has ended.
+    pytest: Literal["running", "ended"] | None = None
+    #: An error that came in the same line as a count or a milestone.
+    error: str = ""
+
+
+def parse(line: str, now: float) -> Report:
+    line = without_leading_stamp(line.strip())
+    first, _, rest = line.partition(" ")
+    if is_epoch(first, now):
+        line = rest.strip()
+    if line.startswith("{"):
+        return _from_json(line, now)
+    if line[:6].lower() == "error:":
+        return failure(line[6:], now)
+    if found := _COUNT.fullmatch(line):
+        total = 100 if found[3] else number(found[2] or "")
+        text = found[4] or ""
+        return Report("count", text, gist(text, now), number(found[1]) or 0, total)
+    return milestone(line, now)
+
+
+def failure(text: str, now: float) -> Report:
+    return Report("error", text.strip(), gist(text, now))
+
+
+def milestone(line: str, now: float) -> Report:
+    key = gist(line, now)
+    if not key.strip("[](): ") or _HEARTBEAT.fullmatch(key):
+        return Report("heartbeat")
+    return Report("milestone", line.strip(), key)
+
+
+def matched(found: re.Match[str], now: float) -> Report:
+    """A line that `--progress-match` chose. Numbers in its first groups are a count and a total."""
+    count, total, *_ = (*(number(group or "") for group in found.groups()), None, None)
+    if count is None:
+        return parse(found.string, now)
+    return Report("count", seq=count, total=total)
+
+
+def number(text: str) -> float | None:
+    if not re.fullmatch(_NUMBER, text):
+        return None
+    return float(text) if "." in text else int(text.replace(",", ""))
+
+
+def _from_json(line: str, now: float) -> Report:
+    try:
+        fields = json.loads(line)
+        report = _what_it_says(fields, now)
+    except (ValueError, RecursionError):
+        return Report("ambiguous", line)
+    if "pytest" in fields:
+        # Each session counts from 0, as one run may well hold several.
+        state: Literal["running", "ended"] = "ended" if fields.get("ended") else "running"
+        report = report._replace(key=f"pytest {fields['pytest']}", pytest=state)
+    run = None if fields.get("run") is None else str(fields["run"])
+    return report._replace(run=run, retry_at=_retry_at(fields.get("retry_after"), now))
+
+
+def _what_it_says(fields: dict[str, Any], now: float) -> Report:
+    text = str(fields.get("milestone") or "")
+    if error := fields.get("error"):
+        if fields.get("seq") is None and not text:
+            return failure(str(error), now)
+        # A status object often keeps its last error while the count goes on rising.
+        return _what_it_says(fields | {"error": None}, now)._replace(error=str(error))
+    if fields.get("seq") is not None:
+        if (count := number(str(fields["seq"]))) is None:
+            raise ValueError("seq is not a count")
+        return Report("count", text, gist(text, now), count, number(str(fields.get("total"))))
+    if text:
+        return milestone(text, now)
+    # A status file in the job's own terms: any value but a time may be its news.
+    ours = ("seq", "total", "milestone", "error", "retry_after")
+    news = [f"{k}={v}" for k, v in fields.items() if k not in ours and not _TIME_KEYS.fullmatch(k)]
+    return milestone(" ".join(news), now)
+
+
+def _retry_at(value: object, now: float) -> float | None:
+    """As in HTTP, either a wait or a time."""
+    if value is not None:
+        with suppress(ValueError):
+            return now + min(units.duration(str(value)), _LONGEST_WAIT_S)
+        with suppress(ValueError, OverflowError, OSError):
+            return max(min(units.epoch(str(value)), now + _LONGEST_WAIT_S), 0)
+    return None

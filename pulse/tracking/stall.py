@@ -1,0 +1,22 @@
+"""`--stall`: the watcher's idea of progress, on the executor's clock."""
+
+import time
+
+from pulse.runs.records import Run
+from pulse.runs.spec import Spec
+from pulse.tracking.tracker import Tracker, start_time
+
+
+class StallMeter:
+    def __init__(self, run: Run, spec: Spec) -> None:
+        self._tracker = Tracker(run, spec, start_time(run, run.read()))
+        self._moved = 0.0
+
+    def stalled_for(self, now: float) -> float:
+        """Seconds since the job last advanced, on the clock that gave `now`. 0 if unknown."""
+        before = self._tracker.advances
+        progress = self._tracker.look(time.time())
+        # Time that could not be observed is not held against the job afterwards either.
+        if progress.unknown or self._tracker.advances > before:
+            self._moved = now
+        return now - self._moved
