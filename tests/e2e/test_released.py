@@ -91,7 +91,7 @@ def test_what_a_release_stored_opens_whole(pulse, release, project):
     assert len(worker_watch._recall(str(nudges)).sent) == 1
     places = Places.find("config/rules.json")
     shutil.copytree("state", places.state(""), dirs_exist_ok=True)
-    assert list(memory.Memory(places).ledgers) == ["morning", "failures"]
+    assert list(memory.TickState(places).ledgers) == ["morning", "failures"]
     assert list(memory.starts(places)) == ["morning"]
 
 

@@ -9,13 +9,14 @@ import pytest
 from harness import free_port
 
 import pulse as package
+from pulse import api
 from pulse.base.addresses import Address
 from pulse.platform.ports import Listener
 from pulse.probes import checks
 from pulse.probes.liveness import Liveness
 from pulse.probes.waiting import Check, CheckResult, wait_for
 from pulse.runs.spec import Spec
-from pulse.services import api, ownership
+from pulse.services import ownership
 
 
 class Scripted(Check):
