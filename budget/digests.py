@@ -5,10 +5,10 @@ import math
 import time
 from typing import NamedTuple
 
-from budget.entries import interpret
 from budget.limits import DEFAULTS, Limits
 from budget.lines import Line, clip, fair_width, numbered
 from budget.ranking import choose
+from budget.reading import interpret
 from budget.skim import Deadlines, skim
 from budget.source import Source, opened
 

@@ -11,9 +11,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from budget.entries import Entry
+from budget.reading import Entry
 from budget.signs import WEIGHTS, Kind
-from budget.steps import failed_steps
 
 # Each of these is the share of strength that is left...
 _ELSEWHERE = 0.15  # outside every failed step;
@@ -50,12 +49,27 @@ _LIBRARY = re.compile(
 )
 _NUMBERED = re.compile(r"(?::|line )\d")
 
+# How CI services mark their steps.
+_FAILED = re.compile(
+    r'(?:The command ".*|.{0,200})" (?:failed and )?exited with [1-9]\d*(?:\.| during .*)$'
+    r"|##\[error\](?:Process completed with exit code|(?:Bash|Cmd.exe|PowerShell) exited with)"
+    r"|Exited with code (?:exit status )?[1-9]"
+    r"|Build step '.*' marked build as failure"
+    r"|.{0,4}Error: The command exited with status [1-9]"
+)
+_STARTED = re.compile(r'##\[group\]Run |##\[section\]Starting: |The command ".*" exited with 0')
+_CLEAN_UP = re.compile(
+    r"Post job cleanup\.|Cleaning up (?:orphan processes|project directory)"
+    r"|Running after_script|Uploading artifacts for failed job|Done\. Your build exited"
+)
+_QUOTED = 'The command "'
+
 Shares = Iterator[tuple[int, float]]
 
 
 def choose(entries: Sequence[Entry], count: int) -> list[Entry]:
     """At most `count` of `entries`, the best first."""
-    steps = failed_steps([entry.text for entry in entries])
+    steps = _failed_steps([entry.text for entry in entries])
     # The line after a step is CI's own word on which command failed.
     inside = {index for step in steps for index in (*step, step.stop)}
     scores = [0.0] * len(entries)
@@ -69,6 +83,31 @@ def choose(entries: Sequence[Entry], count: int) -> list[Entry]:
         for index, strength in _ending(entries, step, count):
             scores[index] = max(scores[index], strength * _LATER_STEP**order)
     return [entries[index] for index in _best(entries, scores, count)]
+
+
+def _failed_steps(texts: Sequence[str]) -> list[range]:
+    """The lines of each step that failed, in order. One command's output is all one step."""
+    steps, start, stop = [], 0, len(texts)
+    for index, text in enumerate(texts):
+        if ("xited with" in text or "fail" in text or "##[e" in text) and _FAILED.match(text):
+            steps.append(_output(texts, range(start, index + 1)))
+            start = index + 1
+        elif _STARTED.match(text):
+            start = index
+        elif _CLEAN_UP.match(text):
+            stop = min(stop, index)
+    return [step for step in steps if step] or [range(stop or len(texts))]
+
+
+def _output(texts: Sequence[str], step: range) -> range:
+    """Trim a step to what its command printed. Travis quotes the command before and after."""
+    if '" ' not in texts[step[-1]]:
+        return step[:-1]
+    stop = next((i for i in reversed(step[-80:]) if texts[i].startswith(_QUOTED)), step[-1])
+    command = texts[stop].removeprefix(_QUOTED).removeprefix("eval ").partition('" ')[0]
+    prompt = "$ " + command[:60].strip()
+    start = next((i for i in range(step.start, stop) if texts[i].startswith(prompt)), step.start)
+    return range(start, stop)
 
 
 def _anchors(entries: Sequence[Entry], steps: Sequence[range]) -> Shares:
