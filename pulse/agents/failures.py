@@ -1,6 +1,5 @@
 """Three strikes for the commands that an agent runs without pulse."""
 
-import io
 import json
 import os
 import re
@@ -14,8 +13,6 @@ from pulse.executor import strike_reset
 #: These count their own strikes, or exit with a code that is news and no failure.
 _THROUGH_PULSE = r"""\bpulse(?:\.exe)?['"]?\s+(?:run|with|resume|start|wait|watch)(?![\w-])"""
 _PULSE_HAS_SPOKEN = r"(?m)^pulse: .*\(exit \d+\)$"
-_WHOLE_OUTPUT_LINES = 24
-_DIGEST_S = 1.0
 _COUNTS_KEPT = 100
 
 
@@ -128,26 +125,11 @@ def _count(event: Event, workspace: Workspace, ended: Outcome) -> str:
     # A host with the hook in both the project's settings and the user's may call it twice.
     if event.call_id and not said_once.news(workspace, event.session, [event.call_id]):
         return ""
-    lines, error = _telling(ended.output)
+    same, error = signature.of_output(ended.exit_code, ended.output)
     how = "failed" if ended.exit_code is None else f"failed with exit {ended.exit_code}"
-    same = signature.of_lines([f"exit {ended.exit_code}", *lines])
     counted = strikes.count(workspace, subject, same, f"{how}: {error}" if error else how)
     _forget_old_counts(workspace)
     if not counted.out:
         return ""
     advice = strikes.advice(counted.strikes)
     return "\n".join([f"pulse: {advice[0]}", *advice[1:], f"Say which: {strikes.HOW_TO_CHOOSE}"])
-
-
-def _telling(output: str) -> tuple[list[str], str]:
-    """The lines by which this failure is told from another, and the one that says the most."""
-    from pulse_io.text import plain
-
-    lines = [line for line in plain(output).split("\n") if line.strip()]
-    if len(lines) > _WHOLE_OUTPUT_LINES:
-        import budget
-
-        log = io.BytesIO("\n".join(lines).encode())
-        if found := [line.text for line in budget.digest(log, within=_DIGEST_S).lines]:
-            return found, found[0]
-    return lines[-_WHOLE_OUTPUT_LINES:], "".join(lines[-1:])

@@ -4,6 +4,8 @@ import os
 import sys
 
 VERSION = "0.1.0"
+#: On the command line of a process that pulse started to outlive its caller, such as a service.
+DETACHED = "--pulse-detached"
 _MAIN = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "__main__.py")
 
 

@@ -8,8 +8,11 @@ import json
 import re
 import signal
 import sys
+from collections.abc import Iterator, Sequence
+from itertools import starmap
+from typing import NamedTuple
 
-from pulse.base.installation import own_command
+from pulse.base.installation import DETACHED, own_command
 
 _LONGEST_SEARCH_S = 5
 _QUICK_STEPS = 10**8
@@ -19,23 +22,32 @@ class TooSlow(Exception):
     pass
 
 
+class Match(NamedTuple):
+    line: str
+    groups: Sequence[str | None]
+
+
 def first_match(pattern: str, lines: list[str], within: float) -> str | None:
+    return next((found.line for found in matches(pattern, lines, within)), None)
+
+
+def matches(pattern: str, lines: list[str], within: float = _LONGEST_SEARCH_S) -> Iterator[Match]:
+    """The lines that match, in order. Raises TooSlow."""
     if not lines or surely_quick(pattern, max(map(len, lines))):
         return _search(pattern, lines)
     import subprocess
 
     try:
         answer = subprocess.run(
-            own_command("base.matching"),
+            # Detached, so that a supervisor does not take it for one of its job's processes.
+            own_command("base.matching", DETACHED),
             input=json.dumps([pattern, lines]).encode(),
             capture_output=True,
             timeout=min(within, _LONGEST_SEARCH_S),
-            check=True,
         )
-    except subprocess.SubprocessError:
+        return starmap(Match, json.loads(answer.stdout.splitlines()[-1]))
+    except (subprocess.SubprocessError, IndexError, ValueError):
         raise TooSlow from None
-    found: str | None = json.loads(answer.stdout.splitlines()[-1])
-    return found
 
 
 def surely_quick(pattern: str, length: int) -> bool:
@@ -49,14 +61,13 @@ def surely_quick(pattern: str, length: int) -> bool:
 def main() -> None:
     if sys.platform != "win32":  # Whoever asked may be gone before it is time to end us.
         signal.alarm(_LONGEST_SEARCH_S + 1)
-    print(json.dumps(_search(*json.load(sys.stdin))))
+    print(json.dumps(list(_search(*json.load(sys.stdin)))))
 
 
-def _search(pattern: str, lines: list[str]) -> str | None:
+def _search(pattern: str, lines: list[str]) -> Iterator[Match]:
     search = re.compile(pattern).search
     for line in lines:
         # A pattern is written from the screen, where neither of these can be seen.
         as_seen = line.rstrip().replace("\N{NO-BREAK SPACE}", " ")
-        if search(line) or (as_seen != line and search(as_seen)):
-            return line
-    return None
+        if found := search(line) or (as_seen != line and search(as_seen)):
+            yield Match(line, found.groups())

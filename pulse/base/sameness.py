@@ -1,59 +1,102 @@
-"""What is left of a line without the parts that change while nothing happens."""
+"""Whether two lines say the same thing: what is left of each without the parts that only vary.
 
+A report is taken more literally than an error. A new file name or commit id is news from a job
+that works, and says nothing new about a failure.
+"""
+
+import os
 import re
 
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m\b)?(?:z\b| ?[+-]\d\d:?\d\d\b)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-# A date counts as a time only beside a clock: "loaded 2024-01-05" is how a backfill advances.
 _DATE = (
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
     rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|{_MONTH} +\d\d?(?:,? \d{{4}})?"
     rf"|\d\d?[ /]{_MONTH}[ /]\d{{4}})"
 )
 _ZONE = r"(?: (?:utc|gmt|(?-i:[A-Z]{1,3}[SDE]T)|[+-]\d\d)\b)?"
+# A date counts as a time only beside a clock: "loaded 2024-01-05" is how a backfill advances.
 _STAMP = rf"(?:{_DATE}[t_:, ] ?{_CLOCK}{_ZONE}(?: 20\d\d\b(?!/))?|\d{{8}}t\d{{6}}z?|{_CLOCK})"
 _NUMBER = r"\d+(?:\.\d+)?"
-_SPAN = (
-    rf"(?:{_NUMBER} ?(?:(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?|(?-i:[mnuµ]?s|m|h)))+\b"
-    rf"|{_NUMBER} ?[a-z]{{0,8}}/(?:s|sec|it)\b"
-)
-_TIMES = re.compile(
-    rf"(?<![\w:.])(?:{_STAMP}|{_SPAN})|^\[ *\d+\.\d+\]"
-    rf"|\b(?:elapsed|uptime|eta|time|timestamp|ts)\W{{1,3}}{_NUMBER}(?![\w:/.-])",
-    re.IGNORECASE,
-)
-_LEADING_STAMP = re.compile(rf"[\[(]?{_STAMP}[\])]?[\s:|,-]*", re.IGNORECASE)
-_EPOCH = re.compile(r"\b(\d{10})(?:\d{3}){0,3}(?:\.\d+)?\b")
-_RETRIES = re.compile(
-    r"\b(?:attempts?|retry|retries|try|tries|poll|heartbeat)(?: (?:no|number|count|left))?"
-    r"\W{0,3}\d+(?:(?: ?/ ?| of )\d+)?"
-    r"|\b\d+(?:st|nd|rd|th| more)? (?:attempts?|retry|retries|try|tries)\b"
-)
-_TRYING_AGAIN = re.compile(r"\b(?:retrying|reconnecting|trying again)\b.*")
-_WAITING = re.compile(r"\b(?:wait|retry|reconnect|connect|poll|sleep)ing\b")
-_TICKS = re.compile(r"(?:\.{2,}|[(\[#]) ?\d+(?:/\d+)?[)\]]?$|\.+$")
-_SPINNERS = re.compile(r"[|/\\\-\u2800-\u28ff\u25d0-\u25ff\u2596-\u259f\u2722-\u273d\u2026]")
-_DAY_S = 86400
+_UNIT = r"(?:(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?|(?-i:[mnuµ]?s|m|h))"
+_RATE = rf"{_NUMBER} ?[a-z]{{0,8}}/(?:s|sec|it)\b"
+
+_VARYING = {
+    "dates and long numbers": (
+        r"\d{4}[-/]\d\d[-/]\d\d(?:[T _]\d\d[-:_]\d\d[-:_]\d\d(?:[._,]\d+)?Z?)?",
+        r"\d?\d:\d\d:\d\d(?:[.,]\d+)?|(?<![\w:])\d?\d:\d\d[.,]\d+|\b\d+,\d+ ?m?s\b",
+        r"\b(?:duration|elapsed|time|took)\w*\W{1,3}\d+(?:\.\d+)?|\b\d{10,}(?:\.\d+)?",
+    ),
+    "times": (
+        rf"(?<![\w:.])(?:{_STAMP}|(?:{_NUMBER} ?{_UNIT})+\b|{_RATE})",
+        r"^\[ *\d+\.\d+\]",
+        rf"\b(?:elapsed|uptime|eta|time|timestamp|ts)\W{{1,3}}{_NUMBER}(?![\w:/.-])",
+    ),
+    "retries": (
+        r"\b(?:attempts?|retry|retries|try|tries|poll|heartbeat)(?: (?:no|number|count|left))?"
+        r"\W{0,3}\d+(?:(?: ?/ ?| of )\d+)?",
+        r"\b\d+(?:st|nd|rd|th| more)? (?:attempts?|retry|retries|try|tries)\b",
+    ),
+    "temporary paths": (
+        r"(?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm|\\Temp)[/\\][^\s'\":,)]*",
+        r"\b(?:tmp|temp)[._-]?\w{6,}",
+    ),
+    "processes and ports": (
+        r"\b(?:p?pid|tid|process|thread|worker|goroutine|port|seed)\W{0,3}\d+",
+        r"\[\d{2,7}\]|==\d+==|\(node:\d+\)|' \(\d+\) panicked|\d+ (?=Killed|Segmentation|Aborted)",
+        r"(?:localhost|\d+\.\d+\.\d+\.\d+|\]|::1?)(?::|', )\d{2,5}|(?<!\S):\d{4,5}",
+    ),
+    "random ids": (
+        r"\b0x[0-9a-f]{6,}|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{12,}",
+    ),
+}
 
 
-def gist(line: str, now: float) -> str:
-    """Two lines with one gist say the same thing. `now` is about when the line was written."""
-    text = _EPOCH.sub(lambda found: "" if is_epoch(found[0], now) else found[0], line)
-    text = _RETRIES.sub("", _TIMES.sub("", text).lower())
-    text = _TRYING_AGAIN.sub(lambda found: re.sub(r"\d+", "", found[0]), text)
-    text = " ".join(_SPINNERS.sub(" ", text).split())
-    if _WAITING.search(text):
-        text = _TICKS.sub("", text)
+def _any_of(*kinds: str) -> str:
+    return "(?i)" + "|".join(pattern for kind in kinds for pattern in _VARYING[kind])
+
+
+# They stay uncompiled until used: a failed run needs only the first, and a watcher rarely does.
+_IN_ERRORS = _any_of(*_VARYING)
+_IN_REPORTS = _any_of("times", "retries")
+_EPOCH = r"\b(\d{10})(?:\d{3}){0,3}(?:\.\d+)?\b"
+_TRYING_AGAIN = r"\b(?:retrying|reconnecting|trying again)\b.*"
+_WAITING = r"\b(?:wait|retry|reconnect|connect|poll|sleep)ing\b"
+_TICKS = r"(?:\.{2,}|[(\[#]) ?\d+(?:/\d+)?[)\]]?$|\.+$"
+_SPINNERS = r"[|/\\\-\u2800-\u28ff\u25d0-\u25ff\u2596-\u259f\u2722-\u273d\u2026]"
+_DAY_S, _WIDTH = 86400, 500
+
+
+def same_error(line: str) -> str:
+    """Two lines for which this is equal are the same error."""
+    line = line[:_WIDTH]
+    if len(temporary := os.environ.get("TMPDIR", "").rstrip("/")) > 1:
+        line = line.replace(temporary, "/tmp")
+    text = _without_retry_counts(re.sub(_IN_ERRORS, "#", line).lower())
+    # A banner of `=====` is as long as the time inside it leaves room for.
+    return " ".join(re.sub(r"([-=_#])\1+", r"\1", text).split())
+
+
+def same_report(line: str, now: float) -> str:
+    """Two lines for which this is equal are one piece of news. It was written about `now`."""
+    text = re.sub(_EPOCH, lambda found: "" if is_epoch(found[0], now) else found[0], line)
+    text = _without_retry_counts(re.sub(_IN_REPORTS, "", text).lower())
+    text = " ".join(re.sub(_SPINNERS, " ", text).split())
+    if re.search(_WAITING, text):
+        text = re.sub(_TICKS, "", text)
     # A longer row of dots is how many test runners count.
     return text if text.endswith("....") else text.rstrip(". ")
 
 
 def without_leading_stamp(line: str) -> str:
-    stamp = _LEADING_STAMP.match(line)
-    return line[stamp.end() :] if stamp else line
+    return re.sub(rf"(?i)^[\[(]?{_STAMP}[\])]?[\s:|,-]*", "", line)
 
 
 def is_epoch(number: str, now: float) -> bool:
     """Whether this is the output of `date +%s`, and not a count that happens to be large."""
-    found = _EPOCH.fullmatch(number)
+    found = re.fullmatch(_EPOCH, number)
     return bool(found and abs(int(found[1]) - now) < _DAY_S)
+
+
+def _without_retry_counts(text: str) -> str:
+    return re.sub(_TRYING_AGAIN, lambda found: re.sub(r"\d+", "", found[0]), text)

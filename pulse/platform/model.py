@@ -4,8 +4,8 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, Literal, NamedTuple, Protocol
 
-#: On the command line of a process that pulse started to outlive its caller, such as a service.
-DETACHED = "--pulse-detached"
+from pulse.base.installation import DETACHED as DETACHED
+
 #: Every process of a run inherits its marker in this variable, unless it clears its environment.
 MARKER_VARIABLE = "PULSE_TREE"
 

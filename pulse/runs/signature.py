@@ -1,35 +1,18 @@
 """Whether two failures are the same error, once what differs from run to run is taken out."""
 
+import io
 import os
 import re
 import zlib
 from collections.abc import Iterable
 
+from pulse.base.sameness import same_error
 from pulse.runs import excerpt
 from pulse.runs.result import Result
+from pulse_io.text import plain
 
 _WHOLE_OUTPUT_LINES = 24
-_WIDTH = 500
-_VARYING = "|".join(
-    (
-        # Temporary paths
-        r"(?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm|\\Temp)[/\\][^\s'\":,)]*",
-        r"\b(?:tmp|temp)[._-]?\w{6,}",
-        # Dates, times and durations
-        r"\d{4}[-/]\d\d[-/]\d\d(?:[T _]\d\d[-:_]\d\d[-:_]\d\d(?:[._,]\d+)?Z?)?",
-        r"(?<![\w:])\d?\d:\d\d(?::\d\d)?(?:[.,]\d+)?(?![\w:])",
-        r"\d?\d:\d\d:\d\d(?:[.,]\d+)?",
-        r"\b\d+(?:[.,]\d+)? ?(?:[nuµm]?s|secs?|seconds?|m|mins?|minutes?|h)(?![a-z])",
-        r"\b(?:duration|elapsed|time|took)\w*\W{1,3}\d+(?:\.\d+)?",
-        r"\b\d{10,}(?:\.\d+)?",
-        # Process ids and ports
-        r"\b(?:p?pid|tid|process|thread|worker|goroutine|port|seed)\W{0,3}\d+",
-        r"\[\d{2,7}\]|==\d+==|\(node:\d+\)|' \(\d+\) panicked|\d+ (?=Killed|Segmentation|Aborted)",
-        r"(?:localhost|\d+\.\d+\.\d+\.\d+|\]|::1?)(?::|', )\d{2,5}|(?<!\S):\d{4,5}",
-        # Addresses and random ids
-        r"\b0x[0-9a-f]{6,}|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{12,}",
-    )
-)
+_DIGEST_S = 1.0
 
 
 def of_result(result: Result) -> str:
@@ -46,15 +29,20 @@ def of_result(result: Result) -> str:
     return of_lines([f"exit {result.exit_code}", *(re.sub(own, "#", line) for line in lines)])
 
 
+def of_output(exit_code: int | None, output: str) -> tuple[str, str]:
+    """For a command that ran without pulse. With it comes the line that says the most."""
+    lines = [line for line in plain(output).split("\n") if line.strip()]
+    error = "".join(lines[-1:])
+    if len(lines) > _WHOLE_OUTPUT_LINES:
+        import budget
+
+        found = budget.digest(io.BytesIO("\n".join(lines).encode()), within=_DIGEST_S).lines
+        lines = [line.text for line in found] or lines[-_WHOLE_OUTPUT_LINES:]
+        error = found[0].text if found else error
+    return of_lines([f"exit {exit_code}", *lines]), error
+
+
 def of_lines(lines: Iterable[str]) -> str:
     # In no order, because parallel jobs print in any.
-    text = "\n".join(sorted({steady(line) for line in lines}))
+    text = "\n".join(sorted({same_error(line) for line in lines}))
     return f"{zlib.crc32(text.encode(errors='replace')):08x}"
-
-
-def steady(line: str) -> str:
-    line = line[:_WIDTH]
-    if len(temporary := os.environ.get("TMPDIR", "").rstrip("/")) > 1:
-        line = line.replace(temporary, "/tmp")
-    # A banner of `=====` is as long as the time inside it leaves room for.
-    return " ".join(re.sub(r"([-=_#])\1+", r"\1", re.sub(_VARYING, "#", line, flags=re.I)).split())

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from pulse.base import units
-from pulse.base.sameness import gist, is_epoch, without_leading_stamp
+from pulse.base.matching import Match
+from pulse.base.sameness import is_epoch, same_error, same_report, without_leading_stamp
 
 _NUMBER = r"[0-9]{1,3}(?:,[0-9]{3}){1,6}|[0-9]{1,20}(?:\.[0-9]{1,20})?"
 _COUNT = re.compile(rf"({_NUMBER})(?: ?/ ?({_NUMBER})|( ?%))?(?:[:,]?\s+(.*))?")
@@ -41,30 +42,30 @@ def parse(line: str, now: float) -> Report:
     if line.startswith("{"):
         return _from_json(line, now)
     if line[:6].lower() == "error:":
-        return failure(line[6:], now)
+        return failure(line[6:])
     if found := _COUNT.fullmatch(line):
         total = 100 if found[3] else number(found[2] or "")
         text = found[4] or ""
-        return Report("count", text, gist(text, now), number(found[1]) or 0, total)
+        return Report("count", text, same_report(text, now), number(found[1]) or 0, total)
     return milestone(line, now)
 
 
-def failure(text: str, now: float) -> Report:
-    return Report("error", text.strip(), gist(text, now))
+def failure(text: str) -> Report:
+    return Report("error", text.strip(), same_error(text))
 
 
 def milestone(line: str, now: float) -> Report:
-    key = gist(line, now)
+    key = same_report(line, now)
     if not key.strip("[](): ") or _HEARTBEAT.fullmatch(key):
         return Report("heartbeat")
     return Report("milestone", line.strip(), key)
 
 
-def matched(found: re.Match[str], now: float) -> Report:
+def matched(found: Match, now: float) -> Report:
     """A line that `--progress-match` chose. Numbers in its first groups are a count and a total."""
-    count, total, *_ = (*(number(group or "") for group in found.groups()), None, None)
+    count, total, *_ = (*(number(group or "") for group in found.groups), None, None)
     if count is None:
-        return parse(found.string, now)
+        return parse(found.line, now)
     return Report("count", seq=count, total=total)
 
 
@@ -92,13 +93,15 @@ def _what_it_says(fields: dict[str, Any], now: float) -> Report:
     text = str(fields.get("milestone") or "")
     if error := fields.get("error"):
         if fields.get("seq") is None and not text:
-            return failure(str(error), now)
+            return failure(str(error))
         # A status object often keeps its last error while the count goes on rising.
         return _what_it_says(fields | {"error": None}, now)._replace(error=str(error))
     if fields.get("seq") is not None:
         if (count := number(str(fields["seq"]))) is None:
             raise ValueError("seq is not a count")
-        return Report("count", text, gist(text, now), count, number(str(fields.get("total"))))
+        return Report(
+            "count", text, same_report(text, now), count, number(str(fields.get("total")))
+        )
     if text:
         return milestone(text, now)
     # A status file in the job's own terms: any value but a time may be its news.

@@ -1,12 +1,11 @@
 """Follows the files in which a run shows its progress, from one look to the next."""
 
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from pulse.base import units
+from pulse.base import matching, units
 from pulse.base.workspace import shown
 from pulse.runs.records import Record, Run
 from pulse.runs.spec import Spec
@@ -30,7 +29,7 @@ class Tracker:
     ) -> None:
         stored = stored or {}
         self._run, self._spec, self._started = run, spec, started
-        self._pattern = re.compile(spec.progress_match) if spec.progress_match else None
+        self._pattern = spec.progress_match
         self._tally = ProgressHistory(stored.get("tally"))
         self._cursors = {
             name: Cursor(*map(int, cursor)) for name, cursor in stored.get("cursors", {}).items()
@@ -119,7 +118,7 @@ class Tracker:
             self._counted.add(name)
         return news._replace(lines=lines[counted_before:], unfinished=unfinished)
 
-    def _hear_file(self, news: News, at: float, pattern: re.Pattern[str] | None = None) -> None:
+    def _hear_file(self, news: News, at: float, pattern: str | None = None) -> None:
         if news.whole and news.lines[:1] == ["{"]:  # One JSON object, laid out for people.
             news = news._replace(lines=["".join([*news.lines, news.unfinished])], unfinished="")
         for report in self._reports(news, at, pattern, reports.parse):
@@ -133,7 +132,7 @@ class Tracker:
             self._update(stranger="", retry_at=report.retry_at or self._progress.retry_at)
             self._hear(report, at)
             if report.error:
-                self._hear(reports.failure(report.error, at), at)
+                self._hear(reports.failure(report.error), at)
 
     def _hear_named_file(self, news: News, at: float) -> None:
         # Unlike the run's own file, this one may hold what an earlier run wrote.
@@ -154,21 +153,30 @@ class Tracker:
         self,
         news: News,
         at: float,
-        pattern: re.Pattern[str] | None,
+        pattern: str | None,
         parse: Callable[[str, float], Report],
     ) -> list[Report]:
         def read(lines: list[str]) -> list[Report]:
-            wanted = list(filter(pattern.search if pattern else str.strip, lines))
+            wanted = [_cut(line) for line in lines if line.strip()] if pattern else lines
+            found = {each.line: each for each in self._search(pattern, wanted)} if pattern else {}
+            wanted = list(filter(found.get if pattern else str.strip, wanted))
             chosen = sample(wanted)
             if news.skipped or len(chosen) < len(wanted):
                 self._doubt("more was written than one look reads, so some lines went unseen")
             if pattern:
-                return [reports.matched(m, at) for m in map(pattern.search, map(_cut, chosen)) if m]
+                return [reports.matched(found[line], at) for line in chosen]
             return [parse(_cut(line), at) for line in chosen]
 
         # Half a line may be news, but must never count against the job: "4" may become "42".
         unfinished = read([news.unfinished]) if news.unfinished else []
         return read(news.lines) + list(filter(self._tally.is_news, unfinished))
+
+    def _search(self, pattern: str, lines: list[str]) -> list[matching.Match]:
+        try:
+            return list(matching.matches(pattern, lines))
+        except (matching.TooSlow, OSError):
+            self._update(unknown="--progress-match is too slow on some lines; simplify it")
+            return []
 
     def _hear(self, report: Report, at: float) -> None:
         if not self._tally.hear(report):

@@ -2,6 +2,7 @@
 
 import re
 
+from pulse.base import matching
 from pulse.fleet.workers.messages import is_echo
 from pulse_io.text import one_line
 
@@ -52,5 +53,8 @@ def objection(rows: list[str], before_cursor: str) -> str:
 
 
 def says_done(lines: list[str], pattern: str) -> bool:
-    own = (line[:2000] for line in last_lines(lines) if not is_echo(line))
-    return any(re.search(pattern, line) for line in own)
+    own = [line[:2000] for line in last_lines(lines) if not is_echo(line)]
+    try:
+        return any(matching.matches(pattern, own))
+    except matching.TooSlow:
+        return False

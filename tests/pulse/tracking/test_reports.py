@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulse.base.sameness import gist
+from pulse.base.sameness import same_report
 from pulse.tracking.progress_history import ProgressHistory
 from pulse.tracking.reports import parse
 
@@ -76,12 +76,12 @@ def test_retry_after_is_a_wait_or_a_time(after):
     ],
 )
 def test_lines_that_differ_only_in_times_and_retries_are_the_same(template):
-    assert gist(template.format(3), NOW) == gist(template.format(4), NOW)
+    assert same_report(template.format(3), NOW) == same_report(template.format(4), NOW)
 
 
 @pytest.mark.parametrize("frames", [["| go", "/ go", "- go"], ["⠋ go", "⠙ go"], ["go.", "go..."]])
 def test_a_spinner_is_no_news(frames):
-    assert len({gist(frame, NOW) for frame in frames}) == 1
+    assert len({same_report(frame, NOW) for frame in frames}) == 1
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_a_spinner_is_no_news(frames):
     ],
 )
 def test_real_news_survives(template):
-    assert gist(template.format(3), NOW) != gist(template.format(4), NOW)
+    assert same_report(template.format(3), NOW) != same_report(template.format(4), NOW)
 
 
 def heard(lines):
