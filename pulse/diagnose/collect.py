@@ -1,15 +1,14 @@
 """Collect evidence against a deadline. Any read of a process can block; none may hang pulse."""
 
-import os
-import threading
 import time
 from collections.abc import Callable, Iterator
 
+from pulse.base.threads import BackgroundCall
 from pulse.diagnose.activity import Sample
-from pulse.diagnose.context import Diagnosis, RunContext
-from pulse.diagnose.hung_tests import PYTEST_VARIABLE, hung_test, is_go_test
-from pulse.diagnose.tree import SampleTree, is_python
-from pulse.diagnose.verdict import Verdict, decide, unknown
+from pulse.diagnose.context import Diagnosis, RunContext, unknown
+from pulse.diagnose.runtimes import announced_test, runtime_of
+from pulse.diagnose.tree import SampleTree
+from pulse.diagnose.verdict import Verdict, decide
 from pulse.platform.evidence import reader
 from pulse_io.text import one_line
 
@@ -19,6 +18,8 @@ _SAMPLES = 4
 #: Of the time allowed, the part spent sampling. The rest is for the test's name and the stack.
 _SAMPLING_SHARE = 0.45
 _LONGEST_SAMPLING_S = 0.45
+#: Enough for a worker on every processor, under pytest-xdist.
+_MOST_INSPECTED = 64
 
 
 def diagnose(members: Members, context: RunContext, within: float = 0.4) -> Diagnosis:
@@ -28,23 +29,13 @@ def diagnose(members: Members, context: RunContext, within: float = 0.4) -> Diag
 
 def investigate(members: Members, context: RunContext, within: float) -> Verdict:
     deadline = time.monotonic() + within
-    verdicts = [unknown("the processes could not be read in time")]
-
-    def work() -> None:
-        try:
-            for verdict in _ever_better(members, context, deadline):
-                verdicts.append(verdict)
-        except Exception as error:  # A fault in explaining a run must not become the run's.
-            if len(verdicts) == 1:
-                verdicts.append(unknown(one_line(f"reading the processes failed: {error!r}")))
-
-    worker = threading.Thread(target=work, name="pulse-evidence", daemon=True)
-    try:
-        worker.start()
-    except RuntimeError:  # A runaway command can use up every process and thread allowed.
-        return unknown("no thread could be started to read the processes")
-    worker.join(within)
-    return verdicts[-1]
+    verdicts: list[Verdict] = []
+    call = BackgroundCall(lambda: verdicts.extend(_ever_better(members, context, deadline)))
+    call.value(within)
+    if verdicts:
+        return verdicts[-1]
+    why = f"failed: {call.error!r}" if call.error else "did not finish in time"
+    return Verdict(unknown(one_line(f"reading the processes {why}")), SampleTree(()))
 
 
 def _ever_better(members: Members, context: RunContext, deadline: float) -> Iterator[Verdict]:
@@ -64,38 +55,36 @@ def _ever_better(members: Members, context: RunContext, deadline: float) -> Iter
 
 
 def _with_test(verdict: Verdict, samples: list[Sample], context: RunContext) -> Verdict:
-    suspects = [finding.process for finding in verdict.findings]
-    inherited = os.environ.get(PYTEST_VARIABLE)
-    test = hung_test(suspects, verdict.tree, context, reader.live_variable, inherited)
-    if test and test.host and suspects[0] in verdict.tree.ancestors(test.host):
-        # What was blamed is only the controller, waiting for the worker that has the test.
-        verdict = decide(samples, context, worker=test.host)
+    tree, (culprit, *others) = verdict.tree, (finding.process for finding in verdict.findings)
+    nearest = [culprit, *tree.ancestors(culprit), *others[:_MOST_INSPECTED]]
+    test = announced_test(context.last_line)
+    for host in nearest:
+        if named := runtime_of(host).test(host, tree, context):
+            test = named
+            if culprit in tree.ancestors(host):
+                # What was blamed is only the controller, waiting for the worker that has the test.
+                verdict = decide(samples, context, worker=host)
+            break
     diagnosis = verdict.diagnosis.copy()
     if test:
-        diagnosis["test"] = one_line(test.name, 300)
+        diagnosis["test"] = one_line(test, 300)
         if diagnosis["cause"] == "server":  # `pulse start` is no place for a test suite.
             diagnosis["advice"] = "have the test stop its server, or give it a client"
-    elif any(map(is_go_test, suspects)):
-        diagnosis["advice"] = "to learn which test it is, run that one package with `go test -v`"
+    elif advice := max(runtime_of(process).unnamed_advice for process in nearest):
+        diagnosis["advice"] = advice
     return verdict._replace(diagnosis=diagnosis)
 
 
 def _with_stack(verdict: Verdict, deadline: float) -> Verdict:
-    culprit = verdict.findings[0].process
-    family = (culprit, *verdict.tree.ancestors(culprit))
+    culprit, diagnosis = verdict.findings[0].process, verdict.diagnosis.copy()
     # A test that waits for another program is best explained by the test's own stack.
-    candidates = family if verdict.diagnosis["test"] else family[:1]
-    python = next(filter(is_python, candidates), None)
-    if not python:
-        return verdict
-    from pulse.diagnose import stacks
-
-    diagnosis = verdict.diagnosis.copy()
-    if py_spy := stacks.py_spy():
-        # It has to be gone by the deadline, or the supervisor would count it among the tree.
-        within = deadline - time.monotonic() - 0.02
-        diagnosis["stack"] = stacks.python_stack(py_spy, python.pid, within) if within > 0 else []
-    else:
-        hint = "no Python stack: that needs pulse-runtime-guard[stacks]"
-        diagnosis["evidence"] = [*diagnosis["evidence"], hint]
+    for process in (culprit, *(verdict.tree.ancestors(culprit) if diagnosis["test"] else ())):
+        if read := runtime_of(process).stack:
+            # It has to be gone by the deadline, or the supervisor would count it among the tree.
+            stack = read(process.pid, deadline - time.monotonic() - 0.02)
+            diagnosis["stack"] = stack or []
+            if stack is None:
+                hint = "no Python stack: that needs pulse-runtime-guard[stacks]"
+                diagnosis["evidence"] = [*diagnosis["evidence"], hint]
+            break
     return verdict._replace(diagnosis=diagnosis)

@@ -59,3 +59,17 @@ class Diagnosis(TypedDict):
     test: str | None
     #: The culprit's Python stack, innermost call first.
     stack: list[str]
+
+
+def unknown(missing: str) -> Diagnosis:
+    return Diagnosis(
+        cause="unknown",
+        pid=None,
+        command=None,
+        summary=f"unknown: {missing}",
+        evidence=[f"missing: {missing}"],
+        advice="run it again, and ask `pulse why last` while it hangs",
+        working=None,
+        test=None,
+        stack=[],
+    )

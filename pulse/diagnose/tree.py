@@ -53,10 +53,6 @@ def program(process: ProcessSample) -> str:
     return os.path.basename(word) or process.name
 
 
-def is_python(process: ProcessSample) -> bool:
-    return program(process).lower().startswith(("python", "pypy", "pytest"))
-
-
 def name(process: ProcessSample) -> str:
     """`less`, or `python3 migrate.py`, since an interpreter's own name says little."""
     words = [program(process)]

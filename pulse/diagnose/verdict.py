@@ -7,7 +7,7 @@ from pulse.diagnose import wording
 from pulse.diagnose.activity import Activity, Sample, at_rest, measure
 from pulse.diagnose.advice import advise
 from pulse.diagnose.causes import Finding, Reason, findings
-from pulse.diagnose.context import Diagnosis, RunContext
+from pulse.diagnose.context import Diagnosis, RunContext, unknown
 from pulse.diagnose.tree import SampleTree, command
 from pulse.platform.evidence.model import ProcessSample, Thread
 
@@ -29,7 +29,7 @@ def decide(
     busy = [p for p in samples[-1].tree if activity.get(p.pid, Activity()).busy]
     tree = SampleTree([*at_rest(samples), *busy, *([_off_duty(worker)] if worker else [])])
     if not (found := findings(tree, activity, context)):
-        return unknown("no process was left to inspect")
+        return Verdict(unknown("no process was left to inspect"), tree)
     if worker:
         its_own = {worker.pid, *(process.pid for process in tree.below(worker))}
         found.sort(key=lambda finding: finding.process.pid not in its_own)
@@ -57,18 +57,3 @@ def _off_duty(worker: ProcessSample) -> ProcessSample:
         return thread.id != worker.pid and any(worker.parent in t.peers for t in thread.targets)
 
     return worker._replace(threads=tuple(t for t in worker.threads if not takes_orders(t)))
-
-
-def unknown(missing: str) -> Verdict:
-    diagnosis = Diagnosis(
-        cause="unknown",
-        pid=None,
-        command=None,
-        summary=f"unknown: {missing}",
-        evidence=[f"missing: {missing}"],
-        advice="read the end of its output",
-        working=None,
-        test=None,
-        stack=[],
-    )
-    return Verdict(diagnosis, SampleTree(()))

@@ -42,7 +42,7 @@ class EarlyDiagnosis:
 
     def _begin(self, now: float) -> BackgroundCall[Diagnosis]:
         def gather() -> Diagnosis:
-            from pulse.diagnose import diagnose
+            from pulse.diagnose.collect import diagnose
 
             return diagnose(self._pids, self._context(), _GATHERING_S)
 

@@ -126,7 +126,7 @@ class Gauges:
         return resident if len(members) == 1 else int(resident * min(self._fair_share, 1))
 
     def _stuck_meter(self) -> Callable[[], float]:
-        from pulse.diagnose import StuckDetector
+        from pulse.diagnose.stuck import StuckDetector
 
         detector = StuckDetector()
         return lambda: detector.observe(self.pids, self._context(), self._clock())

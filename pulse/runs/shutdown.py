@@ -73,10 +73,10 @@ class Shutdown:
 
     def _interrupt_pytest(self, deadline: float) -> None:
         """pytest tears its fixtures down and writes its report on INT, and on TERM does neither."""
-        from pulse.diagnose import pytest_processes
+        from pulse.diagnose.runtimes import stop_signal
 
         members = self._members()
-        runners = set(pytest_processes([member.pid for member in members]))
+        runners = {m.pid for m in members if stop_signal(processes.command_line(m.pid)) == "INT"}
         if not runners:
             return
         theirs = processes.with_descendants((m for m in members if m.pid in runners), members)

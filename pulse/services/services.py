@@ -189,7 +189,7 @@ def _observe(run: Run, record: Record, criteria: Criteria, progress: ShowStatus 
 
 
 def _diagnose(run: Run, record: Record) -> Diagnosis:
-    from pulse.diagnose import diagnose
+    from pulse.diagnose.collect import diagnose
 
     spec = record.spec
     context = RunContext(

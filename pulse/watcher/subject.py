@@ -122,7 +122,7 @@ class RunSubject:
         return self.may_have_ended() and not supervised
 
     def diagnose(self) -> Diagnosis | None:
-        from pulse.diagnose import diagnose
+        from pulse.diagnose.collect import diagnose
 
         if not (record := self._record):
             return None

@@ -11,7 +11,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 import diagnosis_zoo as zoo
 from harness import PULSE, eventually
 
-from pulse.diagnose import RunContext, StuckDetector, diagnose
+from pulse.diagnose import RunContext
+from pulse.diagnose.collect import diagnose
+from pulse.diagnose.stuck import StuckDetector
 
 TREE = ["sh", "-c", "for i in $(seq 100); do sleep 60 | cat & done; wait"]
 

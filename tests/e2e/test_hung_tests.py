@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 from harness import eventually
 
-from pulse.diagnose.stacks import py_spy
+from pulse.diagnose.runtimes.python import py_spy
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the evidence comes from /proc")
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]

@@ -88,7 +88,7 @@ class Worker(ABC):
         return self.may_have_ended()
 
     def diagnose(self) -> Diagnosis | None:
-        from pulse.diagnose import diagnose
+        from pulse.diagnose.collect import diagnose
 
         context = RunContext(
             processes.command_line(self.root.pid), self.cwd, self.screen, attended=True

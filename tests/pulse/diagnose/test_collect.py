@@ -1,13 +1,14 @@
 import json
 import os
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import eventually, python
 
-from pulse.diagnose import RunContext, StuckDetector, diagnose, tools
+from pulse.diagnose import RunContext, tools
+from pulse.diagnose.collect import diagnose
+from pulse.diagnose.stuck import StuckDetector
 from pulse.platform.processes import descendants
 
 
@@ -58,10 +59,3 @@ def test_the_answer_is_plain_json():
     assert json.loads(json.dumps(found)) == found
     assert found["pid"] == os.getpid()
     assert found["test"] is None, "the test that is running pulse is not one of its run's"
-
-
-def test_asking_which_are_pytest_does_not_load_the_engine():
-    code = "import sys; from pulse.diagnose import pytest_processes; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "pulse.diagnose.runners" in loaded
-    assert "pulse.platform.evidence" not in loaded

@@ -2,8 +2,9 @@
 
 import pytest
 
-from pulse.diagnose import RunContext, StuckDetector, drawing
+from pulse.diagnose import RunContext, drawing
 from pulse.diagnose.activity import Sample
+from pulse.diagnose.stuck import StuckDetector
 from pulse.diagnose.tree import SampleTree
 from pulse.diagnose.verdict import decide
 from pulse.platform.evidence.model import ProcessSample, Target, Thread

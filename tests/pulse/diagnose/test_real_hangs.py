@@ -9,7 +9,10 @@ import diagnosis_zoo as zoo
 import pytest
 from harness import eventually
 
-from pulse.diagnose import RunContext, StuckDetector, diagnose, stacks
+from pulse.diagnose import RunContext
+from pulse.diagnose.collect import diagnose
+from pulse.diagnose.runtimes import python
+from pulse.diagnose.stuck import StuckDetector
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the evidence comes from /proc")
 CASES = {case.id: case for case in zoo.load()}
@@ -23,7 +26,7 @@ def programs(tmp_path_factory):
 @pytest.fixture
 def hang(project, programs, monkeypatch, request):
     """Start a case, wait until its diagnosis is the expected one, and return its members."""
-    monkeypatch.setattr(stacks, "py_spy", lambda: None)  # It would be most of the cost.
+    monkeypatch.setattr(python, "py_spy", lambda: None)  # It would be most of the cost.
 
     stack = ExitStack()
     request.addfinalizer(stack.close)

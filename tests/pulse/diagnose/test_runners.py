@@ -1,8 +1,9 @@
 import pytest
 
-from pulse.diagnose.hung_tests import announced_test, go_test
-from pulse.diagnose.runners import is_pytest
-from pulse.diagnose.stacks import stack_lines
+from pulse.diagnose.runtimes import announced_test
+from pulse.diagnose.runtimes.go import go_test
+from pulse.diagnose.runtimes.pytest import is_pytest
+from pulse.diagnose.runtimes.python import stack_lines
 
 
 @pytest.mark.parametrize(

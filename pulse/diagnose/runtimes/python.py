@@ -1,4 +1,4 @@
-"""A Python process's stack, through py-spy, which the `stacks` extra installs."""
+"""Python. Its stack comes through py-spy, which the `stacks` extra installs."""
 
 import json
 import os
@@ -7,7 +7,10 @@ import shutil
 import sys
 from typing import Any
 
+from pulse.diagnose.runtimes import pytest
+from pulse.diagnose.runtimes.model import Runtime
 from pulse.diagnose.tools import output_of
+from pulse.diagnose.tree import program
 from pulse_io.text import one_line
 
 _MOST_THREADS, _MOST_FRAMES = 4, 12
@@ -21,12 +24,14 @@ def py_spy() -> str | None:
     return shutil.which("py-spy", path=os.pathsep.join(filter(os.path.isabs, folders)))
 
 
-def python_stack(program: str, pid: int, within: float) -> list[str]:
+def _stack(pid: int, within: float) -> list[str] | None:
     """Empty if py-spy is refused or is too slow."""
+    if not (tool := py_spy()):
+        return None
     # Without --nonblocking it would stop the process while it reads.
-    words = [program, "dump", "--nonblocking", "--json", "--pid", str(pid)]
+    words = [tool, "dump", "--nonblocking", "--json", "--pid", str(pid)]
     try:
-        return stack_lines(json.loads(output_of(words, within)))
+        return stack_lines(json.loads(output_of(words, within))) if within > 0 else []
     except (ValueError, LookupError, TypeError):
         return []
 
@@ -51,3 +56,12 @@ def _telling(frames: list[dict[str, Any]]) -> list[dict[str, Any]]:
     own = next((n for n, path in enumerate(paths) if not re.search(_STANDARD_LIBRARY, path)), 0)
     runner = (n for n, path in enumerate(paths) if n > own and re.search(_TEST_RUNNER, path))
     return frames[max(own - 1, 0) : next(runner, None)]
+
+
+RUNTIME = Runtime(
+    matches=lambda process: program(process).lower().startswith(("python", "pypy", "pytest")),
+    test=lambda process, tree, context: pytest.current_test(process.pid),
+    stack=_stack,
+    # pytest tears its fixtures down and writes its report on INT, and on TERM does neither.
+    stop_signal=lambda argv: "INT" if pytest.is_pytest(argv) else None,
+)

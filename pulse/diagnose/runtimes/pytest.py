@@ -1,21 +1,25 @@
-"""Recognise pytest by its command line."""
+"""pytest: know it by its command line, and name its test."""
 
 import os
 from collections.abc import Sequence
 
-from pulse.platform.processes import command_line
+from pulse.platform.evidence import reader
 
+#: pytest keeps `node id (setup|call|teardown)` here, and a test's children inherit it.
+_VARIABLE = "PYTEST_CURRENT_TEST"
 _PYTEST = ("pytest", "py.test")
 _LAUNCHERS = ("python", "pypy", "coverage")
 _PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X", "--check-hash-based-pycs")
 
 
-def pytest_processes(pids: list[int]) -> list[int]:
-    """Those that are pytest itself, and not a `uv run` or a `sh -c` that started it."""
-    return [pid for pid in pids if is_pytest(command_line(pid))]
+def current_test(pid: int) -> str | None:
+    value = reader.live_variable(pid, _VARIABLE)
+    # The test that is running pulse is not one of its run's.
+    return value.removesuffix(" (call)") if value and value != os.environ.get(_VARIABLE) else None
 
 
 def is_pytest(argv: Sequence[str]) -> bool:
+    """Whether this is pytest itself, and not a `uv run` or a `sh -c` that started it."""
     program = _program(argv[0]) if argv else ""
     if not program.startswith(_LAUNCHERS):
         return program in _PYTEST
