@@ -6,13 +6,10 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from pulse.agents import RUN_FLAGS
-from pulse.agents.answers import SILENCE, Answer
-from pulse.agents.events import Event
-from pulse.agents.hosts import CLAUDE
+from pulse.agents.events import SILENCE, Answer, Event
 from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace, shown
 from pulse.runs.shell_line import usual_shell
-from pulse_io.quoting import Shell
 from pulse_io.text import plain
 
 if TYPE_CHECKING:
@@ -32,11 +29,11 @@ def of_command(event: Event, workspace: Workspace, *, wrap: bool) -> Answer:
 
     settings = Settings(workspace)
     options: dict[str, Any] = {
-        "shell": shell_of(event, settings),
+        "shell": event.host.shell(event) or usual_shell(settings),
         "tty": False,
         "cwd": os.getcwd(),
         **project_options(settings),
-        **within(event.patience),
+        **within(event.host.patience(event)),
     }
     report = guard.check(event.command, **options)
     if report.verdict == "OK":
@@ -55,7 +52,7 @@ def of_read(event: Event, workspace: Workspace) -> Answer:
     if not os.path.isfile(event.whole_file):
         return SILENCE
     settings = Settings(workspace)
-    limits, shell = budgeting.limits(settings), shell_of(event, settings)
+    limits, shell = budgeting.limits(settings), event.host.shell(event) or usual_shell(settings)
     try:
         (item,) = budget.check(shown(event.whole_file), limits=limits, shell=shell).items
     except OSError:
@@ -76,12 +73,6 @@ def within(patience: float | None) -> dict[str, Any]:
         return {"run_flags": RUN_FLAGS, "max_timeout": int(patience - _WINDING_UP_S)}
     grace = _USUAL_GRACE_S * patience / (2 * _WINDING_UP_S)
     return {"run_flags": (*RUN_FLAGS, "--grace", f"{grace:.3f}"), "max_timeout": patience / 2}
-
-
-def shell_of(event: Event, settings: Settings) -> Shell:
-    if event.host is CLAUDE:
-        return "powershell" if event.tool == "PowerShell" else "bash"
-    return usual_shell(settings)
 
 
 def pulse_on_path() -> str | None:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pulse.agents.hosts import CURSOR, GEMINI, Host, Moment
+from pulse.agents.events import Moment
+from pulse.agents.hosts import Host
 from pulse.agents.jsontext import Document, Path
 
 _TIMEOUT_S = 10
@@ -20,13 +21,6 @@ class Entry(NamedTuple):
     path: Path
 
 
-def hook_command(host: Host, program: str, *, wrap: bool) -> str:
-    command = f"{program} hook {host.name}" + (" --wrap" if wrap else "")
-    # Gemini CLI denies the call on any exit above 1, such as the shell's 127 for a colleague
-    # who has no pulse. This reads the same in bash and in PowerShell.
-    return f"{command}; exit 0" if host is GEMINI else command
-
-
 def check(host: Host, settings: Any) -> None:
     """Raises ValueError unless there is a place for hooks in these settings."""
     if not isinstance(settings, dict):
@@ -37,7 +31,7 @@ def check(host: Host, settings: Any) -> None:
     for event in host.events:
         if not isinstance(hooks.get(event, []), list):
             raise ValueError(f'"hooks.{event}" should be a list, in [ ]')
-    if host is CURSOR and settings.get("version", 1) != 1:
+    if "version" in host.frame and settings.get("version", 1) != 1:
         raise ValueError(f"it has version {settings['version']!r}, and pulse knows only 1")
 
 
@@ -53,33 +47,28 @@ def entries(document: Document) -> Iterator[Entry]:
 
 def connect(document: Document, host: Host, command: str) -> None:
     """Leave exactly one entry for each event. One that is there keeps its place and its timeout."""
-    if host is CURSOR and "version" not in document.value:
-        document.add((), 1, key="version")
-    if "hooks" not in document.value:
-        document.add((), {}, key="hooks")
+    for key in (*host.frame, "hooks"):
+        if key not in document.value:
+            document.add((), host.frame.get(key, {}), key=key)
     for event, moment in host.events.items():
         matcher = _matcher(host, moment)
         present = [entry for entry in entries(document) if entry.event == event]
         kept = next((entry for entry in present if (entry.matcher or None) == matcher), None)
+        entry = host.hook_entry({"matcher": matcher} if matcher else {}, command, _TIMEOUT_S)
         if kept and kept.command != command:
             document.replace((*kept.path, "command"), command)
         if not kept and event in document.value["hooks"]:
-            document.add(("hooks", event), _group(host, matcher, command))
+            document.add(("hooks", event), entry)
         elif not kept:
-            document.add(("hooks",), [_group(host, matcher, command)], key=event)
+            document.add(("hooks",), [entry], key=event)
         _remove(document, [entry for entry in present if entry is not kept])
 
 
 def disconnect(document: Document, host: Host) -> None:
     present = list(entries(document))
     _remove(document, present)
-    if present and host is not CURSOR and not document.value["hooks"]:
+    if present and "hooks" not in host.frame and not document.value["hooks"]:
         document.remove(("hooks",))
-
-
-def is_bare(document: Document) -> bool:
-    """Whether nothing is left that anybody wrote."""
-    return document.strict and document.value in ({}, {"version": 1, "hooks": {}})
 
 
 def _remove(document: Document, unwanted: list[Entry]) -> None:
@@ -97,14 +86,6 @@ def _matcher(host: Host, moment: Moment) -> str | None:
     # A read is looked at once, at the moment when the model can be told about it.
     reads = moment == ("before" if host.early_notes else "after")
     return "|".join(host.shell_tools + (host.read_tools if reads else ()))
-
-
-def _group(host: Host, matcher: str | None, command: str) -> dict[str, object]:
-    chosen = {"matcher": matcher} if matcher else {}
-    if host is CURSOR:
-        return {"command": command, **chosen, "timeout": _TIMEOUT_S}
-    timeout = _TIMEOUT_S * (1000 if host is GEMINI else 1)
-    return {**chosen, "hooks": [{"type": "command", "command": command, "timeout": timeout}]}
 
 
 def _objects(items: object) -> list[tuple[int, dict[str, Any]]]:

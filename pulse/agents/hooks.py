@@ -7,9 +7,8 @@ import json
 import os
 from contextlib import suppress
 
-from pulse.agents.answers import SILENCE, Answer, spoken
-from pulse.agents.events import Event, Payload
-from pulse.agents.hosts import CLAUDE, CURSOR, Host
+from pulse.agents.events import SILENCE, Answer, Event, Payload
+from pulse.agents.hosts import Host, speaker
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
 from pulse_io.files import read_text
@@ -27,20 +26,15 @@ def parse(data: bytes) -> object:
         raise PulseError(f"stdin is not a JSON event ({error})") from None
 
 
-def speaker(installed_for: Host, payload: object) -> Host:
-    """Who is calling. Cursor also runs the hooks in Claude Code's settings, in its own words."""
-    borrowed = installed_for is CLAUDE and isinstance(payload, dict) and "cursor_version" in payload
-    return CURSOR if borrowed else installed_for
-
-
 def respond(installed_for: Host, payload: object, *, wrap: bool = False) -> Payload:
     """The host's JSON, empty for no opinion. This moves the process to the event's folder."""
-    event = Event.read(speaker(installed_for, payload), payload)
-    if not event or (event.host is not installed_for and _cursor_has_its_own(event)):
+    event = speaker(installed_for, payload).read(payload) if isinstance(payload, dict) else None
+    if not event or (event.host is not installed_for and _has_its_own(event)):
         return {}
     with suppress(OSError):  # A command in a folder that is gone will fail by itself.
         os.chdir(event.cwd)
-    return spoken(event, _answer(event, Workspace.find(), wrap and event.may_rewrite))
+    answer = _answer(event, Workspace.find(), wrap and event.may_rewrite)
+    return {} if answer == SILENCE else event.host.reply(event, answer)
 
 
 def _answer(event: Event, workspace: Workspace, wrap: bool) -> Answer:
@@ -67,9 +61,9 @@ def _vetted(event: Event, workspace: Workspace, wrap: bool) -> Answer:
     return before_tool.of_read(event, workspace) if event.whole_file else SILENCE
 
 
-def _cursor_has_its_own(event: Event) -> bool:
+def _has_its_own(event: Event) -> bool:
     for project in (event.project or None, None):
         with suppress(OSError):
-            if " hook cursor" in read_text(CURSOR.settings(project), limit=1 << 20):
+            if f" hook {event.host.name}" in read_text(event.host.settings(project), limit=1 << 20):
                 return True
     return False

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pulse.agents import hook_entries
 from pulse.agents.before_tool import pulse_on_path
-from pulse.agents.hosts import CLAUDE, CODEX, HOSTS, Host
+from pulse.agents.hosts import HOSTS, Host
 from pulse.agents.jsontext import Document
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace, shown
@@ -62,10 +62,7 @@ class Site(NamedTuple):
 
     @property
     def skill(self) -> str:
-        folder = os.path.join(self.project or os.path.expanduser("~"), self.host.skills)
-        if self.host is CLAUDE:
-            folder = self.host.folder(self.project)
-        return os.path.join(folder, "skills", "pulse", "SKILL.md")
+        return os.path.join(self.host.skills(self.project), "pulse", "SKILL.md")
 
     def link_on_the_way(self, path: str) -> str | None:
         """A clone can bring links to any of the user's files. Their own dotfiles may be links."""
@@ -79,6 +76,7 @@ class Site(NamedTuple):
 class _SettingsFile:
     def __init__(self, site: Site) -> None:
         self._path, self._old = site.settings, _bytes_of(site.settings)
+        self._frame = site.host.frame
         data = self._old or b""
         self._encoding, skip = sniff(data)
         self._mark = data[:skip]
@@ -94,7 +92,8 @@ class _SettingsFile:
     def change(self) -> Change:
         if self.document.text == self._as_read:
             return Change(self._path, self._old, self._old)
-        if hook_entries.is_bare(self.document) and not os.path.islink(self._path):
+        bare = self.document.strict and self.document.value in ({}, self._frame)
+        if bare and not os.path.islink(self._path):
             return Change(self._path, self._old, None)
         new = self._mark + self.document.text.encode(self._encoding, self._errors)
         return Change(self._path, self._old, new)
@@ -102,13 +101,12 @@ class _SettingsFile:
 
 def plan_install(site: Site, *, wrap: bool) -> Plan:
     host, file = site.host, _SettingsFile(site)
-    hook_entries.connect(
-        file.document, host, hook_entries.hook_command(host, _program(), wrap=wrap)
-    )
+    command = f"{_program()} hook {host.name}" + (" --wrap" if wrap else "")
+    hook_entries.connect(file.document, host, host.hook_line(command))
     plan = _with_skill(site, _unless_linked(site, file.change()), _bytes_of(_SKILL))
     if not pulse_on_path():
         plan.notes.append("`pulse` is not on PATH, so the agent cannot run what the hook suggests")
-    if host in (CLAUDE, CODEX) and not file.document.strict:
+    if not (host.reads_comments or file.document.strict):
         plan.notes.append(f"{host.title} may not read a file with comments or trailing commas")
     if file.document.value.get("disableAllHooks") is True:
         plan.notes.append('"disableAllHooks" is set there, so no hook will run')

@@ -1,8 +1,7 @@
 """What an agent is told when its work begins, and when it is about to stop."""
 
 from pulse.agents import said_once
-from pulse.agents.answers import SILENCE, Answer
-from pulse.agents.events import Event
+from pulse.agents.events import SILENCE, Answer, Event
 from pulse.base.workspace import Workspace
 from pulse.runs import records
 from pulse_io.text import one_line, plain
@@ -22,7 +21,7 @@ def on_start(_event: Event, workspace: Workspace) -> Answer:
 
 
 def on_stop(event: Event, workspace: Workspace) -> Answer:
-    if not event.may_go_on:
+    if not event.host.may_go_on(event):
         return SILENCE
     services = {
         run.id: record.spec.text

@@ -62,9 +62,8 @@ class Install(Edit):
     wrap: bool = flag("Have the hook put known builds and tests under `pulse run` by itself.")
 
     def execute(self) -> int:
-        trust = ", and trust the new hooks with /hooks" if self.host is hosts.CODEX else ""
         plan = installation.plan_install(self.site, wrap=self.wrap)
-        return self.conclude(plan, f"restart {self.host.title}{trust}")
+        return self.conclude(plan, f"restart {self.host.title}{self.host.also_to_do}")
 
 
 class Uninstall(Edit):

@@ -25,14 +25,13 @@ class Hook(Command):
         speaker, reply = self.host, {}
         try:
             payload = hooks.parse(_standard_input())
-            speaker = hooks.speaker(self.host, payload)
+            speaker = hosts.speaker(self.host, payload)
             reply = hooks.respond(self.host, payload, wrap=self.wrap)
         except Exception as error:
             if os.environ.get("PULSE_DEBUG"):
                 raise
             output.say(f"the hook did nothing: {_described(error)}")
-        # Cursor counts no output as a failure, and some versions then block the command.
-        if reply or self.json or speaker is hosts.CURSOR:
+        if reply or self.json or speaker.needs_reply:
             output.emit(reply)
         return 0
 

@@ -1,0 +1,102 @@
+"""What most hosts do. They copied Claude Code's hooks, and each file here holds the differences."""
+
+import os
+import re
+
+from pulse.agents.events import Answer, Event, Moment, Outcome, Payload, positive, text_of
+from pulse_io.quoting import Shell
+
+
+class Host:
+    name: str
+    title: str
+    events: dict[str, Moment]
+    shell_tools: tuple[str, ...] = ("Bash",)
+    read_tools: tuple[str, ...] = ()
+    #: Whether its model sees a note given before a tool runs. If not, notes follow the result.
+    early_notes = True
+    #: Whether it needs `{}` to know that a hook has no opinion.
+    needs_reply = False
+    #: The name of another host, whose hooks it runs too.
+    borrows = ""
+
+    #: Its settings are in `.<name>/<file>`, in a project or at home.
+    file = "settings.json"
+    #: A variable that moves the folder of the user's own settings.
+    moved_by = ""
+    #: What a settings file holds before any hook is in it.
+    frame: Payload = {}
+    reads_comments = False
+    #: What the user must do after a restart, before the hooks run.
+    also_to_do = ""
+
+    def folder(self, project: str | None) -> str:
+        """Where it looks for a project's settings, or with None for the user's."""
+        if not project and (moved := os.environ.get(self.moved_by)):
+            return os.path.abspath(moved)
+        return os.path.join(project or os.path.expanduser("~"), f".{self.name}")
+
+    def settings(self, project: str | None) -> str:
+        return os.path.join(self.folder(project), self.file)
+
+    def skills(self, project: str | None) -> str:
+        return os.path.join(project or os.path.expanduser("~"), ".agents", "skills")
+
+    def hook_line(self, command: str) -> str:
+        return command
+
+    def hook_entry(self, matcher: Payload, line: str, seconds: int) -> Payload:
+        return {**matcher, "hooks": [{"type": "command", "command": line, "timeout": seconds}]}
+
+    def sent(self, payload: Payload) -> bool:
+        """Whether this event, given to a borrowed hook, is one of its own."""
+        return False
+
+    def read(self, payload: Payload) -> Event | None:
+        """None for an event that pulse has no use for."""
+        name = text_of(payload, "hook_event_name")
+        return Event(self, name, self.events[name], payload) if name in self.events else None
+
+    def shell(self, event: Event) -> Shell | None:
+        """The language of the command. None for the user's usual one."""
+        return None
+
+    def patience(self, event: Event) -> float | None:
+        """How many seconds it gives the command, if that is known."""
+        asked = positive(event.arguments.get("timeout") or event.arguments.get("timeout_ms"))
+        return asked and asked / 1000
+
+    def may_go_on(self, event: Event) -> bool:
+        """Whether a stopping agent may be asked for more: not twice over, nor once aborted."""
+        return not event.payload.get("stop_hook_active")
+
+    def outcome(self, event: Event) -> Outcome | None:
+        """How the command ended. None if it has not, was interrupted, or the host does not say."""
+        payload = event.payload
+        if event.moment != "failed":
+            return self.outcome_in(payload.get("tool_response", payload.get("tool_output")))
+        if payload.get("is_interrupt") or payload.get("failure_type") == "permission_denied":
+            return None
+        text = text_of(payload, "error", "error_message")
+        coded = re.match(r"Exit code (\d{1,10})\b\n?", text)
+        return Outcome(int(coded[1]), text[coded.end() :]) if coded else Outcome(None, text)
+
+    def outcome_in(self, response: object) -> Outcome | None:
+        if not isinstance(response, dict):
+            return None
+        code = response.get("exitCode", response.get("exit_code"))
+        texts = (str(response[key]) for key in ("output", "stdout", "stderr") if response.get(key))
+        return Outcome(code, "\n".join(texts)) if isinstance(code, int) else None
+
+    def reply(self, event: Event, answer: Answer) -> Payload:
+        if answer.note:
+            return specific(event, additionalContext=answer.note)
+        if answer.command:
+            return specific(event, updatedInput=event.arguments | {"command": answer.command})
+        if event.moment == "stop":
+            return {"decision": "block", "reason": answer.objection}
+        return specific(event, permissionDecision="deny", permissionDecisionReason=answer.objection)
+
+
+def specific(event: Event, **fields: object) -> Payload:
+    return {"hookSpecificOutput": {"hookEventName": event.name, **fields}}
