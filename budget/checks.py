@@ -13,7 +13,7 @@ from pulse_io.quoting import Shell, quote
 _WORST_FIRST = ("BLOCK", "WARN", "OK")
 
 
-class Item(NamedTuple):
+class PathCheck(NamedTuple):
     path: str
     size: Size
     verdict: Verdict
@@ -47,7 +47,7 @@ class Check(NamedTuple):
     reason: str
     total: Size
     #: The worst first, and of those the largest.
-    items: list[Item]
+    items: list[PathCheck]
     limits: Limits
 
     @property
@@ -93,7 +93,7 @@ def check(
         size = scales.measure(path)
         verdict, reason = _judge(size, limits)
         advice = [] if verdict == "OK" else cheaper(path, size, shell)
-        items.append(Item(path, size, verdict, reason, advice))
+        items.append(PathCheck(path, size, verdict, reason, advice))
         total = total.plus(size)
     items.sort(key=lambda item: (_WORST_FIRST.index(item.verdict), -item.size.size_bytes))
     verdict, reason = limits.judge(total.text_bytes, total.lines, total.images)

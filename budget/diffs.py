@@ -12,7 +12,7 @@ _HUNK = r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@"
 _PATH_WIDTH = 160
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: str
     added: int
     removed: int
@@ -23,7 +23,7 @@ class DiffStat(NamedTuple):
     added: int
     removed: int
     #: The files with the most changed lines.
-    largest: list[Change]
+    largest: list[FileChange]
 
     def to_json(self) -> dict[str, object]:
         return {**self._asdict(), "largest": [change._asdict() for change in self.largest]}
@@ -62,7 +62,7 @@ def diff_stat(lines: Iterable[str], named: int) -> DiffStat:
         elif hunk := re.match(_HUNK, line):
             old, new, announced = int(hunk[1] or 1), int(hunk[2] or 1), False
             counts.setdefault(path, [0, 0])
-    changes = [Change(clip(name, _PATH_WIDTH), *n) for name, n in counts.items()]
+    changes = [FileChange(clip(name, _PATH_WIDTH), *n) for name, n in counts.items()]
     changes.sort(key=lambda change: -change.added - change.removed)
     totals = sum(c.added for c in changes), sum(c.removed for c in changes)
     return DiffStat(len(changes), *totals, changes[:named])

@@ -11,7 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from budget.reading import Entry
+from budget.reading import LogLine
 from budget.signs import WEIGHTS, Kind
 
 # Each of these is the share of strength that is left...
@@ -67,7 +67,7 @@ _QUOTED = 'The command "'
 Shares = Iterator[tuple[int, float]]
 
 
-def choose(entries: Sequence[Entry], count: int) -> list[Entry]:
+def choose(entries: Sequence[LogLine], count: int) -> list[LogLine]:
     """At most `count` of `entries`, the best first."""
     steps = _failed_steps([entry.text for entry in entries])
     # The line after a step is CI's own word on which command failed.
@@ -110,7 +110,7 @@ def _output(texts: Sequence[str], step: range) -> range:
     return range(start, stop)
 
 
-def _anchors(entries: Sequence[Entry], steps: Sequence[range]) -> Shares:
+def _anchors(entries: Sequence[LogLine], steps: Sequence[range]) -> Shares:
     standing = {
         index: share * _LATER_STEP ** min(order, 3)
         for order, step in enumerate(steps)
@@ -129,7 +129,7 @@ def _anchors(entries: Sequence[Entry], steps: Sequence[range]) -> Shares:
             yield index, WEIGHTS[entries[index].kind] * best * _REPEAT**repeat / crowd
 
 
-def _standing(entries: Sequence[Entry], step: range) -> Shares:
+def _standing(entries: Sequence[LogLine], step: range) -> Shares:
     """What its place in a step leaves of each sign."""
 
     def nearness(index: int) -> float:
@@ -148,7 +148,7 @@ def _standing(entries: Sequence[Entry], step: range) -> Shares:
             yield index, nearness(burst[-1]) * _LATER_SIGN ** min(order, 8)
 
 
-def _report(entries: Sequence[Entry], index: int) -> Shares:
+def _report(entries: Sequence[LogLine], index: int) -> Shares:
     """The lines around an anchor, each with the share of its strength that they get."""
     anchor = entries[index]
     after = range(index + 1, min(index + _REACH * 2, len(entries)))
@@ -168,7 +168,7 @@ def _report(entries: Sequence[Entry], index: int) -> Shares:
         yield from _own_frame(entries, before if traced else after)
 
 
-def _fading(entries: Sequence[Entry], anchor: Entry, nearby: range, fade: float) -> Shares:
+def _fading(entries: Sequence[LogLine], anchor: LogLine, nearby: range, fade: float) -> Shares:
     share, depth = 1.0, 1.0
     for near in nearby:
         entry = entries[near]
@@ -186,7 +186,7 @@ def _fading(entries: Sequence[Entry], anchor: Entry, nearby: range, fade: float)
             yield near, share
 
 
-def _heading(entries: Sequence[Entry], index: int) -> Shares:
+def _heading(entries: Sequence[LogLine], index: int) -> Shares:
     """The line that this one is indented under: a linter's file name, a test's suite."""
     if not entries[index].indent:
         return
@@ -197,7 +197,7 @@ def _heading(entries: Sequence[Entry], index: int) -> Shares:
             return
 
 
-def _own_frame(entries: Sequence[Entry], nearby: range) -> Shares:
+def _own_frame(entries: Sequence[LogLine], nearby: range) -> Shares:
     """The innermost call that is in the project's own code."""
     for near in nearby:
         entry = entries[near]
@@ -208,11 +208,11 @@ def _own_frame(entries: Sequence[Entry], nearby: range) -> Shares:
             return
 
 
-def _is_library(frame: Entry) -> bool:
+def _is_library(frame: LogLine) -> bool:
     return bool(_LIBRARY.search(frame.body))
 
 
-def _ending(entries: Sequence[Entry], step: range, reach: int) -> Shares:
+def _ending(entries: Sequence[LogLine], step: range, reach: int) -> Shares:
     explained = any(entries[index].kind in _FIRM for index in step)
     strength = _END_IF_EXPLAINED if explained else _END
     for index in reversed(step[-reach * 3 :]):
@@ -221,7 +221,7 @@ def _ending(entries: Sequence[Entry], step: range, reach: int) -> Shares:
         strength *= _END_FADE
 
 
-def _best(entries: Sequence[Entry], scores: Sequence[float], count: int) -> list[int]:
+def _best(entries: Sequence[LogLine], scores: Sequence[float], count: int) -> list[int]:
     """The highest scores, with exact repeats left out and near repeats held back."""
     floor = max(scores, default=0) * _FLOOR
     worthy = (index for index, score in enumerate(scores) if score > floor)

@@ -43,7 +43,7 @@ _RAISED = {
 }
 
 
-class Reading(NamedTuple):
+class LineSign(NamedTuple):
     kind: Kind
     #: Where in the line the sign is.
     at: int
@@ -51,13 +51,13 @@ class Reading(NamedTuple):
     indent: int
 
 
-def read(text: str) -> Reading:
+def read(text: str) -> LineSign:
     prefix = _PREFIX.match(text, 0, LONGEST)
     indent = prefix.end() if prefix else 0
     kind, at = _first_sign(text[indent : indent + LONGEST])
     if prefix and prefix["level"]:
         kind = _RAISED.get(kind, kind)
-    return Reading(kind, indent + at, indent)
+    return LineSign(kind, indent + at, indent)
 
 
 def _first_sign(text: str) -> tuple[Kind, int]:
@@ -74,7 +74,7 @@ def _first_sign(text: str) -> tuple[Kind, int]:
     return opening, 0
 
 
-class Entry(NamedTuple):
+class LogLine(NamedTuple):
     """A line that is not noise, with what is known about it."""
 
     number: int
@@ -93,7 +93,7 @@ class Entry(NamedTuple):
         return self.text[self.indent :]
 
 
-def interpret(lines: Iterable[Line], deadline: float = math.inf) -> list[Entry]:
+def interpret(lines: Iterable[Line], deadline: float = math.inf) -> list[LogLine]:
     """Any lines that there is no time to read by `deadline` can still be another's context."""
     pieces = [Line(number, text) for number, whole in lines for text in _pieces(whole)]
     entries = list(_entries(pieces, _readings([piece.text for piece in pieces], deadline)))
@@ -102,24 +102,24 @@ def interpret(lines: Iterable[Line], deadline: float = math.inf) -> list[Entry]:
     return entries
 
 
-def _readings(texts: list[str], deadline: float) -> dict[str, Reading]:
-    readings: dict[str, Reading] = {}
+def _readings(texts: list[str], deadline: float) -> dict[str, LineSign]:
+    readings: dict[str, LineSign] = {}
     # The likeliest come first, in case the time runs out.
     for text in sorted(dict.fromkeys(reversed(texts)), key=lambda text: not _CLUE.search(text)):
         if len(readings) < _ALWAYS_READ or time.monotonic() < deadline:
             readings[text] = read(text)
         else:
-            readings[text] = Reading(Kind.OTHER, 0, len(text) - len(text.lstrip()))
+            readings[text] = LineSign(Kind.OTHER, 0, len(text) - len(text.lstrip()))
     return readings
 
 
-def _entries(pieces: list[Line], readings: dict[str, Reading]) -> Iterator[Entry]:
+def _entries(pieces: list[Line], readings: dict[str, LineSign]) -> Iterator[LogLine]:
     previous = 0
     for number, text in pieces:
         kind, at, indent = readings[text]
         if kind is not Kind.NOISE:
             shape = _VARYING.sub("0", text[indent:LONGEST])
-            yield Entry(number, text, kind, at, indent, shape, abs(number - previous - 1))
+            yield LogLine(number, text, kind, at, indent, shape, abs(number - previous - 1))
             previous = number
 
 
@@ -136,7 +136,7 @@ def _pieces(text: str) -> Iterator[str]:
             yield "..." + text[start:stop] + "..." * (stop < len(text))
 
 
-def _asides(entries: list[Entry]) -> Iterator[tuple[int, Kind]]:
+def _asides(entries: list[LogLine]) -> Iterator[tuple[int, Kind]]:
     """What is indented under a warning or a test's `console.error` is only more of the same."""
     opener, kind = None, Kind.OTHER
     for index, entry in enumerate(entries):
@@ -154,7 +154,7 @@ def _asides(entries: list[Entry]) -> Iterator[tuple[int, Kind]]:
             opener = None
 
 
-def _survived(entries: list[Entry]) -> Iterator[tuple[int, Kind]]:
+def _survived(entries: list[LogLine]) -> Iterator[tuple[int, Kind]]:
     """Whatever a test printed on its way to passing did not fail the run."""
     began = None
     for index, entry in enumerate(entries):
@@ -167,7 +167,7 @@ def _survived(entries: list[Entry]) -> Iterator[tuple[int, Kind]]:
             began = None
 
 
-def _fatal_warnings(entries: list[Entry]) -> Iterator[tuple[int, Kind]]:
+def _fatal_warnings(entries: list[LogLine]) -> Iterator[tuple[int, Kind]]:
     """Where a tool says that it fails on warnings, the warnings just before are the errors."""
     for index, entry in enumerate(entries):
         if entry.kind is Kind.DIAGNOSTIC and _STRICT.search(entry.text):

@@ -16,7 +16,7 @@ MOST_LINES = 120
 _WIDTH = 500
 
 
-class Row(NamedTuple):
+class SliceLine(NamedTuple):
     number: int
     text: str
     match: bool
@@ -24,7 +24,7 @@ class Row(NamedTuple):
 
 
 class Slice(NamedTuple):
-    lines: list[Row]
+    lines: list[SliceLine]
     #: How many lines match, shown or not. None without a pattern.
     matches: int | None
     #: There were too many matches to show any.
@@ -92,7 +92,7 @@ def excerpt(
         del rows[0]  # Long lines before the first match must not crowd it out.
 
 
-def _resume_at(rows: list[Row], shown: int) -> int | None:
+def _resume_at(rows: list[SliceLine], shown: int) -> int | None:
     return rows[shown].number if shown < len(rows) else None
 
 
@@ -115,8 +115,8 @@ def _between(file: BinaryIO, first: int, last: int | None) -> Iterator[Line]:
                     yield line
 
 
-def _leading(lines: Iterable[Line]) -> list[Row]:
-    rows: list[Row] = []
+def _leading(lines: Iterable[Line]) -> list[SliceLine]:
+    rows: list[SliceLine] = []
     for line in lines:
         if not rows or rows[-1].number != line.number:
             rows.append(_row(line))
@@ -125,9 +125,9 @@ def _leading(lines: Iterable[Line]) -> list[Row]:
     return rows
 
 
-def _around(lines: Iterable[Line], pattern: re.Pattern[str]) -> tuple[list[Row], int]:
+def _around(lines: Iterable[Line], pattern: re.Pattern[str]) -> tuple[list[SliceLine], int]:
     """The first matches with their neighbours, and how many lines match in all."""
-    rows: dict[int, Row] = {}
+    rows: dict[int, SliceLine] = {}
     before: deque[Line] = deque(maxlen=CONTEXT)
     matches, latest = 0, -CONTEXT
     for line in lines:
@@ -147,6 +147,6 @@ def _around(lines: Iterable[Line], pattern: re.Pattern[str]) -> tuple[list[Row],
     return list(rows.values()), matches
 
 
-def _row(line: Line, found: re.Match[str] | None = None) -> Row:
+def _row(line: Line, found: re.Match[str] | None = None) -> SliceLine:
     text = clip(line.text, _WIDTH, found.start() if found else 0)
-    return Row(line.number, text, found is not None, text != line.text)
+    return SliceLine(line.number, text, found is not None, text != line.text)

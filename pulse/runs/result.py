@@ -20,6 +20,8 @@ Ending = Literal[
     "not-started",
     "lost",
 ]
+#: Where a time limit came from. `no-history` is `auto` with nothing to go by.
+TimeoutSource = Literal["given", "default", "history", "no-history"]
 
 #: The endings that a limit brings about, with their exit codes.
 LIMIT_CODES: dict[Ending | None, int] = {
@@ -91,8 +93,7 @@ class Result(JsonObject):
     signal: str | None = None
     duration_s: float = 0.0
     timeout_s: float | None = None
-    #: `given`, `default`, `history`, or `no-history` for `auto` with nothing to go by.
-    timeout_source: str | None = None
+    timeout_source: TimeoutSource | None = None
 
     #: None if the log could not be written.
     log: str | None = None

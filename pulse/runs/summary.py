@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pulse.base import units
 from pulse.base.workspace import shown
 from pulse.runs import excerpt, strikes
-from pulse.runs.result import Result
+from pulse.runs.result import Result, TimeoutSource
 from pulse_io.text import one_line, plain
 
 #: Off a terminal a summary may fill 8 KB, with the tail. A little is left for the headline.
@@ -50,7 +50,7 @@ def headline(result: Result) -> str:
     return words if result.ending is None else f"{words} (exit {result.exit_code})"
 
 
-def timeout_notice(seconds: float, source: str | None) -> str | None:
+def timeout_notice(seconds: float, source: TimeoutSource | None) -> str | None:
     """Which limit applies, where the user did not state it."""
     limit = units.show_duration(seconds)
     return {
