@@ -3,6 +3,7 @@
 `run` returns a failure. The waits raise one: the code after a wait assumes that it succeeded.
 """
 
+import inspect
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,11 +13,13 @@ from typing import Any, TypeVar
 from pulse.base import units, urls
 from pulse.base.addresses import Address
 from pulse.base.errors import PulseError, UsageError
+from pulse.base.params import Param
 from pulse.base.workspace import Workspace
 from pulse.executor.background import Background
 from pulse.probes import probes, waiting, web
 from pulse.probes.waiting import DEFAULT_TIMEOUT_S, Check, Readiness
 from pulse.runs import spec
+from pulse.runs.options import RUN_OPTIONS
 from pulse.runs.result import Result
 from pulse.services import services, startup
 from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
@@ -24,28 +27,33 @@ from pulse.services.startup import Startup
 from pulse_io.files import StrPath
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 #: A number, or text such as "db:5432".
 Port = int | str
 #: Seconds, or text such as "5m".
 Duration = float | str
 
 
+def _taking(rows: Mapping[str, Param]) -> Callable[[F], F]:
+    """Show a function's `**options` by name, in `help()` and to editors that ask."""
+
+    def named(function: F) -> F:
+        *own, _ = (signature := inspect.signature(function)).parameters.values()
+        kind = inspect.Parameter.KEYWORD_ONLY
+        more = [inspect.Parameter(key, kind, default=None) for key in rows]
+        vars(function)["__signature__"] = signature.replace(parameters=own + more)
+        return function
+
+    return named
+
+
+@_taking(RUN_OPTIONS)
 def run(
     command: Sequence[StrPath],
     *,
-    timeout: Duration | None = None,
-    idle: Duration | None = None,
-    stuck: Duration | None = None,
-    stall: Duration | None = None,
-    max_memory: int | str | None = None,
-    grace: Duration | None = None,
-    signal: str | int | None = None,
-    keep_background: bool = False,
-    pty: bool = False,
-    name: str | None = None,
-    tail: int | None = None,
     cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
+    **options: object,
 ) -> Result:
     """Run a command as `pulse run --json` does, and return that result.
 
@@ -54,9 +62,7 @@ def run(
     leaves the caller's signal handlers and children alone. If the caller is interrupted or
     killed, the command's tree is ended.
     """
-    limits = {"timeout": timeout, "idle": idle, "stuck": stuck, "stall": stall, "grace": grace}
-    given = checked(**limits, max_memory=max_memory, signal=signal, tail=tail, name=name)
-    given |= {"keep_background": keep_background, "pty": pty}
+    given = checked(**options)
     folder = os.path.abspath(cwd or os.getcwd())
     workspace = Workspace.find(folder)
     wanted = spec.make_spec(workspace, words(command), given, cwd=folder)
@@ -72,15 +78,9 @@ def words(command: Sequence[StrPath]) -> list[str]:
 
 def checked(**arguments: object) -> dict[str, Any]:
     """Put arguments named after fields of a spec through the parsers of their flags."""
-    parsers: dict[str, Callable[[str], Any]] = {**spec.SETTINGS, "name": spec.label}
-    values = {}
-    for key, value in arguments.items():
-        try:
-            if value is not None:
-                values[key] = parsers[key](f"{value:f}" if isinstance(value, float) else str(value))
-        except ValueError as error:
-            raise UsageError(f"{key}: {error}") from None
-    return values
+    if unknown := arguments.keys() - RUN_OPTIONS.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return {key: _value(key, RUN_OPTIONS[key], value) for key, value in arguments.items()}
 
 
 def wait_port(*ports: Port, timeout: Duration = DEFAULT_TIMEOUT_S, free: bool = False) -> Readiness:
@@ -171,6 +171,12 @@ def _wait(checks: list[Check], timeout: Duration, once: bool = False) -> Readine
     if not outcome.ready:
         raise PulseError("\n  ".join(waiting.words(outcome)), outcome.exit_code)
     return outcome
+
+
+def _value(argument: str, row: Param, given: object) -> Any:
+    if row.kind == "flag":
+        return bool(given)
+    return (_each if row.many else _one)(argument, row.parse, given)
 
 
 def _one(argument: str, parse: Callable[[str], T], value: object) -> T | None:

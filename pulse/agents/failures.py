@@ -41,11 +41,11 @@ def _forget_old_counts(workspace: Workspace) -> None:
 def _count(event: Event, workspace: Workspace, ended: Outcome) -> str:
     from pulse.agents import said_once
     from pulse.base.settings import Settings
-    from pulse.runs import signature, spec, strikes
+    from pulse.runs import options, signature, spec, strikes
     from pulse.runs.shell_line import usual_shell, words_of
 
     settings = Settings(workspace)
-    if settings.get("strikes", spec.strikes_mode) == "off":
+    if settings.get("strikes", options.strikes_mode) == "off":
         return ""
     # It has the key that `pulse run` would give it, so a success there clears the count here.
     shell = event.host.shell(event) or usual_shell(settings)

@@ -89,13 +89,14 @@ def _stand_in(params: dict[str, Param]) -> Callable[..., None]:
 
 def _parameter(attribute: str, param: Param) -> inspect.Parameter:
     annotation: Any = list[str] if param.many else str
-    default = ... if param.required else None
+    default: Any = ... if param.required else None
     names = filter(None, (param.name, param.short))
+    shown: dict[str, Any] = {"help": param.help, "metavar": param.metavar}
     if param.kind == "flag":
-        annotation, declared = bool, typer.Option(False, *names, help=param.help, metavar="")
-    elif param.kind == "option":
-        declared = typer.Option(default, *names, help=param.help, metavar=param.metavar)
+        annotation, default = bool, False
+    if param.kind in ("flag", "option"):
+        declared = typer.Option(default, *names, rich_help_panel=param.group, **shown)
     else:
-        declared = typer.Argument(default, help=param.help, metavar=param.metavar)
+        declared = typer.Argument(default, **shown)
     kind = inspect.Parameter.KEYWORD_ONLY
     return inspect.Parameter(attribute, kind, default=declared, annotation=annotation)

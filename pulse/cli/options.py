@@ -12,42 +12,13 @@ Loading typer takes several times as long as all the rest of `pulse run`. So a w
 command line is read here, and typer is loaded for help, completion and usage errors.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
 
 from pulse.base.errors import UsageError
+from pulse.base.params import Param, argument, declared, flag, option, rest
 
-
-class Param(NamedTuple):
-    kind: Literal["flag", "option", "argument", "rest"]
-    help: str
-    metavar: str = ""
-    parse: Callable[[str], Any] = str
-    default: Any = None
-    many: bool = False
-    required: bool = False
-    name: str = ""
-    short: str = ""
-
-
-def flag(help: str, **details: Any) -> Any:
-    """`--name`, true when given."""
-    return Param("flag", help, default=False, **details)
-
-
-def option(metavar: str, parse: Callable[[str], Any], help: str, **details: Any) -> Any:
-    """`--name VALUE`. With `many=True` it may be repeated, and gives a list."""
-    return Param("option", help, metavar, parse, **details)
-
-
-def argument(metavar: str, help: str, **details: Any) -> Any:
-    """A positional word, required unless it has a `default`. With `many=True`, all that remain."""
-    return Param("argument", help, metavar, required="default" not in details, **details)
-
-
-def rest(metavar: str, help: str, *, required: bool = True) -> Any:
-    """A wrapped command: everything from the first word that is not one of our options."""
-    return Param("rest", help, metavar, many=True, required=required)
+__all__ = ["Command", "NeedsTyper", "Param", "argument", "flag", "option", "rest"]
 
 
 class NeedsTyper(Exception):
@@ -70,17 +41,8 @@ class Command:
     @classmethod
     def params(cls) -> dict[str, Param]:
         """The declarations by attribute: those of its main base, its own, then any others."""
-        found: dict[str, Param] = {}
         main = cls if cls.__bases__[0] is Command else cls.__bases__[0]
-        for base in (main, *cls.__mro__):
-            for attribute in vars(base):
-                param = getattr(cls, attribute, None)
-                if isinstance(param, Param) and attribute not in found:
-                    spelled = "--" + attribute.rstrip("_").replace("_", "-")
-                    named = param.kind in ("flag", "option")
-                    name = param.name or (spelled if named else param.metavar)
-                    found[attribute] = param._replace(name=name)
-        return found
+        return {key: getattr(cls, key) for base in (main, *cls.__mro__) for key in declared(base)}
 
     @classmethod
     def parse(cls, words: list[str]) -> Self:

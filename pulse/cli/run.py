@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 
-from pulse.base import units
 from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
 from pulse.cli import reporting
-from pulse.cli.options import flag, option
-from pulse.cli.run_options import ChoiceOptions, RunOptions
+from pulse.cli.options import flag
+from pulse.cli.run_options import ChoiceOptions, RunCommand
 from pulse.cli.watch_options import WatchOptions
-from pulse.executor.job import RETRYABLE
 from pulse.executor.strike_reset import choose
-from pulse.runs import records, spec
+from pulse.runs import records
+from pulse.runs.options import ALERTS, OUTPUT
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.runs.strikes import Subject
@@ -19,33 +18,17 @@ from pulse.runs.strikes import Subject
 OnStart = Callable[[records.Run], None] | None
 
 
-class Run(RunOptions, ChoiceOptions, WatchOptions):
+class Run(RunCommand, ChoiceOptions, WatchOptions):
     """Run a command so that it always returns and leaves nothing behind.
 
     Its output passes through and is kept in work/logs. If a limit ends it, pulse says why it
     hung and what to type next. With no time limit and no watcher, it gets 120 seconds.
     """
 
-    tail: int | None = option("N", units.whole(0), "Print only the last N lines, at the end.")
-    quiet: bool = flag("No closing summary on success.", short="-q")
-    stdin: bool = flag("Pass stdin through. Otherwise the command reads the null device.")
-    keepalive: float | None = option(
-        "D", units.duration, "Print a status line whenever nothing was printed for this long."
+    quiet: bool = flag("No closing summary on success.", short="-q", group=OUTPUT)
+    watch: bool = flag(
+        "Start a watcher beside it; needs --threshold and --every, or --accept.", group=ALERTS
     )
-    step: str | None = option("NAME", spec.label, "Keep it in STATE.md, and skip it once done.")
-    needs: list[str] = option("PATH", str, "An input of the step.", many=True)
-    produces: list[str] = option("PATH", str, "An output of the step.", many=True)
-    force: bool = flag("Run the step even if it is done.")
-    strikes: str | None = option(
-        "MODE", spec.strikes_mode, "After three failures: `remind` (default), `refuse` or `off`."
-    )
-    assumption: str | None = option("TEXT", str, "Pool the strikes of commands that test one idea.")
-    attempts: int | None = option("N", units.whole(1, 1000), "Try a flaky command up to N times.")
-    retry_on: list[str] = option(
-        "KIND", units.one_of(*RETRYABLE), "Retry only on `timeout`, `idle` or `failure`.", many=True
-    )
-    backoff: float | None = option("D", units.duration, "Time between tries.")
-    watch: bool = flag("Start a watcher beside it; needs --threshold and --every, or --accept.")
 
     def execute(self) -> int:
         workspace = Workspace.find()

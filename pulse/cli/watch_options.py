@@ -2,38 +2,18 @@
 
 from typing import TYPE_CHECKING, Any
 
-from pulse.base import units
 from pulse.cli import output
-from pulse.cli.options import Command, flag, option
+from pulse.cli.options import Command
+from pulse.runs.options import ALERT_OPTIONS, AlertOptions
 
 if TYPE_CHECKING:
     from pulse.watcher.arming import NotArmed
 
 
-class WatchOptions(Command):
-    threshold: float | None = option(
-        "D", units.duration, "Suspect a stall after this long with no progress."
-    )
-    every: float | None = option("D", units.duration, "Time between wakes; less than --threshold.")
-    cooldown: float | None = option("D", units.duration, "Repeat an alert no sooner than this.")
-    accept: bool = flag("Take the recommended --threshold and --every.")
-    max_pause: float | None = option("D", units.duration, "Reject a longer pause (24h).")
-    on_alert: list[str] = option("CMD", str, "Run this, with the alert on stdin.", many=True)
-    webhook: list[str] = option("URL", str, "POST each alert here, as JSON.", many=True)
-    notify: list[str] = option("URL", str, "Send each alert to this Apprise URL.", many=True)
-    recover: str | None = option(
-        "HOW", units.one_of("resume", "restart"), "On a stall, propose to `resume` or `restart`."
-    )
-    max_attempts: int | None = option("N", units.whole(0), "Propose at most this many attempts.")
-    max_elapsed: float | None = option(
-        "D", units.duration, "Propose nothing once the trouble has lasted this long."
-    )
-    retry_spacing: float | None = option("D", units.duration, "The least time between attempts.")
-    watchdog: bool = flag("Feed systemd's watchdog while no stall is suspected.")
-
+class WatchOptions(AlertOptions, Command):
     def watch_flags(self) -> list[str]:
-        """The attributes above that were given."""
-        return [name for name, _ in self.given if name in vars(WatchOptions)]
+        """The options that were given."""
+        return [name for name, _ in self.given if name in ALERT_OPTIONS]
 
     def watch_settings(self) -> dict[str, Any]:
         """Those of them that an arm record keeps."""

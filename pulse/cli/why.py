@@ -13,6 +13,7 @@ from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import processes
 from pulse.platform.model import Process
 from pulse.runs import excerpt, records, summary
+from pulse.runs.spec import Spec
 from pulse_io.text import one_line
 
 #: Nothing is waiting to be ended here, so there is time for a large tree and a slow py-spy.
@@ -41,9 +42,8 @@ class Why(Command):
         root = processes.inspect(pid)
         if not root:
             raise PulseError(f"there is no process {pid}; `pulse ps` lists the runs")
-        context = RunContext(
-            processes.command_line(pid), attended=True, shell=Settings(workspace).shell
-        )
+        spec = Spec(list(processes.command_line(pid)), "", shell=Settings(workspace).shell)
+        context = RunContext(spec.command, attended=True, again=spec.again)
         self._live(None, f"pid {pid}", lambda: [root, *processes.descendants(pid)], context)
 
     def _of_run(self, run: records.Run) -> None:
@@ -52,7 +52,7 @@ class Why(Command):
         heading = f"{run.id}: {summary.headline(result)}"
         if run.members(record):
             tail = excerpt.last_lines_of(run.log, 40)
-            context = RunContext(spec.command, spec.cwd, tail, stdin=spec.stdin, shell=spec.shell)
+            context = RunContext(spec.command, spec.cwd, tail, stdin=spec.stdin, again=spec.again)
             self._live(
                 run.id, heading, lambda: run.members(record), context, spec.service is not None
             )

@@ -2,14 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
 
 from pulse.diagnose.causes import Finding, Reason
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.tree import SampleTree, name, program
 from pulse.diagnose.wording import EDITORS, PAGERS
 from pulse.platform.evidence.model import Target
-from pulse_io.quoting import join
 
 _LONGEST_COMMAND = 400
 _FIXED = {
@@ -55,12 +53,10 @@ def _unattended(finding: Finding, tree: SampleTree, context: RunContext) -> str:
     if waiter in PAGERS:
         fallback = "turn the pager off, as with PAGER=cat"
         if is_git:
-            return _pasteable(["run"], [words[0], "--no-pager", *words[1:]], context) or fallback
+            return _propose(context, command=[words[0], "--no-pager", *words[1:]]) or fallback
         if not words or os.path.basename(words[0]) in PAGERS or _is_piped(finding, tree):
             return f"leave {waiter} out of the command"
-        return (
-            _pasteable(["run"], ["env", "PAGER=cat", "GIT_PAGER=cat", *words], context) or fallback
-        )
+        return _propose(context, command=["env", "PAGER=cat", "GIT_PAGER=cat", *words]) or fallback
     if waiter in EDITORS:
         if any(program(process) == "git" for process in tree.ancestors(finding.process)):
             return "give git the message with -m, or keep the one it has with --no-edit"
@@ -82,14 +78,14 @@ def _in_background(finding: Finding, context: RunContext) -> str:
     address = finding.target.name if finding.target else ""
     port = re.search(r":(\d+)$", address)
     service = re.sub(r"\W+", "-", name(finding.process).split()[-1].split(".")[0], flags=re.ASCII)
-    options = ["--name", service.strip("-") or "server"]
+    verb: tuple[str, ...] = ("start", "--name", service.strip("-") or "server")
     # A port that the kernel chose will be another next time.
     if port and int(port[1]) < 32768:
-        options += ["--port", port[1]]
+        verb += ("--port", port[1])
     fallback = "a server never finishes; start it with `pulse start`, and stop it when done"
-    return _pasteable(["start", *options], context.command, context) or fallback
+    return _propose(context, verb=verb, name=None) or fallback
 
 
-def _pasteable(verb: list[str], words: Sequence[str], context: RunContext) -> str:
-    line = join(["pulse", *verb, "--", *words], context.shell)
-    return line if words and len(line) <= _LONGEST_COMMAND else ""
+def _propose(context: RunContext, **change: object) -> str:
+    line = context.again(**change) if context.again and context.command else ""
+    return line if len(line) <= _LONGEST_COMMAND else ""

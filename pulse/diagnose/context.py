@@ -1,9 +1,7 @@
 """What a diagnosis is told about a run, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, TypedDict
-
-from pulse_io.quoting import Shell
 
 Cause = Literal[
     "stopped",
@@ -36,7 +34,8 @@ class RunContext(NamedTuple):
     stdin: bool = False
     #: pulse's own output pipes. A write that blocks on one means a slow reader.
     relay_inodes: frozenset[int] = frozenset()
-    shell: Shell = "bash"
+    #: `Spec.again`, which spells the command for a change that the advice proposes.
+    again: Callable[..., str] | None = None
 
     @property
     def last_line(self) -> str:

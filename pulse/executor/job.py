@@ -9,16 +9,10 @@ from pulse.base.workspace import Workspace
 from pulse.executor import strike_reset
 from pulse.executor.attempt import Listener, attempt
 from pulse.runs import recorder, strikes
+from pulse.runs.options import RETRYABLE
 from pulse.runs.records import Run
 from pulse.runs.result import LIMIT_CODES, REFUSED, Result
 from pulse.runs.spec import Spec
-
-#: What each value of `--retry-on` stands for.
-RETRYABLE = {
-    "timeout": ("timeout",),
-    "idle": ("idle", "stalled", "stuck"),
-    "failure": ("exited",),
-}
 
 
 def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:

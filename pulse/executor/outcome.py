@@ -109,10 +109,6 @@ def breached(
     elif breach.ending == "idle" and found["working"]:
         result.notes.append("it was silent, but still working")
         found["advice"] = spec.again(idle=spec.idle * 3)
-    if spec.verb[0] == "with" and found["advice"].startswith("pulse run "):
-        # Without its services, the command would only fail in a new way.
-        ours = quoting.join(["pulse", *spec.verb], spec.shell)
-        found["advice"] = ours + found["advice"].removeprefix("pulse run")
     result.next = found["advice"]
 
 

@@ -270,5 +270,5 @@ class Supervisor:
             attended=self._spec.stdin and os.isatty(0),
             stdin=self._spec.stdin,
             relay_inodes=frozenset(source.inode for source in self._tree.sources),
-            shell=self._spec.shell,
+            again=self._spec.again,
         )

@@ -1,63 +1,26 @@
 """What the user asked for: the command, its limits, and how its output is handled."""
 
 import os
-import signal
 import zlib
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
-from pulse.base import units
+from pulse.base import settings
 from pulse.base.errors import UsageError
-from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace
 from pulse.platform import system
+from pulse.runs.options import RUN_OPTIONS, RunOptions, spell_seconds, without_password
 from pulse_io import quoting
 
 DEFAULT_TIMEOUT_S = 120.0
 AUTO_FLOOR_S = 30.0
+#: What still holds when a command turns out to be a server. Its time limits do not.
+_KEPT_BY_A_SERVER = ("name", "max_memory", "signal", "grace", "pty", "max_log", "shell")
 
 
-class Spec(NamedTuple):
-    """Each field that has a flag is named after it. A limit of 0 is no limit."""
+class Spec(RunOptions):  # noqa: PLW1641
+    """A value for every option of a run, and the fields below. Change it only with `_replace`."""
 
-    command: list[str]
-    cwd: str
-    name: str | None = None
-
-    timeout: float = 0.0
-    idle: float = 0.0
-    stuck: float = 0.0
-    stall: float = 0.0
-    max_memory: int = 0
-    live_port: int | None = None
-    live_url: str | None = None
-    live_every: float = 5.0
-    signal: str | None = None
-    grace: float = 5.0
-    keep_background: bool = False
-
-    stdin: bool = False
-    pty: bool = False
-    tail: int | None = None
-    max_log: int = 1 << 30
-    keepalive: float = 0.0
-
-    progress_file: str | None = None
-    progress_match: str | None = None
-    signed_pause: bool = False
-    attempt_of: str | None = None
-
-    step: str | None = None
-    needs: tuple[str, ...] = ()
-    produces: tuple[str, ...] = ()
-    force: bool = False
-    strikes: str = "remind"
-    assumption: str | None = None
-    attempts: int = 1
-    retry_on: tuple[str, ...] = ()
-    backoff: float = 0.0
-
-    # The rest has no flag.
     timeout_source: str | None = None
     #: Whether output also goes to pulse's own stdout and stderr.
     passthrough: bool = False
@@ -67,6 +30,21 @@ class Spec(NamedTuple):
     #: The words after `pulse` that come before a run's own flags, as `start --port 80`.
     verb: tuple[str, ...] = ("run",)
     shell: quoting.Shell = "bash"
+
+    def __init__(self, command: list[str], cwd: str, **fields: Any) -> None:
+        self.command, self.cwd = command, cwd
+        if unknown := fields.keys() - _DEFAULTS.keys():
+            raise TypeError(f"a run has no {min(unknown)}")
+        vars(self).update(_DEFAULTS | fields)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Spec) and vars(self) == vars(other)
+
+    def _asdict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def _replace(self, **changes: Any) -> "Spec":
+        return Spec(**vars(self) | changes)
 
     @property
     def job(self) -> str:
@@ -83,88 +61,44 @@ class Spec(NamedTuple):
     def flags(self) -> list[str]:
         """The flags that would ask for this again."""
         words: list[str] = []
-        for field in self._fields[2 : self._fields.index("timeout_source")]:
-            value, flag = getattr(self, field), "--" + field.replace("_", "-")
-            if field == "timeout":
-                # A watched run had no timeout, and must not get the default one next time.
-                source = self.timeout_source or ("given" if self.watched else None)
-                spelled = _spell_timeout(value, source)
-                words += [flag, spelled] if spelled else []
-            elif value is True:
-                words.append(flag)
-            elif value != self._field_defaults[field]:
-                for each in value if isinstance(value, tuple) else (value,):
-                    words += [flag, _spell(field, each)]
+        for key, row in RUN_OPTIONS.items():
+            words += self._timeout_flag() if key == "timeout" else row.words(getattr(self, key))
         return words
 
     def again(self, **changes: Any) -> str:
-        """The command that repeats this run, with `changes`."""
+        """The command that repeats this run, with `changes`. Nothing else spells one."""
         spec = self._replace(**changes)
+        if spec.verb[0] == "start" != self.verb[0]:
+            kept = {key: getattr(spec, key) for key in (*_KEPT_BY_A_SERVER, "verb")}
+            spec = Spec(spec.command, spec.cwd, **kept)
         return quoting.join(["pulse", *spec.verb, *spec.flags(), "--", *spec.command], self.shell)
 
     def to_json(self) -> dict[str, Any]:
         """What is stored of it, which leaves out a password in the liveness URL."""
-        url = self.live_url and _spell("live_url", self.live_url)
-        return self._replace(live_url=url)._asdict()
+        return vars(self) | {"live_url": self.live_url and without_password(self.live_url)}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Spec":
-        known = {key: value for key, value in stored.items() if key in cls._fields}
-        if not (known["command"] and all(isinstance(word, str) for word in known["command"])):
+        command = stored["command"]
+        if not (command and all(isinstance(word, str) for word in command)):
             raise ValueError("it has no command")
-        for key in known.keys() & {"needs", "produces", "retry_on", "verb"}:
-            known[key] = tuple(known[key])
-        return cls(**known)
+        known = {
+            key: tuple(value) if isinstance(_DEFAULTS[key], tuple) else value
+            for key, value in stored.items()
+            if key in _DEFAULTS
+        }
+        return cls(command, stored["cwd"], **known)
+
+    def _timeout_flag(self) -> list[str]:
+        # A watched run had no timeout, and must not get the default one next time.
+        source = self.timeout_source or ("given" if self.watched else None)
+        if source == "given":
+            return ["--timeout", spell_seconds(self.timeout)]
+        return ["--timeout", "auto"] if source in ("history", "no-history") else []
 
 
-def timeout_value(text: str) -> float | Literal["auto"]:
-    return "auto" if text.strip().lower() == "auto" else units.duration(text)
-
-
-def signal_name(text: str) -> str:
-    """`TERM`, from `TERM`, `sigterm` or `15`."""
-    name = text.strip().upper().removeprefix("SIG")
-    for known in signal.Signals:
-        if name in (known.name.removeprefix("SIG"), str(known.value)):
-            return known.name.removeprefix("SIG")
-    raise ValueError(f"{text!r} is not a signal such as TERM, INT or HUP")
-
-
-def label(text: str) -> str:
-    """A run's or a step's name."""
-    if not text.strip() or len(text) > 100 or not text.isprintable() or text == "last":
-        raise ValueError(f"{text!r} is not a name: use up to 100 printable characters, not 'last'")
-    return text.strip()
-
-
-def web_address(text: str) -> str:
-    from pulse.base.urls import checked
-
-    return checked(text)
-
-
-def log_size(text: str) -> int:
-    if 0 < (size := units.size(text)) < 1024:
-        raise ValueError(f"{text!r} is too small for a log; use 1K or more, or 0 for no limit")
-    return size
-
-
-strikes_mode = units.one_of("remind", "refuse", "off")
-
-#: The fields that can also be settings, each with its parser.
-SETTINGS: dict[str, Callable[[str], Any]] = {
-    "timeout": timeout_value,
-    "idle": units.duration,
-    "stuck": units.duration,
-    "stall": units.duration,
-    "max_memory": units.size,
-    "grace": units.duration,
-    "signal": signal_name,
-    "max_log": log_size,
-    "tail": units.whole(0),
-    "keepalive": units.duration,
-    "strikes": strikes_mode,
-}
+_DEFAULTS = {key: () if row.many else row.default for key, row in RUN_OPTIONS.items()}
+_DEFAULTS |= {key: getattr(Spec, key) for key in Spec.__annotations__}
 
 
 def make_spec(
@@ -182,15 +116,15 @@ def make_spec(
     """
     if not command or not command[0] or any("\0" in word for word in command):
         raise UsageError("give a command to run, as in `pulse run -- make`")
-    settings = Settings(workspace)
+    chosen = settings.Settings(workspace)
     values = {key: value for key, value in given.items() if value is not None and value != []}
     service = "service" in values
     if not service:
-        found = {key: settings.get(key, parse) for key, parse in SETTINGS.items()}
+        found = {k: chosen.get(k, RUN_OPTIONS[k].parse) for k in settings.KEYS if k in RUN_OPTIONS}
         values = {key: value for key, value in found.items() if value is not None} | values
     timeout = values.pop("timeout", None)
     place = {"command": command, "cwd": os.path.abspath(cwd or os.getcwd())}
-    spec = Spec.from_json(values | place | {"shell": settings.shell, "watched": watched})
+    spec = Spec.from_json(values | place | {"shell": chosen.shell, "watched": watched})
     _check(spec)
     if spec.assumption and not given.get("strikes"):
         spec = spec._replace(strikes="refuse")
@@ -214,14 +148,9 @@ def auto_timeout(recent_successes: list[float]) -> tuple[float, str]:
 
 
 def _check(spec: Spec) -> None:
-    needed = {
-        "step": ("needs", "produces", "force"),
-        "attempts": ("retry_on", "backoff"),
-    }
-    for main, dependents in needed.items():
-        for field in dependents:
-            if getattr(spec, field) and getattr(spec, main) == Spec._field_defaults[main]:
-                raise UsageError(f"--{field.replace('_', '-')} means nothing without --{main}")
+    for key, row in RUN_OPTIONS.items():
+        if row.needs and getattr(spec, key) and getattr(spec, row.needs) == _DEFAULTS[row.needs]:
+            raise UsageError(f"{row.name} means nothing without {RUN_OPTIONS[row.needs].name}")
     if unsupported := system.unsupported(spec._asdict()):
         raise UsageError(unsupported)
     if spec.stdin and spec.attempts > 1:
@@ -230,21 +159,3 @@ def _check(spec: Spec) -> None:
         raise UsageError("--live-every: 0 is not an interval")
     if not os.path.isdir(spec.cwd):
         raise UsageError(f"{spec.cwd}: no such folder")
-
-
-def _spell(field: str, value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}".rstrip("0").rstrip(".")
-    if isinstance(value, int) and field.startswith("max_") and value and not value % (1 << 20):
-        return f"{value >> 20}M"
-    if field == "live_url":
-        from pulse.base.urls import masked
-
-        return masked(str(value))
-    return str(value)
-
-
-def _spell_timeout(seconds: float, source: str | None) -> str | None:
-    if source == "given":
-        return _spell("timeout", seconds)
-    return "auto" if source in ("history", "no-history") else None

@@ -193,7 +193,7 @@ def _diagnose(run: Run, record: Record) -> Diagnosis:
 
     spec = record.spec
     context = RunContext(
-        spec.command, spec.cwd, excerpt.last_lines_of(run.log, 40), shell=spec.shell
+        spec.command, spec.cwd, excerpt.last_lines_of(run.log, 40), again=spec.again
     )
     return diagnose(lambda: polling.pids(record), context)
 

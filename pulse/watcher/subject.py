@@ -127,7 +127,7 @@ class RunSubject:
         if not (record := self._record):
             return None
         spec, tail = record.spec, excerpt.last_lines_of(self.run.log, 40)
-        context = RunContext(spec.command, spec.cwd, tail, stdin=spec.stdin, shell=spec.shell)
+        context = RunContext(spec.command, spec.cwd, tail, stdin=spec.stdin, again=spec.again)
         return diagnose(lambda: [m.pid for m in self.run.members(record)], context, _DIAGNOSIS_S)
 
     def next_step(self, outcome: str) -> str:

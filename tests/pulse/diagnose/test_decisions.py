@@ -8,6 +8,7 @@ from pulse.diagnose.stuck import StuckDetector
 from pulse.diagnose.tree import SampleTree
 from pulse.diagnose.verdict import decide
 from pulse.platform.evidence.model import ProcessSample, Target, Thread
+from pulse.runs.spec import Spec
 
 PORT = Target("listener", "127.0.0.1:3000", fd=3)
 TERMINAL = Target("terminal", "/dev/pts/1", fd=0)
@@ -25,7 +26,8 @@ def process(pid, words, *threads, parent=1, **more):
 
 def diagnosed(*processes, **context):
     samples = [Sample(at, SampleTree(processes)) for at in (0, 0.2)]
-    return decide(samples, RunContext(**context)).diagnosis
+    again = Spec(context.get("command"), "/").again
+    return decide(samples, RunContext(**context, again=again)).diagnosis
 
 
 def stuck_for(*looks, **context):

@@ -1,0 +1,23 @@
+from guard import tables
+from pulse.cli.run import Run
+from pulse.runs.options import RUN_OPTIONS
+from pulse.runs.spec import Spec
+
+
+def test_guard_knows_every_flag_that_takes_a_value():
+    """If this fails, add the flag to `values:` under [pulse] in guard/tables/wrappers.rules."""
+    taking_a_value = {row.name for row in Run.params().values() if row.kind == "option"}
+    assert taking_a_value - tables.get("pulse").values == set()
+
+
+def test_a_suggested_command_is_read_back_as_the_same_run():
+    chosen = {"idle": 1.5, "max_memory": 3 << 20, "tail": 0, "max_log": 0, "pty": True}
+    spec = Spec(["make"], "/", step="a b", needs=("x", "y"), attempts=2, **chosen)
+    parsed = Run.parse([*spec.flags(), "--", "make"])
+    typed = {key: getattr(parsed, key) for key in RUN_OPTIONS}
+    assert Spec.from_json(typed | {"command": parsed.command, "cwd": "/"}) == spec
+
+
+def test_a_command_that_is_a_server_leaves_its_time_limits_behind():
+    spec = Spec(["serve"], "/", idle=2, timeout=9, timeout_source="given", step="s", pty=True)
+    assert spec.again(verb=("start", "--port", "80")) == "pulse start --port 80 --pty -- serve"
