@@ -25,7 +25,7 @@ _LONGEST_CURE, _LONGEST_HINT = 4000, 400
 
 def of_command(event: Event, workspace: Workspace, *, wrap: bool) -> Answer:
     import guard
-    from pulse.base.guarding import project_options
+    from pulse.base.tables import project_options
 
     settings = Settings(workspace)
     options: dict[str, Any] = {
@@ -47,12 +47,12 @@ def of_command(event: Event, workspace: Workspace, *, wrap: bool) -> Answer:
 
 def of_read(event: Event, workspace: Workspace) -> Answer:
     import budget
-    from pulse.base import budgeting
+    from pulse.base import tables
 
     if not os.path.isfile(event.whole_file):
         return SILENCE
     settings = Settings(workspace)
-    limits, shell = budgeting.limits(settings), event.host.shell(event) or usual_shell(settings)
+    limits, shell = tables.budget_limits(settings), event.host.shell(event) or usual_shell(settings)
     try:
         (item,) = budget.check(shown(event.whole_file), limits=limits, shell=shell).items
     except OSError:

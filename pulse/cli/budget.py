@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import budget
 from budget.advice import argument as as_argument
-from pulse.base import budgeting, units
+from pulse.base import tables, units
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace, shown
@@ -41,7 +41,7 @@ class Digest(Command):
 
     def execute(self) -> int:
         settings = Settings(Workspace.find())
-        limits, source = budgeting.limits(settings), _resolve(self.source)
+        limits, source = tables.budget_limits(settings), _resolve(self.source)
         with _reading(source):
             found = budget.digest(source, self.lines, limits=limits)
         more = None
@@ -72,7 +72,7 @@ class Slice(Command):
         if self.match is None and self.range is None:
             raise UsageError("say which lines to show, with --match REGEX or --range A:B")
         settings = Settings(Workspace.find())
-        limits, source = budgeting.limits(settings), _resolve(self.source)
+        limits, source = tables.budget_limits(settings), _resolve(self.source)
         first, last = self.range or (1, None)
         with _reading(source):
             part = budget.excerpt(source, self.match, first, last, limits=limits, as_json=self.json)
@@ -98,7 +98,7 @@ class Save(Command):
     def execute(self) -> int:
         workspace = Workspace.find()
         settings = Settings(workspace)
-        limits = budgeting.limits(settings)
+        limits = tables.budget_limits(settings)
         saved = budget.save(_standard_input(), shown(workspace.make("logs")), limits=limits)
         more = _slice_command(saved.path, settings, "--range 1:120")
         lines = [saved.path, *saved.summary.to_text()]
@@ -120,7 +120,7 @@ class Budget(Command):
         settings = Settings(Workspace.find())
         with _reading():
             found = budget.check(
-                self.paths, limits=budgeting.limits(settings), shell=settings.shell
+                self.paths, limits=tables.budget_limits(settings), shell=settings.shell
             )
         output.report(self.json, found.to_json(), found.to_text())
         return int(found.verdict == "BLOCK" or (self.strict and found.verdict == "WARN"))

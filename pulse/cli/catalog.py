@@ -4,7 +4,7 @@ import sys
 
 from pulse.cli.options import Command
 
-#: As `pulse --help` groups them. `wait-port` is the class `WaitPort` in `wait_port.py`.
+#: As `pulse --help` groups them. `wait-port` is the class `WaitPort`.
 GROUPS = {
     "Run": ("run", "ps", "logs", "show", "why", "reap", "clean"),
     "Services": ("wait-port", "probe", "start", "wait", "stop", "with"),
@@ -13,18 +13,20 @@ GROUPS = {
     "Watch": ("watch", "progress", "pause", "top", "queue", "rules", "metrics"),
     "Agents": ("hook", "agents", "mcp"),
 }
+#: The file of each command that has none of its own name.
+_FILES = {
+    "reap": "clean",
+    "wait-port": "probe",
+    "stop": "start",
+    "with": "with_",
+    "wrap-up": "resume",
+}
 
 
 def load(name: str) -> type[Command] | None:
     if not any(name in names for names in GROUPS.values()):
         return None
-    module = "pulse.cli." + name.replace("-", "_") + ("_" if name == "with" else "")
-    try:
-        __import__(module)
-    except ModuleNotFoundError as error:
-        if error.name == module:
-            return None
-        raise
+    __import__(module := f"pulse.cli.{_FILES.get(name, name)}")
     command: type[Command] = getattr(sys.modules[module], name.title().replace("-", ""))
     return command
 

@@ -1,10 +1,51 @@
-"""`pulse clean`."""
+"""`pulse reap` and `pulse clean`."""
 
 from pulse.base import units
+from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
 from pulse.cli import output
-from pulse.cli.options import Command, flag, option
-from pulse.runs import cleanup
+from pulse.cli.options import Command, argument, flag, option
+from pulse.runs import cleanup, records
+from pulse.runs.result import Result
+
+
+class Reap(Command):
+    """End the processes that lost runs left behind.
+
+    A run is lost when both of pulse's own processes were killed. A stranger that has since
+    been given one of its pids is never touched.
+    """
+
+    run: str | None = argument(
+        "RUN", "Only this run, and also what `--keep-background` spared.", default=None
+    )
+
+    def execute(self) -> int:
+        workspace = Workspace.find()
+        runs = [records.find(workspace, self.run)] if self.run else records.unfinished(workspace)
+        found, problems = records.read_all(runs)
+        if self.run and found and found[0][1].result.ending is None:
+            raise PulseError(f"{runs[0].id} is not lost; `pulse stop {runs[0].id}` ends it")
+        lost = [pair for pair in found if self.run or pair[1].result.ending == "lost"]
+        results = [cleanup.reap(run, record) for run, record in lost]
+        keys = ("run", "reaped", "reaped_count", "survivors")
+        value = {"runs": [{key: each[key] for key in keys} for each in results]}
+        lines = [line for result in results[:20] for line in _lines(result)]
+        output.report(self.json, value | {"problems": problems}, lines or ["no lost runs"])
+        for problem in problems[:5]:
+            output.say(problem)
+        return int(any(result.survivors for result in results))
+
+
+def _lines(result: Result) -> list[str]:
+    return [
+        f"{result.run}: ended {units.show_count(result.reaped_count, 'process')}",
+        *(f"  {each['command']} (pid {each['pid']})" for each in result.reaped[:3]),
+        *(
+            f"  could not end {each['command']} (pid {each['pid']})"
+            for each in result.survivors[:3]
+        ),
+    ]
 
 
 class Clean(Command):

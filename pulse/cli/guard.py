@@ -10,8 +10,8 @@ from typing import Self
 
 import guard
 from pulse.base.errors import UsageError
-from pulse.base.guarding import project_options, rule_id
 from pulse.base.settings import Settings, shell_name
+from pulse.base.tables import project_options, rule_id
 from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, flag, option, rest

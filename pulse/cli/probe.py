@@ -1,9 +1,44 @@
-"""`pulse probe`."""
+"""`pulse wait-port` and `pulse probe`."""
 
 from pulse.base import units, urls
-from pulse.cli.options import flag, option
-from pulse.cli.probe_options import ProbeOptions
-from pulse.probes import probes, web
+from pulse.base.addresses import Address
+from pulse.cli import output
+from pulse.cli.options import Command, argument, flag, option
+from pulse.probes import probes, waiting, web
+
+
+class ProbeOptions(Command):
+    timeout: float = option(
+        "D",
+        units.duration,
+        "Give up after this long, whatever happens: exit 124 (30s; `0` for never).",
+        default=waiting.DEFAULT_TIMEOUT_S,
+    )
+    once: bool = flag("Look a single time, and exit 0 or 1.")
+
+    def wait_for(self, checks: list[waiting.Check]) -> int:
+        with output.StatusLine() as status:
+            outcome = waiting.wait_for(checks, self.timeout, once=self.once, progress=status.show)
+        if self.json:
+            output.emit(outcome)
+        else:
+            output.say(*waiting.words(outcome))
+        return outcome.exit_code
+
+
+class WaitPort(ProbeOptions):
+    """Wait until TCP ports accept connections.
+
+    A port with no host is looked for on localhost, over both IPv4 and IPv6.
+    """
+
+    ports: list[Address] = argument(
+        "PORT", "Such as `3000`, `db:5432` or `[::1]:3000`.", parse=Address.parse, many=True
+    )
+    free: bool = flag("Wait until nothing listens on them.")
+
+    def execute(self) -> int:
+        return self.wait_for(probes.for_ports(self.ports, free=self.free))
 
 
 class Probe(ProbeOptions):

@@ -1,12 +1,68 @@
-"""`pulse start`."""
+"""`pulse start` and `pulse stop`, and the options that `pulse with` shares with them."""
 
+import signal
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pulse.base import units, urls
+from pulse.base.addresses import Address
+from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace
 from pulse.cli import output
-from pulse.cli.options import Param
+from pulse.cli.options import Command, Param, argument, flag, option
 from pulse.cli.run_options import RunCommand
-from pulse.cli.service_options import ServiceOptions, unwinding_on_signals
+from pulse.runs import excerpt, records
 from pulse.runs.options import IN_FRONT_ONLY
-from pulse.services import services
+from pulse.services import services, startup, stopping
+from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
+
+
+class ServiceOptions(Command):
+    port: list[Address] = option(
+        "PORT", Address.parse, "Ready once its own processes listen here.", many=True
+    )
+    url: list[str] = option("URL", urls.checked, "Ready once this answers 2xx.", many=True)
+    ready_log: str | None = option("REGEX", units.pattern, "Ready once it prints such a line.")
+    any_owner: bool = flag("Accept a port that a helper, such as Docker's, opens for it.")
+    ready_timeout: float = option(
+        "D",
+        units.duration,
+        "End a service that is not ready by then: exit 124 (60s; `0` for never).",
+        default=DEFAULT_READY_TIMEOUT_S,
+    )
+
+    def criteria(self, given: Iterable[tuple[str, Any]]) -> Criteria:
+        """The criteria among these of the options that were typed."""
+        pairs = list(given)
+        ports, urls = (tuple(v for k, v in pairs if k == key) for key in ("port", "url"))
+        last = dict(pairs)
+        return Criteria(ports, urls, last.get("ready_log"), self.ready_timeout, "any_owner" in last)
+
+    def show(self, found: startup.Startup) -> int:
+        if self.json:
+            output.emit(found)
+        else:
+            output.say(*startup.words(found))
+        return found.exit_code
+
+
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """Turn a request to stop into an error, so that services have ended by the time we exit."""
+
+    def unwind(number: int, _frame: object) -> None:
+        raise PulseError(f"cancelled by {signal.Signals(number).name}", 128 + number)
+
+    known = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP"))
+    # One that is ignored, as under nohup, stays so.
+    caught = [number for number in known if number and signal.getsignal(number) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, unwind) for number in caught}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 class Start(ServiceOptions, RunCommand):
@@ -26,3 +82,42 @@ class Start(ServiceOptions, RunCommand):
         with unwinding_on_signals(), output.StatusLine() as status:
             found = services.start(workspace, spec, criteria, status.show)
         return self.show(found)
+
+
+_MOST_LINES, _BUDGET = 150, 7000
+
+
+class Stop(Command):
+    """End a run with all its processes, and confirm that its ports are free."""
+
+    run: str | None = argument("RUN", "An id, its beginning, a name or `last`.", default=None)
+    all: bool = flag("Every live or lost run, except one that this command is part of.")
+    require_clean_git: bool = flag("Refuse if the run's folder has uncommitted or unpushed work.")
+
+    def execute(self) -> int:
+        if self.all == (self.run is not None):
+            raise UsageError("give either a run or --all; `pulse ps` lists the runs")
+        workspace = Workspace.find()
+        if self.run is None:
+            chosen, problems = stopping.everything(workspace)
+        else:
+            chosen, problems = stopping.meant_by(workspace, self.run), []
+        with output.StatusLine() as status:
+            stops = stopping.stop(
+                chosen, require_clean_git=self.require_clean_git, progress=status.show
+            )
+        output.report(self.json, {"runs": stops, "problems": problems}, _lines(stops))
+        if not chosen and (hint := records.elsewhere(workspace)):
+            output.say(hint)
+        for problem in problems[:3]:
+            output.say(problem)
+        return int(bool(problems) or not all(each.ok for each in stops))
+
+
+def _lines(stops: list[stopping.Stop]) -> list[str]:
+    failures_first = sorted(stops, key=lambda each: each.ok)
+    lines = [line for each in failures_first for line in stopping.words(each)]
+    kept = excerpt.fit_first(lines[:_MOST_LINES], _BUDGET)
+    if len(kept) < len(lines):
+        kept.append(f"and {len(lines) - len(kept)} more lines, which --json gives")
+    return kept or ["nothing is running"]

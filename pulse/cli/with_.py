@@ -9,7 +9,7 @@ from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
 from pulse.cli.options import option
 from pulse.cli.run import OnStart, Run
-from pulse.cli.service_options import ServiceOptions, unwinding_on_signals
+from pulse.cli.start import ServiceOptions, unwinding_on_signals
 from pulse.runs.result import Result
 from pulse.runs.shell_line import usual_shell, words_of
 from pulse.runs.spec import Spec

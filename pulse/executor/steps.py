@@ -16,13 +16,12 @@ from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
 from pulse.executor.attempt import Listener
 from pulse.platform import locks
-from pulse.runs import entries, records, snapshot, step_store
+from pulse.runs import entries, records, step_store
 from pulse.runs.recorder import blank_result, why_not
 from pulse.runs.result import Result
-from pulse.runs.snapshot import Snapshot
 from pulse.runs.spec import Spec
 from pulse.runs.state_file import edit_state
-from pulse.runs.step_store import StepRecord
+from pulse.runs.step_store import Snapshot, StepRecord
 
 _LOCAL_SETTINGS = r"^\.env|\.env$|(^|[._-])local[._]|\.local$"
 
@@ -113,9 +112,9 @@ class Step:
         outputs = self._take_outputs()
         if why := self._unlisted():
             return why
-        if why := snapshot.first_change(before, self._inputs):
+        if why := step_store.first_change(before, self._inputs):
             return why + ("" if self._needs else " (--needs and --produces narrow what counts)")
-        if why := snapshot.first_change(last.outputs, outputs):
+        if why := step_store.first_change(last.outputs, outputs):
             return why
         if (before, last.outputs) != (self._inputs, outputs):
             # Only touched. With the new stamps, the next skip need not read them again.
@@ -154,7 +153,7 @@ class Step:
         elif not paths and not self._produces:
             return None
         earlier = (self._last and self._last.inputs) or {}
-        return snapshot.take(self._root, paths, earlier, self._left_out)
+        return step_store.snapshot(self._root, paths, earlier, self._left_out)
 
     def _local_settings(self) -> list[str]:
         """`.env` and its like: ignored by git, as build products are, but inputs all the same."""
@@ -167,8 +166,8 @@ class Step:
         # What was named outright counts, even inside `work/`; a file rewritten in place is
         # watched as an output.
         return any(
-            snapshot.is_under(name, [top])
-            and not any(snapshot.is_under(need, [top]) for need in self._needs if need != top)
+            step_store.is_under(name, [top])
+            and not any(step_store.is_under(need, [top]) for need in self._needs if need != top)
             for top in self._not_inputs
         )
 
@@ -176,7 +175,7 @@ class Step:
         earlier = self._last.outputs if self._last else {}
         work = self._from_root(self._workspace.work)
         ours = [os.path.join(work, name) for name in ("STATE.md", "logs", ".pulse")]
-        return snapshot.take(self._root, self._produces, earlier, ours.__contains__)
+        return step_store.snapshot(self._root, self._produces, earlier, ours.__contains__)
 
     def _faulty_output(self) -> str | None:
         for name in self._spec.produces:
@@ -192,7 +191,7 @@ class Step:
 
         def proof(name: str) -> checkpoint.Evidence:
             path = relative(os.path.join(self._root, name), self._workspace.root)
-            hashed = name in outputs and outputs[name].content != snapshot.UNKNOWN
+            hashed = name in outputs and outputs[name].content != step_store.UNKNOWN
             return checkpoint.Evidence("file", path, outputs[name].content[:16] if hashed else None)
 
         return tuple(map(proof, self._produces[:20]))

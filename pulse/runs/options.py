@@ -128,7 +128,7 @@ class RunOptions:
         "PATH", str, "An output of the step.", group=STEPS, many=True, needs="step")
     force: bool = flag("Run the step even if it is done.", group=STEPS, needs="step")
 
-    strikes: str = option(
+    strikes: Literal["remind", "refuse", "off"] = option(
         "MODE", strikes_mode, "After three failures: `remind` (default), `refuse` or `off`.",
         group=RETRIES, default="remind")
     assumption: str | None = option(

@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pulse.base import settings
 from pulse.base.errors import UsageError
@@ -11,6 +11,9 @@ from pulse.base.workspace import Workspace
 from pulse.platform import system
 from pulse.runs.options import RUN_OPTIONS, RunOptions, spell_seconds, without_password
 from pulse_io import quoting
+
+if TYPE_CHECKING:
+    from pulse.runs.result import TimeoutSource
 
 DEFAULT_TIMEOUT_S = 120.0
 AUTO_FLOOR_S = 30.0
@@ -21,7 +24,7 @@ _KEPT_BY_A_SERVER = ("name", "max_memory", "signal", "grace", "pty", "max_log", 
 class Spec(RunOptions):  # noqa: PLW1641
     """A value for every option of a run, and the fields below. Change it only with `_replace`."""
 
-    timeout_source: str | None = None
+    timeout_source: "TimeoutSource | None" = None
     #: Whether output also goes to pulse's own stdout and stderr.
     passthrough: bool = False
     #: For a run in the background: what `pulse start` waited for. None for any other run.
@@ -141,7 +144,7 @@ def make_spec(
     return spec._replace(timeout=DEFAULT_TIMEOUT_S, timeout_source="default")
 
 
-def auto_timeout(recent_successes: list[float]) -> tuple[float, str]:
+def auto_timeout(recent_successes: list[float]) -> tuple[float, "TimeoutSource"]:
     if not recent_successes:
         return DEFAULT_TIMEOUT_S, "no-history"
     return max(round(2 * max(recent_successes), 1), AUTO_FLOOR_S), "history"

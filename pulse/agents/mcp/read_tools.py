@@ -11,8 +11,8 @@ from guard import check
 from pulse.agents import RUN_FLAGS, TAIL_LINES
 from pulse.agents.mcp.calls import Value, ask, attended, explaining, result
 from pulse.agents.mcp.parameters import Folder, RunName, folder
-from pulse.base.guarding import project_options
 from pulse.base.settings import Settings
+from pulse.base.tables import project_options
 from pulse.base.workspace import Workspace
 from pulse.runs import records
 from pulse.runs.polling import ShowStatus

@@ -1,9 +1,15 @@
-"""A project's `[guard]` settings, as the command, the hooks and the MCP server all apply them."""
+"""The `[guard]` and `[budget]` settings, as those libraries take them.
 
-from typing import Any, TypedDict
+A hook needs only one of the two libraries, so each is loaded where it is used.
+"""
 
-from guard.rules import RULES
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from pulse.base import units
 from pulse.base.settings import Settings
+
+if TYPE_CHECKING:
+    from budget import Limits
 
 
 class ProjectOptions(TypedDict):
@@ -25,6 +31,8 @@ def project_options(settings: Settings) -> ProjectOptions:
 
 
 def rule_id(text: str) -> str:
+    from guard.rules import RULES
+
     if (name := text.strip().lower().replace("_", "-")) in RULES:
         return name
     import difflib
@@ -40,3 +48,20 @@ def _strings(settings: Settings, table: dict[str, Any], key: str, example: str) 
     if not all(isinstance(item, str) and item.strip() for item in items):
         raise settings.error(f'guard.{key} = {value!r} should be a list such as ["{example}"]')
     return items
+
+
+def budget_limits(settings: Settings) -> "Limits":
+    from budget import Limits
+
+    settings.table("budget", Limits._fields)
+    given = {}
+    for name in Limits._fields:
+        parse = units.size if name.endswith("_bytes") else units.whole(0)
+        if (value := settings.get(f"budget.{name}", parse)) is not None:
+            given[name] = value
+    chosen = Limits(**given)
+    # Whoever raises only what is OK does not mean it to stay blocked.
+    return chosen._replace(
+        block_bytes=given.get("block_bytes", max(chosen.block_bytes, chosen.ok_bytes)),
+        block_lines=given.get("block_lines", max(chosen.block_lines, chosen.ok_lines)),
+    )
