@@ -9,9 +9,9 @@ from pulse.base import units
 from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
-from pulse.queue import cursors, reading, settling
-from pulse.queue.following import DEGRADED_AFTER, Follower, News
-from pulse.queue.items import Item
+from pulse.queue import cursors, reading
+from pulse.queue.cursors import DEGRADED_AFTER, Follower, News
+from pulse.queue.items import Item, find
 from pulse_io.text import one_line
 
 _LONGEST_TEXT = 4000
@@ -87,7 +87,7 @@ class Show(Command):
     ref: str = argument("REF", _REF)
 
     def execute(self) -> int:
-        item = settling.find(reading.look(Workspace.find()).items, self.ref)
+        item = find(reading.look(Workspace.find()).items, self.ref)
         whole = [] if one_line(item.summary) == item.summary else item.summary.split("\n")
         answer = item.closing.split("\n") if one_line(item.closing) != item.closing else []
         headline, last = _lines(item, None, time.time())
@@ -157,7 +157,9 @@ class Queue(Command):
 
 
 def _settle(ref: str, answer: str | None, *, as_json: bool) -> int:
-    item = settling.settle(Workspace.find(), ref, answer)
+    from pulse.queue import questions
+
+    item = questions.settle(Workspace.find(), ref, answer)
     output.report(as_json, item.to_json(), [f"{ref} is {item.state}: {one_line(item.summary)}"])
     return 0
 

@@ -12,11 +12,10 @@ from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
 from pulse.cli.rules_options import ChannelOptions, PlaceOptions, RuleOptions, is_json, json_object
 from pulse.cli.rules_project import Project
-from pulse.fleet.rules import model, overlap, tick, wording
-from pulse.fleet.rules.book import RulesFile, checked
-from pulse.fleet.rules.model import Raw, Rule
+from pulse.fleet.rules import model, tick, wording
+from pulse.fleet.rules.book import RulesFile, checked, merged, overlap
+from pulse.fleet.rules.model import Raw, Rule, Schedule
 from pulse.fleet.rules.projects import Manifest
-from pulse.fleet.rules.schedule import Schedule
 from pulse.watcher import channels
 from pulse_io.text import one_line
 
@@ -179,9 +178,9 @@ def _told(fired: list[dict[str, Any]], done: tick.Ticked) -> list[str]:
 
 
 def _merged(kept: Rule, other: Rule) -> Raw:
-    if not overlap.overlap(kept, other):
+    if not overlap(kept, other):
         raise PulseError(f"{kept.id!r} and {other.id!r} do not overlap, so they were not merged")
-    return overlap.merged(kept, other)
+    return merged(kept, other)
 
 
 def _read_back(
@@ -191,9 +190,7 @@ def _read_back(
     if rule.enabled and isinstance(rule.trigger, Schedule):
         due = rule.trigger.next_after(time.time())
         lines.append(f"next due: {rule.trigger.show(due)}")
-    merges = [
-        _proposal(command, each, rule) for each in book.read()[0] if overlap.overlap(each, rule)
-    ]
+    merges = [_proposal(command, each, rule) for each in book.read()[0] if overlap(each, rule)]
     for merge in merges[:_MOST_NOTES]:
         lines.append(f"it overlaps {merge['rule']}, and the two could be merged into one")
         lines += [f"  {merge['words']}", f"  next: {merge['next']}"]
@@ -206,7 +203,7 @@ def _read_back(
 
 def _proposal(command: PlaceOptions, kept: Rule, other: Rule) -> dict[str, str]:
     try:
-        words = wording.describe(model.parse(overlap.merged(kept, other)))
+        words = wording.describe(model.parse(merged(kept, other)))
     except ValueError as error:
         words = f"but first: {error}"
     cure = command.suggest("update", kept.id, "--merge", other.id)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from pulse.base import stored, units
 from pulse.base.errors import PulseError, UsageError
@@ -92,23 +91,22 @@ class Watch(WatchOptions):
             return self.decline(refusal, run.id)
 
     def _watch_worker(self, request: Request) -> int:
-        from pulse.fleet.workers.naming import Named
         from pulse.fleet.workers.nudges import Schedule
-        from pulse.fleet.workers.worker_watch import NudgeOptions, WorkerWatch
+        from pulse.fleet.workers.worker_watch import Named, NudgeOptions, watch_worker
 
         usual, advice, worker = Schedule(), Advice(arming.UNVALIDATED_S), None
         grace = usual.grace if self.nudge_grace is None else self.nudge_grace
         schedule = Schedule(self.nudge_after or usual.delays, grace) if self.nudge else None
-        orders = NudgeOptions(schedule, self.done_match)
-        named = Named(Workspace.find(), self.pid, self.tmux, self.tmux_socket, orders)
+        nudging = NudgeOptions(schedule, self.done_match)
+        named = Named(Workspace.find(), self.pid, self.tmux, self.tmux_socket, nudging)
         try:
             worker = named.find()
             if self.check:
                 return self._check(worker, advice)
             if self.detach:
                 start = partial(watcher_process.WatcherProcess, named, request, advice)
-                return self._detach(worker, partial(start, role="fleet.workers.naming"))
-            return self._observe(partial(WorkerWatch, worker, request, orders))
+                return self._detach(worker, partial(start, role="fleet.workers.worker_watch"))
+            return self._observe(partial(watch_worker, worker, request, nudging))
         except NotArmed as refusal:
             return self.decline(refusal, worker.id if worker else None)
 
@@ -180,7 +178,7 @@ class Watch(WatchOptions):
             policy = Policy(threshold, arming.interval_for(threshold), max_pause=max_pause)
         evidence, wake, _ = status_reader.look(unless_armed=policy)
         status_reader.leave_baselines()
-        facts = alerts.wake_json(subject.id, wake._replace(alert=False), evidence, time.time())
+        facts = alerts.report(subject.id, wake._replace(alert=False), evidence, time.time())
         output.report(self.json, facts, [_line(facts)])
         return int(wake.stalled)
 
@@ -197,10 +195,10 @@ def _announcement(run: str, policy: Policy) -> str:
     return f"watching {run} every {every}; {threshold} with no progress is a suspected stall"
 
 
-def _line(wake: dict[str, Any]) -> str:
+def _line(wake: alerts.WakeReport) -> str:
     line = f"{wake['woke_at']} {wake['run']}: {wake['outcome']}: {wake['reason']}"
-    if wake.get("gap_s") is not None:
-        line += f" (last looked at {units.show_duration(wake['gap_s'])} ago)"
+    if (gap := wake.get("gap_s")) is not None:
+        line += f" (last looked at {units.show_duration(gap)} ago)"
     if wake["no_proposal"] and not wake["alert"]:
         line += f"; no proposal: {wake['no_proposal']}"
     return line

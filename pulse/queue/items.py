@@ -2,26 +2,37 @@
 
 import os
 import zlib
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict, get_args
 
 from pulse.base import units
+from pulse.base.errors import PulseError
+from pulse_io.text import one_line
 
-_SETTLED = ("answered", "acknowledged", "resolved")
+Kind = Literal["alert", "proposal", "escalation", "strikes", "question"]
+Settled = Literal["answered", "acknowledged", "resolved"]
+State = Literal["open", "waiting", "escalated", "lost", "unknown"] | Settled
+
+
+class WorkerReport(TypedDict):
+    #: For programs, and for people.
+    facts: dict[str, Any]
+    lines: list[str]
+    #: Its last movement, and a mark of each channel that was to be told.
+    moved: float
+    channels: list[str]
 
 
 class Item(NamedTuple):
     ref: str
-    #: `alert`, `proposal`, `escalation`, `strikes` or `question`.
-    kind: str
+    kind: Kind
     summary: str
     next: str
     opened: float
-    #: `open`, `waiting`, `escalated`, `lost` or `unknown`; then one of `_SETTLED`.
-    state: str = "open"
+    state: State = "open"
     run: str = ""
     details: list[str] = []  # noqa: RUF012
     #: The report on each worker of an escalation, by its id.
-    workers: dict[str, Any] = {}  # noqa: RUF012
+    workers: dict[str, WorkerReport] = {}  # noqa: RUF012
     settled: float = 0.0
     #: A person's answer, or the evidence that resolved it.
     closing: str = ""
@@ -42,7 +53,7 @@ class Item(NamedTuple):
 
     @property
     def is_open(self) -> bool:
-        return self.state not in _SETTLED
+        return self.state not in get_args(Settled)
 
     @property
     def who(self) -> str:
@@ -50,7 +61,7 @@ class Item(NamedTuple):
         return self.run if self.kind == "strikes" else self.run or self.about
 
     @property
-    def gist(self) -> str:
+    def fingerprint(self) -> str:
         """Differs when there is news. A stall that has merely grown longer is none."""
         said = (self.kind, self.state, self.next, self.spell, sorted(self.workers))
         return short_hash(ascii(said))
@@ -61,7 +72,7 @@ class Item(NamedTuple):
         return self._replace(state="resolved", closing=evidence, settled=now, over=True)
 
     def answered(self, answer: str | None, now: float) -> "Item":
-        state = "acknowledged" if answer is None else "answered"
+        state: State = "acknowledged" if answer is None else "answered"
         over = self.over or self.kind == "question"
         return self._replace(state=state, closing=answer or "", settled=now, over=over)
 
@@ -84,6 +95,12 @@ class Item(NamedTuple):
 
 #: By reference.
 Items = dict[str, Item]
+
+
+def find(items: Items, ref: str) -> Item:
+    if ref not in items:
+        raise PulseError(f"no item {one_line(ref, 40)!r} in the queue; `pulse queue` lists them")
+    return items[ref]
 
 
 def new_ref(letter: str, items: Items) -> str:

@@ -1,4 +1,4 @@
-"""A job's question to a person, and its wait for the answer."""
+"""A job's question to a person, its wait for the answer, and a person's answer to any item."""
 
 import os
 import time
@@ -8,11 +8,12 @@ from pulse.base import stored
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
 from pulse.platform import processes
-from pulse.queue import store
-from pulse.queue.items import Item, new_ref
+from pulse.queue import reading, store
+from pulse.queue.items import Item, find, new_ref
 from pulse.runs import records
 from pulse.runs.records import Run
 from pulse.tracking import waits
+from pulse_io.text import one_line
 
 _POLL_S = 0.2
 
@@ -59,3 +60,17 @@ def _latest(workspace: Workspace, item: Item) -> Item:
             raise PulseError(f"{item.ref} has gone from the queue unanswered; ask again")
         return found
     return item
+
+
+def settle(workspace: Workspace, ref: str, answer: str | None) -> Item:
+    """Answer an item or, with None, acknowledge it. The first answer stands."""
+    find(reading.look(workspace).items, ref)  # A mistake must not leave a queue where none was.
+    with store.editing(workspace) as items:
+        reading.refresh(workspace, items)
+        item = find(items, ref)
+        if item.is_open:
+            items[ref] = item.answered(answer, time.time())
+        elif answer is not None and (item.state, item.closing) != ("answered", answer):
+            closing = f": {one_line(item.closing)}" if item.closing else ""
+            raise PulseError(f"the answer was not taken, as {ref} is {item.state}{closing}")
+        return items[ref]

@@ -1,18 +1,24 @@
-"""The queue as it stands: what is on record, in the light of the evidence."""
+"""The queue as it stands: what is on record, in the light of what can be seen now.
 
+What has only vanished is `unknown`. The cost grows with the items, never with the runs on record.
+"""
+
+import os
 import time
 from contextlib import suppress
 from typing import NamedTuple
 
 from pulse.base import stored
 from pulse.base.workspace import Workspace
-from pulse.queue import evidence, store
+from pulse.platform import locks
+from pulse.queue import store
 from pulse.queue.items import Item, Items, oldest_first
 from pulse.queue.store import QueueFile
+from pulse_io.files import explain
 
 
 class View(NamedTuple):
-    book: QueueFile
+    file: QueueFile
     items: Items
     #: What could not be read.
     problems: list[str]
@@ -24,11 +30,12 @@ class View(NamedTuple):
     @property
     def unrecorded(self) -> Items:
         """The items about which the evidence has news that the store does not."""
-        on_record = self.book.items
+        recorded = self.file.items
         return {
             ref: item
             for ref, item in self.items.items()
-            if ref not in on_record or (item != on_record[ref] and item.gist != on_record[ref].gist)
+            if ref not in recorded
+            or (item != recorded[ref] and item.fingerprint != recorded[ref].fingerprint)
         }
 
 
@@ -43,14 +50,14 @@ def open_items(workspace: Workspace) -> tuple[list[Item], list[str]]:
 
 def look(workspace: Workspace, earlier: View | None = None, *, may_write: bool = False) -> View:
     """It records no item, so it needs an `earlier` look for what that saw. Raises Unreadable."""
-    book = store.load(workspace)
+    file = store.load(workspace)
     for _ in range(3):
-        seen = earlier.items if earlier and earlier.book.edition in ("", book.edition) else {}
+        seen = earlier.items if earlier and earlier.file.edition in ("", file.edition) else {}
         unwritten = {ref: item for ref, item in seen.items() if not item.first}
-        found = evidence.review(workspace, unwritten | book.items, time.time(), may_write=may_write)
-        view = View(book, *found)
+        found = _review(workspace, unwritten | file.items, time.time(), may_write=may_write)
+        view = View(file, *found)
         # Evidence is recorded before its source goes, so what seems to have vanished may be there.
-        if not view.unrecorded or (book := store.load(workspace)) == view.book:
+        if not view.unrecorded or (file := store.load(workspace)) == view.file:
             break
     return view
 
@@ -58,7 +65,7 @@ def look(workspace: Workspace, earlier: View | None = None, *, may_write: bool =
 def look_and_record(workspace: Workspace) -> View:
     """Keep what the evidence shows, where that can be done, so that it need not be read again."""
     view = look(workspace, may_write=True)
-    if view.items != view.book.items:
+    if view.items != view.file.items:
         with suppress(OSError):
             with store.editing(workspace, within=1) as items:
                 refresh(workspace, items)
@@ -68,4 +75,78 @@ def look_and_record(workspace: Workspace) -> View:
 
 def refresh(workspace: Workspace, items: Items) -> None:
     """For one who is editing the store."""
-    items.update(evidence.review(workspace, items, time.time(), may_write=True)[0])
+    items.update(_review(workspace, items, time.time(), may_write=True)[0])
+
+
+def _review(
+    workspace: Workspace, items: Items, now: float, *, may_write: bool
+) -> tuple[Items, list[str]]:
+    """The items as they now stand, and what could not be read. That leaves an item as it was."""
+    found, problems = _strikes(workspace, items, now, may_write)
+    for item in items.values():
+        try:
+            if not item.over and item.kind != "strikes":
+                found[item.ref] = _reviewed(workspace, item, now)
+        except stored.Unreadable as error:
+            problems.append(str(error))
+    return items | found, problems
+
+
+def _strikes(
+    workspace: Workspace, items: Items, now: float, may_write: bool
+) -> tuple[Items, list[str]]:
+    known = [item.about for item in items.values() if item.kind == "strikes" and not item.over]
+    if not (known or os.path.lexists(workspace.private("strikes"))):
+        return {}, []
+    from pulse.queue import counts
+
+    try:
+        tallies, problems = counts.read(workspace, known, may_write=may_write)
+    except OSError as error:
+        return {}, [explain(error)]
+    return counts.reviewed(items, tallies, now, complete=not problems), problems
+
+
+def _reviewed(workspace: Workspace, item: Item, now: float) -> Item:
+    if item.kind == "question":
+        abandoned = item.state == "waiting" and not _lives(item)
+        return item._replace(state="open", process=[]) if abandoned else item
+    if item.run:
+        return _by_its_run(workspace, item, now)
+    if item.worktree and _is_removed(item.worktree):
+        return item.resolved("its worktree has been removed", now)
+    if item.process and not _lives(item):
+        return item.resolved(f"its process (pid {item.process[0]}) has ended", now)
+    return item
+
+
+def _by_its_run(workspace: Workspace, item: Item, now: float) -> Item:
+    if locks.is_held(workspace.private("live", item.run)):
+        return item
+    from pulse.runs import records
+
+    try:
+        result = records.Run(workspace, item.run).read().result
+    except records.Missing:
+        gone = item._replace(state="unknown", next=f"pulse queue ack {item.ref}")
+        return gone if item.is_open else item._replace(over=True)
+    if result.run != item.run or result.ending is None:
+        return item
+    if result.ended_at:
+        return item.resolved(f"the run ended: {result.ending} (exit {result.exit_code})", now)
+    return item._replace(state="lost", next=f"pulse reap {item.run}") if item.is_open else item
+
+
+def _lives(item: Item) -> bool:
+    from pulse.platform import processes
+    from pulse.platform.model import Process
+
+    return processes.lives(Process(*item.process))
+
+
+def _is_removed(folder: str) -> bool:
+    """Not merely out of reach: the folder that held it can be listed."""
+    try:
+        return os.path.basename(folder) not in os.listdir(os.path.dirname(folder))
+    except (OSError, ValueError):
+        return False

@@ -20,7 +20,7 @@ VERSION = 1
 MOST_OPEN = 1000
 #: Settled items are kept for cursors and for `show`: those that are over, and those that are not.
 _MOST_OVER, _MOST_SETTLED = 200, 1000
-_KINDS = [type(value) for value in Item("", "", "", "", 0.0)]
+_KINDS = [type(value) for value in Item("", "alert", "", "", 0.0)]
 _LATEST_S = 1e11
 
 
@@ -61,8 +61,8 @@ def editing(workspace: Workspace, *, within: float = 10.0) -> Iterator[Items]:
             why = f"{MOST_OPEN:,} items are open already; settle some with `pulse queue ack`"
             raise OSError(errno.EFBIG, why)
         _remove_drafts(folder)
-        book = revised(before._replace(edition=before.edition or os.urandom(3).hex()), items)
-        value = book._asdict() | {"items": [item._asdict() for item in book.items.values()]}
+        file = revised(before._replace(edition=before.edition or os.urandom(3).hex()), items)
+        value = file._asdict() | {"items": [item._asdict() for item in file.items.values()]}
         stored.save(_path(workspace), VERSION, value, durable=True)
 
 
@@ -72,7 +72,7 @@ def revised(before: QueueFile, items: Items) -> QueueFile:
     for ref, item in items.items():
         earlier = before.items.get(ref)
         first, last = (earlier.first, earlier.last) if earlier else (0, 0)
-        if earlier is None or earlier.gist != item.gist:
+        if earlier is None or earlier.fingerprint != item.fingerprint:
             last = changes = changes + 1
         if earlier is None or (item.is_open and not earlier.is_open):
             first = last

@@ -2,23 +2,78 @@
 
 import json
 import os
-from typing import Any
+from operator import itemgetter
+from typing import Literal, NotRequired, TypedDict, cast
 
 from pulse.base.units import show_count, show_duration, utc
 from pulse.diagnose import Diagnosis
 from pulse.runs.strikes import WAYS_ON
 from pulse.watcher.channels import Message
-from pulse.watcher.model import Evidence, Wake
+from pulse.watcher.model import Evidence, Outcome, Proposal, Rung, Wake
 from pulse_io.files import append_line
 from pulse_io.text import one_line
 
 VERSION = 1
 FILE = "alerts.jsonl"
 
-Alert = dict[str, Any]
+
+class Count(TypedDict):
+    count: float | None
+    total: float | None
+    text: str
 
 
-def wake_json(run: str, wake: Wake, evidence: Evidence, now: float) -> dict[str, Any]:
+class TimelineEntry(TypedDict):
+    at: str
+    event: str
+
+
+class WakeReport(TypedDict):
+    """A wake as it is stored and printed."""
+
+    run: str
+    woke_at: str
+    rung: Rung
+    outcome: Outcome | Literal["coverage-gap"]
+    alert: bool
+    reason: str
+    stalled: bool
+    escalation: bool
+    signal: str
+    moved_at: str | None
+    progress: Count
+    proposal: Proposal | None
+    no_proposal: str | None
+    #: Since an earlier watcher's last wake.
+    gap_s: NotRequired[float | None]
+    undelivered: NotRequired[list[str]]
+    #: Of a pane: the tone of the nudge just typed, and how many there have been.
+    nudge: NotRequired[str | None]
+    nudges: NotRequired[int]
+
+
+class WorkerFacts(TypedDict):
+    folder: str | None
+    git: str
+    screen: list[str]
+    recommendation: str
+    commands: list[str]
+    worktree: str | None
+
+
+class Alert(WakeReport):
+    uncertain: list[str]
+    diagnosis: Diagnosis | None
+    ways_on: list[str]
+    timeline: list[TimelineEntry]
+    next: str
+    number: NotRequired[int]
+    #: Of a worker that is escalated or can be closed, and the same in words.
+    worker: NotRequired[WorkerFacts]
+    notes: NotRequired[list[str]]
+
+
+def report(run: str, wake: Wake, evidence: Evidence, now: float) -> WakeReport:
     progress = evidence.progress
     return {
         "run": run,
@@ -38,14 +93,13 @@ def wake_json(run: str, wake: Wake, evidence: Evidence, now: float) -> dict[str,
 
 
 def compose(
-    wake: dict[str, Any],
+    wake: WakeReport,
     evidence: Evidence,
     diagnosis: Diagnosis | None,
-    timeline: list[dict[str, str]],
+    timeline: list[TimelineEntry],
     next_step: str,
 ) -> Alert:
-    """`wake` is from `wake_json`."""
-    return wake | {
+    return cast(Alert, wake) | {
         "alert": True,
         "uncertain": _uncertain(wake, evidence, diagnosis),
         "diagnosis": diagnosis,
@@ -68,7 +122,7 @@ def record(folder: str, alert: Alert) -> None:
     append_line(os.path.join(folder, FILE), json.dumps({"version": VERSION, **alert}))
 
 
-def _uncertain(wake: dict[str, Any], evidence: Evidence, found: Diagnosis | None) -> list[str]:
+def _uncertain(wake: WakeReport, evidence: Evidence, found: Diagnosis | None) -> list[str]:
     doubts = list(evidence.progress.doubts)
     if wake["stalled"]:
         if found and found["working"]:
@@ -84,7 +138,7 @@ def _uncertain(wake: dict[str, Any], evidence: Evidence, found: Diagnosis | None
 def _details(alert: Alert) -> list[str]:
     lines = []
     if alert["moved_at"]:
-        count, total, text = (alert["progress"][key] for key in ("count", "total", "text"))
+        count, total, text = itemgetter("count", "total", "text")(alert["progress"])
         counted = "/".join(str(number) for number in (count, total) if number is not None)
         said = one_line(f"{counted} {text}", 120)
         where = f"{alert['signal']}: {said}" if said else f"its start; {alert['signal']} since"
@@ -103,7 +157,7 @@ def _details(alert: Alert) -> list[str]:
     return [*lines, *alert.get("notes", ()), f"next: {alert['next']}"]
 
 
-def _proposal(proposal: dict[str, Any]) -> list[str]:
+def _proposal(proposal: Proposal) -> list[str]:
     # Half a command is worse than none.
     command = proposal["command"] if len(proposal["command"]) <= 2000 else f"(see {FILE})"
     attempts = show_count(proposal["attempts_left"], "attempt")

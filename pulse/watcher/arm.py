@@ -5,39 +5,51 @@
 """
 
 import os
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from pulse.base import stored
 from pulse.base.workspace import shown
 from pulse.platform import locks
 from pulse.runs.result import JsonObject
-from pulse.watcher.model import Alerted
+from pulse.watcher.alerts import Alert, TimelineEntry, WakeReport
+from pulse.watcher.model import Alerted, WatchSettings
 from pulse.watcher.subject import Subject
 
 VERSION = 1
+
+
+class Holder(TypedDict):
+    pid: int
+    once: bool
+    #: It stays false if the observer crashed.
+    left: bool
+
+
+class Undelivered(TypedDict):
+    channel: list[str]
+    alert: Alert
 
 
 class Arm(JsonObject):
     run: str = ""
     #: False once the run has ended.
     armed: bool = True
-    #: The latest one: `pid`, `once`, and `left`, which stays false if it crashed.
-    observer: dict[str, Any] | None = None
-    #: By the name of each flag. `sources` says where each came from.
-    settings: dict[str, Any] | None = None
+    #: The latest one.
+    observer: Holder | None = None
+    settings: WatchSettings | None = None
+    #: Where each setting came from.
     sources: dict[str, str] | None = None
     #: Where `--on-alert` runs.
     cwd: str = ""
     baselines: dict[str, Any] | None = None
     woke: float = 0.0
-    last_wake: dict[str, Any] | None = None
+    last_wake: WakeReport | None = None
     alerted: list[Any] = []  # noqa: RUF012
     alerts: int = 0
-    last_alert: dict[str, Any] | None = None
-    #: Each with a `channel` and the `alert` that it has not yet taken.
-    undelivered: list[dict[str, Any]] = []  # noqa: RUF012
-    #: The latest changes of outcome and alerts, each with `at` and `event`.
-    timeline: list[dict[str, str]] = []  # noqa: RUF012
+    last_alert: Alert | None = None
+    undelivered: list[Undelivered] = []  # noqa: RUF012
+    #: The latest changes of outcome and alerts.
+    timeline: list[TimelineEntry] = []  # noqa: RUF012
     attempts: int = 0
 
     def recall_alerted(self) -> Alerted:

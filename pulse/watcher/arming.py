@@ -1,7 +1,7 @@
 """A watcher's settings: checking them, and advising where the user has not chosen."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pulse.base import units
 from pulse.base.errors import PulseError, UsageError
@@ -10,7 +10,7 @@ from pulse.base.workspace import Workspace
 from pulse.runs import history
 from pulse.tracking.model import MAX_PAUSE_S
 from pulse.watcher import channels
-from pulse.watcher.model import Policy
+from pulse.watcher.model import Policy, WatchSettings
 
 NOT_ARMED = 4
 UNVALIDATED_S = 1800.0
@@ -41,7 +41,7 @@ class Advice(NamedTuple):
 
 
 class Chosen(NamedTuple):
-    settings: dict[str, Any]
+    settings: WatchSettings
     sources: dict[str, str]
 
 
@@ -59,7 +59,8 @@ def choose(
     """The settings to arm with. Raises UsageError, or NotArmed with the advisory."""
     standing = Settings(workspace)
     found = {key: standing.get(key, units.duration) for key in ("threshold", "every", "cooldown")}
-    settings = {key: value for key, value in found.items() if value is not None} | dict(given)
+    settings: dict[str, Any] = {key: value for key, value in found.items() if value is not None}
+    settings |= given
     sources = {key: "flag" if key in given else "setting" for key in settings}
     threshold = settings.get("threshold", advice.threshold)
     recommended = {"threshold": threshold, "every": interval_for(threshold)}
@@ -73,7 +74,8 @@ def choose(
     if missing and not accept:
         flags = " and ".join(f"--{key}" for key in missing)
         raise advisory(f"{flags} must be chosen", advice, threshold)
-    return Chosen({"max_pause": MAX_PAUSE_S} | settings, {"max_pause": "default"} | sources)
+    settings.setdefault("max_pause", MAX_PAUSE_S)
+    return Chosen(cast(WatchSettings, settings), {"max_pause": "default"} | sources)
 
 
 def check(settings: Mapping[str, Any]) -> None:

@@ -86,9 +86,9 @@ def deliver(
                 safe = Message(*masked(message._replace(data=dict(message.data)), secrets))
                 problem = problems[index] = problem or _send(channel, safe, cwd, deadline)
 
-    errands = [BackgroundCall(partial(serve, channel)) for channel in {each for each, _ in letters}]
-    for background_call in errands:
-        background_call.value(deadline + 0.5 - time.monotonic())  # A moment more, to end a command.
+    calls = [BackgroundCall(partial(serve, channel)) for channel in {each for each, _ in letters}]
+    for call in calls:
+        call.value(deadline + 0.5 - time.monotonic())  # A moment more, to end a command.
     return list(problems)
 
 

@@ -5,12 +5,12 @@ whether that outcome is an alert now, and rung 7 whether a recovery may be propo
 evidence decides too, as `unknown`: so no rung below it can mistake it for a stall.
 """
 
-from typing import Any
+from typing import Final
 
 from pulse.base.units import show_duration, utc
-from pulse.watcher.model import Alerted, Evidence, Outcome, Policy, Recovery, Wake
+from pulse.watcher.model import Alerted, Evidence, Outcome, Policy, Proposal, Recovery, Wake
 
-SUSPICION = 5
+SUSPICION: Final = 5
 _QUIET: tuple[Outcome, ...] = ("terminal", "paused", "unknown", "healthy")
 _ESCALATION = 3
 _RISKS = (
@@ -141,7 +141,7 @@ def _proposal(wake: Wake, evidence: Evidence, policy: Policy, now: float) -> Wak
     if obstacle := _obstacle(policy.recover, recovery, attempts_left, deadline - earliest):
         return wake._replace(no_proposal=obstacle)
     effect, risk = _RECOVERIES[policy.recover]
-    proposal: dict[str, Any] = {
+    proposal: Proposal = {
         "action": policy.recover,
         "stop": recovery.stop,
         "command": recovery.commands[policy.recover],

@@ -3,7 +3,7 @@
 Times are seconds since the epoch: they must mean the same to an observer that comes later.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 from pulse.tracking.model import MAX_PAUSE_S, Pause, Progress
 
@@ -23,16 +23,34 @@ Outcome = Literal[
     "expired-pause",
     "finished",  # Only of a worker that pulse did not start.
 ]
+Rung = Literal[1, 2, 3, 4, 5]
+Recover = Literal["resume", "restart"]
+
+
+class WatchSettings(TypedDict, total=False):
+    """What the user has chosen. Each is named after its flag."""
+
+    threshold: float
+    every: float
+    cooldown: float
+    max_pause: float
+    recover: Recover
+    max_attempts: int
+    max_elapsed: float
+    retry_spacing: float
+    on_alert: list[str]
+    webhook: list[str]
+    notify: list[str]
 
 
 class Policy(NamedTuple):
-    """The settings that the ladder decides by. Each is named after its flag."""
+    """Those of the settings that the ladder decides by."""
 
     threshold: float
     every: float
     cooldown: float | None = None
     max_pause: float = MAX_PAUSE_S
-    recover: str | None = None
+    recover: Recover | None = None
     max_attempts: int | None = None
     max_elapsed: float | None = None
     retry_spacing: float | None = None
@@ -53,7 +71,7 @@ class Recovery(NamedTuple):
     in_flight: bool | None
     checkpoint: bool | None
     #: The command for each of `resume` and `restart`, where to run it, and what must come first.
-    commands: dict[str, str]
+    commands: dict[Recover, str]
     cwd: str
     stop: str
 
@@ -74,16 +92,28 @@ class Alerted(NamedTuple):
     about_stall: int = 0
 
 
+class Proposal(TypedDict):
+    action: Recover
+    stop: str
+    command: str
+    cwd: str
+    effect: str
+    risks: list[str]
+    attempts_left: int
+    elapsed_left_s: float
+    earliest_at: str
+
+
 class Wake(NamedTuple):
-    #: The rung that decided the outcome, 1 to 5.
-    rung: int
+    #: The rung that decided the outcome.
+    rung: Rung
     outcome: Outcome
     reason: str
     alert: bool = False
     #: Suspected of a stall, whether or not the cooldown lets it be said.
     stalled: bool = False
     escalation: bool = False
-    proposal: dict[str, Any] | None = None
+    proposal: Proposal | None = None
     #: Why there is no proposal, where one was asked for.
     no_proposal: str | None = None
     #: When a healthy job reaches the threshold, unless it advances.

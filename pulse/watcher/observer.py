@@ -4,12 +4,13 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from pulse.base import stored, units
 from pulse.platform import locks
 from pulse.watcher import alerts, arming, channels, ladder
-from pulse.watcher.arm import Arm, Place
+from pulse.watcher.alerts import Alert, WakeReport
+from pulse.watcher.arm import Arm, Place, Undelivered
 from pulse.watcher.arming import Advice, Chosen, NotArmed
 from pulse.watcher.model import Evidence, Policy, RunState, Wake
 from pulse.watcher.queued import Reporter
@@ -37,23 +38,54 @@ class Request(NamedTuple):
     chosen: Chosen | None = None
 
 
+class Decider:
+    """What an observer adds to the ladder's decision. For a run that is nothing."""
+
+    def begin(self) -> None:
+        """The observer now holds the lock."""
+
+    def decide(self, observer: "Observer", wake: Wake, evidence: Evidence, now: float) -> Wake:
+        return wake
+
+    def add_to_report(self, report: WakeReport) -> None:
+        pass
+
+    def add_to_alert(self, alert: Alert) -> None:
+        pass
+
+
+class Queue(Protocol):
+    def report(self, arm: Arm, wake: WakeReport, now: float) -> None:
+        """Bring the queue into step with this wake. Raises OSError or `stored.Unreadable`."""
+
+
 class Observer:
     """As a context manager it holds the subject's lock. Entering raises NotArmed or UsageError."""
 
     policy: Policy
 
-    def __init__(self, subject: Subject, request: Request, advice: Advice, say: Say) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        request: Request,
+        advice: Advice,
+        say: Say,
+        decider: Decider | None = None,
+        queue: Queue | None = None,
+    ) -> None:
         self.subject, self.arm = subject, Arm(run=subject.id)
-        self._place, self._request, self._advice, self._say = Place(subject), request, advice, say
+        self._place, self._request, self._advice, self.say = Place(subject), request, advice, say
         self._lock: int | None = None
         self._uncovered = False
         self._gap: float | None = None
         self._complaints: set[str] = set()
-        self._reporter = Reporter(subject.workspace, subject.id)
+        self._decider = decider or Decider()
+        self._queue = queue or Reporter(subject.workspace, subject.id)
 
     def __enter__(self) -> Self:
         try:
             self._take_lock()
+            self._decider.begin()
             self._take_over(self._place.load())
         except BaseException as error:
             self._release()
@@ -76,7 +108,7 @@ class Observer:
     def channels(self) -> list[channels.Channel]:
         return channels.named_in(self.arm.settings or {})
 
-    def wakes(self) -> Iterator[dict[str, Any]]:
+    def wakes(self) -> Iterator[WakeReport]:
         """Wake until the subject is over. Each wake is given once its alert has been sent."""
         while True:
             began, hinted = time.monotonic(), self.subject.may_have_ended()
@@ -90,16 +122,18 @@ class Observer:
             until_due = wake.due - time.time() + 0.005 if wake.due else self.policy.every
             self._sleep(min(began + self.policy.every - time.monotonic(), until_due), hinted)
 
-    def wake(self) -> tuple[Wake, dict[str, Any]]:
+    def wake(self) -> tuple[Wake, WakeReport]:
         now = time.time()
         evidence = self.subject.gather(self.policy, now)
-        wake = self._decide(evidence, now)
+        wake = ladder.climb(evidence, self.policy, self.arm.recall_alerted(), now)
+        wake = self._decider.decide(self, wake, evidence, now)
         if wake.outcome == "terminal" and (problem := self._disarm()):
-            evidence = evidence._replace(
-                life=RunState("still-armed", f"{wake.reason}, but {problem}")
-            )
+            life = RunState("still-armed", f"{wake.reason}, but {problem}")
+            evidence = evidence._replace(life=life)
             wake = ladder.climb(evidence, self.policy, self.arm.recall_alerted(), now)
-        facts = alerts.wake_json(self.subject.id, wake, evidence, now) | {"gap_s": self._gap}
+        facts = alerts.report(self.subject.id, wake, evidence, now)
+        facts["gap_s"] = self._gap
+        self._decider.add_to_report(facts)
         self._remember(wake, evidence, facts, now)
         if self._uncovered and wake.outcome != "terminal":
             self._raise(self._gap_alert(facts, evidence))
@@ -107,19 +141,18 @@ class Observer:
             facts = self._raise(self._alert(facts, evidence))
         self._gap, self._uncovered = None, False
         self._save()  # Before sending, so that a crash neither loses an alert nor repeats it.
+        to_send = bool(self.arm.undelivered)
         try:
-            self._enqueue(facts, now)
+            self._queue.report(self.arm, facts, now)
         except (OSError, stored.Unreadable) as error:
             why = explain(error) if isinstance(error, OSError) else error
             self._complain(f"the queue was not updated: {why}; the next wake tries again")
-        return wake, facts | {"undelivered": self._deliver()}
+        return wake, {**facts, "undelivered": self._deliver() if to_send else []}
 
-    def _decide(self, evidence: Evidence, now: float) -> Wake:
-        return ladder.climb(evidence, self.policy, self.arm.recall_alerted(), now)
-
-    def _enqueue(self, facts: dict[str, Any], now: float) -> None:
-        if self.arm.last_alert:
-            self._reporter.report(facts, self.arm.last_alert, now)
+    def save(self) -> None:
+        """Raises OSError."""
+        self.arm.baselines = self.subject.baselines()
+        self._place.save(self.arm)
 
     def _take_lock(self) -> None:
         self.subject.prepare()
@@ -128,7 +161,8 @@ class Observer:
         except TimeoutError:
             pid = None
             with suppress(stored.Unreadable):
-                pid = ((self._place.load() or Arm()).observer or {}).get("pid")
+                holder = (self._place.load() or Arm()).observer
+                pid = holder["pid"] if holder else None
             who = f"pid {pid}" if pid else "another process"
             raise NotArmed(f"not armed: {who} already watches {self.subject.id}", pid=pid) from None
 
@@ -146,7 +180,7 @@ class Observer:
             )
             arm.update(settings=chosen.settings, sources=chosen.sources, cwd=os.getcwd())
         elif any((arm.settings or {}).get(key) != value for key, value in request.given.items()):
-            self._say(
+            self.say(
                 f"{arm.run} is armed with other settings, which stand; --rearm replaces them",
                 f"record: {self._place.describe()}",
             )
@@ -161,25 +195,26 @@ class Observer:
         self.subject.restore(arm.baselines or {})
         self.arm, self.policy = arm, policy
 
-    def _remember(self, wake: Wake, evidence: Evidence, facts: dict[str, Any], now: float) -> None:
-        arm, before = self.arm, self.arm.last_wake or {}
-        if wake.alert or wake.outcome != before.get("outcome"):
-            self._note(f"{'alert, ' if wake.alert else ''}{wake.outcome}: {wake.reason}", now)
+    def _remember(self, wake: Wake, evidence: Evidence, facts: WakeReport, now: float) -> None:
+        arm = self.arm
+        if wake.alert or not arm.last_wake or wake.outcome != arm.last_wake["outcome"]:
+            self.note(f"{'alert, ' if wake.alert else ''}{wake.outcome}: {wake.reason}", now)
         if evidence.recovery and evidence.recovery.attempts is not None:
             arm.attempts = len(evidence.recovery.attempts)
-        baselines = self.subject.baselines()
-        arm.update(woke=now, last_wake=facts, alerted=list(wake.alerted), baselines=baselines)
+        arm.update(woke=now, last_wake=facts, alerted=list(wake.alerted))
 
-    def _note(self, event: str, now: float) -> None:
-        entry = {"at": units.utc(now), "event": event}
+    def note(self, event: str, now: float) -> None:
+        entry = alerts.TimelineEntry(at=units.utc(now), event=event)
         self.arm.timeline = [*self.arm.timeline, entry][-_TIMELINE:]
 
-    def _alert(self, facts: dict[str, Any], evidence: Evidence) -> alerts.Alert:
+    def _alert(self, facts: WakeReport, evidence: Evidence) -> Alert:
         diagnosis = self.subject.diagnose() if evidence.life.state == "running" else None
         next_step = self.subject.next_step(facts["outcome"])
-        return alerts.compose(facts, evidence, diagnosis, self.arm.timeline, next_step)
+        alert = alerts.compose(facts, evidence, diagnosis, self.arm.timeline, next_step)
+        self._decider.add_to_alert(alert)
+        return alert
 
-    def _gap_alert(self, facts: dict[str, Any], evidence: Evidence) -> alerts.Alert:
+    def _gap_alert(self, facts: WakeReport, evidence: Evidence) -> Alert:
         gap = units.show_duration(self._gap or 0)
         reason = f"its watcher died, which left a gap in coverage of {gap}; nothing was reset"
         facts = facts | {"outcome": "coverage-gap", "reason": reason, "stalled": False}
@@ -187,7 +222,7 @@ class Observer:
         alert = alerts.compose(facts, evidence, None, [], self.subject.next_step("coverage-gap"))
         return alert | {"uncertain": ["a stall that began and ended in the gap was not seen"]}
 
-    def _raise(self, alert: alerts.Alert) -> alerts.Alert:
+    def _raise(self, alert: Alert) -> Alert:
         self.arm.alerts += 1
         self.arm.last_alert = alert = alert | {"number": self.arm.alerts}
         try:
@@ -196,8 +231,8 @@ class Observer:
         except OSError as error:
             self._complain(f"an alert was not saved: {explain(error)}")
         words = alerts.message(alert)
-        self._say(words.title, words.body)
-        letters = [{"channel": list(channel), "alert": alert} for channel in self.channels]
+        self.say(words.title, words.body)
+        letters = [Undelivered(channel=list(channel), alert=alert) for channel in self.channels]
         self.arm.undelivered = [*self.arm.undelivered, *letters][-_UNDELIVERED:]
         return alert
 
@@ -205,8 +240,6 @@ class Observer:
         """Send what is waiting, and return what went wrong."""
         current = [list(channel) for channel in self.channels]
         waiting = [each for each in self.arm.undelivered if each["channel"] in current]
-        if not self.arm.undelivered:
-            return []
         letters = [(channels.Channel(*w["channel"]), alerts.message(w["alert"])) for w in waiting]
         cwd = self.arm.cwd if os.path.isdir(self.arm.cwd) else None
         problems = channels.deliver(letters, cwd)
@@ -215,7 +248,7 @@ class Observer:
         pairs = zip(letters, problems, strict=True)
         failures = sorted({f"{channel.label}: {why}" for (channel, _), why in pairs if why})
         for failure in failures:
-            self._say(f"an alert was not delivered by {failure}; the next wake tries again")
+            self.say(f"an alert was not delivered by {failure}; the next wake tries again")
         return failures
 
     def _disarm(self) -> str | None:
@@ -228,14 +261,14 @@ class Observer:
 
     def _save(self) -> None:
         try:
-            self._place.save(self.arm)
+            self.save()
         except OSError as error:
             self._complain(f"the arm record was not saved: {explain(error)}")
 
     def _complain(self, words: str) -> None:
         if words not in self._complaints:
             self._complaints.add(words)
-            self._say(words)
+            self.say(words)
 
     def _sleep(self, seconds: float, hinted: bool) -> None:
         """`hinted` says that the last wake already knew that the subject may have ended."""

@@ -1,12 +1,12 @@
 """Alerts as items: one for each spell of trouble, however often its watcher speaks of it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from pulse.base.workspace import Workspace
 from pulse.queue import reading, store
 from pulse.queue.items import Item, Items, new_ref
-from pulse.watcher.alerts import Alert, message
+from pulse.watcher.alerts import Alert, WakeReport, message
+from pulse.watcher.arm import Arm
 
 _MOST_DETAILS, _LONGEST_DETAIL = 60, 2100
 #: The outcomes that show a spell of trouble to be over. `unknown` shows nothing.
@@ -21,10 +21,12 @@ class Reporter:
         self._workspace, self._about, self._process = workspace, about, list(process)
         self._reported: object = None
 
-    def report(self, wake: dict[str, Any], last_alert: Alert, now: float) -> None:
+    def report(self, arm: Arm, wake: WakeReport, now: float) -> None:
         """Raises OSError or `stored.Unreadable`."""
+        if not (last_alert := arm.last_alert):
+            return
         outcome = wake["outcome"]
-        stands = all(last_alert.get(key) == wake[key] for key in ("outcome", "moved_at"))
+        stands = (last_alert["outcome"], last_alert["moved_at"]) == (outcome, wake["moved_at"])
         news = (outcome, last_alert.get("number"))
         if news == self._reported or not (stands or outcome in ALL_CLEAR):
             return
@@ -32,9 +34,8 @@ class Reporter:
             if stands:
                 reading.refresh(self._workspace, items)  # Or, if nobody reads it, it would fill up.
                 run = "" if self._process else self._about
-                enter(
-                    items, item_for(last_alert, now)._replace(run=run, process=self._process), now
-                )
+                item = item_for(last_alert, now)._replace(run=run, process=self._process)
+                enter(items, item, now)
             else:
                 resolve(items, self._about, f"{ALL_CLEAR[outcome]}: {wake['reason']}", now)
         self._reported = news

@@ -13,7 +13,7 @@ from pulse.runs.records import Record, Run
 from pulse.tracking import pause
 from pulse.tracking.model import Pause, Progress
 from pulse.tracking.tracker import Tracker, start_time
-from pulse.watcher.model import Evidence, Policy, Recovery, RunState
+from pulse.watcher.model import Evidence, Policy, Recover, Recovery, RunState
 from pulse_io import quoting
 
 _DIAGNOSIS_S = 0.3
@@ -161,7 +161,7 @@ def _recovery(run: Run, record: Record) -> Recovery:
         in_flight = attempts.in_flight(first, besides=run) if made else False
     except (PulseError, OSError):
         made = in_flight = None
-    commands = {
+    commands: dict[Recover, str] = {
         "restart": spec.again(attempt_of=run.id),
         "resume": quoting.join(["pulse", "resume", "--run", "--attempt-of", run.id], spec.shell),
     }

@@ -4,11 +4,10 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 from pulse.base.errors import UsageError
+from pulse.watcher.alerts import WakeReport
 from pulse_io.text import one_line
 
 #: A watcher that has itself hung for this long past its interval stops vouching for the job.
@@ -33,7 +32,7 @@ class Watchdog:
         # Its own thread, since the unit's period may be shorter than a wake or a delivery.
         threading.Thread(target=self._keep_feeding, daemon=True).start()
 
-    def update(self, wake: Mapping[str, Any]) -> None:
+    def update(self, wake: WakeReport) -> None:
         stalled, status = wake["stalled"], f"{wake['outcome']}: {wake['reason']}"
         self._vouched_until = 0.0 if stalled else time.monotonic() + self._lease
         _notify(f"STATUS={one_line(status)}" + ("" if stalled else "\nWATCHDOG=1"))

@@ -86,30 +86,30 @@ class WatcherProcess:
 
 
 class WatcherPerAttempt:
-    """Gives each try of a run its companion, without holding up the run."""
+    """Gives each try of a run its watcher, without holding up the run."""
 
     def __init__(self, chosen: Chosen, say: Say, *, watchdog: bool) -> None:
         self._request, self._say, self._watchdog = Request({}, chosen=chosen), say, watchdog
-        self._companion: WatcherProcess | None = None
+        self._current: WatcherProcess | None = None
 
     def join(self, run: Run) -> None:
         try:
-            watcher_process = WatcherProcess(
+            watcher = WatcherProcess(
                 run, self._request, Advice(0), self._say, watchdog=self._watchdog
             )
         except OSError as error:
             self._say(f"this run is not being watched: {error}")
             return
-        self._companion = watcher_process
-        threading.Thread(target=self._confirm, args=(watcher_process,), daemon=True).start()
+        self._current = watcher
+        threading.Thread(target=self._confirm, args=(watcher,), daemon=True).start()
 
     def finish(self) -> None:
-        if self._companion:
-            self._companion.wait(_FAREWELL_S)
+        if self._current:
+            self._current.wait(_FAREWELL_S)
 
-    def _confirm(self, watcher_process: WatcherProcess) -> None:
+    def _confirm(self, watcher: WatcherProcess) -> None:
         try:
-            watcher_process.armed()
+            watcher.armed()
         except NotArmed as refusal:
             self._say(f"this run's watcher is {refusal}")
 

@@ -14,11 +14,11 @@ from harness import PULSE, eventually, git
 
 from pulse.base import units
 from pulse.base.workspace import Workspace
-from pulse.fleet.workers import messages
+from pulse.fleet.workers import screen as messages
 from pulse.fleet.workers.nudges import Schedule
 from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.tmux import Server
-from pulse.fleet.workers.worker_watch import NudgeOptions, WorkerWatch
+from pulse.fleet.workers.worker_watch import NudgeOptions, watch_worker
 from pulse.queue import open_items
 from pulse.watcher.observer import Request
 
@@ -75,7 +75,7 @@ class Pane:
         """By a new watcher each time, so that whatever lasts has been through a restart."""
         request = Request({"threshold": 0.02, "every": 0.01, **settings}, once=True)
         self.worker.restore({})
-        with WorkerWatch(
+        with watch_worker(
             self.worker, request, NudgeOptions(schedule, done), lambda *_: None
         ) as worker_watch:
             return worker_watch.wake()[1]

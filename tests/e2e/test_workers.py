@@ -8,7 +8,7 @@ import pytest
 from harness import eventually, python
 
 from pulse.base.workspace import Workspace
-from pulse.fleet.workers.process import ProcessWorker, has_worked
+from pulse.fleet.workers.worker import ProcessWorker, has_worked
 from pulse.queue import open_items
 from pulse.watcher.model import Policy
 

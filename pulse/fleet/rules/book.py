@@ -1,4 +1,4 @@
-"""The rules file: reading it, and edits that keep whatever pulse does not know about."""
+"""The rules file: reading it, edits that keep what pulse does not know, and merging two rules."""
 
 import difflib
 import os
@@ -11,9 +11,10 @@ from pulse.base import stored
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import shown
 from pulse.fleet.rules import memory, model
-from pulse.fleet.rules.model import Raw, Rule
+from pulse.fleet.rules.model import Event, Raw, Rule, Schedule, Trigger
 from pulse.fleet.rules.places import Listing, Places
 from pulse.watcher import channels
+from pulse.watcher.channels import KINDS
 
 MOST_RULES = 1000
 
@@ -108,3 +109,42 @@ def checked(raw: Raw) -> Rule:
     for channel in rule.channels:
         channels.check(channel)
     return rule
+
+
+def overlap(one: Rule, other: Rule) -> bool:
+    """Whether they would tell of the same thing at the same moment."""
+    related = _covers(one.trigger, other.trigger) or _covers(other.trigger, one.trigger)
+    either_is_open = isinstance(one.scope, str) or isinstance(other.scope, str)
+    shared = either_is_open or bool(set(one.scope) & set(other.scope))
+    return one.id != other.id and one.enabled and other.enabled and related and shared
+
+
+def merged(kept: Rule, other: Rule) -> Raw:
+    """One rule, with `kept`'s id, that says all that either would. They must overlap."""
+    wider = kept if _covers(kept.trigger, other.trigger) else other
+    channels = dict.fromkeys((*kept.channels, *other.channels))
+    action: Raw = {
+        kind: [each.target for each in channels if each.kind == kind] or None for kind in KINDS
+    }
+    action["prompt"] = "\n".join(dict.fromkeys(filter(None, (kept.prompt, other.prompt)))) or None
+    keener = min(kept, other, key=lambda rule: rule.cooldown_s)
+    both = kept.raw | model.patched(other.raw, kept.raw) | {"trigger": wider.raw["trigger"]}
+    changes = {
+        "scope": {"projects": _union(kept, other)},
+        "action": action,
+        "cooldown_minutes": keener.raw.get("cooldown_minutes"),
+    }
+    return model.patched(both, changes)
+
+
+def _covers(wide: Trigger, narrow: Trigger) -> bool:
+    if isinstance(wide, Schedule) and isinstance(narrow, Schedule):
+        same_time = wide.at == narrow.at and str(wide.zone) == str(narrow.zone)
+        return same_time and wide.days >= narrow.days
+    return wide == narrow or (wide, narrow) == (Event("finished"), Event("failed"))
+
+
+def _union(one: Rule, other: Rule) -> str | list[str]:
+    if isinstance(one.scope, str) or isinstance(other.scope, str):
+        return "all" if "all" in (one.scope, other.scope) else "active"
+    return list(dict.fromkeys((*one.scope, *other.scope)))

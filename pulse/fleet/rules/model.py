@@ -1,14 +1,19 @@
-"""A rule, read from the JSON in which it is kept. Every refusal names the key and shows a cure."""
+"""A rule, read from the JSON in which it is kept, and when its schedule is due. All pure.
+
+Every refusal names the key and shows a cure.
+"""
 
 import json
 import re
-from datetime import time, tzinfo
+from datetime import datetime, time, timedelta, tzinfo
 from typing import Any, NamedTuple
 
-from pulse.fleet.rules.schedule import DAYS, Schedule
 from pulse.watcher.channels import KINDS, Channel
 from pulse_io.text import one_line
 
+DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+#: Days to look either way: a week, and some for a day that a country skipped.
+_REACH = 9
 #: A rule as it is stored, with whatever keys others have added.
 Raw = dict[str, Any]
 
@@ -16,6 +21,42 @@ EVENTS = ("failed", "finished", "struck_out")
 _REQUIRED = ("id", "scope", "trigger", "action", "enabled")
 _MOST_MINUTES = 3650 * 1440
 _LONGEST_PROMPT = 4000
+
+
+class Schedule(NamedTuple):
+    """One slot on each of its days.
+
+    A time that the clocks skip comes as much later as they jumped, and a time that they repeat
+    counts the first time round.
+    """
+
+    #: Monday is 0.
+    days: frozenset[int]
+    at: time
+    #: None for the machine's own.
+    zone: tzinfo | None = None
+
+    def due(self, since: float, now: float) -> float | None:
+        """The latest slot after `since` that has come. However many were missed, that is one."""
+        return max((slot for slot in self._around(now) if since < slot <= now), default=None)
+
+    def next_after(self, now: float) -> float:
+        return min(slot for slot in self._around(now) if slot > now)
+
+    def eve(self, now: float) -> float:
+        """The last second of yesterday."""
+        today = datetime.fromtimestamp(now, self.zone).date()
+        return datetime.combine(today, time(), self.zone).timestamp() - 1
+
+    def show(self, slot: float) -> str:
+        local = datetime.fromtimestamp(slot, self.zone)
+        return f"{DAYS[local.weekday()].title()} {local:%Y-%m-%d %H:%M}"
+
+    def _around(self, now: float) -> list[float]:
+        today = datetime.fromtimestamp(now, self.zone).date()
+        dates = (today + timedelta(days) for days in range(-_REACH, _REACH + 1))
+        chosen = (date for date in dates if date.weekday() in self.days)
+        return [datetime.combine(date, self.at, self.zone).timestamp() for date in chosen]
 
 
 class Event(NamedTuple):

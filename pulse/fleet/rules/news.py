@@ -1,13 +1,15 @@
-"""What has happened in a project that an event or a threshold could fire for. It only reads."""
+"""What has happened in a project, and where it stands. It only reads."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import checkpoint
 from pulse.base import stored, units
 from pulse.base.secrets import masked
+from pulse.fleet import overview
 from pulse.fleet.rules.model import Event, Threshold
 from pulse.fleet.rules.projects import Project
 from pulse.runs import history, records, strikes, summary
@@ -21,6 +23,7 @@ from pulse_io.text import one_line
 
 #: An ending is timed before it is written down, so each look goes back over this much.
 OVERLAP_S = 120.0
+_MOST = 5
 
 
 class Occurrence(NamedTuple):
@@ -29,7 +32,7 @@ class Occurrence(NamedTuple):
     mark: str
     headline: str
     details: list[str]
-    facts: dict[str, Any]
+    facts: Mapping[str, Any]
 
 
 class ProjectState:
@@ -103,7 +106,7 @@ class ProjectState:
                 yield self._alert(run, evidence, wake)
 
     def _alert(self, run: Run, evidence: Evidence, wake: Wake) -> Occurrence:
-        facts = alerts.wake_json(run.id, wake, evidence, self._now)
+        facts = alerts.report(run.id, wake, evidence, self._now)
         alert = alerts.compose(facts, evidence, None, [], RunSubject(run).next_step(wake.outcome))
         words = alerts.message(alert)
         mark = str(max(evidence.progress.moved, evidence.pause.until))
@@ -166,3 +169,37 @@ def _ending(run: Run, record: Record | None, entry: history.Entry | None = None)
         details += [] if result.ok else [f"why: {one_line(result.cause, 300)}"]
     facts["next"] = f"pulse {'reap' if facts['ending'] == 'lost' else 'show'} {run.id}"
     return Occurrence(run.id, "", f"{run.id}: {words}", [*details, f"next: {facts['next']}"], facts)
+
+
+def summarize(project: Project, since: float) -> dict[str, Any]:
+    """Where it stands, for a scheduled message."""
+    workspace = project.workspace
+    try:
+        rows, problems = overview.Survey(workspace).look()
+        tallies = strikes.read_all(workspace)[0]
+    except OSError as error:
+        rows, tallies, problems = [], [], [explain(error)]
+    try:
+        plan = checkpoint.read(workspace.state_file) or checkpoint.State(b"")
+    except OSError as error:
+        plan = checkpoint.State(b"")
+        problems.append(explain(error))
+    ended = [entry for entry, _ in endings_since(project, since)]
+    failures = [entry["run"] for entry in ended if failed(entry)]
+    return {
+        "project": project.name,
+        "path": project.path,
+        "goal": one_line(plan.goal) or None,
+        "blockers": [one_line(item.title) for item in plan.items("blockers")[:_MOST]],
+        "next_steps": [one_line(item.title) for item in plan.items("next")[:_MOST]],
+        "unfinished_count": len(rows),
+        "unfinished": [
+            {"run": row.run, "state": row.state, "done": row.done, "total": row.total}
+            for row in rows[:_MOST]
+        ],
+        "ended_count": len(ended),
+        "failed_count": len(failures),
+        "failed": failures[:_MOST],
+        "struck_out": [tally.subject.title for tally in tallies if tally.out][-_MOST:],
+        "problems": problems[:_MOST],
+    }

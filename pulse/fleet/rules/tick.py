@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from pulse.base import units
-from pulse.fleet.rules import memory, summary, wording
+from pulse.fleet.rules import memory, wording
 from pulse.fleet.rules.book import RulesFile
 from pulse.fleet.rules.memory import PendingMessage, ProjectCursor, RuleState, TickState
-from pulse.fleet.rules.model import Event, Rule, Threshold
-from pulse.fleet.rules.news import Occurrence, ProjectState
+from pulse.fleet.rules.model import Event, Rule, Schedule, Threshold
+from pulse.fleet.rules.news import Occurrence, ProjectState, summarize
 from pulse.fleet.rules.places import Places, digest
 from pulse.fleet.rules.projects import Manifest, Project
-from pulse.fleet.rules.schedule import Schedule
 from pulse.platform import locks
 from pulse.watcher import channels
 from pulse.watcher.channels import Channel, Message
@@ -123,7 +122,7 @@ class _Pass:
             return None
         ledger.since = slot
         since = ledger.fired or self._now - _DAY_S * (7 if len(schedule.days) == 1 else 1)
-        facts = [summary.gather(project, since) for project in projects]
+        facts = [summarize(project, since) for project in projects]
         times = {"due_at": units.utc(slot), "since_at": units.utc(since)}
         return wording.summary_message(rule, facts, times, self._now)
 

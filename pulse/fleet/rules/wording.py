@@ -7,11 +7,10 @@ from typing import Any
 
 from pulse.base import units
 from pulse.base.secrets import masked
-from pulse.fleet.rules import summary
-from pulse.fleet.rules.model import Event, Raw, Rule
+from pulse.fleet import overview
+from pulse.fleet.rules.model import DAYS, Event, Raw, Rule, Schedule
 from pulse.fleet.rules.news import Occurrence
 from pulse.fleet.rules.projects import Project
-from pulse.fleet.rules.schedule import DAYS, Schedule
 from pulse.watcher.channels import KINDS, Channel, Message
 from pulse_io.text import one_line, plain
 
@@ -83,7 +82,7 @@ def show_change(change: dict[str, Any]) -> str:
 def summary_message(
     rule: Rule, projects: list[dict[str, Any]], times: dict[str, str], now: float
 ) -> Message:
-    lines = [line for facts in projects for line in summary.lines(facts)]
+    lines = [line for facts in projects for line in _summary_lines(facts)]
     title = f"{units.show_count(len(projects), 'project')}, since {times['since_at']}"
     lines = lines or ["no project is in its scope; `pulse rules project list` shows why"]
     return _message(rule, title, lines, times | {"projects": projects}, "info", now)
@@ -117,6 +116,25 @@ def _message(
     data = {"rule": rule.id, "trigger": trigger, "prompt": rule.prompt, "fired_at": units.utc(now)}
     body = "\n".join([*filter(None, [rule.prompt]), *within_budget(lines, "in the JSON")])
     return Message(one_line(f"{rule.id}: {title}", 400), plain(body), data | facts, tone)
+
+
+def _summary_lines(facts: dict[str, Any]) -> list[str]:
+    live, ended = units.show_count(facts["unfinished_count"], "run"), facts["ended_count"]
+    counts = f"{live} unfinished; {ended:,} ended, of which {facts['failed_count']:,} failed"
+    lists = {
+        "goal": filter(None, [facts["goal"]]),
+        "run": (
+            f"{run['run']} {run['state']} {overview.show_progress(run['done'], run['total'])}"
+            for run in facts["unfinished"]
+        ),
+        "failed": filter(None, [", ".join(facts["failed"])]),
+        "struck out": facts["struck_out"],
+        "blocked": facts["blockers"],
+        "to do": facts["next_steps"][:1],
+        "problem": facts["problems"],
+    }
+    details = [f"  {label}: {one_line(item)}" for label, items in lists.items() for item in items]
+    return [f"{facts['project']}: {counts}", *details]
 
 
 def _when(schedule: Schedule) -> str:

@@ -1,20 +1,85 @@
-"""Workers in the queue. Those that are stuck together share one item, whoever watches them."""
+"""What a person is given to decide by, when a worker is escalated or can be closed.
 
-from typing import Any
+Workers that are stuck together share one item in the queue, whoever watches them.
+"""
 
-from pulse.queue.items import Item, Items, new_ref, oldest_first
+from pulse.fleet.workers.input_safety import Keyboard
+from pulse.fleet.workers.leftovers import Leftovers
+from pulse.fleet.workers.nudges import Situation, Step
+from pulse.fleet.workers.pane import PaneWorker
+from pulse.fleet.workers.worker import Worker
+from pulse.queue.items import Item, Items, WorkerReport, new_ref, oldest_first
+from pulse.watcher import queued
+from pulse.watcher.alerts import Alert, WorkerFacts, message
+from pulse_io import quoting
 
+_WIDEST = 200
 _MOST_WORKERS = 50
 
-#: `facts` for programs, `lines` for people, the last movement as `moved`, and marks of the
-#: `channels` that were to be told.
-Report = dict[str, Any]
+
+def compile_for(worker: Worker, step: Step, situation: Situation, git: Leftovers) -> WorkerFacts:
+    proposing = step.action == "propose"
+    return {
+        "folder": worker.cwd or None,
+        "git": git.words,
+        "screen": [line[:_WIDEST] for line in worker.screen],
+        "recommendation": _recommendation(step, situation.keyboard, situation.leftovers),
+        "commands": closing_commands(worker, git) if proposing else [_to_look(worker, situation)],
+        "worktree": git.worktree or None,
+    }
 
 
-def join(items: Items, worker: str, report: Report, now: float) -> set[str]:
+def lines(about: WorkerFacts) -> list[str]:
+    """All but a command that is the alert's `next` anyway."""
+    commands = about["commands"]
+    return [
+        f"folder: {about['folder'] or 'unknown'}",
+        f"git: {about['git']}",
+        *(f"screen: {line}" for line in about["screen"]),
+        f"recommendation: {about['recommendation']}",
+        *(f"command: {command}" for command in commands if len(commands) > 1),
+    ]
+
+
+def proposal(worker: Worker, alert: Alert, now: float) -> Item:
+    details, worktree = message(alert).body.split("\n"), alert["worker"]["worktree"]
+    item = queued.item_for(alert, now)._replace(kind="proposal", details=details)
+    if worktree or not isinstance(worker, PaneWorker):
+        return item._replace(worktree=worktree or "")
+    # Under another server the same pane id would stand for something else.
+    return item._replace(process=list(worker.host.identity))
+
+
+def closing_commands(worker: Worker, git: Leftovers) -> list[str]:
+    if isinstance(worker, PaneWorker) and worker.snapshot:
+        return [worker.closing, *git.removal]
+    return git.removal
+
+
+def _to_look(worker: Worker, situation: Situation) -> str:
+    if situation.leftovers and worker.is_gone():
+        return quoting.join(["git", "-C", worker.cwd, "status"])
+    return worker.next_step("escalation")
+
+
+def _recommendation(step: Step, keyboard: Keyboard, leftovers: Leftovers | None) -> str:
+    if step.action == "propose":
+        if leftovers and leftovers.worktree:
+            return "close it; files that git ignores go with its worktree"
+        return "close it"
+    if leftovers:
+        return "see that its work is committed and pushed before anything is closed or removed"
+    if keyboard.state == "shell":
+        return "no worker is running there: start one, or close the pane"
+    if keyboard.state == "unsafe":
+        return "look at the pane, and answer it yourself"
+    return "it does not respond: look at the pane, and interrupt or restart it"
+
+
+def join(items: Items, worker: str, report: WorkerReport, now: float) -> set[str]:
     """Enter a worker's report. Returns the channels that others in its item have told already."""
     for item in _escalations(items):
-        if item.workers.get(worker, {}).get("moved") == report["moved"]:
+        if worker in item.workers and item.workers[worker]["moved"] == report["moved"]:
             return set()
     leave(items, worker, "it moved, and then stopped again", now)
     ref = new_ref("e", items)
@@ -27,7 +92,7 @@ def join(items: Items, worker: str, report: Report, now: float) -> set[str]:
     )
     item = next(company, new)
     items[item.ref] = _with(item, item.workers | {worker: report})
-    return {channel for other in item.workers.values() for channel in other.get("channels", ())}
+    return {channel for other in item.workers.values() for channel in other["channels"]}
 
 
 def leave(items: Items, worker: str, evidence: str, now: float) -> None:
@@ -37,7 +102,7 @@ def leave(items: Items, worker: str, evidence: str, now: float) -> None:
             items[item.ref] = _with(item, others) if others else item.resolved(evidence, now)
 
 
-def _with(item: Item, workers: dict[str, Report]) -> Item:
+def _with(item: Item, workers: dict[str, WorkerReport]) -> Item:
     headlines = {name: f"{name}: {each['facts'].get('reason')}" for name, each in workers.items()}
     details = []
     for name, report in workers.items():

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from pulse.base import units
-from pulse.fleet.workers import messages
+from pulse.fleet.workers import screen
 from pulse.fleet.workers.input_safety import Keyboard
 from pulse.fleet.workers.leftovers import Leftovers
 
@@ -92,13 +92,13 @@ def _by_the_clock(
             return Step("wait", f"it is escalated at {units.utc(due)}", due=due)
         return Step("escalate", f"{units.show_count(count, 'nudge')} did not help")
     # An agent has new words for every nudge, and would otherwise be nudged for ever.
-    if not (sent or situation.leftovers) and len(memory.unheeded) >= len(messages.TONES):
+    if not (sent or situation.leftovers) and len(memory.unheeded) >= len(screen.TONES):
         return Step("escalate", "it replies to nudges, and each time soon stops again")
     # However few there are, the last one says that it is the last.
     index = -1 if count and count + 1 == len(schedule.delays) else count
-    tone = messages.TONES[index]
+    tone = screen.TONES[index]
     due = max((situation.suspected, *sent)) + schedule.delays[count]
     if now < (due := max(due, now + schedule.grace - situation.age)):
         return Step("wait", f"a {tone} nudge is due at {units.utc(due)}", due=due)
-    message = (messages.TO_FINISHED if situation.leftovers else messages.TO_STALLED)[index]
+    message = (screen.TO_FINISHED if situation.leftovers else screen.TO_STALLED)[index]
     return Step("nudge", f"a {tone} nudge was typed", tone, message)

@@ -5,7 +5,7 @@ import zlib
 from contextlib import suppress
 
 from pulse.base.workspace import Workspace
-from pulse.fleet.workers import input_safety, messages, screen
+from pulse.fleet.workers import input_safety, screen
 from pulse.fleet.workers.tmux import NoAnswer, Server, Snapshot
 from pulse.fleet.workers.worker import Worker
 from pulse.platform import processes
@@ -79,7 +79,7 @@ class PaneWorker(Worker):
         self.screen = screen.last_lines(snapshot.rows, 30)
         if not (snapshot.dead or input_safety.is_shell(snapshot.command)):
             self.notes["ran a program"] = 1
-        own = [line for line in snapshot.lines if line and not messages.is_echo(line)]
+        own = [line for line in snapshot.lines if line and not screen.is_echo(line)]
         # Only the end, which a nudge does not change by scrolling the beginning away.
         mark = zlib.crc32("\n".join(own[-10:]).encode(errors="replace"))
         printed = now if self.notes.get("screen", mark) != mark else self.progress.printed

@@ -1,11 +1,30 @@
-"""What a pane's screen says about typing into it. It can forbid that, and never ask for it."""
+"""A pane's screen: all that is ever typed there, and what it says about typing.
+
+It can forbid typing, and never ask for it.
+"""
 
 import re
 
 from pulse.base import matching
-from pulse.fleet.workers.messages import is_echo
 from pulse_io.text import one_line
 
+MARK = "[pulse]"
+TONES = ("gentle", "direct", "final")
+
+# Plain words only: no digit for a menu to take, and nothing that a shell would act on.
+TO_STALLED = (
+    f"{MARK} Nothing new has appeared here for a while. If you can, please carry on with the task.",
+    f"{MARK} There is still no progress. Take the next step now, or say what is blocking you.",
+    f"{MARK} Final reminder. Carry on now or write down the blocker, as a person is told next.",
+)
+TO_FINISHED = (
+    f"{MARK} You seem to be finished, but some work is uncommitted or unpushed. Please save it.",
+    f"{MARK} Work is still uncommitted or unpushed. Commit and push what is yours, or say why not.",
+    f"{MARK} Final reminder. Commit and push what is yours now, as a person is told next.",
+)
+#: This many letters in a row from a message are no coincidence.
+_TELLING = 24
+_ONLY_BEGUN = re.compile(r"(?:^|[>\u276f\u203a\u00bb\u2502])\s{0,3}\[[\s\u2502|]*$")
 _RECENT_LINES = 15
 _SECRET = re.compile(
     r"(?i)\b(?:pass(?:word|phrase|code)|pin|otp|token|secret|api[ _-]?key|username|login"
@@ -27,6 +46,24 @@ _DIALOG = re.compile(
 _EMPTY_INPUT = re.compile(
     r"[\s\u2502\u2503\u258c|]*(?:(?:[\w-]{1,20} ?)?[>\u276f\u203a\u00bb])?\s*"
 )
+
+
+def letters(text: str) -> str:
+    """What stays the same however a program wraps, frames or quotes it."""
+    return re.sub(r"[\W_]+", "", text).lower()
+
+
+_SPOKEN = " ".join(map(letters, (*TO_STALLED, *TO_FINISHED)))
+
+
+def is_echo(line: str) -> bool:
+    """Whether this is a message, or a piece of one that was wrapped."""
+    said = letters(line)
+    if MARK in line or (said and said in _SPOKEN) or _ONLY_BEGUN.search(line):
+        return True
+    # Pieces end to end are enough: a long quotation holds one of them whole.
+    half = _TELLING // 2
+    return any(said[i : i + _TELLING] in _SPOKEN for i in range(0, len(said) - _TELLING + 1, half))
 
 
 def last_lines(rows: list[str], count: int = _RECENT_LINES) -> list[str]:

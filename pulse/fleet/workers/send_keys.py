@@ -11,7 +11,7 @@ import psutil
 from pulse.base.threads import BackgroundCall
 from pulse.diagnose.activity import Sample
 from pulse.diagnose.tree import SampleTree
-from pulse.fleet.workers import input_safety, messages, screen
+from pulse.fleet.workers import input_safety, screen
 from pulse.fleet.workers.input_safety import Keyboard
 from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.tmux import NoAnswer, Snapshot
@@ -58,8 +58,8 @@ def send(worker: PaneWorker, message: str, examined: Keyboard) -> str:
         if why := _echoed(worker, lambda shown: _count(shown, probe) > _count(before, probe)):
             return why
         server.write(pane, message[1:])
-        ending = messages.letters(message)[-20:]
-        if why := _echoed(worker, lambda shown: ending in messages.letters("".join(shown.rows))):
+        ending = screen.letters(message)[-20:]
+        if why := _echoed(worker, lambda shown: ending in screen.letters("".join(shown.rows))):
             return why
         # This also leaves a moment, without which some programs take Enter for part of a paste.
         looks = (_processes(worker, before.tty) for _ in range(3))

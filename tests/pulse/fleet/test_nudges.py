@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from pulse.diagnose.activity import Sample
 from pulse.diagnose.tree import SampleTree
-from pulse.fleet.workers import escalations, input_safety, messages, screen, tmux
+from pulse.fleet.workers import escalations, input_safety, screen, tmux
 from pulse.fleet.workers.input_safety import Keyboard
 from pulse.fleet.workers.leftovers import Leftovers
 from pulse.fleet.workers.nudges import NudgeHistory, Schedule, Situation, plan
 from pulse.platform.evidence.model import ProcessSample, Target, Thread
 
-MESSAGES = (*messages.TO_STALLED, *messages.TO_FINISHED)
+MESSAGES = (*screen.TO_STALLED, *screen.TO_FINISHED)
 STALLED = Situation(suspected=0, threshold=300, keyboard=Keyboard("ready"), age=3600)
 UNSAVED = Leftovers("1 uncommitted path")
 
@@ -76,9 +76,9 @@ def test_a_message_is_harmless_and_no_dialog(message):
 
 @given(st.sampled_from(MESSAGES), st.integers(3, 120), st.sampled_from(["{}", "│ {} │"]))
 def test_an_echo_is_known_however_it_is_wrapped(message, width, frame):
-    pieces = [piece for piece in textwrap.wrap(message, width) if messages.letters(piece)]
-    assert all(messages.is_echo(frame.format(piece)) for piece in pieces)
-    assert not messages.is_echo(frame.format("Carrying on with the parser"))
+    pieces = [piece for piece in textwrap.wrap(message, width) if screen.letters(piece)]
+    assert all(screen.is_echo(frame.format(piece)) for piece in pieces)
+    assert not screen.is_echo(frame.format("Carrying on with the parser"))
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from pulse.base import stored
 from pulse.base.errors import PulseError
 from pulse.base.units import epoch, utc
 from pulse.base.workspace import Workspace
-from pulse.fleet.rules import model, overlap, wording
-from pulse.fleet.rules.book import RulesFile
+from pulse.fleet.rules import model, wording
+from pulse.fleet.rules.book import RulesFile, merged, overlap
 from pulse.fleet.rules.places import Places
 from pulse.fleet.rules.projects import Manifest
 from pulse.fleet.rules.tick import tick
@@ -144,12 +144,12 @@ def test_a_merge_says_all_that_either_rule_would():
     weekly = changed(MORNING, id="w", trigger={"kind": "weekly", "day": "mon"}, team="a")
     weekly = changed(weekly, scope={"projects": ["api"]}, action={"prompt": "Plan", "notify": "x"})
     daily = changed(MORNING, scope={"projects": ["api", "web"]}, cooldown_minutes=5)
-    assert overlap.overlap(model.parse(weekly), model.parse(daily))
-    both = overlap.merged(model.parse(weekly), model.parse(daily))
+    assert overlap(model.parse(weekly), model.parse(daily))
+    both = merged(model.parse(weekly), model.parse(daily))
     action = {"prompt": "Plan\nSummarize active projects", "notify": ["x"]}
     assert both == daily | {"id": "w", "team": "a", "action": action}
     for apart in ({"trigger": {"time": "09:01"}}, {"scope": {"projects": ["web"]}}, FAILED):
-        assert not overlap.overlap(model.parse(weekly), model.parse(changed(daily, **apart)))
+        assert not overlap(model.parse(weekly), model.parse(changed(daily, **apart)))
 
 
 def test_a_schedule_fires_once_for_each_slot_and_once_for_many_missed(places):

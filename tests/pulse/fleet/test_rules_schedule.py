@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pulse.base.units import epoch, utc
-from pulse.fleet.rules.schedule import Schedule
+from pulse.fleet.rules.model import Schedule
 
 DAILY = frozenset(range(7))
 #: A day on which each zone changed its clocks: at midnight, by half an hour, by a whole day.

@@ -14,8 +14,8 @@ from pulse.base import stored
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
 from pulse.executor import strike_reset
-from pulse.queue import Item, cursors, open_items, questions, reading, settling, store
-from pulse.queue.following import Follower
+from pulse.queue import Item, cursors, open_items, questions, reading, store
+from pulse.queue.cursors import Follower
 from pulse.runs import strikes
 from pulse.watcher import queued
 
@@ -51,17 +51,17 @@ def test_items_are_listed_oldest_first_until_settled(workspace):
     ask(workspace, "two?")
     assert ask(workspace, "one?") == first
     assert [item.kind for item in open_items(workspace)[0]] == ["question", "strikes", "question"]
-    settling.settle(workspace, first, "yes")
+    questions.settle(workspace, first, "yes")
     assert [item.kind for item in open_items(workspace)[0]] == ["strikes", "question"]
     assert ask(workspace, "one?") != first
 
 
 def test_the_first_answer_stands(workspace):
     ref = ask(workspace, "go?")
-    settling.settle(workspace, ref, "no")
+    questions.settle(workspace, ref, "no")
     with pytest.raises(PulseError, match="is answered: no"):
-        settling.settle(workspace, ref, "yes")
-    assert settling.settle(workspace, ref, None).closing == "no"
+        questions.settle(workspace, ref, "yes")
+    assert questions.settle(workspace, ref, None).closing == "no"
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_third_strike_is_resolved_on_evidence(workspace, act, evidence):
 
 def test_an_acknowledged_strike_returns_only_with_another_failure(workspace):
     strike_out(workspace)
-    settling.settle(workspace, open_items(workspace)[0][0].ref, None)
+    questions.settle(workspace, open_items(workspace)[0][0].ref, None)
     assert open_items(workspace) == ([], [])
     strike_out(workspace, 1)
     assert "4 times" in open_items(workspace)[0][0].summary
@@ -113,7 +113,7 @@ def test_many_counts_are_read_again_only_when_one_has_changed(workspace, monkeyp
     reading.look_and_record(workspace)
     with monkeypatch.context() as patch:
         patch.delattr(strikes, "read_all")
-        patch.setattr("pulse.queue.count_index._remembered", {})
+        patch.setattr("pulse.queue.counts._remembered", {})
         assert open_items(workspace) == ([], [])
     strike_out(workspace, 1)
     assert [item.kind for item in open_items(workspace)[0]] == ["strikes"]
@@ -144,7 +144,7 @@ def test_three_failed_reads_are_degraded_and_resolve_nothing(workspace):
         ask(workspace, "two?")
     assert FILE.read_bytes() == whole[:20]
     FILE.write_bytes(whole)
-    settling.settle(workspace, ref, None)
+    questions.settle(workspace, ref, None)
     news = follower.read()
     assert not news.degraded and changes(news) == [("resolved", "question", "acknowledged")]
 
@@ -181,7 +181,7 @@ def test_one_spell_of_trouble_is_one_item_and_an_acknowledgement_holds():
     queued.enter(items, alert("first"), 1.0)
     ((ref, first),) = items.items()
     queued.enter(items, alert("first", "stalled for longer"), 2.0)
-    assert list(items) == [ref] and items[ref].gist == first.gist
+    assert list(items) == [ref] and items[ref].fingerprint == first.fingerprint
     items[ref] = items[ref].answered(None, 3.0)
     queued.enter(items, alert("first"), 4.0)
     assert [item.state for item in items.values()] == ["acknowledged"]
@@ -194,7 +194,7 @@ def test_a_full_queue_refuses_more_and_can_still_be_settled(workspace):
         items.update({f"q{n}": Item(f"q{n}", "question", "?", "", 1.0) for n in range(1000)})
     with pytest.raises(OSError, match="1,000 items are open"):
         ask(workspace, "more?")
-    settling.settle(workspace, "q0", None)
+    questions.settle(workspace, "q0", None)
     assert ask(workspace, "more?")
 
 
@@ -207,7 +207,7 @@ def test_a_full_disk_loses_nothing(workspace, monkeypatch):
     before = snapshot()
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="No space"):
-        settling.settle(workspace, ref, "yes")
+        questions.settle(workspace, ref, "yes")
     assert len(reading.look_and_record(workspace).waiting) == 2 and snapshot() == before
 
 
