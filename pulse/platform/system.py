@@ -12,7 +12,12 @@ if sys.platform == "win32":
         start_apart,
         unsupported,
     )
-    from pulse.platform.windows.streams import has_unread_input, same_destination, write_patiently
+    from pulse.platform.windows.streams import (
+        has_unread_input,
+        readable,
+        same_destination,
+        write_patiently,
+    )
     from pulse.platform.windows.tree import kill, send, start
 else:
     from pulse.platform.posix.front import (
@@ -22,7 +27,12 @@ else:
         share_interrupt,
         start_apart,
     )
-    from pulse.platform.posix.streams import has_unread_input, same_destination, write_patiently
+    from pulse.platform.posix.streams import (
+        has_unread_input,
+        readable,
+        same_destination,
+        write_patiently,
+    )
     from pulse.platform.posix.tree import kill, send, start
 
     def unsupported(fields: Mapping[str, object]) -> str | None:
@@ -34,6 +44,7 @@ __all__ = [
     "has_unread_input",
     "kill",
     "leave_caller",
+    "readable",
     "request_stop",
     "run_supervisor",
     "same_destination",

@@ -62,6 +62,7 @@ def start(
         found = _see_through(job, spec, criteria, progress)
         if found.ready:
             cleanup.pop_all()
+            job.leave()
         return found
 
 

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import json
 import os
-import select
 import signal
 import sys
 import threading
@@ -22,7 +21,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from pulse.platform import processes
 from pulse.platform.model import Event, Inbox, Launch, Message, Process, Send
 from pulse.platform.posix import tree
-from pulse.platform.posix.streams import write_patiently
+from pulse.platform.posix.streams import readable, write_patiently
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -216,11 +215,9 @@ def _reap_as_init(but: int) -> None:
 
 
 def _messages(fd: int, tick: float | None) -> Iterator[Message | None]:
-    poller = select.poll()
-    poller.register(fd, select.POLLIN)
     unfinished = b""
     while True:
-        if not poller.poll(None if tick is None else tick * 1000):
+        if tick is not None and not readable(fd, time.monotonic() + tick):
             yield None
         elif chunk := os.read(fd, 1 << 16):
             *lines, unfinished = (unfinished + chunk).split(b"\n")

@@ -7,6 +7,8 @@ import select
 import stat
 import sys
 import termios
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 _USUAL_PIPE_BYTES = 1 << 16
@@ -109,13 +111,22 @@ def has_unread_input() -> bool:
     return False
 
 
-def _wait_for(readable: list[int] | None = None, writable: list[int] | None = None) -> None:
+def readable(fd: int, deadline: float) -> bool:
+    """Wait for data in a pipe, or for its end. False if the monotonic `deadline` comes first."""
+    while not _wait_for([fd], within=min(max(deadline - time.monotonic(), 0), 3600)):
+        if time.monotonic() >= deadline:
+            return False
+    return True
+
+
+def _wait_for(
+    readable: Sequence[int] = (), writable: Sequence[int] = (), within: float | None = None
+) -> bool:
     # macOS cannot poll a terminal, and select fails past descriptor 1023.
-    if sys.platform == "darwin":
-        select.select(readable or [], writable or [], [])
-        return
+    if sys.platform == "darwin" and any(map(os.isatty, (*readable, *writable))):
+        return any(select.select(readable, writable, [], within))
     poller = select.poll()
     for fds, event in ((readable, select.POLLIN), (writable, select.POLLOUT)):
-        for fd in fds or ():
+        for fd in fds:
             poller.register(fd, event)
-    poller.poll()
+    return bool(poller.poll(within and within * 1000))

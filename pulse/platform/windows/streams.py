@@ -108,6 +108,16 @@ def write_patiently(fd: int, data: bytes) -> None:
             time.sleep(0.01)
 
 
+def readable(fd: int, deadline: float) -> bool:
+    """Wait for data in a pipe, or for its end. Unlike a read, this lets Ctrl+C break in."""
+    with suppress(OSError):
+        while not _bytes_waiting(fd):
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.02)
+    return True
+
+
 def same_destination(first: int, second: int) -> bool:
     if console.is_console(first) and console.is_console(second):
         return True
@@ -132,5 +142,5 @@ def has_unread_input() -> bool:
     return False
 
 
-def _bytes_waiting() -> int:
-    return int(_winapi.PeekNamedPipe(msvcrt.get_osfhandle(0))[-2])
+def _bytes_waiting(fd: int = 0) -> int:
+    return int(_winapi.PeekNamedPipe(msvcrt.get_osfhandle(fd))[-2])
