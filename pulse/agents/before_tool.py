@@ -9,6 +9,7 @@ from pulse.agents import RUN_FLAGS
 from pulse.agents.events import SILENCE, Answer, Event
 from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace, shown
+from pulse.platform import PROGRAM_SUFFIX
 from pulse.runs.shell_line import usual_shell
 from pulse_io.text import plain
 
@@ -77,7 +78,7 @@ def within(patience: float | None) -> dict[str, Any]:
 
 def pulse_on_path() -> str | None:
     """Where the word `pulse` leads. `shutil.which` takes too long to load."""
-    name = "pulse.exe" if os.name == "nt" else "pulse"
+    name = f"pulse{PROGRAM_SUFFIX}"
     places = (os.path.join(folder, name) for folder in os.get_exec_path() if os.path.isabs(folder))
     return next((path for path in places if os.path.isfile(path)), None)
 

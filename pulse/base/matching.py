@@ -6,7 +6,6 @@ No thread could keep time meanwhile, so a search that might be slow gets a proce
 
 import json
 import re
-import signal
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import starmap
@@ -59,8 +58,10 @@ def surely_quick(pattern: str, length: int) -> bool:
 
 
 def main() -> None:
-    if sys.platform != "win32":  # Whoever asked may be gone before it is time to end us.
-        signal.alarm(_LONGEST_SEARCH_S + 1)
+    import faulthandler
+
+    # Whoever asked may be gone before it is time to end us. This timer needs no interpreter.
+    faulthandler.dump_traceback_later(_LONGEST_SEARCH_S + 1, exit=True)
     print(json.dumps(list(_search(*json.load(sys.stdin)))))
 
 

@@ -3,7 +3,6 @@
 import os
 import sys
 import time
-from collections.abc import Callable
 
 from pulse.base import units
 from pulse.base.threads import BackgroundCall
@@ -28,11 +27,11 @@ def perform_in_front(
     *,
     as_json: bool,
     quiet: bool = False,
-    on_start: Callable[[Run], None] | None = None,
+    watcher: Listener | None = None,
 ) -> Result:
     """Run a job with this process as its front."""
     spec = spec._replace(passthrough=spec.tail is None and not as_json)
-    narrator = Narrator(spec, quiet=quiet, on_start=on_start)
+    narrator = Narrator(spec, quiet=quiet, watcher=watcher)
     narrator.announce()
     try:
         result = perform(workspace, spec, narrator)
@@ -83,12 +82,10 @@ def say(headline: str, *details: str) -> None:
 class Narrator(Listener):
     """A live status line on a terminal, and a sign of life for hosts that end silent jobs."""
 
-    def __init__(
-        self, spec: Spec, *, quiet: bool = False, on_start: Callable[[Run], None] | None = None
-    ) -> None:
-        self._spec, self._quiet, self._on_start = spec, quiet, on_start
+    def __init__(self, spec: Spec, *, quiet: bool = False, watcher: Listener | None = None) -> None:
+        self._spec, self._quiet, self._watcher = spec, quiet, watcher
         self._status = output.StatusLine(wanted=not (spec.passthrough or quiet))
-        if self._status.shown or spec.keepalive:
+        if self._status.shown or spec.keepalive or watcher:
             self.every = min(0.2, spec.keepalive / 2 or 1)
         self._began = self._spoke = self._grew = time.monotonic()
         self._size = 0
@@ -102,10 +99,12 @@ class Narrator(Listener):
 
     def started(self, run: Run) -> None:
         self._began = self._spoke = self._grew = time.monotonic()
-        if self._on_start:
-            self._on_start(run)
+        if self._watcher:
+            self._watcher.started(run)
 
     def tick(self, run: Run) -> None:
+        if self._watcher:
+            self._watcher.tick(run)
         now, show = time.monotonic(), units.show_duration
         size = os.path.getsize(run.log) if os.path.exists(run.log) else 0
         if size != self._size:

@@ -1,21 +1,17 @@
 """`pulse run`."""
 
-from collections.abc import Callable
-
 from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
 from pulse.cli import reporting
 from pulse.cli.options import flag
 from pulse.cli.run_options import ChoiceOptions, RunCommand
 from pulse.cli.watch_options import WatchOptions
+from pulse.executor.attempt import Listener
 from pulse.executor.strike_reset import choose
-from pulse.runs import records
 from pulse.runs.options import ALERTS, OUTPUT
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.runs.strikes import Subject
-
-OnStart = Callable[[records.Run], None] | None
 
 
 class Run(RunCommand, ChoiceOptions, WatchOptions):
@@ -52,17 +48,17 @@ class Run(RunCommand, ChoiceOptions, WatchOptions):
         per_attempt = watcher_process.WatcherPerAttempt(
             chosen, reporting.say, watchdog=self.watchdog
         )
-        code = self._run(workspace, wanted, per_attempt.join)
+        code = self._run(workspace, wanted, per_attempt)
         per_attempt.finish()
         return code
 
-    def _run(self, workspace: Workspace, wanted: Spec, on_start: OnStart = None) -> int:
-        result = self._perform(workspace, wanted, on_start)
+    def _run(self, workspace: Workspace, wanted: Spec, watcher: Listener | None = None) -> int:
+        result = self._perform(workspace, wanted, watcher)
         return reporting.conclude(result, wanted, as_json=self.json, quiet=self.quiet)
 
-    def _perform(self, workspace: Workspace, wanted: Spec, on_start: OnStart) -> Result:
+    def _perform(self, workspace: Workspace, wanted: Spec, watcher: Listener | None) -> Result:
         if chosen := self.chosen():
             choose(workspace, Subject.of(wanted), *chosen)
         return reporting.perform_in_front(
-            workspace, wanted, as_json=self.json, quiet=self.quiet, on_start=on_start
+            workspace, wanted, as_json=self.json, quiet=self.quiet, watcher=watcher
         )

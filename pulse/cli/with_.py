@@ -8,8 +8,9 @@ from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
 from pulse.cli.options import option
-from pulse.cli.run import OnStart, Run
+from pulse.cli.run import Run
 from pulse.cli.start import ServiceOptions, unwinding_on_signals
+from pulse.executor.attempt import Listener
 from pulse.runs.result import Result
 from pulse.runs.shell_line import usual_shell, words_of
 from pulse.runs.spec import Spec
@@ -29,7 +30,7 @@ class With(ServiceOptions, Run):
 
     start: list[str] = option("LINE", str, "A service, as a line of shell.", many=True)
 
-    def _run(self, workspace: Workspace, test: Spec, on_start: OnStart = None) -> int:
+    def _run(self, workspace: Workspace, test: Spec, watcher: Listener | None = None) -> int:
         wanted = self._services(workspace)
         test = test._replace(verb=self._verb(wanted))
         self.chosen()  # A usage error must come before anything starts.
@@ -43,7 +44,7 @@ class With(ServiceOptions, Run):
                     return self.show(found)
                 if not (self.quiet or self.json):
                     reporting.say(startup.words(found)[0])
-            result = self._perform(workspace, test, on_start)
+            result = self._perform(workspace, test, watcher)
         return self._conclude(result, test, started)
 
     def _services(self, workspace: Workspace) -> list[tuple[Spec, Criteria]]:

@@ -12,8 +12,10 @@ if sys.platform == "win32":
         start_apart,
         unsupported,
     )
+    from pulse.platform.windows.programs import powershell_command
     from pulse.platform.windows.streams import (
         has_unread_input,
+        prepare_streams,
         readable,
         same_destination,
         write_patiently,
@@ -39,11 +41,19 @@ else:
         """Why a run with these fields of a spec cannot be made here. On POSIX, any can."""
         return None
 
+    def prepare_streams() -> None:
+        """Python's own stdout and stderr are right as they come."""
+
+    def powershell_command(line: str) -> list[str]:
+        return ["pwsh", "-NoProfile", "-Command", line]
+
 
 __all__ = [
     "has_unread_input",
     "kill",
     "leave_caller",
+    "powershell_command",
+    "prepare_streams",
     "readable",
     "request_stop",
     "run_supervisor",

@@ -5,13 +5,13 @@ import os
 import selectors
 import socket
 import stat
-import sys
 import time
 from contextlib import ExitStack
 from typing import Any
 
 from pulse.base import units
 from pulse.base.addresses import Address, is_loopback
+from pulse.platform.sockets import accept_refusal
 from pulse.probes.waiting import Check, CheckResult, explain
 
 #: Long enough for a lost packet to be sent again, and for Windows to give up on a closed port.
@@ -108,9 +108,7 @@ def _knock(address: Address, within: float) -> OSError | None:
             try:
                 client = stack.enter_context(socket.socket(family))
                 client.setblocking(False)
-                if sys.platform == "win32" and is_loopback(address.host):
-                    from pulse.platform.windows.sockets import accept_refusal
-
+                if is_loopback(address.host):
                     accept_refusal(client)
                 if (code := client.connect_ex(place)) not in _UNDER_WAY:
                     raise OSError(code, os.strerror(code))

@@ -5,6 +5,7 @@ import re
 import shlex
 
 from pulse.base.settings import Settings
+from pulse.platform import NATIVE_SHELL
 from pulse_io.quoting import Shell
 
 _PLAIN_WORD = r"""(?:[\w@%+=:,./-]|'[^']*'|"[^"$`\\]*")++"""
@@ -17,23 +18,21 @@ _LONGEST_SPLIT = 4096
 
 def usual_shell(settings: Settings) -> Shell:
     """What such a line is written for. Off Windows that is bash, whatever the user prefers."""
-    return settings.shell if os.name == "nt" else "bash"
+    return settings.shell if NATIVE_SHELL == "powershell" else "bash"
 
 
 def words_of(line: str, shell: Shell) -> list[str]:
     """The line's own words if it needs no shell, so that a run is called after its program."""
     line = line.strip()
     if shell == "powershell":
-        from pulse.platform.windows.programs import plain_words
+        from pulse.platform import system
 
-        if os.name == "nt" and (words := plain_words(line)):
-            return words
-        return ["powershell" if os.name == "nt" else "pwsh", "-NoProfile", "-Command", line]
+        return system.powershell_command(line)
     if len(line) <= _LONGEST_SPLIT and re.fullmatch(rf"{_PLAIN_WORD}(?: +{_PLAIN_WORD})*", line):
         words = shlex.split(line)
         if "=" not in words[0] and words[0] not in _NOT_PROGRAMS:
             return words
-    return ["bash" if os.name == "nt" or _has_bash() else "sh", "-c", line]
+    return ["bash" if NATIVE_SHELL != "bash" or _has_bash() else "sh", "-c", line]
 
 
 def _has_bash() -> bool:

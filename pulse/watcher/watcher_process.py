@@ -1,24 +1,21 @@
 """An observer in a process of its own: for `watch --detach`, and beside `run --watch`.
 
-The request goes down its stdin. Its stdout carries one JSON object a line: whether it is armed,
-and what it would have said on stderr. It watches on when nobody is left to read them.
+It tells whether it is armed, and what it would have said on stderr. It watches on when nobody is
+left to listen.
 """
 
-import json
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from pulse.base.errors import PulseError
-from pulse.base.installation import own_command
 from pulse.base.threads import BackgroundCall
 from pulse.base.workspace import Workspace
-from pulse.platform import system
+from pulse.executor.attempt import Listener
+from pulse.platform import child
 from pulse.platform.model import DETACHED
 from pulse.runs.records import Run
 from pulse.watcher import systemd
@@ -29,6 +26,7 @@ from pulse.watcher.subject import RunSubject
 _ARMING_S = 30.0
 #: How long a run that has ended waits to pass on its watcher's last words.
 _FAREWELL_S = 2.0
+_NO_ANSWER = "not armed: the watcher's process did not answer"
 
 
 class WatcherProcess:
@@ -45,73 +43,64 @@ class WatcherProcess:
         """`whom` is a run, or whatever the `main` of another `role` makes a subject of."""
         # Whether systemd meant the caller has been checked, and the caller hands the duty on.
         env = {name: value for name, value in os.environ.items() if name != "WATCHDOG_PID"}
-        command = own_command(role, DETACHED, *([whom.id] if isinstance(whom, Run) else []))
-        self._process = system.start_apart(command, cwd=os.getcwd(), env=env)
-        self.pid, self._say = self._process.pid, say
-        self._answer: dict[str, Any] = {}
-        self._answered = threading.Event()
-        assert self._process.stdin
-        with suppress(OSError), self._process.stdin as line:
-            line.write(json.dumps([whom, request, advice, watchdog]).encode())
-        self._listener = threading.Thread(target=self._listen, daemon=True)
-        self._listener.start()
+        words = [DETACHED, *([whom.id] if isinstance(whom, Run) else [])]
+        asked = [whom, request, advice, watchdog]
+        self._child = child.Child(role, asked, *words, cwd=os.getcwd(), env=env)
+        self.pid, self._say = self._child.pid, say
+        self._answered = False
 
     def armed(self) -> None:
         """Wait until it is, or raise why it is not."""
-        self._answered.wait(_ARMING_S)
-        if not self._answer.get("armed"):
-            message = self._answer.get("error", "not armed: the watcher's process did not answer")
-            refusal = NotArmed(message, *self._answer.get("details", ()))
-            refusal.facts = self._answer.get("facts", {})
-            refusal.exit_code = self._answer.get("exit_code", refusal.exit_code)
-            raise refusal
+        self.listen(_ARMING_S, until_armed=True)
+        if not self._answered:
+            raise NotArmed(_NO_ANSWER)
 
-    def wait(self, within: float) -> None:
-        self._listener.join(within)
-
-    def _listen(self) -> None:
-        assert self._process.stdout
-        with suppress(OSError), self._process:
-            for line in self._process.stdout:
-                with suppress(ValueError, TypeError):  # A sitecustomize may print anything.
-                    self._hear(dict(json.loads(line)))
-        self._answered.set()
-
-    def _hear(self, message: dict[str, Any]) -> None:
-        if "say" in message:
-            self._say(*message["say"])
-        else:
-            self._answer = message
-            self._answered.set()
+    def listen(self, within: float, *, until_armed: bool = False) -> None:
+        """Pass on what it says. Raises NotArmed, once, if it refuses or dies before it is armed."""
+        for message in self._child.messages(within):
+            if "say" in message:
+                self._say(*message["say"])
+            elif not self._answered:
+                self._answered = True
+                if "error" in message:
+                    refusal = NotArmed(message["error"], *message.get("details", ()))
+                    refusal.facts = message.get("facts", {})
+                    refusal.exit_code = message.get("exit_code", refusal.exit_code)
+                    raise refusal
+                if until_armed:
+                    return
+        if self._child.ended and not self._answered:
+            self._answered = True
+            raise NotArmed(_NO_ANSWER)
 
 
-class WatcherPerAttempt:
+class WatcherPerAttempt(Listener):
     """Gives each try of a run its watcher, without holding up the run."""
 
     def __init__(self, chosen: Chosen, say: Say, *, watchdog: bool) -> None:
         self._request, self._say, self._watchdog = Request({}, chosen=chosen), say, watchdog
-        self._current: WatcherProcess | None = None
+        self._watchers: list[WatcherProcess] = []
 
-    def join(self, run: Run) -> None:
+    def started(self, run: Run) -> None:
         try:
-            watcher = WatcherProcess(
-                run, self._request, Advice(0), self._say, watchdog=self._watchdog
+            self._watchers.append(
+                WatcherProcess(run, self._request, Advice(0), self._say, watchdog=self._watchdog)
             )
         except OSError as error:
             self._say(f"this run is not being watched: {error}")
-            return
-        self._current = watcher
-        threading.Thread(target=self._confirm, args=(watcher,), daemon=True).start()
+
+    def tick(self, run: Run) -> None:
+        self._listen(0)
 
     def finish(self) -> None:
-        if self._current:
-            self._current.wait(_FAREWELL_S)
+        self._listen(_FAREWELL_S)
 
-    def _confirm(self, watcher: WatcherProcess) -> None:
-        try:
-            watcher.armed()
-        except NotArmed as refusal:
-            self._say(f"this run's watcher is {refusal}")
+    def _listen(self, within: float) -> None:
+        for watcher in self._watchers:
+            try:
+                watcher.listen(within)
+            except NotArmed as refusal:
+                self._say(f"this run's watcher is {refusal}")
 
 
 def leave_on_request() -> None:
@@ -120,7 +109,7 @@ def leave_on_request() -> None:
 
 
 def main() -> None:
-    (workspace, run_id), request, advice, wants_watchdog = json.load(sys.stdin)
+    (workspace, run_id), request, advice, wants_watchdog = child.request()
     request = Request(*request)._replace(chosen=request[-1] and Chosen(*request[-1]))
     subject = RunSubject(Run(Workspace(*workspace), run_id))
     serve(partial(Observer, subject, request, Advice(*advice)), wants_watchdog=wants_watchdog)
@@ -145,7 +134,5 @@ def _pass_on(*words: str) -> None:
 
 
 def _tell(message: dict[str, Any]) -> None:
-    # Not patiently: a `pulse run` that is suspended reads nothing, and the watch must go on.
-    BackgroundCall(
-        lambda: system.write_patiently(1, b"\n" + json.dumps(message).encode() + b"\n")
-    ).value(1)
+    # Never block here: a `pulse run` that is suspended reads nothing, and the watch must go on.
+    BackgroundCall(partial(child.send, message)).value(1)

@@ -1,12 +1,7 @@
 """Look at a pane, and type into it only while all that can be seen says that this is safe."""
 
-import os
-import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
-
-import psutil
 
 from pulse.base.threads import BackgroundCall
 from pulse.diagnose.activity import Sample
@@ -15,6 +10,7 @@ from pulse.fleet.workers import input_safety, screen
 from pulse.fleet.workers.input_safety import Keyboard
 from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.tmux import NoAnswer, Snapshot
+from pulse.platform import details
 from pulse.platform.evidence import reader
 
 _SAMPLES, _BETWEEN_SAMPLES_S = 4, 0.08
@@ -34,13 +30,6 @@ def examine(worker: PaneWorker) -> Keyboard:
     if found.state == "ready":
         why = why or screen.objection(snapshot.rows, snapshot.before_cursor)
     return Keyboard("unsafe", why) if why else found
-
-
-def age(pid: int) -> float:
-    """0 if it cannot be told."""
-    with suppress(psutil.Error):
-        return time.time() - psutil.Process(pid).create_time()
-    return 0.0
 
 
 def send(worker: PaneWorker, message: str, examined: Keyboard) -> str:
@@ -94,19 +83,8 @@ def _obstacle(snapshot: Snapshot) -> str:
 
 def _hidden_input(tty: str) -> str:
     """Whatever its words, a password prompt has the terminal collect a line without showing it."""
-    if sys.platform == "win32":
+    if (hidden := details.hides_typing(tty)) is None:
         return "its terminal cannot be inspected"
-    import termios
-
-    try:
-        fd = os.open(tty, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
-        try:
-            modes = termios.tcgetattr(fd)[3]
-        finally:
-            os.close(fd)
-    except (OSError, termios.error):
-        return "its terminal cannot be inspected"
-    hidden = modes & termios.ICANON and not modes & termios.ECHO
     return "its terminal hides what is typed, as at a password prompt" if hidden else ""
 
 
@@ -116,7 +94,9 @@ def _processes(worker: PaneWorker, tty: str) -> Keyboard:
         for _ in range(_SAMPLES):
             time.sleep(_BETWEEN_SAMPLES_S)
             samples.append(Sample(time.monotonic(), SampleTree(reader.sample(worker.pids()))))
-        return input_safety.judge(samples, tty, {p.pid: age(p.pid) for p in samples[-1].tree})
+        return input_safety.judge(
+            samples, tty, {p.pid: details.age(p.pid) for p in samples[-1].tree}
+        )
 
     return BackgroundCall(look).value(_READING_S) or Keyboard(
         "unsafe", "its processes cannot be read"

@@ -8,12 +8,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-import psutil
-
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace, shown
 from pulse.diagnose import Diagnosis, RunContext
-from pulse.platform import locks, processes
+from pulse.platform import details, locks, processes
 from pulse.platform.evidence import reader
 from pulse.platform.model import Process
 from pulse.queue.items import short_hash
@@ -179,8 +177,7 @@ class ProcessWorker(Worker):
             return RunState(
                 "ended", f"pid {self.root.pid} has ended; its exit code is not known here"
             )
-        with suppress(psutil.Error):
-            self.cwd = psutil.Process(self.root.pid).cwd()
+        self.cwd = details.folder(self.root.pid) or self.cwd
         try:
             self._read_output(now)
         except OSError as error:
@@ -209,11 +206,7 @@ class ProcessWorker(Worker):
             self.notes |= zip(keys, news.cursor, strict=True)
 
     def _output_files(self) -> dict[int, str]:
-        try:
-            opened = psutil.Process(self.root.pid).open_files()
-        except psutil.Error:
-            return {}
-        by_path = {file.path: file.fd for file in opened if file.fd in (1, 2)}
+        by_path = details.output_files(self.root.pid)
         return {fd: path for path, fd in by_path.items() if _speaks_for_it(path)}
 
     def _measure_work(self, now: float) -> None:

@@ -1,8 +1,6 @@
 """Watching a worker: where the ladder would alert, it may nudge, escalate or propose."""
 
-import json
 import os
-import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,6 +13,7 @@ from pulse.fleet.workers.nudges import NudgeHistory, Schedule, Situation, Step
 from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.tmux import Server
 from pulse.fleet.workers.worker import ProcessWorker, Worker, forget_old
+from pulse.platform import child, details
 from pulse.queue import store
 from pulse.queue.items import Items, WorkerReport, short_hash
 from pulse.watcher import alerts, channels, ladder, queued, watcher_process
@@ -96,7 +95,7 @@ class Nudger(Decider):
         if wake.rung != ladder.SUSPICION or not isinstance(worker, PaneWorker):
             return None
         keyboard = send_keys.examine(worker)
-        age = min(map(send_keys.age, keyboard.readers), default=0.0)
+        age = min(map(details.age, keyboard.readers), default=0.0)
         situation = Situation(suspected, threshold, keyboard, age)
         exited = keyboard.state == "shell" and worker.is_back_at_shell()
         if exited or (
@@ -223,7 +222,7 @@ class Named(NamedTuple):
 
 def main() -> None:
     """The other end of a `WatcherProcess`."""
-    (workspace, pid, target, socket, (schedule, done)), request, _, _ = json.load(sys.stdin)
+    (workspace, pid, target, socket, (schedule, done)), request, _, _ = child.request()
     options = NudgeOptions(schedule and Schedule(tuple(schedule[0]), schedule[1]), done)
     named = Named(Workspace(*workspace), pid, target, socket, options)
 

@@ -78,7 +78,7 @@ class ProcessSample(NamedTuple):
     name: str = ""
     argv: tuple[str, ...] = ()
     #: With the pid, this identifies it. The unit is the system's own.
-    started: float = 0
+    started: str = ""
     #: Its own, and that of the children it has collected.
     cpu_s: float = 0
     io_bytes: int = 0

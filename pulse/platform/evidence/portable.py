@@ -38,7 +38,7 @@ def _describe(process: psutil.Process) -> ProcessSample:
         process.pid,
         known.parent,
         known.name,
-        started=process.create_time(),
+        started=known.started,
         threads=(_wait(process),),
         missing=_MISSING,
     )

@@ -63,6 +63,10 @@ def find(name: str, cwd: str, environment: Mapping[str, str]) -> str:
     raise OSError(errno.ENOENT, "command not found", name)
 
 
+def powershell_command(line: str) -> list[str]:
+    return plain_words(line) or ["powershell", "-NoProfile", "-Command", line]
+
+
 def plain_words(line: str) -> list[str] | None:
     """The words of a line of PowerShell that only calls a program on PATH, else None.
 

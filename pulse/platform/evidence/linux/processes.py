@@ -8,9 +8,7 @@ from pulse.platform.evidence.linux import procfs, runtimes, syscalls
 from pulse.platform.evidence.linux.descriptors import Descriptors
 from pulse.platform.evidence.linux.waits import Waits
 from pulse.platform.evidence.model import ProcessSample, Thread
-from pulse.platform.linux import command_line
-
-_TICKS = os.sysconf("SC_CLK_TCK")
+from pulse.platform.linux import command_line, inspect
 
 
 def sample(pids: Iterable[int]) -> list[ProcessSample]:
@@ -21,14 +19,14 @@ def sample(pids: Iterable[int]) -> list[ProcessSample]:
 
 
 def _process(pid: int, files: Descriptors) -> ProcessSample | None:
-    head, _, tail = procfs.text(f"/proc/{pid}/stat").rpartition(") ")
+    process = inspect(pid)
     tids = procfs.numbers(f"/proc/{pid}/task")
     statuses = {tid: procfs.text(f"/proc/{pid}/task/{tid}/status") for tid in tids}
     # A process whose first thread has ended looks like a zombie, and its others run on.
     statuses = {t: s for t, s in statuses.items() if procfs.field(s, "State")[:1] not in "ZX"}
-    if not tail or not statuses:
+    if not process or not statuses:
         return None
-    stat, io = tail.split(), procfs.text(f"/proc/{pid}/io")
+    io = procfs.text(f"/proc/{pid}/io")
     status = next(iter(statuses.values()))
     caught, ignored = (int(procfs.field(status, name) or "0", 16) for name in ("SigCgt", "SigIgn"))
     # Its memory and descriptors then show only under the id of a thread that is left.
@@ -37,11 +35,11 @@ def _process(pid: int, files: Descriptors) -> ProcessSample | None:
     asleep = any(thread.timed for thread in threads if not thread.housekeeping)
     return ProcessSample(
         pid,
-        parent=int(stat[1]),
-        name=head.partition("(")[2],
+        parent=process.parent,
+        name=os.fsencode(process.name).decode(errors="replace"),
         argv=tuple(command_line(view)),
-        started=int(stat[19]),
-        cpu_s=sum(map(int, stat[11:15])) / _TICKS,
+        started=process.started,
+        cpu_s=process.cpu_s,
         io_bytes=sum(int(procfs.field(io, name) or 0) for name in ("rchar", "wchar")),
         threads=threads,
         contested=tuple(files.contested(pid)) if asleep else (),

@@ -1,11 +1,8 @@
 """Windows answers a refused connection by trying again, and gives up only after two seconds."""
 
-import ctypes
 import socket
 import struct
 import sys
-
-assert sys.platform == "win32"
 
 _SIO_TCP_INITIAL_RTO = 0x98000011
 _USUAL_TIMING, _NO_RETRIES = 0xFFFF, 0xFE
@@ -13,6 +10,10 @@ _USUAL_TIMING, _NO_RETRIES = 0xFFFF, 0xFE
 
 def accept_refusal(client: socket.socket) -> None:
     """Call this before connecting, and only to this machine, where no packet is ever lost."""
+    if sys.platform != "win32":
+        return
+    import ctypes
+
     wish = struct.pack("HBx", _USUAL_TIMING, _NO_RETRIES)
     # If it fails, the refusal is merely slow.
     ctypes.WinDLL("ws2_32").WSAIoctl(

@@ -1,0 +1,40 @@
+"""What is rarely asked about a process, and so can wait for psutil to load."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+
+def age(pid: int) -> float:
+    """In seconds, or 0 if it cannot be told."""
+    with suppress(psutil.Error):
+        return time.time() - psutil.Process(pid).create_time()
+    return 0.0
+
+
+def folder(pid: int) -> str | None:
+    with suppress(psutil.Error):
+        return psutil.Process(pid).cwd()
+    return None
+
+
+def output_files(pid: int) -> dict[str, int]:
+    """The regular files that its stdout and stderr go to, each with one of those descriptors."""
+    with suppress(psutil.Error):
+        return {file.path: file.fd for file in psutil.Process(pid).open_files() if 0 < file.fd < 3}
+    return {}
+
+
+def hides_typing(tty: str) -> bool | None:
+    """Whether a terminal collects a line without showing it. None if that cannot be told."""
+    if sys.platform != "win32":
+        import termios
+
+        with suppress(OSError, termios.error):
+            with open(os.open(tty, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb", 0) as file:
+                modes = termios.tcgetattr(file)[3]
+            return bool(modes & termios.ICANON and not modes & termios.ECHO)
+    return None
