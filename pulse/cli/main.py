@@ -1,6 +1,5 @@
 """The `pulse` console script: find the command, run it, and turn errors into one line."""
 
-import io
 import os
 import sys
 from contextlib import suppress
@@ -10,11 +9,12 @@ from pulse.base.errors import PULSE_FAILED, PulseError
 from pulse.base.installation import VERSION
 from pulse.cli import catalog, output
 from pulse.cli.options import NeedsTyper
+from pulse.platform import prepare_streams
 from pulse_io.files import explain
 
 
 def main() -> NoReturn:
-    _prepare_streams()
+    prepare_streams()
     code = dispatch(sys.argv[1:])
     if sys.argv[1:2] == ["hook"]:
         code = min(code, 1)  # To an agent, a higher code from its hook blocks the command.
@@ -66,19 +66,3 @@ def _fail(words: list[str], message: str, code: int) -> int:
         if "--json" in ours and words[0] != "hook":  # An agent would read it as an answer.
             output.emit({"error": message, "exit_code": code})
     return code
-
-
-def _prepare_streams() -> None:
-    for fd, name in enumerate(("stdin", "stdout", "stderr")):
-        stream = getattr(sys, name)
-        if stream is None:
-            # The caller closed it. The next file opened would take its number, and its traffic.
-            null = os.open(os.devnull, os.O_RDWR)
-            os.set_inheritable(null, True)
-            setattr(sys, name, os.fdopen(null, "w" if fd else "r"))
-        elif fd and isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    if sys.platform == "win32":
-        from pulse.platform.windows.streams import prepare_streams
-
-        prepare_streams()

@@ -1,8 +1,27 @@
 """All that differs by system."""
 
+import io
+import os
 import sys
 from typing import Literal
 
 #: The shell that this system comes with.
 NATIVE_SHELL: Literal["bash", "powershell"] = "powershell" if sys.platform == "win32" else "bash"
 PROGRAM_SUFFIX = ".exe" if sys.platform == "win32" else ""
+
+
+def prepare_streams() -> None:
+    """Make Python's standard streams behave alike wherever pulse is started."""
+    for fd, name in enumerate(("stdin", "stdout", "stderr")):
+        stream = getattr(sys, name)
+        if stream is None:
+            # The caller closed it. The next file opened would take its number, and its traffic.
+            null = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(null, True)
+            setattr(sys, name, os.fdopen(null, "w" if fd else "r"))
+        elif fd and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if sys.platform == "win32":
+        from pulse.platform.windows import streams
+
+        streams.prepare_streams()

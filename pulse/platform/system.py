@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping
 
 if sys.platform == "win32":
+    from pulse.platform.windows.console import as_text
     from pulse.platform.windows.front import (
         leave_caller,
         request_stop,
@@ -15,7 +16,6 @@ if sys.platform == "win32":
     from pulse.platform.windows.programs import powershell_command
     from pulse.platform.windows.streams import (
         has_unread_input,
-        prepare_streams,
         readable,
         same_destination,
         write_patiently,
@@ -41,19 +41,19 @@ else:
         """Why a run with these fields of a spec cannot be made here. On POSIX, any can."""
         return None
 
-    def prepare_streams() -> None:
-        """Python's own stdout and stderr are right as they come."""
+    def as_text(output: bytes) -> str:
+        return output.decode(errors="replace")
 
     def powershell_command(line: str) -> list[str]:
         return ["pwsh", "-NoProfile", "-Command", line]
 
 
 __all__ = [
+    "as_text",
     "has_unread_input",
     "kill",
     "leave_caller",
     "powershell_command",
-    "prepare_streams",
     "readable",
     "request_stop",
     "run_supervisor",

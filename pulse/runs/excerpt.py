@@ -1,8 +1,8 @@
 """The end of a run's output, as plain lines within a size."""
 
 import os
-import sys
 
+from pulse.platform import system
 from pulse_io.files import open_regular
 from pulse_io.text import plain, sniff
 
@@ -16,11 +16,7 @@ def last_lines(data: bytes, count: int) -> list[str]:
     if not data or not count:
         return []
     encoding, skip = sniff(data)
-    text = data[skip:].decode(encoding, "replace")
-    if sys.platform == "win32" and encoding == "utf-8":
-        from pulse.platform.windows.console import as_text
-
-        text = as_text(data)
+    text = system.as_text(data) if encoding == "utf-8" else data[skip:].decode(encoding, "replace")
     lines = text.removesuffix("\n").rsplit("\n", count)
     return [plain(line).rstrip() for line in lines[-count:]]
 

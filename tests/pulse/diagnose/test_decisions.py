@@ -147,7 +147,7 @@ def test_stuck_time_adds_up_and_any_wakening_starts_it_again():
     "later",
     [
         [SERVER._replace(cpu_s=0.5)],
-        [SERVER._replace(started=5)],
+        [SERVER._replace(started="5")],
         [SERVER._replace(alarmed=True)],
         [SERVER, SERVER._replace(pid=11)],
         [],
