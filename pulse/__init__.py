@@ -3,7 +3,7 @@
 __all__ = ["PulseError", "Result", "UsageError", "probe", "progress", "run", "service", "wait_port"]
 
 # Every pulse process imports this module, so each name loads only when it is first used.
-# Even `typing` waits: until `__main__` has run, a project's own typing.py could shadow it.
+# Even `typing` waits: until the launcher has run, a project's own typing.py could shadow it.
 TYPE_CHECKING = False
 _HOMES = {
     "PulseError": "base.errors",

@@ -1,5 +1,10 @@
 """Errors whose message is written for the user, and which never show as a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pulse_io.files import explain
+
 PULSE_FAILED = 121
 
 
@@ -16,3 +21,12 @@ class UsageError(PulseError, ValueError):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, 2)
+
+
+@contextmanager
+def noting_failure(notes: list[str], consequence: str) -> Iterator[None]:
+    """For what a run can do without. If that fails, even to load, the run only gains a note."""
+    try:
+        yield
+    except Exception as error:
+        notes.append(f"{consequence}: {explain(error) if isinstance(error, OSError) else error}")

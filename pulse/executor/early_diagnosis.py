@@ -35,10 +35,17 @@ class EarlyDiagnosis:
             self._begin(now)
         return time_left
 
-    def finding(self, now: float) -> Diagnosis:
+    def finding(self, now: float) -> Diagnosis | None:
         if now > self._fresh_until + _LEAD_S or not self._call:
             self._call = self._begin(now)
-        return self._call.value(_LONGEST_DELAY_S) or _unknown(self._call.error)
+        return self._call.value(_LONGEST_DELAY_S)
+
+    def missing(self) -> Diagnosis:
+        """What to say when there was no finding."""
+        from pulse.diagnose.context import unknown
+
+        error = self._call and self._call.error
+        return unknown(f"reading it failed: {error!r}" if error else "the evidence took too long")
 
     def _begin(self, now: float) -> BackgroundCall[Diagnosis]:
         def gather() -> Diagnosis:
@@ -48,18 +55,3 @@ class EarlyDiagnosis:
 
         self._call, self._fresh_until = BackgroundCall(gather), now + self._lead + 0.05
         return self._call
-
-
-def _unknown(error: Exception | None) -> Diagnosis:
-    missing = f"reading the evidence failed: {error!r}" if error else "the evidence took too long"
-    return {
-        "cause": "unknown",
-        "pid": None,
-        "command": None,
-        "summary": f"unknown: {missing}",
-        "evidence": [missing],
-        "advice": "run it again, and ask `pulse why last` while it hangs",
-        "working": None,
-        "test": None,
-        "stack": [],
-    }

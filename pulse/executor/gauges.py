@@ -16,11 +16,25 @@ from pulse.executor.limits import Reading
 from pulse.platform import processes
 from pulse.platform.model import Event, Inbox, Process, Tree
 from pulse.runs.recorder import Recorder
+from pulse.runs.spec import Spec
 
 if TYPE_CHECKING:
     from pulse.diagnose import RunContext
 
 _QUICK_S = 0.25
+
+
+def load(spec: Spec) -> None:
+    """Load what these limits need now, since the command may delete pulse's own files."""
+    needs = {
+        "humanize": spec.max_memory,
+        "pulse.diagnose.stuck": spec.stuck,
+        "pulse.probes.liveness": spec.live_port or spec.live_url,
+        "pulse.tracking.pause": spec.idle or spec.stuck or spec.stall,
+        "pulse.tracking.stall": spec.stall,
+    }
+    for module in filter(needs.get, needs):
+        __import__(module)
 
 
 class Gauges:
@@ -68,7 +82,6 @@ class Gauges:
 
     def look_for_pause(self) -> float:
         run = self._recorder.run
-        # The watcher's code is loaded only for a job that has declared a pause or asked something.
         declared = os.path.isfile(run.file("pause")) and os.path.getsize(run.file("pause"))
         if declared or os.path.isdir(run.file("waits")):
             from pulse.tracking import pause

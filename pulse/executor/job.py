@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from pulse.base import stored, units
+from pulse.base.errors import noting_failure
 from pulse.base.workspace import Workspace
 from pulse.executor import strike_reset
 from pulse.executor.attempt import Listener, attempt
@@ -20,9 +21,11 @@ def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
         return _perform_step(workspace, spec, listener)
     result = _refusal(workspace, spec) or _try_until_done(workspace, spec, listener)
     if os.path.exists(workspace.state_file):
-        from pulse.runs import entries
+        # A healthy run has no reason to complain about this file.
+        with noting_failure([] if result.ok else result.notes, "STATE.md was not updated"):
+            from pulse.runs import entries
 
-        entries.note_plain_run(workspace, spec, result)
+            entries.note_plain_run(workspace, spec, result)
     return result
 
 
@@ -41,7 +44,8 @@ def _perform_step(workspace: Workspace, spec: Spec, listener: Listener) -> Resul
                 return result
             step.begin()
             result = _try_until_done(workspace, spec, listener, held)
-            step.finish(result)
+            with noting_failure(step.notes, f"step {spec.step} was not recorded"):
+                step.finish(result)
     except Busy as busy:
         result = recorder.blank_result(spec)
         code = LIMIT_CODES["timeout"]
@@ -64,7 +68,9 @@ def _try_until_done(
         time.sleep(spec.backoff)
     result.update(earlier_attempts=earlier, flaky=result.ok and bool(earlier))
     if spec.strikes != "off" and spec.service is None:
-        _count_strike(workspace, spec, result)
+        unsaved = any("not saved" in note for note in result.notes)  # Once is enough.
+        with noting_failure([] if unsaved else result.notes, "strikes were not counted"):
+            _count_strike(workspace, spec, result)
     if result.run and (earlier or result.strikes):
         recorder.amend(Run(workspace, result.run), result)
     return result
@@ -72,20 +78,13 @@ def _try_until_done(
 
 def _count_strike(workspace: Workspace, spec: Spec, result: Result) -> None:
     subject = strikes.Subject.of(spec)
-    try:
-        if result.ok:
-            strike_reset.clear(workspace, subject)
-        elif result.failed:
-            from pulse.runs import signature
+    if result.ok:
+        strike_reset.clear(workspace, subject)
+    elif result.failed:
+        from pulse.runs import signature
 
-            same = signature.of_result(result)
-            tally = strikes.count(workspace, subject, same, result.cause, result.run)
-            result.strikes = tally.strikes
-    except stored.Unreadable as error:
-        result.notes.append(f"strikes were not counted: {error}")
-    except OSError as error:
-        if not any("not saved" in note for note in result.notes):
-            result.notes.append(f"strikes were not counted: {recorder.why_not(error)}")
+        same = signature.of_result(result)
+        result.strikes = strikes.count(workspace, subject, same, result.cause, result.run).strikes
 
 
 def _refusal(workspace: Workspace, spec: Spec) -> Result | None:

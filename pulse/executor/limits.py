@@ -1,12 +1,16 @@
-"""Whether a run has passed a limit. Pure: measurements in, a decision out."""
+"""A run's clock, and every decision of its supervisor. They are pure: see `decide`."""
 
-from typing import NamedTuple
+import time
+from typing import Literal, NamedTuple
 
 from pulse.base import units
+from pulse.platform.model import Event
 from pulse.runs.result import Ending
 from pulse.runs.spec import Spec
 
 FAILED_PROBES = 3
+
+Action = Literal["diagnose", "forward", "suspend", "resume", "resize"]
 
 
 class Reading(NamedTuple):
@@ -29,6 +33,45 @@ class Reading(NamedTuple):
 class Breach(NamedTuple):
     ending: Ending
     reason: str
+
+
+class State(NamedTuple):
+    #: The command's exit code, or minus the signal that it died of.
+    code: int | None = None
+    cancel: Event | None = None
+    breach: Breach | None = None
+    diagnosing: bool = False
+    suspended: bool = False
+    #: False once the user has asked twice. The grace period is then over.
+    patient: bool = True
+
+    @property
+    def over(self) -> bool:
+        return self.code is not None or bool(self.breach or (self.cancel and not self.diagnosing))
+
+
+def decide(spec: Spec, state: State, event: Event, now: Reading) -> tuple[State, list[Action]]:
+    actions: list[Action] = []
+    match event.kind:
+        case "exited":
+            state = state._replace(code=event.number)
+        case "interrupt" | "orphaned":
+            actions = ["resume"] if state.suspended else []
+            state = state._replace(cancel=state.cancel or event, suspended=False)
+        case "kill":
+            state = state._replace(patient=False)
+        case "suspend" | "resume":
+            state, actions = state._replace(suspended=event.kind == "suspend"), [event.kind]
+        case "forward" | "resize":
+            actions = [event.kind]
+        case "diagnosed":
+            # A second look, since the job may have finished, spoken or paused meanwhile.
+            breach = None if state.over or state.suspended else overdue(spec, now)
+            state = state._replace(breach=breach, diagnosing=False)
+    # After any event, so that a flood of them cannot keep a limit from being seen.
+    if not (state.over or state.suspended or state.diagnosing) and overdue(spec, now):
+        return state._replace(diagnosing=True), [*actions, "diagnose"]
+    return state, actions
 
 
 def overdue(spec: Spec, now: Reading) -> Breach | None:
@@ -55,3 +98,21 @@ def time_left(spec: Spec, now: Reading) -> float:
     """Until the clock alone would bring a limit, if nothing else happens."""
     spans = ((spec.timeout, now.elapsed), (spec.idle, min(now.quiet, now.unpaused)))
     return min((limit - spent for limit, spent in spans if limit), default=float("inf"))
+
+
+class Stopwatch:
+    """Monotonic, and stopped while the run is suspended."""
+
+    def __init__(self) -> None:
+        # One value, so that other threads never read half of a change.
+        self._state: tuple[float, float | None] = (0.0, time.monotonic())
+
+    def __call__(self) -> float:
+        banked, running_since = self._state
+        return banked if running_since is None else banked + time.monotonic() - running_since
+
+    def stop(self) -> None:
+        self._state = (self(), None)
+
+    def resume(self) -> None:
+        self._state = (self(), time.monotonic())

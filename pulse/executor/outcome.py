@@ -95,18 +95,24 @@ def cancelled(result: Result, number: int | None) -> None:
     result.reason = f"cancelled by {result.signal}" if number else "cancelled: pulse was killed"
 
 
-def breached(
-    result: Result, spec: Spec, breach: Breach, found: Diagnosis, quiet: float | None
-) -> None:
-    """`quiet` is None if the command was being held back by our own reader."""
+def breached(result: Result, breach: Breach) -> None:
     result.ending, result.reason = breach
     result.exit_code = LIMIT_CODES[breach.ending]
+
+
+def last_words(result: Result, log: Log) -> None:
+    spoken = [line for line in excerpt.last_lines(log.recent(), 5) if line]
+    result.last_line = one_line(spoken[-1]) if spoken else None
+
+
+def diagnosed(result: Result, spec: Spec, found: Diagnosis, quiet: float | None) -> None:
+    """`quiet` is None if the command was being held back by our own reader."""
     result.diagnosis = found
-    if breach.ending == "timeout" and quiet is not None:
+    if result.ending == "timeout" and quiet is not None:
         _slow_or_dead(result, spec, found, quiet)
-    elif breach.ending == "memory":
+    elif result.ending == "memory":
         found["advice"] = spec.again(max_memory=spec.max_memory * 2)
-    elif breach.ending == "idle" and found["working"]:
+    elif result.ending == "idle" and found["working"]:
         result.notes.append("it was silent, but still working")
         found["advice"] = spec.again(idle=spec.idle * 3)
     result.next = found["advice"]

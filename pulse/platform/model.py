@@ -40,7 +40,8 @@ class Event(NamedTuple):
         "suspend",
         "resume",
         "resize",
-        "wake",  # A measurement has changed.
+        "wake",  # A measurement has changed, or time has passed.
+        "diagnosed",  # The evidence for a limit is in.
     ]
     number: int = 0
 

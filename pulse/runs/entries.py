@@ -6,12 +6,14 @@ import checkpoint
 from checkpoint.evidence import relative
 from pulse.base import units
 from pulse.base.workspace import Workspace
-from pulse.runs.recorder import why_not
 from pulse.runs.result import LIMIT_CODES, Result
 from pulse.runs.spec import Spec
 from pulse.runs.state_file import edit_state
 from pulse_io import quoting
 from pulse_io.text import one_line
+
+#: The caller is waiting for the run to return.
+_LOCK_S = 3.0
 
 
 def started(spec: Spec) -> str:
@@ -32,16 +34,12 @@ def note_plain_run(workspace: Workspace, spec: Spec, result: Result) -> None:
     folder = os.path.relpath(spec.cwd, workspace.root)
     name = spec.text if folder == "." else f"cd {quoting.quote(folder)} && {spec.text}"
     key = checkpoint.Key("command", name)
-    try:
-        if result.ending in LIMIT_CODES:
-            with edit_state(workspace) as state:
-                state.put("blockers", checkpoint.Item(failed(workspace, result), key))
-        elif result.ok and _is_blocker(workspace, key):
-            with edit_state(workspace) as state:
-                state.remove(key)
-    except OSError as error:
-        if not result.ok:  # A healthy run has no reason to complain about this file.
-            result.notes.append(f"STATE.md was not updated: {why_not(error)}")
+    if result.ending in LIMIT_CODES:
+        with edit_state(workspace, within=_LOCK_S) as state:
+            state.put("blockers", checkpoint.Item(failed(workspace, result), key))
+    elif result.ok and _is_blocker(workspace, key):
+        with edit_state(workspace, within=_LOCK_S) as state:
+            state.remove(key)
 
 
 def _is_blocker(workspace: Workspace, key: checkpoint.Key) -> bool:

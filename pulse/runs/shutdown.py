@@ -4,6 +4,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -52,7 +53,8 @@ class Shutdown:
         """End the tree with the signal `name`, and return whatever could not be ended."""
         deadline = self._clock() + grace
         if pytest_first and grace:
-            self._interrupt_pytest(self._clock() + grace * _PYTEST_SHARE)
+            with suppress(ImportError):  # The job may have deleted pulse's files.
+                self._interrupt_pytest(self._clock() + grace * _PYTEST_SHARE)
         # Once only: a cleanup handler may start programs of its own, which must be left to work.
         asked = self._send(self._members(), name)
         while self._wait_until(partial(self._answered, asked, name), deadline):

@@ -1,0 +1,92 @@
+"""Nothing outside the engine can keep a run from ending with its own exit code."""
+
+import fcntl
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import pulse_io
+from pulse_io import launcher
+
+PACKAGES = ("pulse", "guard", "budget", "checkpoint", "pulse_io")
+#: All that may be loaded once the command has started. A run must end well without any of it.
+EXTRAS = (
+    *("budget", "checkpoint", "pulse.diagnose", "pulse.platform.evidence", "pulse.runs.entries"),
+    *("pulse.runs.signature", "pulse.runs.state_file", "pulse.base.sameness"),
+)
+#: Runs pulse, in which every import fails once the command has made the file `gone`.
+WITHOUT_ITS_FILES = """
+import os, sys
+from pulse_io import launcher
+
+class Gone:
+    def find_spec(name, path=None, target=None):
+        if os.path.exists("gone"):
+            with open("late", "a") as late:
+                print(name, file=late)
+            raise ModuleNotFoundError(f"No module named {name!r}")
+
+sys.meta_path.insert(0, Gone)
+launcher.main()
+"""
+
+
+def run_python(*words, **options):
+    line = [sys.executable, *map(str, words)]
+    return subprocess.run(line, capture_output=True, text=True, timeout=60, **options)
+
+
+@pytest.mark.parametrize(
+    ("flags", "then", "code"),
+    [
+        ((), "true", 0),
+        (("--step", "tidy"), "printf 'caf\\351\\n'; exit 3", 3),
+        (("--idle", "1"), "sleep 50", 125),
+        (("--stall", "1"), "sleep 50", 125),
+    ],
+)
+def test_a_run_ends_although_pulses_files_are_gone(flags, then, code):
+    Path("work").mkdir()
+    Path("work/STATE.md").write_text("## Goal\n\nTidy up\n")
+    Path("late").touch()
+    job = ("sh", "-c", f"touch gone; {then}")
+    done = run_python("-c", WITHOUT_ITS_FILES, "run", "--json", *flags, "--", *job)
+    assert done.returncode == json.loads(done.stdout)["exit_code"] == code
+    ours = [name for name in Path("late").read_text().split() if name.startswith(PACKAGES)]
+    assert [name for name in ours if not name.startswith(EXTRAS)] == []
+
+
+@pytest.mark.slow
+def test_a_run_ends_while_others_hold_every_lock(pulse):
+    pulse("run", "--", "true")
+    Path("work/STATE.md").write_text("## Goal\n\nTidy up\n")
+    held = [open(f"work/.pulse/{name}.lock", "w") for name in ("history", "state", "strikes")]  # noqa: SIM115
+    for lock in held:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    result = pulse.json("run", "--timeout", "0.5", "--", "sleep", "50")
+    assert result["exit_code"] == 124
+    assert any(note.startswith("STATE.md was not updated") for note in result["notes"])
+    assert any(note.startswith("strikes were not counted") for note in result["notes"])
+
+
+def test_a_projects_own_modules_never_run_inside_pulse():
+    Path("src").mkdir()
+    for name in ("pulse", "guard", "budget", "checkpoint", "signal", "json", "filelock"):
+        for folder in (".", "src"):
+            Path(folder, f"{name}.py").write_text("raise SystemExit('shadowed')")
+    env = os.environ | {"PYTHONPATH": "src:."}
+    job = ("sh", "-c", "echo $PYTHONPATH")
+    done = run_python(launcher.__file__, "run", "--step", "train", "--", *job, env=env)
+    assert (done.returncode, done.stdout) == (0, "src:.\n"), done.stderr
+
+
+def test_the_pytest_plugin_needs_nothing_of_pulse_or_of_a_new_pytest():
+    shutil.copytree(pulse_io.__path__[0], "pulse_io")
+    Path("pulse.py").write_text("raise SystemExit('shadowed')")
+    code = "import pytest; del pytest.Config, pytest.Session; import pulse_io.pytest_plugin"
+    assert run_python("-c", code).returncode == 0
