@@ -5,6 +5,7 @@ orphans go to init, and are traced by process group, by having been seen, and by
 """
 
 import os
+import resource  # noqa: F401 (`os.wait4` would load it only after the command has started)
 import signal
 import sys
 import threading
