@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from pulse.base import units
 from pulse.executor.limits import Reading
 from pulse.platform import processes
 from pulse.platform.model import Event, Inbox, Process, Tree
@@ -27,7 +28,7 @@ _QUICK_S = 0.25
 def load(spec: Spec) -> None:
     """Load what these limits need now, since the command may delete pulse's own files."""
     needs = {
-        "humanize": spec.max_memory,
+        "datetime": spec.idle or spec.stuck or spec.stall,
         "pulse.diagnose.stuck": spec.stuck,
         "pulse.probes.liveness": spec.live_port or spec.live_url,
         "pulse.tracking.pause": spec.idle or spec.stuck or spec.stall,
@@ -35,6 +36,8 @@ def load(spec: Spec) -> None:
     }
     for module in filter(needs.get, needs):
         __import__(module)
+    if spec.max_memory:
+        units.show_size(spec.max_memory)  # Its library loads in parts, as they are used.
 
 
 class Gauges:

@@ -1,14 +1,13 @@
 """Ending a tree: ask, wait out the grace period, then kill until nothing is left."""
 
 import signal
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from pulse.platform import processes, system
+from pulse.platform import NATIVE_SHELL, processes, system
 from pulse.platform.model import Process
 from pulse_io import quoting
 from pulse_io.text import one_line
@@ -19,7 +18,6 @@ _POLL_S = 0.01
 _KILLING_S = 2.0
 #: The part of the grace period that pytest may use for its teardown.
 _PYTEST_SHARE = 0.8
-_SHELL: quoting.Shell = "powershell" if sys.platform == "win32" else "bash"
 
 
 class Shutdown:
@@ -124,4 +122,4 @@ class Shutdown:
 
 def describe(process: Process) -> dict[str, Any]:
     words = processes.command_line(process.pid) or [process.name]
-    return {"pid": process.pid, "command": one_line(quoting.join(words[:20], _SHELL), 120)}
+    return {"pid": process.pid, "command": one_line(quoting.join(words[:20], NATIVE_SHELL), 120)}

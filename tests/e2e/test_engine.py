@@ -34,6 +34,17 @@ class Gone:
 sys.meta_path.insert(0, Gone)
 launcher.main()
 """
+COUNTING_THREADS = """
+import os, threading
+from pulse_io import launcher
+
+def count():
+    with open("forks", "a") as forks:
+        print(threading.active_count(), file=forks)
+
+os.register_at_fork(before=count)
+launcher.main()
+"""
 
 
 def run_python(*words, **options):
@@ -46,8 +57,9 @@ def run_python(*words, **options):
     [
         ((), "true", 0),
         (("--step", "tidy"), "printf 'caf\\351\\n'; exit 3", 3),
-        (("--idle", "1"), "sleep 50", 125),
-        (("--stall", "1"), "sleep 50", 125),
+        (("--idle", "1"), "sleep 20", 125),
+        (("--max-memory", "1K"), "sleep 20", 122),
+        (("--stall", "1"), "sleep 20", 125),
     ],
 )
 def test_a_run_ends_although_pulses_files_are_gone(flags, then, code):
@@ -72,6 +84,19 @@ def test_a_run_ends_while_others_hold_every_lock(pulse):
     assert result["exit_code"] == 124
     assert any(note.startswith("STATE.md was not updated") for note in result["notes"])
     assert any(note.startswith("strikes were not counted") for note in result["notes"])
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("with", "-q", "--start", "echo up; sleep 20", "--ready-log", "up"),
+        ("run", "--attempts=2", "--backoff=1", "--watch", "--threshold", "60", "--every", "5"),
+    ],
+)
+def test_no_process_forks_once_it_has_threads(words):
+    Path("forks").touch()
+    run_python("-c", COUNTING_THREADS, *words, "--", "false")
+    assert set(Path("forks").read_text().split()) == {"1"}
 
 
 def test_a_projects_own_modules_never_run_inside_pulse():

@@ -11,7 +11,7 @@ from pathlib import Path
 
 script = io.BytesIO()
 with zipfile.ZipFile(script, "w") as archive:
-    archive.writestr("__main__.py", "from pulse.__main__ import main\nmain()\n")
+    archive.writestr("__main__.py", "from pulse_io.launcher import main\nmain()\n")
 launcher = files("pip._vendor.distlib").joinpath("t64.exe").read_bytes()
 shebang = b"#!<launcher_dir>\\python.exe\n"
 Path(sys.argv[1], "pulse.exe").write_bytes(launcher + shebang + script.getvalue())
