@@ -91,6 +91,15 @@ def replace_file(path: StrPath, data: bytes, *, mode: int = 0o600, durable: bool
         raise
 
 
+def remove_drafts(path: StrPath) -> None:
+    """Remove what writers of `path` left when they were killed. None may be at work now."""
+    folder, name = os.path.split(os.path.abspath(path))
+    with suppress(OSError):
+        for draft in os.listdir(folder):
+            if draft[:-12] == f".{name}." and draft.endswith(".tmp"):
+                os.unlink(os.path.join(folder, draft))
+
+
 def _rename(source: str, target: StrPath) -> None:
     # Windows refuses while a reader or a virus scanner has the target open, which soon passes.
     deadline = time.monotonic() + (2.0 if os.name == "nt" else 0.0)

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 
 _BOMS = (
     # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
@@ -12,6 +13,7 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _SAMPLE = 4096
+LEGACY = "cp1252"
 
 # Patterns stay uncompiled until used: this module loads in front of every command.
 _ESCAPES = (
@@ -37,23 +39,19 @@ def sniff(data: bytes) -> tuple[str, int]:
 
 def decode(data: bytes) -> str:
     """Read a file's bytes as its author saved them, with every line ending as a newline."""
-    encoding, skip = sniff(data)
-    try:
-        text = data[skip:].decode(encoding)
-    except UnicodeDecodeError:
-        if encoding == "utf-8":
-            text = "".join(map(_decode_line, data[skip:].splitlines(keepends=True)))
-        else:
-            text = data[skip:].decode(encoding, "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    encoding, mark = sniff(data)
+    return decode_as(data[mark:], encoding).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _decode_line(line: bytes) -> str:
-    # Line by line, because tools with different ideas append to the same file.
+def decode_as(data: bytes, encoding: str, code_page: str = LEGACY) -> str:
+    """Any part of a text whose encoding `sniff` gave. What is not UTF-8 is in `code_page`."""
     try:
-        return line.decode("utf-8")
+        return data.decode(encoding, "strict" if encoding == "utf-8" else "replace")
     except UnicodeDecodeError:
-        return line.decode("cp1252", "replace")
+        # Line by line, because tools with different ideas append to the same file.
+        if len(lines := data.splitlines(keepends=True)) > 1:
+            return "".join(decode_as(line, encoding, code_page) for line in lines)
+        return data.decode(code_page, "replace")
 
 
 def plain(text: str) -> str:
@@ -74,3 +72,18 @@ def one_line(text: str, width: int = 200) -> str:
     """`text` as one plain line of at most `width` characters."""
     line = " ".join(plain(text).split())
     return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def short_hash(text: str) -> str:
+    """Eight hex digits that tell texts apart. Not for secrets: hashlib takes too long to load."""
+    import zlib
+
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """The hint for an unknown `word`: the known one that is closest, or else all of them."""
+    import difflib
+
+    near = difflib.get_close_matches(word[:100], known := list(known), n=1)
+    return f"did you mean {near[0]}?" if near else f"there are {', '.join(known)}"

@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager, suppress
+from typing import Any, Generic, TypeVar
 
 from pulse.base.errors import PulseError
 from pulse.base.workspace import shown
-from pulse_io.files import explain, open_regular, read_bytes, replace_file
+from pulse_io.files import explain, open_regular, read_bytes, remove_drafts, replace_file
 
 T = TypeVar("T")
 _LIMIT = 64 << 20
@@ -17,6 +17,53 @@ _SEAL = "seal"
 
 class Unreadable(PulseError):
     """A stored file is damaged, out of reach, or from a newer release. It is left as it is."""
+
+
+class File(Generic[T]):
+    """A JSON object of the type `shape`: a NamedTuple, a TypedDict or a `JsonObject`.
+
+    A class inside it may choose its own form, with `to_json` and `from_json`.
+    """
+
+    def __init__(self, path: str, version: int, shape: type[T], *, durable: bool = False) -> None:
+        self.path, self._version, self._durable = path, version, durable
+        self._shape: Any = shape
+
+    def read(self) -> T | None:
+        """None if there is no such file. Raises Unreadable."""
+        if (value := load(self.path, self._version)) is None:
+            return None
+        from pulse.base.shapes import decoder  # A run that only writes is spared loading it.
+
+        del value["version"]
+        try:
+            found: T = decoder(self._shape)(value)
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            raise damaged(self.path, str(error)) from None
+        return found
+
+    def write(self, value: T) -> None:
+        """Raises OSError."""
+        save(self.path, self._version, _as_json(value), durable=self._durable)
+
+    def edit(self, change: Callable[[T | None], T], lock: AbstractContextManager[object]) -> T:
+        """Store what `change` makes of the content. Raises OSError or Unreadable."""
+        with lock:
+            self.write(value := change(self.read()))
+            remove_drafts(self.path)
+        return value
+
+
+def _as_json(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if hasattr(type(value), "to_json"):
+        value = value.to_json()
+    elif hasattr(type(value), "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: _as_json(each) for key, each in value.items()}
+    return [_as_json(each) for each in value] if isinstance(value, list | tuple | set) else value
 
 
 def load(path: str, version: int) -> dict[str, Any] | None:

@@ -3,10 +3,12 @@
 import os
 import time
 from collections.abc import Iterator
+from itertools import islice
 
 from pulse.base import stored
 from pulse.runs.records import Run
 from pulse_io.files import open_regular
+from pulse_io.lines import backwards
 
 _BLOCK = 1 << 18
 _POLL_S = 0.05
@@ -29,17 +31,9 @@ def chunks(run: Run, *, start: int = 0, follow: bool = False) -> Iterator[bytes]
 
 
 def start_of_last_lines(run: Run, count: int) -> int:
-    with open(open_regular(run.log), "rb") as log:
-        size = log.seek(0, os.SEEK_END)
-        # The last byte is left out: a final newline ends a line and begins none.
-        position = max(size - 1, 0)
-        while count and position:
-            start = log.seek(max(position - _BLOCK, 0))
-            block = log.read(position - start)
-            if (found := block.count(b"\n")) >= count:
-                return start + len(block.rsplit(b"\n", count)[0]) + 1
-            count, position = count - found, start
-        return 0 if count else size
+    if not count:
+        return os.path.getsize(run.log)
+    return next(islice(backwards(run.log), count - 1, None), (0,))[0]
 
 
 def _has_ended(run: Run) -> bool:

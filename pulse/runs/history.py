@@ -6,7 +6,6 @@ a run must be asked for by its id.
 """
 
 import json
-import os
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from itertools import islice
@@ -14,11 +13,11 @@ from typing import Any
 
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
-from pulse_io.files import append_line, open_regular, replace_file
+from pulse_io.files import append_line, replace_file
+from pulse_io.lines import backwards
 
 VERSION = 1
 _FILE = "history.jsonl"
-_BLOCK = 1 << 16
 _RECENT = 10
 
 Entry = dict[str, Any]
@@ -74,18 +73,5 @@ def _parse(line: bytes) -> Entry | None:
 
 
 def _lines_backwards(path: str) -> Iterator[bytes]:
-    try:
-        fd = open_regular(path)
-    except OSError:
-        return
-    with open(fd, "rb") as file:
-        position, unfinished = file.seek(0, os.SEEK_END), b""
-        while position:
-            start = max(position - _BLOCK, 0)
-            file.seek(start)
-            # No entry is as long as a block, so what is cut off here was never one.
-            unfinished, *lines = (file.read(position - start) + unfinished[:_BLOCK]).split(b"\n")
-            position = start
-            yield from filter(None, reversed(lines))
-        if unfinished:
-            yield unfinished
+    with suppress(OSError):
+        yield from (line for _, line in backwards(path) if line)

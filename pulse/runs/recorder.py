@@ -10,7 +10,7 @@ from pulse.base.workspace import Workspace, shown
 from pulse.platform import locks, processes
 from pulse.platform.model import Process
 from pulse.runs import history
-from pulse.runs.records import VERSION, Record, Run
+from pulse.runs.records import Record, Run
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse_io.files import open_regular, replace_file
@@ -116,7 +116,7 @@ def blank_result(spec: Spec) -> Result:
 
 
 def save(run: Run, record: Record) -> None:
-    stored.save(run.file("record.json"), VERSION, record.to_json())
+    run.record_file.write(record)
 
 
 def amend(run: Run, result: Result) -> None:

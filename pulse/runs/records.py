@@ -42,17 +42,7 @@ class Record(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         members = [member.identity for member in self.members]
-        identities = {"supervisor": self.supervisor.identity, "members": members}
-        return self._asdict() | identities | {"spec": self.spec.to_json()}
-
-    @classmethod
-    def from_json(cls, value: dict[str, Any]) -> "Record":
-        members = [Process(int(pid), str(started)) for pid, started in value["members"]]
-        pid, started = value["supervisor"]
-        spec, result = Spec.from_json(value["spec"]), Result(value["result"])
-        result.check_types()
-        supervisor = Process(int(pid), str(started))
-        return cls(spec, result, supervisor, members, str(value["marker"]), str(value["seal"]))
+        return self._asdict() | {"supervisor": self.supervisor.identity, "members": members}
 
 
 class Run(NamedTuple):
@@ -70,6 +60,10 @@ class Run(NamedTuple):
     @property
     def lock(self) -> str:
         return self.workspace.private("live", self.id)
+
+    @property
+    def record_file(self) -> stored.File[Record]:
+        return stored.File(self.file("record.json"), VERSION, Record)
 
     def file(self, name: str) -> str:
         """A file in the run's folder: `record.json`, `progress`, `pause`, `key`, and so on."""
@@ -108,14 +102,9 @@ class Run(NamedTuple):
         return [member for member in found if not member.zombie]
 
     def _load(self) -> Record:
-        path = self.file("record.json")
-        value = stored.load(path, VERSION)
-        if value is None:
-            raise Missing(f"{shown(path)} is missing")
-        try:
-            return Record.from_json(value)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise stored.damaged(path, repr(error)) from None
+        if (record := self.record_file.read()) is None:
+            raise Missing(f"{shown(self.record_file.path)} is missing")
+        return record
 
 
 class Missing(stored.Unreadable):
