@@ -8,6 +8,8 @@ from pulse.base.installation import DETACHED as DETACHED
 
 #: Every process of a run inherits its marker in this variable, unless it clears its environment.
 MARKER_VARIABLE = "PULSE_TREE"
+#: A pid, and when it started.
+ProcessId = tuple[int, str]
 
 
 class Process(NamedTuple):
@@ -24,7 +26,7 @@ class Process(NamedTuple):
     ignoring: int = 0
 
     @property
-    def identity(self) -> tuple[int, str]:
+    def identity(self) -> ProcessId:
         return self.pid, self.started
 
 

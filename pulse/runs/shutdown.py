@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from pulse.platform import NATIVE_SHELL, processes, system
-from pulse.platform.model import Process
+from pulse.platform.model import Process, ProcessId
 from pulse_io import quoting
 from pulse_io.text import one_line
 
@@ -32,7 +32,7 @@ class Shutdown:
         """`wait` passes a short time. Once `patient` is false, the grace period is over."""
         self._members, self._clock, self._wait, self._patient = members, clock, wait, patient
         self._root = root
-        self._ended: dict[tuple[int, str], dict[str, Any] | None] = {}
+        self._ended: dict[ProcessId, dict[str, Any] | None] = {}
         self.needed_kill = False
 
     @property
