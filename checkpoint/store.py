@@ -4,10 +4,10 @@ import errno
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from checkpoint.state import State
-from pulse_io.files import StrPath, read_bytes, refuse_link, replace_file
+from pulse_io.files import StrPath, read_bytes, refuse_link, remove_drafts, replace_file
 
 VERSION = 1
 SIZE_LIMIT = 16 * 1024 * 1024
@@ -83,13 +83,4 @@ def _write(path: str, data: bytes) -> None:
     if os.path.exists(path) and not os.access(path, os.W_OK):
         raise OSError(errno.EACCES, "is read-only", path)
     replace_file(path, data, mode=0o666)
-    _sweep_drafts(path)
-
-
-def _sweep_drafts(path: str) -> None:
-    """We hold the lock, so any draft of this file was left by a writer that was killed."""
-    folder, name = os.path.split(os.path.abspath(path))
-    draft = re.compile(rf"\.{re.escape(name)}\.[0-9a-f]{{8}}\.tmp")
-    with suppress(OSError):
-        for leftover in filter(draft.fullmatch, os.listdir(folder)):
-            os.unlink(os.path.join(folder, leftover))
+    remove_drafts(path)

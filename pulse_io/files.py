@@ -130,4 +130,7 @@ def append_line(path: StrPath, line: str) -> None:
 def explain(error: OSError) -> str:
     """An OSError as a person would say it: the file, then what is wrong."""
     reason = error.strerror or str(error)
-    return f"{error.filename}: {reason}" if error.filename else reason
+    name = str(error.filename or "")
+    with suppress(OSError):  # The current folder may be gone.
+        name = name.removeprefix(os.getcwd() + os.sep)
+    return f"{name}: {reason}" if name else reason

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from pulse.base.urls import HIDDEN
-
+HIDDEN = "***"
+URL_PARAMETER = r"(?i)([?&;#][\w.-]{0,40}(?:pass|pwd|token|secret|key|sig|auth)[\w.-]{0,40}=)"
 _NAME = r"pass(?:word|wd|phrase)|pwd|token|secret|credentials?|(?:api|access|private)[_-]?key"
 _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s"'&]+)"""
 #: What each pattern's group matches is kept, and the rest is hidden.
@@ -31,8 +31,14 @@ def masked(value: Any, known: Iterable[str] = ()) -> Any:
     from_environment = (text for name, text in os.environ.items() if secret_name.search(name))
     folders = (os.environ.get("PWD"), os.environ.get("OLDPWD"))
     secrets = {text for text in (*known, *from_environment) if text not in folders}
-    long_enough = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
-    return _walk(value, sorted(long_enough, key=len, reverse=True))
+    return _walk(value, [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET])
+
+
+def without(text: str, secrets: Iterable[str]) -> str:
+    """Hide exactly these, however short they are."""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return text
 
 
 def _walk(value: Any, secrets: list[str]) -> Any:
@@ -41,8 +47,7 @@ def _walk(value: Any, secrets: list[str]) -> Any:
     if isinstance(value, list | tuple):
         return [_walk(each, secrets) for each in value]
     if isinstance(value, str):
-        for secret in secrets:
-            value = value.replace(secret, HIDDEN)
+        value = without(value, secrets)
         for pattern in _SECRETS:
             value = re.sub(pattern, rf"\1{HIDDEN}", value)
     return value

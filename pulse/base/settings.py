@@ -12,6 +12,7 @@ from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace, shown
 from pulse_io.files import explain, read_text
 from pulse_io.quoting import Shell
+from pulse_io.text import did_you_mean
 
 T = TypeVar("T")
 
@@ -85,10 +86,7 @@ class Settings:
     def _check_keys(self, table: dict[str, Any], known: tuple[str, ...], prefix: str) -> None:
         for key in table:
             if key not in known:
-                import difflib
-
-                near = difflib.get_close_matches(key, known, n=1)
-                hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(known)}"
+                hint = did_you_mean(key, known)
                 raise self.error(f"no setting is called {prefix + key!r}; {hint}")
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from pulse.base import units
 from pulse.base.settings import Settings
+from pulse_io.text import did_you_mean
 
 if TYPE_CHECKING:
     from budget import Limits
@@ -35,11 +36,7 @@ def rule_id(text: str) -> str:
 
     if (name := text.strip().lower().replace("_", "-")) in RULES:
         return name
-    import difflib
-
-    near = difflib.get_close_matches(name[:100], RULES, n=1)
-    hint = f"did you mean {near[0]}?" if near else f"there are {', '.join(RULES)}"
-    raise ValueError(f"no rule is called {text[:100]!r}; {hint}")
+    raise ValueError(f"no rule is called {text[:100]!r}; {did_you_mean(name, RULES)}")
 
 
 def _strings(settings: Settings, table: dict[str, Any], key: str, example: str) -> list[str]:

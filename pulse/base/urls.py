@@ -3,8 +3,8 @@
 import re
 from urllib.parse import SplitResult, unquote, urlsplit
 
-HIDDEN = "***"
-_SECRET_PARAMETER = r"(?i)([?&;#][\w.-]{0,40}(?:pass|pwd|token|secret|key|sig|auth)[\w.-]{0,40}=)"
+from pulse.base.secrets import HIDDEN, URL_PARAMETER
+
 _LONGEST = 8000
 
 
@@ -28,7 +28,7 @@ def masked(url: str) -> str:
         user, colon, password = url[start:at].partition(":")
         # A name with no password is how many services take a token.
         url = url[:start] + (user + colon if password else "") + HIDDEN + url[at:]
-    return re.sub(_SECRET_PARAMETER + "[^&#]*", rf"\1{HIDDEN}", url)
+    return re.sub(URL_PARAMETER + "[^&#]*", rf"\1{HIDDEN}", url)
 
 
 def secrets(url: str) -> list[str]:
@@ -36,7 +36,7 @@ def secrets(url: str) -> list[str]:
     import base64
 
     parts = urlsplit(url)
-    found = [value for _, value in re.findall(_SECRET_PARAMETER + "([^&#]*)", url)]
+    found = [value for _, value in re.findall(URL_PARAMETER + "([^&#]*)", url)]
     if pair := credentials(url):
         found += [parts.password or parts.username or "", base64.b64encode(pair).decode()]
     return found + [unquote(secret) for secret in found]

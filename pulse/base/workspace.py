@@ -1,10 +1,11 @@
 """Where pulse keeps things. There is no daemon: this folder is the interface."""
 
 import os
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from pulse_io.files import refuse_link, replace_file
+from pulse_io.files import read_text, refuse_link, replace_file
 
 
 class Workspace(NamedTuple):
@@ -75,18 +76,52 @@ def work_folder(root: str) -> str:
         return usual
     if os.path.exists(os.path.join(hidden, ".pulse")):
         return hidden
-    from pulse.base import intrusion
+    if os.path.lexists(usual):
+        return usual
+    return hidden if _setuptools_would_package_it(root) or _is_a_make_target(root) else usual
 
-    return hidden if not os.path.lexists(usual) and intrusion.name_is_taken(root) else usual
+
+def _setuptools_would_package_it(root: str) -> bool:
+    """With no packages listed and no `src`, setuptools takes every folder for a package."""
+    project, setup = _text(root, "pyproject.toml"), _text(root, "setup.cfg", "setup.py")
+    if not (project or setup):
+        return False
+    backend = re.search(r"""(?m)^build-backend\s*=\s*["'](\w+)""", project)
+    builds = setup or re.search(r"(?m)^\[project\]", project)
+    if not builds or (backend and backend[1] != "setuptools"):
+        return False
+    listed = re.search(
+        r"(?m)\b(packages|py[-_]modules|package[-_]dir)\s*=|^\[tool\.setuptools\.package(s|-dir)",
+        project + setup,
+    )
+    return not listed and not os.path.isdir(os.path.join(root, "src"))
+
+
+def _is_a_make_target(root: str) -> bool:
+    rules = _text(root, "GNUmakefile", "Makefile", "makefile")
+    return bool(rules and re.search(r"(?m)^(?:[\w./-]+ +)*work(?: +[\w./-]+)* *:(?!=)", rules))
+
+
+def _text(root: str, *names: str) -> str:
+    found = []
+    for name in names:
+        with suppress(OSError):
+            found.append(read_text(os.path.join(root, name), limit=1 << 20))
+    return "\n".join(found)
 
 
 def _git_root(folder: str) -> str | None:
-    # A worktree's or a submodule's `.git` is a file. Asking git itself would double our start-up.
-    while not os.path.exists(os.path.join(folder, ".git")):
+    # Asking git itself would double our start-up.
+    while not _is_repository(os.path.join(folder, ".git")):
         folder, child = os.path.split(folder)
         if not child:
             return None
     return folder
+
+
+def _is_repository(git: str) -> bool:
+    """A worktree's `.git` is a file. Agents' sandboxes leave empty ones of both kinds."""
+    return os.path.getsize(git) > 0 if os.path.isfile(git) else os.path.lexists(f"{git}/HEAD")
 
 
 def shown(path: str) -> str:

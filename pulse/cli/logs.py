@@ -1,6 +1,5 @@
 """`pulse logs`."""
 
-import codecs
 import os
 from collections.abc import Iterable, Iterator
 
@@ -10,6 +9,7 @@ from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
 from pulse.platform import system
 from pulse.runs import excerpt, follow, records
+from pulse_io.lines import Decoder
 from pulse_io.text import plain
 
 _LONGEST_LINE = 1 << 16
@@ -43,7 +43,7 @@ class Logs(Command):
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
     unfinished = ""
-    for text in codecs.iterdecode(chunks, "utf-8", "replace"):
+    for text in map(Decoder(system.code_page()).decode, chunks):
         *lines, unfinished = (unfinished + text).split("\n")
         yield from lines
         if len(unfinished) > _LONGEST_LINE:

@@ -5,9 +5,8 @@ import threading
 from collections import deque
 
 from pulse.base import units
-from pulse.runs.recorder import why_not
 from pulse.runs.records import Run
-from pulse_io.files import open_regular, write_all
+from pulse_io.files import explain, open_regular, write_all
 
 _REMEMBERED = 1 << 18
 _LONGEST_TAIL = 4 << 20
@@ -84,7 +83,7 @@ class Log:
         if self._error:
             lost = f"the last {self._unsaved:,} bytes of the log were"
             what = "the log was" if self._fd is None else lost
-            notes.append(f"{what} not saved: {why_not(self._error)}")
+            notes.append(f"{what} not saved: {explain(self._error)}")
         return notes
 
     def _create(self) -> int:

@@ -17,11 +17,12 @@ from pulse.base.workspace import Workspace
 from pulse.executor.attempt import Listener
 from pulse.platform import locks
 from pulse.runs import entries, records, step_store
-from pulse.runs.recorder import blank_result, why_not
+from pulse.runs.recorder import blank_result
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.runs.state_file import edit_state
 from pulse.runs.step_store import Snapshot, StepRecord
+from pulse_io.files import explain
 
 _LOCAL_SETTINGS = r"^\.env|\.env$|(^|[._-])local[._]|\.local$"
 
@@ -128,7 +129,7 @@ class Step:
         try:
             state = checkpoint.read(self._workspace.state_file)
         except OSError as error:
-            return why_not(error)
+            return explain(error)
         if not state or not state.find(self._key, "done"):
             return "STATE.md does not have it under Done"
         return "the checkpoint was complete" if state.complete else None
@@ -246,4 +247,4 @@ class Step:
             yield
         except OSError as error:
             if not any(note.startswith(what) for note in self.notes):
-                self.notes.append(f"{what} was not saved: {why_not(error)}")
+                self.notes.append(f"{what} was not saved: {explain(error)}")

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 
 if sys.platform == "win32":
-    from pulse.platform.windows.console import as_text
+    from pulse.platform.windows.console import code_page
     from pulse.platform.windows.front import (
         leave_caller,
         request_stop,
@@ -41,15 +41,16 @@ else:
         """Why a run with these fields of a spec cannot be made here. On POSIX, any can."""
         return None
 
-    def as_text(output: bytes) -> str:
-        return output.decode(errors="replace")
+    def code_page() -> str:
+        """The encoding of output that is not UTF-8."""
+        return "cp1252"
 
     def powershell_command(line: str) -> list[str]:
         return ["pwsh", "-NoProfile", "-Command", line]
 
 
 __all__ = [
-    "as_text",
+    "code_page",
     "has_unread_input",
     "kill",
     "leave_caller",

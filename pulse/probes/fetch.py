@@ -25,6 +25,7 @@ from requests.adapters import HTTPAdapter
 from pulse.base import urls
 from pulse.base.addresses import is_loopback
 from pulse.base.installation import VERSION
+from pulse.base.secrets import without
 from pulse.probes.waiting import CheckResult, explain
 from pulse.probes.web import Query
 from pulse_io.text import one_line
@@ -123,10 +124,8 @@ class HttpRequest:
         """A server's words, which may repeat what it was sent."""
         values = [value for _, value in self._query.header]
         tokens = [word for value in values for word in value.replace("=", " ").split()[1:]]
-        secrets = {*urls.secrets(self._url), *values, *(t for t in tokens if len(t) > 3)} - {""}
-        for secret in sorted(secrets, key=len, reverse=True):
-            text = text.replace(secret, urls.HIDDEN)
-        return one_line(text, width)
+        secrets = {*urls.secrets(self._url), *values, *(t for t in tokens if len(t) > 3)}
+        return one_line(without(text, secrets), width)
 
     def _in_time(self) -> bool:
         return time.monotonic() < self._deadline

@@ -41,7 +41,7 @@ def reap(run: Run, record: Record) -> Result:
         with suppress(OSError):  # The processes are gone, and that was the point.
             run.workspace.make(".pulse", "live")
             run.workspace.make(".pulse", "runs", run.id)
-            recorder.save(run, record._replace(members=[]))
+            run.record_file.write(record._replace(members=[]))
             if unclosed:
                 recorder.mark_finished(run, record.spec, result)
     return result

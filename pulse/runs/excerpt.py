@@ -1,10 +1,8 @@
 """The end of a run's output, as plain lines within a size."""
 
-import os
-
 from pulse.platform import system
-from pulse_io.files import open_regular
-from pulse_io.text import plain, sniff
+from pulse_io.lines import last_bytes
+from pulse_io.lines import last_lines as _last_lines
 
 TAIL_LINES, MOST_TAIL_LINES, TAIL_BYTES = 40, 170, 7000
 
@@ -13,22 +11,11 @@ _CUT = " ... "
 
 
 def last_lines(data: bytes, count: int) -> list[str]:
-    if not data or not count:
-        return []
-    encoding, skip = sniff(data)
-    text = system.as_text(data) if encoding == "utf-8" else data[skip:].decode(encoding, "replace")
-    lines = text.removesuffix("\n").rsplit("\n", count)
-    return [plain(line).rstrip() for line in lines[-count:]]
+    return _last_lines(data, count, system.code_page())
 
 
 def last_lines_of(path: str, count: int) -> list[str]:
-    """The same from a log on disk. One that cannot be read has none."""
-    try:
-        with open(open_regular(path), "rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - min(count << 12, 1 << 18), 0) & ~1)
-            return last_lines(file.read(), count)
-    except OSError:
-        return []
+    return last_lines(last_bytes(path, min(count << 12, 1 << 18)), count)
 
 
 def fit(lines: list[str], budget: int) -> list[str]:

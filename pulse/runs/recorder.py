@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from pulse.base import stored, units
-from pulse.base.workspace import Workspace, shown
+from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes
 from pulse.platform.model import Process
 from pulse.runs import history
 from pulse.runs.records import Record, Run
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
-from pulse_io.files import open_regular, replace_file
+from pulse_io.files import explain, open_regular, replace_file
 
 
 class Recorder:
@@ -87,7 +87,9 @@ class Recorder:
 
     def _write(self, result: Result, members: list[Process]) -> None:
         supervisor, seal = processes.myself(), stored.make_seal(self.run.folder)
-        save(self.run, Record(self.spec, result, supervisor, members, self.marker, seal))
+        self.run.record_file.write(
+            Record(self.spec, result, supervisor, members, self.marker, seal)
+        )
 
     def _index(self, event: str) -> None:
         history.add(self.run.workspace, event, self.run.id, name=self.spec.name, job=self.spec.job)
@@ -99,7 +101,7 @@ class Recorder:
         except OSError as error:
             if not self._complained:
                 self._complained = True
-                self.result.notes.append(f"the run's record was not saved: {why_not(error)}")
+                self.result.notes.append(f"the run's record was not saved: {explain(error)}")
                 if self.spec.stall and not os.path.exists(self.run.file("progress")):
                     self.result.notes.append("--stall could not be enforced without it")
 
@@ -115,16 +117,12 @@ def blank_result(spec: Spec) -> Result:
     )
 
 
-def save(run: Run, record: Record) -> None:
-    run.record_file.write(record)
-
-
 def amend(run: Run, result: Result) -> None:
     """Add what is known only once the supervisor has gone: strikes, and earlier tries."""
     with suppress(OSError, stored.Unreadable):
         record = run.read()
         run.workspace.make(".pulse", "runs", run.id)
-        save(run, record._replace(result=result))
+        run.record_file.write(record._replace(result=result))
 
 
 def mark_finished(run: Run, spec: Spec, result: Result) -> None:
@@ -134,11 +132,6 @@ def mark_finished(run: Run, spec: Spec, result: Result) -> None:
     kept = ("name", "ending", "exit_code", "ended_at", "duration_s", "longest_silence_s")
     facts = {key: result[key] for key in kept} | ({"spared": True} if result.survivors else {})
     history.add(run.workspace, "ended", run.id, job=spec.job, **facts)
-
-
-def why_not(error: OSError) -> str:
-    where = f"{shown(error.filename)}: " if error.filename else ""
-    return f"{where}{error.strerror or error}"
 
 
 def _needs_empty_folder(workspace: Workspace, spec: Spec) -> bool:

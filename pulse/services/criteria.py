@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from pulse.base import units, urls
 from pulse.base.addresses import Address, is_loopback
+from pulse.base.secrets import HIDDEN
 from pulse.probes.checks import PortOpen
 from pulse.probes.logs import LogMatches
 from pulse.probes.waiting import Check
@@ -68,7 +69,7 @@ class Criteria(NamedTuple):
         try:
             return cls(
                 tuple(map(Address.parse, stored.get("ports", ()))),
-                tuple(urls.checked(u) for u in stored.get("urls", ()) if urls.HIDDEN not in u),
+                tuple(urls.checked(u) for u in stored.get("urls", ()) if HIDDEN not in u),
                 stored.get("ready_log"),
                 float(stored.get("ready_timeout_s", DEFAULT_READY_TIMEOUT_S)),
                 bool(stored.get("any_owner")),

@@ -16,6 +16,20 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, ending):
     assert decode(f"café{ending}two{ending}".encode(encoding)) == "café\ntwo\n"
 
 
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        (b"\xe9\n", "é\n"),
+        (b"\x1b[31m\xc9chec\n", "\x1b[31mÉchec\n"),
+        (b"caf\xc3\xa9\ncaf\xe9\n", "café\ncafé\n"),
+        ("cut".encode("utf-16")[:-1], "cu\ufffd"),
+        ("no mark".encode("utf-16-le")[:-1], "no mar\ufffd"),
+    ],
+)
+def test_what_a_statistical_detector_misreads(data, text):
+    assert decode(data) == text
+
+
 def test_plain_keeps_what_a_terminal_would_show():
     assert plain("\x1b]0;title\x07\x1b[1;31m10%\r100%\x1b[0m\r\ndone\x08") == "100%\ndone"
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 #: These make no Windows calls, and run everywhere.
-PURE = ("test_programs.py", "test_decoding.py")
+PURE = ("test_programs.py",)
 
 if sys.platform != "win32":
     collect_ignore = [

@@ -11,7 +11,7 @@ from ctypes.wintypes import DWORD
 from functools import cache
 
 from pulse.platform.windows import api
-from pulse.platform.windows.decoding import Decoder
+from pulse_io.lines import Decoder
 
 assert sys.platform == "win32"
 
@@ -78,12 +78,7 @@ def write(fd: int, data: bytes) -> None:
             raise ctypes.WinError(ctypes.get_last_error())
 
 
-def as_text(output: bytes) -> str:
-    """A command's output as the console would show it."""
-    return Decoder(_code_page()).decode(output)
-
-
-def _code_page() -> str:
+def code_page() -> str:
     """The encoding in which cmd and the older console programs write."""
     try:
         return codecs.lookup(f"cp{api.GetConsoleOutputCP()}").name
@@ -93,7 +88,7 @@ def _code_page() -> str:
 
 @cache
 def _decoder(_fd: int) -> Decoder:
-    return Decoder(_code_page())
+    return Decoder(code_page())
 
 
 def _mode(fd: int) -> int | None:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulse.platform.windows.decoding import Decoder
+from pulse_io.lines import Decoder, backwards
 
 
 def shown(*chunks):
@@ -24,3 +24,14 @@ def test_programs_may_take_turns_with_different_encodings(encoding):
 def test_utf_16_may_be_cut_inside_a_character():
     data = "some text\n".encode("utf-16-le")
     assert shown(data[:9], data[9:]) == "some text\n"
+
+
+@given(st.lists(st.sampled_from([0, 1, 70, 65_535, 65_536]), max_size=6), st.booleans())
+def test_lines_read_backwards_are_the_lines_read_forwards(tmp_path_factory, sizes, ended):
+    path = tmp_path_factory.getbasetemp() / "backwards.log"
+    path.write_bytes(b"\n".join(b"x" * size for size in sizes) + b"\n" * ended)
+    expected, start = [], 0
+    for line in path.read_bytes().splitlines(keepends=True):
+        expected.append((start, line.rstrip()))
+        start += len(line)
+    assert list(backwards(str(path)))[::-1] == expected
