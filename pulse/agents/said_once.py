@@ -1,13 +1,17 @@
 """What each agent session has already been through, so that a hook does nothing twice."""
 
-import zlib
+from typing import NamedTuple
 
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
+from pulse_io.text import short_hash
 
-VERSION = 1
 _REMEMBERED = 500
+
+
+class Told(NamedTuple):
+    told: list[str]
 
 
 def news(workspace: Workspace, session: str, topics: list[str]) -> list[str]:
@@ -16,18 +20,10 @@ def news(workspace: Workspace, session: str, topics: list[str]) -> list[str]:
     Raises OSError or `stored.Unreadable`.
     """
     workspace.make(".pulse")
-    path = workspace.private("agents.json")
-    marks = {topic: _mark(session) + _mark(topic) for topic in topics}
+    file = stored.File(workspace.private("agents.json"), 1, Told)
+    marks = {topic: short_hash(session) + short_hash(topic) for topic in topics}
     with locks.holding(workspace.private("agents.lock")):
-        known = (stored.load(path, VERSION) or {"told": []}).get("told")
-        if not isinstance(known, list):
-            raise stored.damaged(path, "`told` is not a list")
-        fresh = [topic for topic, mark in marks.items() if mark not in known]
-        if fresh:
-            kept = known[-_REMEMBERED:] + [marks[topic] for topic in fresh]
-            stored.save(path, VERSION, {"told": kept})
+        known = (file.read() or Told([])).told
+        if fresh := [topic for topic, mark in marks.items() if mark not in known]:
+            file.write(Told(known[-_REMEMBERED:] + [marks[topic] for topic in fresh]))
     return fresh
-
-
-def _mark(text: str) -> str:
-    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
