@@ -25,6 +25,8 @@ def decoder(hint: Any) -> Decoder:
         return _either([decoder(part) for part in parts if part is not NoneType], NoneType in parts)
     if kind is float:
         return lambda value: float(_a(value, int, float))
+    if hint == tuple[()]:
+        return lambda value: () if value == [] else _refuse(value)
     if not parts:
         return _record(hint) if hasattr(hint, "__annotations__") else lambda value: _a(value, kind)
     each = [decoder(part) for part in parts if part is not ...]

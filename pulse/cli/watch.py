@@ -15,7 +15,7 @@ from pulse.runs.records import Run
 from pulse.tracking.model import MAX_PAUSE_S
 from pulse.watcher import alerts, arming, channels, systemd, watcher_process
 from pulse.watcher.arming import Advice, NotArmed
-from pulse.watcher.model import Policy
+from pulse.watcher.model import Policy, WakeReport
 from pulse.watcher.observer import Observer, Request, Say
 from pulse.watcher.status import StatusReader
 from pulse.watcher.subject import RunSubject, Subject
@@ -195,7 +195,7 @@ def _announcement(run: str, policy: Policy) -> str:
     return f"watching {run} every {every}; {threshold} with no progress is a suspected stall"
 
 
-def _line(wake: alerts.WakeReport) -> str:
+def _line(wake: WakeReport) -> str:
     line = f"{wake['woke_at']} {wake['run']}: {wake['outcome']}: {wake['reason']}"
     if (gap := wake.get("gap_s")) is not None:
         line += f" (last looked at {units.show_duration(gap)} ago)"

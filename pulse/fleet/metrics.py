@@ -42,7 +42,6 @@ HELP = {
 }
 _ENDINGS = 200
 _REPORTS, _LONGEST_REPORT = 8, 2000
-_ARM_VERSION = 1
 #: A watcher that is this late, beyond its interval, no longer speaks for the run.
 _LATE_S = 15.0
 _UNTOLD = ("running", "unknown", "rejected-pause", "foreign", "lost", "unreadable-record")
@@ -150,14 +149,14 @@ def _of_live_run(
 
 
 def _watchers_verdict(run: Run, now: float) -> _Verdict | None:
-    with suppress(stored.Unreadable, LookupError, TypeError):
-        arm = stored.load(run.file("arm.json"), _ARM_VERSION) or {}
-        if now - arm["woke"] <= arm["settings"]["every"] + _LATE_S:
-            wake = arm["last_wake"]
+    from pulse.watcher.arm import stored_in
+
+    with suppress(stored.Unreadable):
+        arm = stored_in(run.folder).read()
+        every = (arm.settings or {}).get("every", 0) if arm else 0
+        if arm and (wake := arm.last_wake) and now - arm.woke <= every + _LATE_S:
             counts = wake["progress"]["count"], wake["progress"]["total"]
-            return _Verdict(
-                str(wake["outcome"]), bool(wake["stalled"]), _epoch(wake["moved_at"]), *counts
-            )
+            return _Verdict(wake["outcome"], wake["stalled"], _epoch(wake["moved_at"]), *counts)
     return None
 
 

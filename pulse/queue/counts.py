@@ -8,22 +8,30 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.queue import store
-from pulse.queue.items import Item, Items, short_hash
+from pulse.queue.items import Item, Items
 from pulse.runs import strikes
 from pulse.runs.strikes import StrikeCount, Subject
-from pulse_io.text import one_line
+from pulse_io.text import one_line, short_hash
 
 VERSION = 1
 _MANY = 200
 #: Two changes that are closer together than this can leave a folder with one time.
 _COARSEST_NS = 2 * 10**9
 
-#: For a reader that stays and may not write: by folder, its time and the keys that were out.
-_remembered: dict[str, tuple[int, list[str]]] = {}
+
+class _Index(NamedTuple):
+    changed_ns: int
+    #: The keys of the counts that were out.
+    out: list[str]
+
+
+#: By folder, for a reader that stays and may not write.
+_remembered: dict[str, _Index] = {}
 
 
 def reviewed(items: Items, tallies: list[StrikeCount], now: float, *, complete: bool) -> Items:
@@ -95,23 +103,22 @@ def read(
             return [tally for tally in found if tally], []
     tallies, problems = strikes.read_all(workspace)
     if len(tallies) > _MANY and now - changed > _COARSEST_NS and not problems:
-        out = [tally.subject.key for tally in tallies if tally.out]
-        _remembered[folder] = changed, out
+        index = _Index(changed, [tally.subject.key for tally in tallies if tally.out])
+        _remembered[folder] = index
         if may_write:
             with suppress(OSError, stored.Unreadable):
-                stored.load(_path(workspace), VERSION)  # One that cannot be read is kept.
+                _index(workspace).read()  # One that cannot be read is kept.
                 workspace.make(".pulse", "queue")
-                stored.save(_path(workspace), VERSION, {"changed_ns": changed, "out": out})
+                _index(workspace).write(index)
     return tallies, problems
 
 
 def _recall(workspace: Workspace, changed: int) -> list[str] | None:
-    when, out = _remembered.get(workspace.private("strikes"), (None, []))
-    if when != changed:
-        index = stored.load(_path(workspace), VERSION) or {}
-        when, out = index.get("changed_ns"), index.get("out", [])
-    return list(map(str, out)) if when == changed and isinstance(out, list) else None
+    index = _remembered.get(workspace.private("strikes"))
+    if not index or index.changed_ns != changed:
+        index = _index(workspace).read()
+    return index.out if index and index.changed_ns == changed else None
 
 
-def _path(workspace: Workspace) -> str:
-    return workspace.private("queue", "counts.json")
+def _index(workspace: Workspace) -> stored.File[_Index]:
+    return stored.File(workspace.private("queue", "counts.json"), VERSION, _Index)

@@ -1,12 +1,12 @@
 """One thing that waits on a person, and the ways in which it stops waiting."""
 
 import os
-import zlib
 from typing import Any, Literal, NamedTuple, TypedDict, get_args
 
 from pulse.base import units
 from pulse.base.errors import PulseError
-from pulse_io.text import one_line
+from pulse.platform.model import ProcessId
+from pulse_io.text import one_line, short_hash
 
 Kind = Literal["alert", "proposal", "escalation", "strikes", "question"]
 Settled = Literal["answered", "acknowledged", "resolved"]
@@ -41,8 +41,8 @@ class Item(NamedTuple):
     about: str = ""
     #: Tells one spell of trouble from the next.
     spell: str = ""
-    #: The pid and start of the process that waits for the answer, or that the alert is about.
-    process: list[Any] = []  # noqa: RUF012
+    #: The process that waits for the answer, or that the alert is about.
+    process: tuple[()] | ProcessId = ()
     #: The folder that it proposes to remove.
     worktree: str = ""
     #: Its cause has gone. Until then a settled item is kept, so that it is not raised again.
@@ -108,10 +108,6 @@ def new_ref(letter: str, items: Items) -> str:
     while (ref := letter + os.urandom(3).hex()) in items:
         pass
     return ref
-
-
-def short_hash(text: str) -> str:
-    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
 def oldest_first(items: Items) -> list[Item]:

@@ -36,7 +36,7 @@ def ask(workspace: Workspace, run: Run | None, text: str, *, waiting: bool) -> I
         questions = (item for item in items.values() if item.kind == "question" and item.is_open)
         item = next((each for each in questions if (each.run, each.summary) == (who, text)), new)
         if waiting:
-            item = item._replace(state="waiting", process=list(processes.myself().identity))
+            item = item._replace(state="waiting", process=processes.myself().identity)
         items[item.ref] = item
     return item
 

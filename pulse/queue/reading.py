@@ -110,7 +110,7 @@ def _strikes(
 def _reviewed(workspace: Workspace, item: Item, now: float) -> Item:
     if item.kind == "question":
         abandoned = item.state == "waiting" and not _lives(item)
-        return item._replace(state="open", process=[]) if abandoned else item
+        return item._replace(state="open", process=()) if abandoned else item
     if item.run:
         return _by_its_run(workspace, item, now)
     if item.worktree and _is_removed(item.worktree):
@@ -141,7 +141,7 @@ def _lives(item: Item) -> bool:
     from pulse.platform import processes
     from pulse.platform.model import Process
 
-    return processes.lives(Process(*item.process))
+    return bool(item.process and processes.lives(Process(*item.process)))
 
 
 def _is_removed(folder: str) -> bool:

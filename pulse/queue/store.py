@@ -8,19 +8,19 @@ import errno
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
 from pulse.queue.items import Item, Items
+from pulse_io.files import remove_drafts
 
 VERSION = 1
 MOST_OPEN = 1000
 #: Settled items are kept for cursors and for `show`: those that are over, and those that are not.
 _MOST_OVER, _MOST_SETTLED = 200, 1000
-_KINDS = [type(value) for value in Item("", "alert", "", "", 0.0)]
 _LATEST_S = 1e11
 
 
@@ -33,18 +33,25 @@ class QueueFile(NamedTuple):
     forgotten: int = 0
 
 
+class _Stored(NamedTuple):
+    items: list[Item]
+    edition: str
+    changes: int
+    forgotten: int
+
+    def to_json(self) -> dict[str, object]:
+        # An item's own `to_json` is what users see of it.
+        return self._asdict() | {"items": [item._asdict() for item in self.items]}
+
+
 def load(workspace: Workspace) -> QueueFile:
     """Raises `stored.Unreadable`."""
-    path = _path(workspace)
-    if (value := stored.load(path, VERSION)) is None:
+    file = _file(workspace)
+    if (found := file.read()) is None:
         return QueueFile({})
-    try:
-        items = {item.ref: item for item in map(_item, value["items"])}
-        return QueueFile(
-            items, _word(value["edition"]), int(value["changes"]), int(value["forgotten"])
-        )
-    except (LookupError, TypeError, ValueError, OverflowError) as error:
-        raise stored.damaged(path, repr(error)) from None
+    if not (_is_id(found.edition) and all(map(_makes_sense, found.items))):
+        raise stored.damaged(file.path, "an id or a time is impossible")
+    return QueueFile({item.ref: item for item in found.items}, *found[1:])
 
 
 @contextmanager
@@ -60,10 +67,9 @@ def editing(workspace: Workspace, *, within: float = 10.0) -> Iterator[Items]:
         if _count_open(items) > max(MOST_OPEN, _count_open(before.items)):
             why = f"{MOST_OPEN:,} items are open already; settle some with `pulse queue ack`"
             raise OSError(errno.EFBIG, why)
-        _remove_drafts(folder)
-        file = revised(before._replace(edition=before.edition or os.urandom(3).hex()), items)
-        value = file._asdict() | {"items": [item._asdict() for item in file.items.values()]}
-        stored.save(_path(workspace), VERSION, value, durable=True)
+        after = revised(before._replace(edition=before.edition or os.urandom(3).hex()), items)
+        remove_drafts(_file(workspace).path)
+        _file(workspace).write(_Stored(list(after.items.values()), *after[1:]))
 
 
 def revised(before: QueueFile, items: Items) -> QueueFile:
@@ -84,37 +90,18 @@ def revised(before: QueueFile, items: Items) -> QueueFile:
     return QueueFile(kept, before.edition, changes, forgotten)
 
 
-def _item(value: dict[str, Any]) -> Item:
-    item = Item(**{field: value[field] for field in Item._fields if field in value})
-    if list(map(type, item)) != _KINDS or not all(isinstance(x, str) for x in item.details):
-        raise TypeError("an item has a value of the wrong type")
-    if not (0 <= item.opened < _LATEST_S and 0 <= item.settled < _LATEST_S):
-        raise ValueError("an item has an impossible time")
-    if item.process and list(map(type, item.process)) != [int, str]:
-        raise TypeError("an item names no process")
-    if not all(report["facts"]["worker"] and report["lines"] for report in item.workers.values()):
-        raise ValueError("a worker's report is empty")
-    _word(item.ref + item.run)  # One goes into commands, and the other into paths.
-    return item
+def _makes_sense(item: Item) -> bool:
+    in_time = 0 <= item.opened < _LATEST_S and 0 <= item.settled < _LATEST_S
+    return in_time and _is_id(item.ref + item.run)  # One goes into commands, the other into paths.
 
 
-def _word(text: str) -> str:
-    if not re.fullmatch(r"[\w-]+", text, re.ASCII):
-        raise ValueError(f"{text[:40]!r} is not an id")
-    return text
+def _is_id(text: str) -> bool:
+    return bool(re.fullmatch(r"[\w-]+", text, re.ASCII))
 
 
 def _count_open(items: Items) -> int:
     return sum(item.is_open for item in items.values())
 
 
-def _remove_drafts(folder: str) -> None:
-    """With the lock held, any draft is that of a writer that was killed."""
-    for name in os.listdir(folder):
-        if name.startswith(".queue.json.") and name.endswith(".tmp"):
-            with suppress(OSError):
-                os.unlink(os.path.join(folder, name))
-
-
-def _path(workspace: Workspace) -> str:
-    return workspace.private("queue", "queue.json")
+def _file(workspace: Workspace) -> stored.File[_Stored]:
+    return stored.File(workspace.private("queue", "queue.json"), VERSION, _Stored, durable=True)

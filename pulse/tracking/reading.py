@@ -5,7 +5,7 @@ import zlib
 from typing import BinaryIO, NamedTuple
 
 from pulse_io.files import open_regular
-from pulse_io.text import decode, plain, sniff
+from pulse_io.text import decode_as, plain, sniff
 
 #: Of more than this, only the newest is read.
 WINDOW = 1 << 19
@@ -52,7 +52,8 @@ def read_new(path: str, cursor: Cursor) -> News:
         data = file.read(max(size - start, 0))
         offset = start + _end_of_last_line(data, encoding)
         cursor = Cursor(offset, _checksum(file, offset), size, info.st_mtime_ns)
-    *lines, unfinished = plain(_decode(data, encoding)).split("\n")
+    text = decode_as(data, encoding).replace("\r\n", "\n").replace("\r", "\n")
+    *lines, unfinished = plain(text).split("\n")
     whole, skipped = start == mark, start > max(wanted, mark)
     if whole and not lines:  # One value that is rewritten often has no newline.
         lines, unfinished = [unfinished], ""
@@ -81,7 +82,3 @@ def _end_of_last_line(data: bytes, encoding: str) -> int:
     width = len("\n".encode(encoding))
     last = max(data.rfind(ending.encode(encoding)) for ending in "\r\n")
     return 0 if last < 0 else last - last % width + width
-
-
-def _decode(data: bytes, encoding: str) -> str:
-    return decode(data if encoding == "utf-8" else data.decode(encoding, "replace").encode())

@@ -50,7 +50,7 @@ class Tracker:
     def to_json(self) -> dict[str, Any]:
         return {
             "tally": self._tally.to_json(),
-            "cursors": self._cursors,
+            "cursors": {name: list(cursor) for name, cursor in self._cursors.items()},
             "speakers": sorted(self._speakers),
             "heard_until": self._heard_until,
             "garbled": self._garbled,

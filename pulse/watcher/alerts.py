@@ -3,74 +3,25 @@
 import json
 import os
 from operator import itemgetter
-from typing import Literal, NotRequired, TypedDict, cast
+from typing import cast
 
 from pulse.base.units import show_count, show_duration, utc
 from pulse.diagnose import Diagnosis
 from pulse.runs.strikes import WAYS_ON
 from pulse.watcher.channels import Message
-from pulse.watcher.model import Evidence, Outcome, Proposal, Rung, Wake
+from pulse.watcher.model import (
+    Alert,
+    Evidence,
+    Proposal,
+    TimelineEntry,
+    Wake,
+    WakeReport,
+)
 from pulse_io.files import append_line
 from pulse_io.text import one_line
 
 VERSION = 1
 FILE = "alerts.jsonl"
-
-
-class Count(TypedDict):
-    count: float | None
-    total: float | None
-    text: str
-
-
-class TimelineEntry(TypedDict):
-    at: str
-    event: str
-
-
-class WakeReport(TypedDict):
-    """A wake as it is stored and printed."""
-
-    run: str
-    woke_at: str
-    rung: Rung
-    outcome: Outcome | Literal["coverage-gap"]
-    alert: bool
-    reason: str
-    stalled: bool
-    escalation: bool
-    signal: str
-    moved_at: str | None
-    progress: Count
-    proposal: Proposal | None
-    no_proposal: str | None
-    #: Since an earlier watcher's last wake.
-    gap_s: NotRequired[float | None]
-    undelivered: NotRequired[list[str]]
-    #: Of a pane: the tone of the nudge just typed, and how many there have been.
-    nudge: NotRequired[str | None]
-    nudges: NotRequired[int]
-
-
-class WorkerFacts(TypedDict):
-    folder: str | None
-    git: str
-    screen: list[str]
-    recommendation: str
-    commands: list[str]
-    worktree: str | None
-
-
-class Alert(WakeReport):
-    uncertain: list[str]
-    diagnosis: Diagnosis | None
-    ways_on: list[str]
-    timeline: list[TimelineEntry]
-    next: str
-    number: NotRequired[int]
-    #: Of a worker that is escalated or can be closed, and the same in words.
-    worker: NotRequired[WorkerFacts]
-    notes: NotRequired[list[str]]
 
 
 def report(run: str, wake: Wake, evidence: Evidence, now: float) -> WakeReport:

@@ -5,15 +5,16 @@
 """
 
 import os
-from typing import Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from pulse.base import stored
 from pulse.base.workspace import shown
 from pulse.platform import locks
 from pulse.runs.result import JsonObject
-from pulse.watcher.alerts import Alert, TimelineEntry, WakeReport
-from pulse.watcher.model import Alerted, WatchSettings
-from pulse.watcher.subject import Subject
+from pulse.watcher.model import Alert, Alerted, TimelineEntry, WakeReport, WatchSettings
+
+if TYPE_CHECKING:
+    from pulse.watcher.subject import Subject
 
 VERSION = 1
 
@@ -26,7 +27,7 @@ class Holder(TypedDict):
 
 
 class Undelivered(TypedDict):
-    channel: list[str]
+    channel: tuple[str, str]
     alert: Alert
 
 
@@ -44,25 +45,20 @@ class Arm(JsonObject):
     baselines: dict[str, Any] | None = None
     woke: float = 0.0
     last_wake: WakeReport | None = None
-    alerted: list[Any] = []  # noqa: RUF012
+    alerted: Alerted = Alerted()
     alerts: int = 0
     last_alert: Alert | None = None
     undelivered: list[Undelivered] = []  # noqa: RUF012
     #: The latest changes of outcome and alerts.
     timeline: list[TimelineEntry] = []  # noqa: RUF012
     attempts: int = 0
-
-    def recall_alerted(self) -> Alerted:
-        if not self.alerted:
-            return Alerted()
-        moved, last, count = self.alerted
-        return Alerted(float(moved), tuple((str(k), float(t)) for k, t in last), int(count))
+    seal: str = ""
 
 
 class Place(NamedTuple):
     """Where a subject's observer keeps its files."""
 
-    subject: Subject
+    subject: "Subject"
 
     @property
     def lock(self) -> str:
@@ -79,35 +75,24 @@ class Place(NamedTuple):
 
         It names commands to run and addresses to send to. Raises `stored.Unreadable`.
         """
-        path = self.file(name)
-        value = stored.load(path, VERSION)
-        if value is None or not self._is_ours(value, path):
-            return None
-        return _checked(Arm(value), path) if self.subject.is_ours() else None
+        file = stored_in(self.subject.folder, name)
+        arm = file.read()
+        return arm if arm and self._is_ours(arm, file.path) and self.subject.is_ours() else None
 
     def save(self, arm: Arm, name: str = "arm.json") -> None:
         """Raises OSError."""
         self.subject.prepare()
-        stored.save(self.file(name), VERSION, arm | {"seal": stored.make_seal(self.subject.folder)})
+        arm.seal = stored.make_seal(self.subject.folder)
+        stored_in(self.subject.folder, name).write(arm)
 
     def describe(self) -> str:
         return shown(self.file("arm.json"))
 
-    def _is_ours(self, value: dict[str, Any], path: str) -> bool:
+    def _is_ours(self, arm: Arm, path: str) -> bool:
         mine = not hasattr(os, "getuid") or os.lstat(path).st_uid == os.getuid()
-        return mine and stored.is_sealed(self.subject.folder, value.get("seal"))
+        return mine and stored.is_sealed(self.subject.folder, arm.seal)
 
 
-def _checked(arm: Arm, path: str) -> Arm:
-    try:
-        arm.check_types()
-        if not all(
-            isinstance(arm[key], dict | None) for key, usual in Arm().items() if usual is None
-        ):
-            raise TypeError("a part of it is not an object")
-        arm.recall_alerted()
-        if not all(each["channel"] and each["alert"]["reason"] for each in arm.undelivered):
-            raise ValueError("an undelivered alert is empty")
-    except (LookupError, TypeError, ValueError) as error:
-        raise stored.damaged(path, str(error)) from None
-    return arm
+def stored_in(folder: str, name: str = "arm.json") -> stored.File[Arm]:
+    """Whoever wrote it. To act on one, use `Place.load`."""
+    return stored.File(os.path.join(folder, name), VERSION, Arm)

@@ -3,9 +3,12 @@
 Times are seconds since the epoch: they must mean the same to an observer that comes later.
 """
 
-from typing import Literal, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Literal, NamedTuple, NotRequired, TypedDict
 
 from pulse.tracking.model import MAX_PAUSE_S, Pause, Progress
+
+if TYPE_CHECKING:
+    from pulse.diagnose import Diagnosis
 
 Outcome = Literal[
     "foreign",
@@ -91,6 +94,9 @@ class Alerted(NamedTuple):
     last: tuple[tuple[str, float], ...] = ()
     about_stall: int = 0
 
+    def to_json(self) -> list[object]:
+        return list(self)
+
 
 class Proposal(TypedDict):
     action: Recover
@@ -120,3 +126,59 @@ class Wake(NamedTuple):
     due: float | None = None
     #: What to pass to the next wake.
     alerted: Alerted = Alerted()
+
+
+class Count(TypedDict):
+    count: int | float | None
+    total: int | float | None
+    text: str
+
+
+class TimelineEntry(TypedDict):
+    at: str
+    event: str
+
+
+class WakeReport(TypedDict):
+    """A wake as it is stored and printed."""
+
+    run: str
+    woke_at: str
+    rung: Rung
+    outcome: Outcome | Literal["coverage-gap"]
+    alert: bool
+    reason: str
+    stalled: bool
+    escalation: bool
+    signal: str
+    moved_at: str | None
+    progress: Count
+    proposal: Proposal | None
+    no_proposal: str | None
+    #: Since an earlier watcher's last wake.
+    gap_s: NotRequired[float | None]
+    undelivered: NotRequired[list[str]]
+    #: Of a pane: the tone of the nudge just typed, and how many there have been.
+    nudge: NotRequired[str | None]
+    nudges: NotRequired[int]
+
+
+class WorkerFacts(TypedDict):
+    folder: str | None
+    git: str
+    screen: list[str]
+    recommendation: str
+    commands: list[str]
+    worktree: str | None
+
+
+class Alert(WakeReport):
+    uncertain: list[str]
+    diagnosis: "Diagnosis | None"
+    ways_on: list[str]
+    timeline: list[TimelineEntry]
+    next: str
+    number: NotRequired[int]
+    #: Of a worker that is escalated or can be closed, and the same in words.
+    worker: NotRequired[WorkerFacts]
+    notes: NotRequired[list[str]]

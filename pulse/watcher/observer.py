@@ -9,10 +9,9 @@ from typing import Any, NamedTuple, Protocol, Self
 from pulse.base import stored, units
 from pulse.platform import locks
 from pulse.watcher import alerts, arming, channels, ladder
-from pulse.watcher.alerts import Alert, WakeReport
 from pulse.watcher.arm import Arm, Place, Undelivered
 from pulse.watcher.arming import Advice, Chosen, NotArmed
-from pulse.watcher.model import Evidence, Policy, RunState, Wake
+from pulse.watcher.model import Alert, Evidence, Policy, RunState, TimelineEntry, Wake, WakeReport
 from pulse.watcher.queued import Reporter
 from pulse.watcher.subject import Subject
 from pulse_io.files import explain
@@ -125,12 +124,12 @@ class Observer:
     def wake(self) -> tuple[Wake, WakeReport]:
         now = time.time()
         evidence = self.subject.gather(self.policy, now)
-        wake = ladder.climb(evidence, self.policy, self.arm.recall_alerted(), now)
+        wake = ladder.climb(evidence, self.policy, self.arm.alerted, now)
         wake = self._decider.decide(self, wake, evidence, now)
         if wake.outcome == "terminal" and (problem := self._disarm()):
             life = RunState("still-armed", f"{wake.reason}, but {problem}")
             evidence = evidence._replace(life=life)
-            wake = ladder.climb(evidence, self.policy, self.arm.recall_alerted(), now)
+            wake = ladder.climb(evidence, self.policy, self.arm.alerted, now)
         facts = alerts.report(self.subject.id, wake, evidence, now)
         facts["gap_s"] = self._gap
         self._decider.add_to_report(facts)
@@ -201,10 +200,10 @@ class Observer:
             self.note(f"{'alert, ' if wake.alert else ''}{wake.outcome}: {wake.reason}", now)
         if evidence.recovery and evidence.recovery.attempts is not None:
             arm.attempts = len(evidence.recovery.attempts)
-        arm.update(woke=now, last_wake=facts, alerted=list(wake.alerted))
+        arm.update(woke=now, last_wake=facts, alerted=wake.alerted)
 
     def note(self, event: str, now: float) -> None:
-        entry = alerts.TimelineEntry(at=units.utc(now), event=event)
+        entry = TimelineEntry(at=units.utc(now), event=event)
         self.arm.timeline = [*self.arm.timeline, entry][-_TIMELINE:]
 
     def _alert(self, facts: WakeReport, evidence: Evidence) -> Alert:
@@ -232,14 +231,16 @@ class Observer:
             self._complain(f"an alert was not saved: {explain(error)}")
         words = alerts.message(alert)
         self.say(words.title, words.body)
-        letters = [Undelivered(channel=list(channel), alert=alert) for channel in self.channels]
+        letters = [
+            Undelivered(channel=(channel.kind, channel.target), alert=alert)
+            for channel in self.channels
+        ]
         self.arm.undelivered = [*self.arm.undelivered, *letters][-_UNDELIVERED:]
         return alert
 
     def _deliver(self) -> list[str]:
         """Send what is waiting, and return what went wrong."""
-        current = [list(channel) for channel in self.channels]
-        waiting = [each for each in self.arm.undelivered if each["channel"] in current]
+        waiting = [each for each in self.arm.undelivered if each["channel"] in self.channels]
         letters = [(channels.Channel(*w["channel"]), alerts.message(w["alert"])) for w in waiting]
         cwd = self.arm.cwd if os.path.isdir(self.arm.cwd) else None
         problems = channels.deliver(letters, cwd)

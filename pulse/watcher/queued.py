@@ -1,12 +1,12 @@
 """Alerts as items: one for each spell of trouble, however often its watcher speaks of it."""
 
-from collections.abc import Sequence
-
 from pulse.base.workspace import Workspace
+from pulse.platform.model import ProcessId
 from pulse.queue import reading, store
 from pulse.queue.items import Item, Items, new_ref
-from pulse.watcher.alerts import Alert, WakeReport, message
+from pulse.watcher.alerts import message
 from pulse.watcher.arm import Arm
+from pulse.watcher.model import Alert, WakeReport
 
 _MOST_DETAILS, _LONGEST_DETAIL = 60, 2100
 #: The outcomes that show a spell of trouble to be over. `unknown` shows nothing.
@@ -16,9 +16,11 @@ ALL_CLEAR = {"healthy": "it is healthy again", "paused": "it is paused", "termin
 class Reporter:
     """Keeps the queue in step with one watcher. It goes by each wake, so a failure is made good."""
 
-    def __init__(self, workspace: Workspace, about: str, process: Sequence[object] = ()) -> None:
-        """With the pid and start of a `process`, it is `about` a worker and not a run."""
-        self._workspace, self._about, self._process = workspace, about, list(process)
+    def __init__(
+        self, workspace: Workspace, about: str, process: tuple[()] | ProcessId = ()
+    ) -> None:
+        """With a `process`, it is `about` a worker and not a run."""
+        self._workspace, self._about, self._process = workspace, about, process
         self._reported: object = None
 
     def report(self, arm: Arm, wake: WakeReport, now: float) -> None:

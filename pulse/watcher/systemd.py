@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from pulse.base.errors import UsageError
-from pulse.watcher.alerts import WakeReport
+from pulse.watcher.model import WakeReport
 from pulse_io.text import one_line
 
 #: A watcher that has itself hung for this long past its interval stops vouching for the job.

@@ -10,7 +10,6 @@ from harness import eventually, python
 
 from pulse.base.workspace import Workspace
 from pulse.fleet import metrics
-from pulse.watcher import arm
 
 ALERTS = Path(__file__).parents[2] / "docs" / "alerts.yml"
 AWKWARD = 'a"b\\c} 1 é'
@@ -48,7 +47,6 @@ def test_a_run_is_stalled_only_by_a_threshold_and_never_in_a_pause(pulse, job):
 
 
 def test_a_watchers_verdict_stands_until_it_is_late(pulse, job, monkeypatch):
-    assert metrics._ARM_VERSION == arm.VERSION
     watcher = pulse.spawn("watch", "--threshold", "200ms", "--every", "100ms", "--cooldown", "1h")
     eventually(lambda: values().get("run_state silent-stall") and values()["queue_items"])
     assert values()["run_watched"] == values()["run_stalled"] == 1

@@ -88,10 +88,10 @@ def test_what_a_release_stored_opens_whole(pulse, release, project):
     assert len(attempts.made(records.find(workspace, "slow"))) == 1
     assert pulse.json("queue")["problems"] == []
     (nudges,) = Path("work/.pulse/workers").glob("*/nudges.json")
-    assert len(worker_watch._recall(str(nudges)).sent) == 1
+    assert len(worker_watch.nudges_file(str(nudges.parent)).read().sent) == 1
     places = Places.find("config/rules.json")
     shutil.copytree("state", places.state(""), dirs_exist_ok=True)
-    assert list(memory.TickState(places).ledgers) == ["morning", "failures"]
+    assert list(memory.ticks(places).read().ledgers) == ["morning", "failures"]
     assert list(memory.starts(places)) == ["morning"]
 
 

@@ -5,7 +5,7 @@ starts.json   written by `add` and `update`: when each rule began to apply
 """
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 from pulse.base import stored
 from pulse.fleet.rules.model import Rule
@@ -13,7 +13,6 @@ from pulse.fleet.rules.places import Places
 from pulse.runs.result import JsonObject
 
 VERSION = 1
-_TICKS, _STARTS = "ticks.json", "starts.json"
 
 #: By a rule's id, its fingerprint and a time.
 Starts = dict[str, tuple[str, float]]
@@ -45,58 +44,37 @@ class PendingMessage(JsonObject):
 
     rule: str = ""
     #: The fields of a `channels.Message`.
-    message: list[Any] = []  # noqa: RUF012
+    message: tuple[str, str, dict[str, Any], str] = ("", "", {}, "")
     #: Digests of the channels that have it. Their addresses are secrets, and are not kept.
     taken: list[str] = []  # noqa: RUF012
 
 
-class TickState:
-    def __init__(self, places: Places) -> None:
-        """Raises `stored.Unreadable`."""
-        self._path = places.state(_TICKS)
-        value = stored.load(self._path, VERSION) or {}
-        try:
-            self.ticked = float(value.get("ticked", 0))
-            self.ledgers = {id_: _ledger(each) for id_, each in value.get("ledgers", {}).items()}
-            self.outbox = [_letter(each) for each in value.get("outbox", ())]
-            self.reported = [str(problem) for problem in value.get("reported", ())]
-            #: By the folder of each live run, what it has printed so far.
-            self.baselines: dict[str, dict[str, Any]] = dict(value.get("baselines", {}))
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise stored.damaged(self._path, repr(error)) from None
+class TickState(JsonObject):
+    ticked: float = 0.0
+    ledgers: dict[str, RuleState] = {}  # noqa: RUF012
+    outbox: list[PendingMessage] = []  # noqa: RUF012
+    reported: list[str] = []  # noqa: RUF012
+    #: By the folder of each live run, what it has printed so far.
+    baselines: dict[str, dict[str, Any]] = {}  # noqa: RUF012
 
-    def save(self) -> None:
-        kept = {key: value for key, value in vars(self).items() if not key.startswith("_")}
-        stored.save(self._path, VERSION, kept, durable=True)
+
+class _StartsFile(NamedTuple):
+    starts: Starts
+
+
+def ticks(places: Places) -> stored.File[TickState]:
+    return stored.File(places.state("ticks.json"), VERSION, TickState, durable=True)
 
 
 def starts(places: Places) -> Starts:
-    path = places.state(_STARTS)
-    try:
-        found = (stored.load(path, VERSION) or {"starts": {}})["starts"]
-        return {id_: (str(mark), float(time)) for id_, (mark, time) in found.items()}
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise stored.damaged(path, repr(error)) from None
+    return (_starts(places).read() or _StartsFile({})).starts
 
 
 def note_starts(places: Places, fresh: list[Rule], ids: Collection[str], now: float) -> None:
     """The caller holds `places.editing()`."""
     kept = {id_: start for id_, start in starts(places).items() if id_ in ids}
-    kept |= {rule.id: (rule.fingerprint, now) for rule in fresh}
-    stored.save(places.state(_STARTS), VERSION, {"starts": kept}, durable=True)
+    _starts(places).write(_StartsFile(kept | {rule.id: (rule.fingerprint, now) for rule in fresh}))
 
 
-def _ledger(value: dict[str, Any]) -> RuleState:
-    trails = {
-        path: ProjectCursor(
-            since=float(each["since"]), looked=float(each["looked"]), told={**each["told"]}
-        )
-        for path, each in (value.get("trails") or {}).items()
-    }
-    return RuleState(value, since=float(value["since"]), fired=float(value["fired"]), trails=trails)
-
-
-def _letter(value: dict[str, Any]) -> PendingMessage:
-    title, body, data, tone = value["message"]
-    message = [str(title), str(body), dict(data), str(tone)]
-    return PendingMessage(rule=str(value["rule"]), message=message, taken=list(value["taken"]))
+def _starts(places: Places) -> stored.File[_StartsFile]:
+    return stored.File(places.state("starts.json"), VERSION, _StartsFile, durable=True)

@@ -42,37 +42,41 @@ def tick(
         if not book.exists:  # Perhaps only for the moment in which an editor saves it.
             return Ticked([], [], [], [])
         rules, invalid = book.read()
-        mind = TickState(places)
+        file = memory.ticks(places)
+        state = file.read() or TickState(baselines={})
         ledgers = {
-            rule.id: _ledger(rule, mind, starts.get(rule.id), book.modified, now) for rule in rules
+            rule.id: _ledger(rule, state, starts.get(rule.id), book.modified, now) for rule in rules
         }
         # A rule with a slip in it keeps its place until it is mended.
-        mind.ledgers = {id_: mind.ledgers[id_] for id_ in book.ids if id_ in mind.ledgers} | ledgers
+        state.ledgers = {
+            id_: state.ledgers[id_] for id_ in book.ids if id_ in state.ledgers
+        } | ledgers
         enabled = [rule for rule in rules if rule.enabled]
-        this = _Pass(manifest, mind, now)
+        this = _Pass(manifest, state, now)
         fired = [(rule, message) for rule in enabled if (message := this.consider(rule))]
         problems = this.close()
 
         routes = {rule.id: list(dict.fromkeys((*given, *rule.channels))) for rule in enabled}
         wanted = set(book.ids) - {rule.id for rule in rules if not rule.enabled}
         letters = [
-            PendingMessage(rule=rule.id, message=list(m)) for rule, m in fired if routes[rule.id]
+            PendingMessage(rule=rule.id, message=tuple(m)) for rule, m in fired if routes[rule.id]
         ]
-        waiting = [letter for letter in mind.outbox if letter.rule in wanted]
-        mind.outbox = waiting[-_MOST_LETTERS:] + letters
-        mind.save()  # Before sending, so that a crash loses no message.
-        deliveries = _deliver(mind, routes)
+        waiting = [letter for letter in state.outbox if letter.rule in wanted]
+        state.outbox = waiting[-_MOST_LETTERS:] + letters
+        file.write(state)  # Before sending, so that a crash loses no message.
+        if deliveries := _deliver(state, routes):
+            file.write(state)
     return Ticked([message for _, message in fired], deliveries, problems, invalid)
 
 
 def _ledger(
-    rule: Rule, mind: TickState, start: tuple[str, float] | None, modified: float, now: float
+    rule: Rule, state: TickState, start: tuple[str, float] | None, modified: float, now: float
 ) -> RuleState:
     """The rule's ledger, begun afresh if the rule is new or its trigger is."""
-    known, schedule = mind.ledgers.get(rule.id), rule.trigger
+    known, schedule = state.ledgers.get(rule.id), rule.trigger
     if not rule.enabled:
         since = max(now, known.since if known else 0)
-    elif start and start[0] == rule.fingerprint and start[1] > mind.ticked:
+    elif start and start[0] == rule.fingerprint and start[1] > state.ticked:
         since = start[1]
     elif known and known.fingerprint == rule.fingerprint:
         # A clock that was once far ahead must not silence the rule until that day comes.
@@ -85,14 +89,14 @@ def _ledger(
 
 
 class _Pass:
-    def __init__(self, manifest: Manifest, mind: TickState, now: float) -> None:
-        self._manifest, self._mind, self._now = manifest, mind, now
+    def __init__(self, manifest: Manifest, state: TickState, now: float) -> None:
+        self._manifest, self._state, self._now = manifest, state, now
         self._scenes: dict[Project, ProjectState] = {}
         self._problems: list[str] = []
 
     def consider(self, rule: Rule) -> Message | None:
         """What the rule has to say now, which from here on counts as said."""
-        ledger, trigger = self._mind.ledgers[rule.id], rule.trigger
+        ledger, trigger = self._state.ledgers[rule.id], rule.trigger
         projects, problems = self._manifest.in_scope(rule)
         self._problems += problems
         # What falls due during a cooldown is held until it is over, not dropped.
@@ -107,12 +111,12 @@ class _Pass:
 
     def close(self) -> list[str]:
         """The problems that are new. One that goes away and comes back is new again."""
-        mind, scenes = self._mind, self._scenes.values()
+        state, scenes = self._state, self._scenes.values()
         unreadable = (problem for scene in scenes for problem in scene.problems)
-        current, before = list(dict.fromkeys((*self._problems, *unreadable))), set(mind.reported)
-        mind.reported, mind.ticked = current, self._now
+        current, before = list(dict.fromkeys((*self._problems, *unreadable))), set(state.reported)
+        state.reported, state.ticked = current, self._now
         live = {s.project.workspace.private("runs", run) for s in scenes for run in s.unfinished}
-        mind.baselines = {run: seen for run, seen in mind.baselines.items() if run in live}
+        state.baselines = {run: seen for run, seen in state.baselines.items() if run in live}
         return [problem for problem in current if problem not in before]
 
     def _summary(
@@ -136,15 +140,15 @@ class _Pass:
         hold: bool,
     ) -> Message | None:
         # A project that is out of reach keeps its trail, and one taken out of the scope does not.
-        manifest, mind = self._manifest, self._mind
+        manifest, state = self._manifest, self._state
         kept = {p.path for p in manifest.projects if p in projects or manifest.state(p) != "active"}
         trails = {path: trail for path, trail in (ledger.trails or {}).items() if path in kept}
         fresh: list[tuple[Project, Occurrence]] = []
         for project in projects:
             scene = self._scenes.setdefault(
-                project, ProjectState(project, mind.baselines, self._now)
+                project, ProjectState(project, state.baselines, self._now)
             )
-            since = max(ledger.since, project.added, mind.ticked)
+            since = max(ledger.since, project.added, state.ticked)
             trail = trails.setdefault(project.path, ProjectCursor(since=since, told={}))
             trail.since = min(trail.since, self._now)  # The clock may have been set back.
             found = scene.news(trigger, trail.since, min(trail.looked, self._now))
@@ -158,11 +162,11 @@ class _Pass:
         return wording.news_message(rule, fresh, self._now) if fresh else None
 
 
-def _deliver(mind: TickState, routes: dict[str, list[Channel]]) -> list[dict[str, Any]]:
+def _deliver(state: TickState, routes: dict[str, list[Channel]]) -> list[dict[str, Any]]:
     """Offer each letter to those of its rule's channels that lack it: a mended address gets it."""
     offers = [
         (letter, channel)
-        for letter in mind.outbox
+        for letter in state.outbox
         for channel in routes.get(letter.rule, ())
         if _key(channel) not in letter.taken
     ]
@@ -174,9 +178,7 @@ def _deliver(mind: TickState, routes: dict[str, list[Channel]]) -> list[dict[str
         )
         if not problem:
             letter.taken.append(_key(channel))
-    if offers:
-        mind.outbox = [letter for letter in mind.outbox if not _is_done(letter, routes)]
-        mind.save()
+    state.outbox = [letter for letter in state.outbox if not _is_done(letter, routes)]
     return deliveries
 
 

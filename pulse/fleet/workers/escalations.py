@@ -10,7 +10,8 @@ from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.worker import Worker
 from pulse.queue.items import Item, Items, WorkerReport, new_ref, oldest_first
 from pulse.watcher import queued
-from pulse.watcher.alerts import Alert, WorkerFacts, message
+from pulse.watcher.alerts import message
+from pulse.watcher.model import Alert, WorkerFacts
 from pulse_io import quoting
 
 _WIDEST = 200
@@ -47,7 +48,7 @@ def proposal(worker: Worker, alert: Alert, now: float) -> Item:
     if worktree or not isinstance(worker, PaneWorker):
         return item._replace(worktree=worktree or "")
     # Under another server the same pane id would stand for something else.
-    return item._replace(process=list(worker.host.identity))
+    return item._replace(process=worker.host.identity)
 
 
 def closing_commands(worker: Worker, git: Leftovers) -> list[str]:

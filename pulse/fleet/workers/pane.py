@@ -10,8 +10,8 @@ from pulse.fleet.workers.tmux import NoAnswer, Server, Snapshot
 from pulse.fleet.workers.worker import Worker
 from pulse.platform import processes
 from pulse.platform.model import Process
-from pulse.queue.items import short_hash
 from pulse.watcher.model import RunState
+from pulse_io.text import short_hash
 
 
 class PaneWorker(Worker):

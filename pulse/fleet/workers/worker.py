@@ -14,13 +14,13 @@ from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import details, locks, processes
 from pulse.platform.evidence import reader
 from pulse.platform.model import Process
-from pulse.queue.items import short_hash
 from pulse.tracking import pause, reports
 from pulse.tracking.model import Pause, Progress
 from pulse.tracking.progress_history import ProgressHistory
 from pulse.tracking.reading import Cursor, read_new, sample
 from pulse.watcher.model import Evidence, Policy, RunState
 from pulse_io.files import read_text
+from pulse_io.text import short_hash
 
 _DIAGNOSIS_S = 0.3
 _LONGEST_LINE = 600

@@ -15,14 +15,14 @@ from pulse.fleet.workers.tmux import Server
 from pulse.fleet.workers.worker import ProcessWorker, Worker, forget_old
 from pulse.platform import child, details
 from pulse.queue import store
-from pulse.queue.items import Items, WorkerReport, short_hash
+from pulse.queue.items import Items, WorkerReport
 from pulse.watcher import alerts, channels, ladder, queued, watcher_process
-from pulse.watcher.alerts import Alert, WakeReport
 from pulse.watcher.arm import Arm
 from pulse.watcher.arming import UNVALIDATED_S, Advice, NotArmed
-from pulse.watcher.model import Evidence, Wake
+from pulse.watcher.model import Alert, Evidence, Wake, WakeReport
 from pulse.watcher.observer import Decider, Observer, Request, Say
 from pulse_io.files import explain
+from pulse_io.text import short_hash
 
 VERSION = 1
 _RAISING = ("escalate", "propose")
@@ -45,12 +45,12 @@ def watch_worker(worker: Worker, request: Request, options: NudgeOptions, say: S
 class Nudger(Decider):
     def __init__(self, worker: Worker, options: NudgeOptions) -> None:
         self._worker, self._options = worker, options
-        self._path = os.path.join(worker.folder, "nudges.json")
+        self._file = nudges_file(worker.folder)
         self.memory, self.step = NudgeHistory(), Step("alert")
         self._situation: Situation | None = None
 
     def begin(self) -> None:
-        self.memory = _recall(self._path)
+        self.memory = self._file.read() or NudgeHistory()
         forget_old(self._worker.workspace)
 
     def add_to_report(self, report: WakeReport) -> None:
@@ -76,7 +76,7 @@ class Nudger(Decider):
             return wake
         is_news = step.action in _RAISING and step.action != self.memory.raised
         escalation = is_news and step.action == "escalate"
-        held_back = observer.arm.recall_alerted()  # The ladder's alert was not raised after all.
+        held_back = observer.arm.alerted  # The ladder's alert was not raised after all.
         return wake._replace(alert=is_news, escalation=escalation, due=step.due, alerted=held_back)
 
     def _assess(
@@ -134,7 +134,7 @@ class Nudger(Decider):
         self.memory = memory
         try:
             self._worker.prepare()
-            stored.save(self._path, VERSION, memory._asdict(), durable=True)
+            self._file.write(memory)
             if observer:  # The count goes by the last movement, which the observer keeps.
                 observer.save()
         except OSError as error:
@@ -188,15 +188,8 @@ class WorkerQueue:
         ]
 
 
-def _recall(path: str) -> NudgeHistory:
-    if (value := stored.load(path, VERSION)) is None:
-        return NudgeHistory()
-    try:
-        times = (tuple(map(float, value[key])) for key in ("sent", "to_save", "unheeded"))
-        sent, to_save, unheeded = times
-        return NudgeHistory(float(value["moved"]), sent, to_save, str(value["raised"]), unheeded)
-    except (LookupError, TypeError, ValueError) as error:
-        raise stored.damaged(path, repr(error)) from None
+def nudges_file(folder: str) -> stored.File[NudgeHistory]:
+    return stored.File(os.path.join(folder, "nudges.json"), VERSION, NudgeHistory, durable=True)
 
 
 def _mark(channel: Sequence[str]) -> str:

@@ -223,7 +223,7 @@ def test_writers_that_race_or_are_killed_lose_nothing(workspace):
     for writer in writers:
         writer.kill()
     promised = {ref for writer in writers for ref in writer.communicate()[0].decode().split()}
-    (FILE.parent / ".queue.json.0000.tmp").write_text("half")
+    (FILE.parent / ".queue.json.0000abcd.tmp").write_text("half")
     ask(workspace, "after?")
     assert len(promised) > 25 and promised <= store.load(workspace).items.keys()
     assert sorted(os.listdir(FILE.parent)) == ["lock", "queue.json"]
