@@ -36,7 +36,7 @@ def clean(data: bytes) -> list[str]:
 
 
 def _decoded(data: bytes) -> str:
-    """As UTF-8. Any bytes that are not are most likely from a Windows tool, in its code page."""
+    """As UTF-8. Only the stray bytes are Windows-1252: a block may cut a character in two."""
 
     def as_cp1252(stray: re.Match[str]) -> str:
         return stray[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace")

@@ -20,7 +20,7 @@ _BULLET = r"([ \t]*(?:[-*+\u2022]|\d{1,9}[.)]))(?:[ \t]+|$)(?:\[([ xX])\](?:[ \t
 _LABEL = r"(\*\*|__)[^*_]{1,60}\1|\w[\w ]{0,30}:(?!\S)"
 
 
-class Block(NamedTuple):
+class MarkdownBlock(NamedTuple):
     kind: Kind
     start: int
     end: int
@@ -35,7 +35,7 @@ class Block(NamedTuple):
     notes: int = 0
 
 
-def blocks(lines: list[str]) -> Iterator[Block]:
+def blocks(lines: list[str]) -> Iterator[MarkdownBlock]:
     """The blocks of `lines`, which have no trailing blanks. Takes linear time."""
     return _Scanner(lines).blocks()
 
@@ -48,7 +48,7 @@ class _Scanner:
         # Searching again for a closer that is known to be absent would take quadratic time.
         self.unclosed: set[str] = set()
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[MarkdownBlock]:
         at = self._front_matter_end()
         while at < len(self.lines):
             if self.lines[at]:
@@ -65,24 +65,24 @@ class _Scanner:
             return next(ends, 0)
         return 0
 
-    def _block(self, at: int) -> Block:
+    def _block(self, at: int) -> MarkdownBlock:
         text = self.lines[at].lstrip()
         if _is_rule(text) or _opener(text):
-            return Block("verbatim", at, self._verbatim_end(at, text))
+            return MarkdownBlock("verbatim", at, self._verbatim_end(at, text))
         if level := _hashes(text):
-            return Block("heading", at, at + 1, text.strip("# \t"), level)
+            return MarkdownBlock("heading", at, at + 1, text.strip("# \t"), level)
         if bullet := self.bullet(self.lines[at]):
             return self._item(at, bullet)
         if level := self._underline(at):
-            return Block("underlined", at, at + 2, text, level)
+            return MarkdownBlock("underlined", at, at + 2, text, level)
         if self.label(text):
-            return Block("label", at, at + 1, text, LABEL_LEVEL)
+            return MarkdownBlock("label", at, at + 1, text, LABEL_LEVEL)
         end = at + 1
         while end < len(self.lines) and self._is_prose(end):
             end += 1
-        return Block("paragraph", at, end, "\n".join(map(str.strip, self.lines[at:end])))
+        return MarkdownBlock("paragraph", at, end, "\n".join(map(str.strip, self.lines[at:end])))
 
-    def _item(self, start: int, bullet: re.Match[str]) -> Block:
+    def _item(self, start: int, bullet: re.Match[str]) -> MarkdownBlock:
         lines = self.lines
         first, depth = lines[start][bullet.end() :], _indent(lines[start])
         text_end = self._verbatim_end(start, first)
@@ -96,7 +96,7 @@ class _Scanner:
                 at += 1
         text = "\n".join([first, *map(str.strip, lines[start + 1 : text_end])])
         checked = None if bullet[2] is None else bullet[2] != " "
-        return Block("item", start, end, text, 0, bullet[1], checked, end - text_end)
+        return MarkdownBlock("item", start, end, text, 0, bullet[1], checked, end - text_end)
 
     def _continues(self, at: int, depth: int) -> bool:
         line = self.lines[at]

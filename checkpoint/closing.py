@@ -2,7 +2,7 @@
 
 import re
 
-from checkpoint.blocks import Block, blocks
+from checkpoint.blocks import MarkdownBlock, blocks
 from checkpoint.state import State
 
 #: More lines of program output than this, in one place, belong in a log file.
@@ -35,9 +35,9 @@ def _pastes(lines: list[str]) -> list[tuple[int, int]]:
     ]
 
 
-def _runs(lines: list[str]) -> list[list[Block]]:
+def _runs(lines: list[str]) -> list[list[MarkdownBlock]]:
     """Each item and fenced block alone, and the stretches of other text between them."""
-    runs: list[list[Block]] = []
+    runs: list[list[MarkdownBlock]] = []
     in_prose = False
     for block in blocks(lines):
         alone = block.kind in ("item", "heading") or _is_fenced(block, lines)
@@ -48,11 +48,11 @@ def _runs(lines: list[str]) -> list[list[Block]]:
     return runs
 
 
-def _is_fenced(block: Block, lines: list[str]) -> bool:
+def _is_fenced(block: MarkdownBlock, lines: list[str]) -> bool:
     return block.kind == "verbatim" and lines[block.start].lstrip().startswith(("```", "~~~"))
 
 
-def _is_paste(lines: list[str], run: list[Block]) -> bool:
+def _is_paste(lines: list[str], run: list[MarkdownBlock]) -> bool:
     lines = [line.strip() for line in lines if line]
     if any(len(line) > _LINE_LIMIT for line in lines):
         return True

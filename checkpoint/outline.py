@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from checkpoint.blocks import LABEL_LEVEL, Block, blocks
+from checkpoint.blocks import LABEL_LEVEL, MarkdownBlock, blocks
 
 Section = Literal["goal", "done", "next", "blockers", "key_paths"]
 
@@ -30,17 +30,17 @@ _PLACEHOLDERS = {"none", "none yet", "nothing", "nothing yet", "no blockers", "n
 class Part(NamedTuple):
     """A section's heading, and its blocks up to the next heading of any level."""
 
-    heading: Block
-    blocks: list[Block]
+    heading: MarkdownBlock
+    blocks: list[MarkdownBlock]
 
 
 class Outline(NamedTuple):
     #: Where each section first appears, which is where new items go.
     parts: dict[str, Part]
     #: Every item and paragraph with its section, from repeated sections and subsections too.
-    entries: list[tuple[str, Block]]
+    entries: list[tuple[str, MarkdownBlock]]
     #: The lines that say `Status: complete`.
-    completions: list[Block]
+    completions: list[MarkdownBlock]
     #: The line numbers of the sections' headings.
     headings: set[int]
 
@@ -50,7 +50,7 @@ def outline(lines: list[str]) -> Outline:
     every = list(blocks(lines))
     headed = {_title(block.text)[0] for block in every if block.kind in ("heading", "underlined")}
     section, part = "", None
-    opened = Block("heading", 0, 0)
+    opened = MarkdownBlock("heading", 0, 0)
     levels = {(_named(block, headed)[0], block.level) for block in every}
     foreign = None
     for block, following in zip(every, [*every[1:], None], strict=False):
@@ -78,7 +78,7 @@ def outline(lines: list[str]) -> Outline:
     return found
 
 
-def is_placeholder(block: Block) -> bool:
+def is_placeholder(block: MarkdownBlock) -> bool:
     """`(none)`, a lone dash and the like, which people write in an empty section."""
     if block.kind not in ("item", "paragraph") or len(block.text) > 20 or block.notes:
         return False
@@ -86,7 +86,7 @@ def is_placeholder(block: Block) -> bool:
     return block.text in ("", "...", "\u2013", "\u2014") or words in _PLACEHOLDERS
 
 
-def _named(block: Block, headed: set[str]) -> tuple[str, str]:
+def _named(block: MarkdownBlock, headed: set[str]) -> tuple[str, str]:
     if block.kind not in ("heading", "underlined", "label"):
         return "", ""
     name, remainder = _title(block.text)
@@ -109,12 +109,12 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalpha, text)).lower()
 
 
-def _is_completion(block: Block) -> bool:
+def _is_completion(block: MarkdownBlock) -> bool:
     pattern = r"(?i)[*_]*status[*_]*:[*_ ]*completed?[*_.]*"
     return block.kind in ("label", "heading") and bool(re.fullmatch(pattern, block.text))
 
 
-def _is_heading(block: Block, opened: Block, part: Part | None) -> bool:
+def _is_heading(block: MarkdownBlock, opened: MarkdownBlock, part: Part | None) -> bool:
     if block.kind == "label":
         # Among labels, another label starts a section. Under a real heading it is just text.
         return opened.level == LABEL_LEVEL and _stands_alone(block)
@@ -124,16 +124,16 @@ def _is_heading(block: Block, opened: Block, part: Part | None) -> bool:
     return block.kind == "heading"
 
 
-def _is_subsection(block: Block, section: str, opened: Block) -> bool:
+def _is_subsection(block: MarkdownBlock, section: str, opened: MarkdownBlock) -> bool:
     # A level-one heading is as likely to be the title of the whole file.
     return section != "goal" and 1 < opened.level < block.level
 
 
-def _stands_alone(block: Block) -> bool:
+def _stands_alone(block: MarkdownBlock) -> bool:
     return block.text.endswith((":", "**", "__"))
 
 
-def _is_entry(block: Block, section: str, following: Block | None) -> bool:
+def _is_entry(block: MarkdownBlock, section: str, following: MarkdownBlock | None) -> bool:
     if not section or block.kind == "verbatim":
         return False
     if block.kind == "item" or section == "goal":

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from checkpoint import items
-from checkpoint.blocks import Block
+from checkpoint.blocks import MarkdownBlock
 from checkpoint.document import Document, Splice
 from checkpoint.items import Item, Key
 from checkpoint.outline import TITLES, Outline, Part, Section, is_placeholder, outline
@@ -20,7 +20,7 @@ _BY_CHECKBOX = {("next", True): "done", ("done", False): "next", ("blockers", Tr
 class _Entry(NamedTuple):
     section: str
     item: Item
-    block: Block
+    block: MarkdownBlock
 
 
 class State:
@@ -162,13 +162,13 @@ class State:
         if kept:
             self._change(self._insertion("notes", kept))
 
-    def _notes(self, block: Block) -> list[str]:
+    def _notes(self, block: MarkdownBlock) -> list[str]:
         from textwrap import dedent
 
         notes = self.lines[block.end - block.notes : block.end]
         return dedent("\n".join(notes)).split("\n") if notes else []
 
-    def _removal(self, block: Block) -> Splice:
+    def _removal(self, block: MarkdownBlock) -> Splice:
         line = self.lines[block.start]
         if block.start in self._outline.headings:
             # `**Next:** write the tests` loses its entry and stays a heading.
@@ -180,7 +180,7 @@ class State:
         return block.start, block.end + between_blanks, []
 
     def _addition(
-        self, section: str, written: list[str], notes: list[str], leaving: list[Block]
+        self, section: str, written: list[str], notes: list[str], leaving: list[MarkdownBlock]
     ) -> list[Splice]:
         """Add an item to the end of a section's list, in that list's own style."""
         part = self._outline.parts.get(section)
@@ -218,7 +218,7 @@ class State:
         return [""] if any(self.lines[at : at + 1]) else []
 
 
-def _standing(section: str, block: Block) -> str:
+def _standing(section: str, block: MarkdownBlock) -> str:
     if block.text.startswith("~~") and block.text.endswith("~~"):
         return ""  # Struck out.
     return section if block.checked is None else _BY_CHECKBOX.get((section, block.checked), section)
@@ -252,7 +252,7 @@ def _bullet_after(bullet: str) -> str:
 
 
 def _listed(
-    written: list[str], notes: list[str], like: Block | None = None, box: bool | None = None
+    written: list[str], notes: list[str], like: MarkdownBlock | None = None, box: bool | None = None
 ) -> list[str]:
     bullet = like.bullet if like else "-"
     indent = " " * (len(bullet.expandtabs(4)) + 1)

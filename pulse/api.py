@@ -17,7 +17,7 @@ from pulse.base.params import Param
 from pulse.base.workspace import Workspace
 from pulse.executor.background import Background
 from pulse.probes import probes, waiting, web
-from pulse.probes.waiting import DEFAULT_TIMEOUT_S, Check, Readiness
+from pulse.probes.waiting import DEFAULT_TIMEOUT_S, Readiness, ReadyCheck
 from pulse.runs import spec
 from pulse.runs.options import RUN_OPTIONS
 from pulse.runs.result import Result
@@ -166,7 +166,7 @@ def service(
         warnings.warn("\n  ".join(died), RuntimeWarning, stacklevel=3)
 
 
-def _wait(checks: list[Check], timeout: Duration, once: bool = False) -> Readiness:
+def _wait(checks: list[ReadyCheck], timeout: Duration, once: bool = False) -> Readiness:
     outcome = waiting.wait_for(checks, _one("timeout", units.duration, timeout) or 0, once=once)
     if not outcome.ready:
         raise PulseError("\n  ".join(waiting.words(outcome)), outcome.exit_code)

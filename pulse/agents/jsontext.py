@@ -30,10 +30,10 @@ class Node(NamedTuple):
     value: Any
     start: int
     end: int
-    members: tuple["Member", ...] = ()
+    members: tuple["JsonMember", ...] = ()
 
 
-class Member(NamedTuple):
+class JsonMember(NamedTuple):
     key: str | int
     #: Where its key begins, or in an array its value.
     start: int
@@ -149,14 +149,14 @@ class _Parser:
             return Node(self._scalar(token), token.start, token.end)
         if depth > _DEEPEST:
             raise ValueError("it is nested too deeply")
-        keyed, members = token.text == "{", list[Member]()
+        keyed, members = token.text == "{", list[JsonMember]()
         closer = "}" if keyed else "]"
         while self._next.text != closer:
             start = self._next.start
             key = self._key() if keyed else len(members)
             node = self._node(depth + 1)
             comma = None if self._next.text == closer else self._take(",").start
-            members.append(Member(key, start, node, comma))
+            members.append(JsonMember(key, start, node, comma))
         values = {member.key: member.node.value for member in members}
         value = values if keyed else list(values.values())
         return Node(value, token.start, self._take().end, tuple(members))

@@ -16,7 +16,7 @@ class ProbeOptions(Command):
     )
     once: bool = flag("Look a single time, and exit 0 or 1.")
 
-    def wait_for(self, checks: list[waiting.Check]) -> int:
+    def wait_for(self, checks: list[waiting.ReadyCheck]) -> int:
         with output.StatusLine() as status:
             outcome = waiting.wait_for(checks, self.timeout, once=self.once, progress=status.show)
         if self.json:

@@ -10,7 +10,7 @@ from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
 from pulse.queue import cursors, reading
-from pulse.queue.cursors import DEGRADED_AFTER, Follower, News
+from pulse.queue.cursors import DEGRADED_AFTER, Follower, QueueNews
 from pulse.queue.items import Item, find
 from pulse_io.text import one_line
 
@@ -113,7 +113,7 @@ class Queue(Command):
         if self.follow:
             self._follow(Follower(Workspace.find(), self.after))
         view = reading.look_and_record(Workspace.find())
-        self._print(News(cursors.report(view, self.after), view.problems))
+        self._print(QueueNews(cursors.report(view, self.after), view.problems))
         for problem in view.problems[:5]:
             output.say(problem)
         return 0
@@ -131,7 +131,7 @@ class Queue(Command):
                 self._print(news)
             time.sleep(_POLL_S)
 
-    def _print(self, news: News) -> None:
+    def _print(self, news: QueueNews) -> None:
         report, now = news.report, time.time()
         if report.lost:
             output.say(f"lost its place: {report.lost}; this is the whole queue")

@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pulse.cli import output
-from pulse.fleet.overview import CALM, Overview, Row, show_age, show_progress
+from pulse.fleet.overview import CALM, Overview, RunRow, show_age, show_progress
 from pulse_io.text import one_line
 
 _COLUMNS = ("RUN", "STATE", "PROGRESS", "LEFT", "SILENT", "CPU", "MEM", "PORTS", "STRIKES")
@@ -74,7 +74,7 @@ def _screen(overview: Overview, console: Console, height: int | None) -> Group:
     return Group(headline, *([_table(rows, console)] if rows else []), *notes)
 
 
-def _table(rows: list[Row], console: Console) -> Table:
+def _table(rows: list[RunRow], console: Console) -> Table:
     blocks = "█░" if console.encoding.startswith("utf") else "#-"
     cells = [_cells(row, blocks) for row in rows]
     widths = {name: max(len(name), *(cell_len(each[name]) for each in cells)) for name in _COLUMNS}
@@ -103,7 +103,7 @@ def _headline(overview: Overview) -> str:
     return f"{counts}; next: pulse {'reap' if first.state == 'lost' else 'why'} {first.run}"
 
 
-def _cells(row: Row, blocks: str) -> dict[str, str]:
+def _cells(row: RunRow, blocks: str) -> dict[str, str]:
     ports = ",".join(map(str, row.ports[:_MOST_PORTS])) + "+" * (len(row.ports) > _MOST_PORTS)
     cells = (
         row.run,
@@ -119,7 +119,7 @@ def _cells(row: Row, blocks: str) -> dict[str, str]:
     return {name: cell or "-" for name, cell in zip(_COLUMNS, cells, strict=True)}
 
 
-def _progress(row: Row, blocks: str) -> str:
+def _progress(row: RunRow, blocks: str) -> str:
     if row.done is None or not row.total or row.done > row.total:
         return show_progress(row.done, row.total)
     share = row.done / row.total

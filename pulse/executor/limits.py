@@ -35,7 +35,7 @@ class Breach(NamedTuple):
     reason: str
 
 
-class State(NamedTuple):
+class SupervisorState(NamedTuple):
     #: The command's exit code, or minus the signal that it died of.
     code: int | None = None
     cancel: Event | None = None
@@ -50,7 +50,9 @@ class State(NamedTuple):
         return self.code is not None or bool(self.breach or (self.cancel and not self.diagnosing))
 
 
-def decide(spec: Spec, state: State, event: Event, now: Reading) -> tuple[State, list[Action]]:
+def decide(
+    spec: Spec, state: SupervisorState, event: Event, now: Reading
+) -> tuple[SupervisorState, list[Action]]:
     actions: list[Action] = []
     match event.kind:
         case "exited":

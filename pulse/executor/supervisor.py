@@ -17,7 +17,7 @@ from pulse.base.errors import noting_failure
 from pulse.base.threads import BackgroundCall
 from pulse.executor import gauges, outcome
 from pulse.executor.early_diagnosis import EarlyDiagnosis
-from pulse.executor.limits import Action, State, Stopwatch, decide, time_left
+from pulse.executor.limits import Action, Stopwatch, SupervisorState, decide, time_left
 from pulse.executor.log import Log
 from pulse.executor.relay import Relay
 from pulse.platform import processes, system
@@ -87,7 +87,7 @@ class Supervisor:
         self._gauges = gauges.Gauges(recorder, tree, inbox, self._clock, self._context)
         self._early = EarlyDiagnosis(self._spec, self._gauges.pids, self._context)
         self._diagnosis: Diagnosis | None = None
-        self._state = State()
+        self._state = SupervisorState()
         self._suspended: list[Process] = []
 
     def run_to_end(self) -> bool:

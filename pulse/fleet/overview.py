@@ -21,7 +21,7 @@ CALM = ("running", "healthy", "paused")
 _LAST_LINES = 5
 
 
-class Row(NamedTuple):
+class RunRow(NamedTuple):
     """One run. None is unknown."""
 
     run: str
@@ -51,7 +51,7 @@ class Row(NamedTuple):
 
 class Overview(NamedTuple):
     #: Those that need a person come first, then the oldest.
-    rows: list[Row]
+    rows: list[RunRow]
     problems: list[str]
 
     def to_json(self) -> dict[str, Any]:
@@ -91,7 +91,9 @@ class Survey:
         ]
         return Overview(sorted(rows, key=lambda row: row.state in CALM), problems + unreadable)
 
-    def _row(self, run: Run, record: Record, listeners: list[ports.Listener], failed: int) -> Row:
+    def _row(
+        self, run: Run, record: Record, listeners: list[ports.PortHolder], failed: int
+    ) -> RunRow:
         status_reader = self._followed[run].status_reader(record)
         standing, members, now = (
             status_reader.look(self._policy),
@@ -101,7 +103,7 @@ class Survey:
         progress, duration = standing.evidence.progress, record.elapsed(now)
         silence = max(now - progress.printed, 0) if progress.printed else duration
         said = filter(str.strip, reversed(excerpt.last_lines_of(run.log, _LAST_LINES)))
-        return Row(
+        return RunRow(
             run=run.id,
             name=record.spec.name,
             command=record.spec.command,

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import psutil
 
 
-class Listener(NamedTuple):
+class PortHolder(NamedTuple):
     host: str
     port: int
     #: None if the socket shows but its process does not, as with another user's.
     pid: int | None
 
 
-def listeners() -> list[Listener]:
+def listeners() -> list[PortHolder]:
     """Every listening socket that this user may see."""
     try:
         return [_listener(each, each.pid) for each in _listening(psutil.net_connections("tcp"))]
@@ -23,7 +23,7 @@ def listeners() -> list[Listener]:
         return held_by(psutil.pids())
 
 
-def held_by(pids: Iterable[int]) -> list[Listener]:
+def held_by(pids: Iterable[int]) -> list[PortHolder]:
     found = []
     for pid in pids:
         with suppress(psutil.Error, OSError):
@@ -43,7 +43,7 @@ def hides_sockets(pid: int) -> bool:
     return False
 
 
-def numbers(found: Iterable[Listener], pids: Iterable[int]) -> list[int]:
+def numbers(found: Iterable[PortHolder], pids: Iterable[int]) -> list[int]:
     """The ports that these processes listen on. One `listeners()` serves any number of runs."""
     wanted = set(pids)
     return sorted({listener.port for listener in found if listener.pid in wanted})
@@ -53,5 +53,5 @@ def _listening(sockets: Iterable[Any]) -> list[Any]:
     return [each for each in sockets if each.status == psutil.CONN_LISTEN]
 
 
-def _listener(found: Any, pid: int | None) -> Listener:
-    return Listener(found.laddr.ip.removeprefix("::ffff:"), found.laddr.port, pid or None)
+def _listener(found: Any, pid: int | None) -> PortHolder:
+    return PortHolder(found.laddr.ip.removeprefix("::ffff:"), found.laddr.port, pid or None)

@@ -12,7 +12,7 @@ from typing import Any
 from pulse.base import units
 from pulse.base.addresses import Address, is_loopback
 from pulse.platform.sockets import accept_refusal
-from pulse.probes.waiting import Check, CheckResult, explain
+from pulse.probes.waiting import CheckResult, ReadyCheck, explain
 
 #: Long enough for a lost packet to be sent again, and for Windows to give up on a closed port.
 _CONNECT_S = 5.0
@@ -23,7 +23,7 @@ _NO_NETWORK = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.ENETUNREACH)
 SETTLED_S = 1.0
 
 
-class PortOpen(Check):
+class PortOpen(ReadyCheck):
     kind = "port"
     overlaps = True
 
@@ -48,7 +48,7 @@ class PortFree(PortOpen):
         return CheckResult(False, explain(error) if error else "still open")
 
 
-class SocketOpen(Check):
+class SocketOpen(ReadyCheck):
     kind = "socket"
 
     def __init__(self, path: str) -> None:
@@ -66,7 +66,7 @@ class SocketOpen(Check):
         return CheckResult(True, "accepts connections")
 
 
-class FileSettled(Check):
+class FileSettled(ReadyCheck):
     kind = "file"
     every = 0.05
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from pulse.base.addresses import Address
 from pulse.probes.checks import PortOpen
-from pulse.probes.waiting import Check, wait_for
+from pulse.probes.waiting import ReadyCheck, wait_for
 from pulse.probes.web import UrlAnswers
 from pulse.runs.spec import Spec
 
@@ -15,7 +15,7 @@ _SHORTEST_S, _LONGEST_S = 1.0, 30.0
 
 class Liveness:
     def __init__(self, spec: Spec, clock: Callable[[], float] = time.monotonic) -> None:
-        self._checks: list[Check] = []
+        self._checks: list[ReadyCheck] = []
         if spec.live_port:
             self._checks.append(PortOpen(Address("localhost", spec.live_port)))
         if spec.live_url:

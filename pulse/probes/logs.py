@@ -5,7 +5,7 @@ import os
 import time
 
 from pulse.base.matching import TooSlow, first_match
-from pulse.probes.waiting import Check, CheckResult
+from pulse.probes.waiting import CheckResult, ReadyCheck
 from pulse.runs.polling import RunPoller
 from pulse.runs.records import Record, Run
 from pulse_io.files import open_regular
@@ -33,7 +33,7 @@ class Lines:
         return list(filter(str.strip, map(plain, lines)))
 
 
-class LogMatches(Check):
+class LogMatches(ReadyCheck):
     kind = "log"
     unanswered = "still being searched; a simpler pattern is quicker"
 

@@ -6,13 +6,13 @@ from typing import Any
 from pulse.base.addresses import Address
 from pulse.base.errors import UsageError
 from pulse.probes.checks import FileSettled, PortFree, PortOpen, SocketOpen
-from pulse.probes.waiting import Check
+from pulse.probes.waiting import ReadyCheck
 
 #: Each has a thread and a socket or two while it is looked at.
 MOST_TARGETS = 100
 
 
-def for_ports(addresses: Sequence[Address], *, free: bool = False) -> list[Check]:
+def for_ports(addresses: Sequence[Address], *, free: bool = False) -> list[ReadyCheck]:
     if not addresses:
         raise UsageError("give a port to wait for, as in `pulse wait-port 3000`")
     return _within_limit([(PortFree if free else PortOpen)(each) for each in addresses])
@@ -25,7 +25,7 @@ def for_targets(
     sockets: Sequence[str],
     log: str | None,
     match: str | None,
-) -> list[Check]:
+) -> list[ReadyCheck]:
     """`query` holds the fields of a `Query`, each empty if it was not given."""
     checks = [*_for_urls(urls, query), *map(FileSettled, files), *map(SocketOpen, sockets)]
     if (log is None) != (match is None):
@@ -48,7 +48,7 @@ def path(text: str) -> str:
     return text
 
 
-def _for_urls(urls: Sequence[str], query: Mapping[str, Any]) -> list[Check]:
+def _for_urls(urls: Sequence[str], query: Mapping[str, Any]) -> list[ReadyCheck]:
     from pulse.probes.web import Query, UrlAnswers
 
     given = {key: value for key, value in query.items() if value}
@@ -62,7 +62,7 @@ def _for_urls(urls: Sequence[str], query: Mapping[str, Any]) -> list[Check]:
     return [UrlAnswers(url, asked) for url in urls]
 
 
-def _within_limit(checks: list[Check]) -> list[Check]:
+def _within_limit(checks: list[ReadyCheck]) -> list[ReadyCheck]:
     if len(checks) > MOST_TARGETS:
         raise UsageError(f"{len(checks):,} targets are too many; one wait takes {MOST_TARGETS}")
     return checks

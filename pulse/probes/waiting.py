@@ -36,7 +36,7 @@ class CheckResult(NamedTuple):
     final: bool = False
 
 
-class Check:
+class ReadyCheck:
     kind: str
     #: What is looked at, fit to print.
     target: str
@@ -64,7 +64,7 @@ class Readiness(JsonObject):
 
 
 def wait_for(
-    checks: Sequence[Check],
+    checks: Sequence[ReadyCheck],
     timeout: float,
     *,
     once: bool = False,
@@ -122,7 +122,7 @@ class _Lookout:
     """One check's looks: those that are out, and what the last one to come back saw."""
 
     def __init__(
-        self, check: Check, answers: "queue.SimpleQueue[_Answer]", deadline: float, once: bool
+        self, check: ReadyCheck, answers: "queue.SimpleQueue[_Answer]", deadline: float, once: bool
     ) -> None:
         self.check, self._answers, self._deadline, self._once = check, answers, deadline, once
         self.sight = CheckResult(False, check.unanswered)

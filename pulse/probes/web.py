@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pulse.base import urls
 from pulse.base.addresses import Address
-from pulse.probes.waiting import Check, CheckResult
+from pulse.probes.waiting import CheckResult, ReadyCheck
 
 _TOKEN = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 
@@ -27,7 +27,7 @@ class Query(NamedTuple):
         return str(status) in self.expect or f"{status // 100}xx" in self.expect
 
 
-class UrlAnswers(Check):
+class UrlAnswers(ReadyCheck):
     kind = "url"
     every = 0.05
     overlaps = True

@@ -18,7 +18,7 @@ _NO_STORE = "0"
 DEGRADED_AFTER = 3
 
 
-class Cursor(NamedTuple):
+class QueueCursor(NamedTuple):
     edition: str
     changes: int
     #: The fingerprint of each item that was ahead of the store.
@@ -29,7 +29,7 @@ class Cursor(NamedTuple):
         return f"{self.edition}.{self.changes}{''.join(marks)}"
 
 
-class Report(NamedTuple):
+class QueueReport(NamedTuple):
     #: Each item with `new`, `changed` or `resolved`; in the whole queue, with None.
     entries: list[tuple[Item, str | None]]
     cursor: str
@@ -38,25 +38,25 @@ class Report(NamedTuple):
     lost: str = ""
 
 
-def report(view: View, after: str | None) -> Report:
+def report(view: View, after: str | None) -> QueueReport:
     ahead = {ref: item.fingerprint for ref, item in view.unrecorded.items()}
-    here = Cursor(view.file.edition or _NO_STORE, view.file.changes, ahead)
+    here = QueueCursor(view.file.edition or _NO_STORE, view.file.changes, ahead)
     cursor = parse(after or "")
     lost = "" if after is None else _obstacle(view, cursor)
     if cursor is None or lost:
-        return Report([(item, None) for item in view.waiting], str(here), True, lost)
+        return QueueReport([(item, None) for item in view.waiting], str(here), True, lost)
     changes = ((item, _change(item, cursor, here)) for item in oldest_first(view.items))
-    return Report([(item, change) for item, change in changes if change], str(here), False)
+    return QueueReport([(item, change) for item, change in changes if change], str(here), False)
 
 
-def parse(text: str) -> Cursor | None:
+def parse(text: str) -> QueueCursor | None:
     if not (found := re.fullmatch(_FORM, text.strip())):
         return None
     marks = (mark.partition("_") for mark in found[3].split(".")[1:])
-    return Cursor(found[1], int(found[2]), {ref: fingerprint for ref, _, fingerprint in marks})
+    return QueueCursor(found[1], int(found[2]), {ref: fingerprint for ref, _, fingerprint in marks})
 
 
-def _obstacle(view: View, cursor: Cursor | None) -> str:
+def _obstacle(view: View, cursor: QueueCursor | None) -> str:
     if cursor is None:
         return "that is not a cursor"
     if cursor.edition not in (view.file.edition, _NO_STORE) or cursor.changes > view.file.changes:
@@ -66,7 +66,7 @@ def _obstacle(view: View, cursor: Cursor | None) -> str:
     return ""
 
 
-def _change(item: Item, since: Cursor, here: Cursor) -> str | None:
+def _change(item: Item, since: QueueCursor, here: QueueCursor) -> str | None:
     if item.ref in since.ahead:
         if since.ahead[item.ref] == item.fingerprint:
             return None
@@ -78,8 +78,8 @@ def _change(item: Item, since: Cursor, here: Cursor) -> str | None:
     return "changed" if known else "new"
 
 
-class News(NamedTuple):
-    report: Report
+class QueueNews(NamedTuple):
+    report: QueueReport
     problems: list[str]
     degraded: bool = False
 
@@ -90,7 +90,7 @@ class Follower:
         self._view: reading.View | None = None
         self._failures = 0
 
-    def read(self) -> News | None:
+    def read(self) -> QueueNews | None:
         """None if there is nothing to say."""
         was_degraded, first = self._failures >= DEGRADED_AFTER, self._view is None
         try:
@@ -99,7 +99,7 @@ class Follower:
                 raise stored.Unreadable("the queue's file has gone, which settles nothing")
             self._view = view
         except stored.Unreadable as error:
-            found, problems = Report([], self._cursor or "", whole=False), [str(error)]
+            found, problems = QueueReport([], self._cursor or "", whole=False), [str(error)]
             first = False
         else:
             found, problems = report(self._view, self._cursor), self._view.problems
@@ -107,4 +107,4 @@ class Follower:
         self._failures = self._failures + 1 if problems else 0
         degraded = self._failures >= DEGRADED_AFTER
         worth_saying = first or found.whole or found.entries or degraded != was_degraded
-        return News(found, problems, degraded) if worth_saying else None
+        return QueueNews(found, problems, degraded) if worth_saying else None

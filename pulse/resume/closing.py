@@ -17,7 +17,7 @@ from pulse.runs.shutdown import describe
 from pulse_io.files import explain
 
 
-class Check(NamedTuple):
+class ClosingCheck(NamedTuple):
     kind: Literal["processes", "port", "output", "strays", "state", "git"]
     status: Literal["holds", "broken", "unverifiable"]
     reason: str
@@ -26,9 +26,12 @@ class Check(NamedTuple):
 
 def examine(
     workspace: Workspace, *, ports: Sequence[int], paths: Sequence[str], with_git: bool
-) -> list[Check]:
+) -> list[ClosingCheck]:
     return [
-        *(list(_processes(workspace)) or [Check("processes", "holds", "nothing is still running")]),
+        *(
+            list(_processes(workspace))
+            or [ClosingCheck("processes", "holds", "nothing is still running")]
+        ),
         *map(_port, ports),
         *map(_output, paths),
         _strays(workspace),
@@ -37,76 +40,80 @@ def examine(
     ]
 
 
-def _processes(workspace: Workspace) -> Iterator[Check]:
+def _processes(workspace: Workspace) -> Iterator[ClosingCheck]:
     spared = {entry["run"] for entry in history.newest_first(workspace, spared=True)}
     runs = {
         *records.unfinished(workspace),
         *(r for r in records.every(workspace) if r.id in spared),
     }
     found, problems = records.read_all(sorted(runs))
-    yield from (Check("processes", "unverifiable", problem) for problem in problems)
+    yield from (ClosingCheck("processes", "unverifiable", problem) for problem in problems)
     around_us = os.environ.get(MARKER_VARIABLE, "").split()
     for run, record in found:
         if record.marker not in around_us and (check := _still_running(run, record)):
             yield check
 
 
-def _still_running(run: Run, record: Record) -> Check | None:
+def _still_running(run: Run, record: Record) -> ClosingCheck | None:
     if record.result.ending is None:
         reason = f"{run.id} is still running: {record.spec.text}"
-        return Check("processes", "broken", reason, f"pulse stop {run.id}")
+        return ClosingCheck("processes", "broken", reason, f"pulse stop {run.id}")
     if members := run.members(record):
         first = describe(members[0])
         count = units.show_count(len(members), "process")
         reason = f"{run.id} left {count} running: {first['command']} (pid {first['pid']})"
-        return Check("processes", "broken", reason, f"pulse reap {run.id}")
+        return ClosingCheck("processes", "broken", reason, f"pulse reap {run.id}")
     return None
 
 
-def _port(port: int) -> Check:
+def _port(port: int) -> ClosingCheck:
     listening = checkpoint.Item("", evidence=(checkpoint.Evidence("port", str(port)),))
     (finding,) = checkpoint.verify([listening], root=".")
     if finding.status == "unverifiable":
-        return Check("port", "unverifiable", f"port {port}: {finding.reason}")
+        return ClosingCheck("port", "unverifiable", f"port {port}: {finding.reason}")
     if finding.status == "holds":
-        return Check("port", "broken", f"port {port} still accepts connections")
-    return Check("port", "holds", f"port {port} is free")
+        return ClosingCheck("port", "broken", f"port {port} still accepts connections")
+    return ClosingCheck("port", "holds", f"port {port} is free")
 
 
-def _output(path: str) -> Check:
+def _output(path: str) -> ClosingCheck:
     verdict = outputs.check(path)
-    return Check("output", verdict.status, f"{path} {verdict.reason}")
+    return ClosingCheck("output", verdict.status, f"{path} {verdict.reason}")
 
 
-def _strays(workspace: Workspace) -> Check:
+def _strays(workspace: Workspace) -> ClosingCheck:
     found = strays(workspace)
     if isinstance(found, git.Unknown):
-        return Check("strays", "unverifiable", found.reason)
+        return ClosingCheck("strays", "unverifiable", found.reason)
     if not found:
-        return Check("strays", "holds", "no logs or temporary files outside work/")
+        return ClosingCheck("strays", "holds", "no logs or temporary files outside work/")
     names = ", ".join(map(shown, found[:5])) + (f" and {len(found) - 5} more" * (len(found) > 5))
-    return Check("strays", "broken", f"outside work/: {names}", "delete them, or move them there")
+    return ClosingCheck(
+        "strays", "broken", f"outside work/: {names}", "delete them, or move them there"
+    )
 
 
-def _state(workspace: Workspace) -> list[Check]:
+def _state(workspace: Workspace) -> list[ClosingCheck]:
     name, update = shown(workspace.state_file), "pulse checkpoint update --next TEXT, or --complete"
     try:
         state = checkpoint.read(workspace.state_file)
     except OSError as error:
-        return [Check("state", "unverifiable", explain(error))]
+        return [ClosingCheck("state", "unverifiable", explain(error))]
     if state is None:
-        return [Check("state", "broken", f"there is no {name}", update)]
+        return [ClosingCheck("state", "broken", f"there is no {name}", update)]
     standing = "is complete" if state.complete else "has a next step"
     return [
-        Check("state", "broken", f"{name} {problem}", update if "next step" in problem else None)
+        ClosingCheck(
+            "state", "broken", f"{name} {problem}", update if "next step" in problem else None
+        )
         for problem in closing.problems(state)
-    ] or [Check("state", "holds", f"{name} {standing}")]
+    ] or [ClosingCheck("state", "holds", f"{name} {standing}")]
 
 
-def _git(workspace: Workspace) -> Check:
+def _git(workspace: Workspace) -> ClosingCheck:
     found = git.unsaved(workspace.git_root or os.getcwd(), workspace)
     if isinstance(found, git.Unknown):
-        return Check("git", "unverifiable", found.reason)
+        return ClosingCheck("git", "unverifiable", found.reason)
     if found.clean:
-        return Check("git", "holds", "everything is committed and pushed")
-    return Check("git", "broken", "; ".join(found.describe()), "git status")
+        return ClosingCheck("git", "holds", "everything is committed and pushed")
+    return ClosingCheck("git", "broken", "; ".join(found.describe()), "git status")

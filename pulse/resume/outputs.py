@@ -22,7 +22,7 @@ TIMEOUT = 60.0
 _CHUNK = 1 << 20
 
 
-class Verdict(NamedTuple):
+class OutputVerdict(NamedTuple):
     status: Literal["holds", "broken", "unverifiable"]
     #: A phrase that follows the path: "is empty".
     reason: str
@@ -55,38 +55,42 @@ class _Source(NamedTuple):
             pass
 
 
-def check(path: str, *, timeout: float = TIMEOUT) -> Verdict:
+def check(path: str, *, timeout: float = TIMEOUT) -> OutputVerdict:
     """Whether `path` is there, is not empty and, if its name gives a format, parses."""
     try:
         found = os.stat(path)
         if stat.S_ISDIR(found.st_mode):
             full = any(names for _, _, names in os.walk(path))
-            return Verdict("holds", "has files") if full else Verdict("broken", "has no files")
+            return (
+                OutputVerdict("holds", "has files")
+                if full
+                else OutputVerdict("broken", "has no files")
+            )
         if not stat.S_ISREG(found.st_mode):
-            return Verdict("broken", "is not a regular file")
+            return OutputVerdict("broken", "is not a regular file")
         if not found.st_size:
-            return Verdict("broken", "is empty")
+            return OutputVerdict("broken", "is empty")
         with open(open_regular(path), "rb") as file:
             return _parse(path.lower(), _Source(file, time.monotonic() + timeout))
     except (FileNotFoundError, NotADirectoryError):
-        return Verdict("broken", "is missing")
+        return OutputVerdict("broken", "is missing")
     except OSError as error:
-        return Verdict("unverifiable", f"cannot be read: {error.strerror}")
+        return OutputVerdict("unverifiable", f"cannot be read: {error.strerror}")
 
 
-def _parse(name: str, source: _Source) -> Verdict:
+def _parse(name: str, source: _Source) -> OutputVerdict:
     for kind, suffixes, parser in _FORMATS:
         if name.endswith(tuple(f".{suffix}" for suffix in suffixes.split())):
             try:
                 parser(source)
             except (_GaveUp, ImportError, MemoryError, RuntimeError) as error:
                 # RuntimeError: nested too deeply, encrypted, or compressed in a way we lack.
-                return Verdict("unverifiable", f"could not be checked as {kind}: {error}")
+                return OutputVerdict("unverifiable", f"could not be checked as {kind}: {error}")
             except Exception as error:  # Each library has errors of its own, not all documented.
                 complaint = str(error).partition("\n")[0].rstrip(":")
-                return Verdict("broken", f"is not valid {kind}: {one_line(complaint)}")
-            return Verdict("holds", f"is valid {kind}")
-    return Verdict("holds", "is not empty")
+                return OutputVerdict("broken", f"is not valid {kind}: {one_line(complaint)}")
+            return OutputVerdict("holds", f"is valid {kind}")
+    return OutputVerdict("holds", "is not empty")
 
 
 def _require(condition: object, complaint: str = "it is cut short") -> None:

@@ -14,7 +14,7 @@ from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
 from pulse.runs.spec import Spec
-from pulse_io.text import one_line
+from pulse_io.text import one_line, short_hash
 
 VERSION = 1
 OUT = 3
@@ -40,8 +40,8 @@ class Subject(NamedTuple):
     def of(cls, spec: Spec) -> "Subject":
         if not spec.assumption:
             return cls(spec.job, spec.text, spec.cwd)
-        idea = os.fsencode(" ".join(spec.assumption.casefold().split()))
-        return cls(f"assumption-{zlib.crc32(idea):08x}", spec.text, spec.cwd, spec.assumption)
+        idea = " ".join(spec.assumption.casefold().split())
+        return cls(f"assumption-{short_hash(idea)}", spec.text, spec.cwd, spec.assumption)
 
     @property
     def title(self) -> str:
@@ -71,11 +71,11 @@ def after_failure(before: StrikeCount | None, failure: StrikeCount) -> StrikeCou
     return failure._replace(strikes=before.strikes + 1 if before and same else 1)
 
 
-def refuses(tally: StrikeCount, *, now: float, tree: str | None) -> bool:
+def refuses(counted: StrikeCount, *, now: float, tree: str | None) -> bool:
     # abs(): a clock that was set back must not shut a command out for hours.
-    cooled = abs(now - tally.time) >= COOL_OFF_S
-    changed = not tally.subject.assumption and tree != tally.tree
-    return tally.out and not cooled and not changed
+    cooled = abs(now - counted.time) >= COOL_OFF_S
+    changed = not counted.subject.assumption and tree != counted.tree
+    return counted.out and not cooled and not changed
 
 
 def read(workspace: Workspace, subject: Subject) -> StrikeCount | None:
@@ -86,7 +86,7 @@ def read(workspace: Workspace, subject: Subject) -> StrikeCount | None:
 def read_all(workspace: Workspace) -> tuple[list[StrikeCount], list[str]]:
     """Every count, oldest first, and what is wrong with any that is left out."""
     found, problems = stored.load_folder(workspace.private("strikes"), _load)
-    return sorted(found, key=lambda tally: tally.time), problems
+    return sorted(found, key=lambda counted: counted.time), problems
 
 
 def count(
@@ -98,11 +98,9 @@ def count(
     # Git is slow, so it is asked outside the lock, and only when the answer may be needed.
     if (before := read(workspace, subject)) and before.strikes + 1 >= OUT:
         failure = failure._replace(tree=tree_state(workspace))
-    with locks.holding(workspace.private("strikes.lock")):
-        tally = after_failure(read(workspace, subject), failure)
-        value = tally._asdict() | {"subject": subject._asdict()}
-        stored.save(_path(workspace, subject), VERSION, value)
-    return tally
+    lock = locks.holding(workspace.private("strikes.lock"))
+    file = stored.File(_path(workspace, subject), VERSION, StrikeCount)
+    return file.edit(lambda latest: after_failure(latest, failure), lock)
 
 
 def remove(workspace: Workspace, subject: Subject) -> None:
@@ -140,13 +138,7 @@ def _path(workspace: Workspace, subject: Subject) -> str:
 
 
 def _load(path: str) -> StrikeCount | None:
-    if (value := stored.load(path, VERSION)) is None:
-        return None
-    try:
-        tally = StrikeCount(**{field: value[field] for field in StrikeCount._fields})
-        # The key comes from the file's name, so that no stored text ever becomes a path.
-        key = os.path.basename(path).removesuffix(".json")
-        subject = Subject(**value["subject"] | {"key": key})
-        return tally._replace(subject=subject, strikes=int(tally.strikes), time=float(tally.time))
-    except (LookupError, TypeError, ValueError) as error:
-        raise stored.damaged(path, repr(error)) from None
+    found = stored.File(path, VERSION, StrikeCount).read()
+    # The key comes from the file's name, so that no stored text ever becomes a path.
+    key = os.path.basename(path).removesuffix(".json")
+    return found and found._replace(subject=found.subject._replace(key=key))

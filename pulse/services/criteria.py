@@ -8,7 +8,7 @@ from pulse.base.addresses import Address, is_loopback
 from pulse.base.secrets import HIDDEN
 from pulse.probes.checks import PortOpen
 from pulse.probes.logs import LogMatches
-from pulse.probes.waiting import Check
+from pulse.probes.waiting import ReadyCheck
 from pulse.probes.web import UrlAnswers
 from pulse.runs.records import Record, Run
 from pulse.services.ownership import PortOwned
@@ -34,8 +34,8 @@ class Criteria(NamedTuple):
         behind = [Address(*urls.host_and_port(url)) for url in self.urls]
         return list(dict.fromkeys([*self.ports, *(a for a in behind if is_loopback(a.host))]))
 
-    def checks(self, run: Run, record: Record) -> list[Check]:
-        found: list[Check] = [UrlAnswers(url) for url in self.urls]
+    def checks(self, run: Run, record: Record) -> list[ReadyCheck]:
+        found: list[ReadyCheck] = [UrlAnswers(url) for url in self.urls]
         if self.any_owner:
             found += map(PortOpen, self.ports)
         else:

@@ -6,7 +6,7 @@ from typing import Any
 from pulse.base.addresses import LOOPBACKS, Address
 from pulse.base.workspace import Workspace
 from pulse.platform import ports, processes
-from pulse.platform.ports import Listener
+from pulse.platform.ports import PortHolder
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import CheckResult
 from pulse.runs import polling, records
@@ -25,7 +25,7 @@ class PortOwned(PortOpen):
     def __init__(self, address: Address, run: Run, record: Record) -> None:
         super().__init__(address)
         self._run, self._record = run, record
-        self._suspect: Listener | None = None
+        self._suspect: PortHolder | None = None
         #: Set once the port has proved to be someone else's.
         self.holder: Holder | None = None
 
@@ -50,7 +50,7 @@ class PortOwned(PortOpen):
         return CheckResult(False, f"held by {name(self.holder)}", final=True)
 
 
-def answering(address: Address, found: Iterable[Listener]) -> list[Listener]:
+def answering(address: Address, found: Iterable[PortHolder]) -> list[PortHolder]:
     """The listeners that a client of this address might reach."""
     hosts = set(address.numeric_hosts)
     if hosts:  # `::` usually takes IPv4 as well.
@@ -60,12 +60,14 @@ def answering(address: Address, found: Iterable[Listener]) -> list[Listener]:
     ]
 
 
-def stranger(address: Address, found: list[Listener], members: Collection[int]) -> Listener | None:
+def stranger(
+    address: Address, found: list[PortHolder], members: Collection[int]
+) -> PortHolder | None:
     """Who, outside `members`, answers on an open port. Nobody at all means that it is forwarded."""
     others = [each for each in found if each.pid not in members]
     if found and not others:
         return None
-    unseen = Listener(address.host, address.port, None)
+    unseen = PortHolder(address.host, address.port, None)
     return max(others, key=lambda each: each.pid or 0, default=unseen)
 
 
@@ -76,7 +78,7 @@ def holder(address: Address, workspace: Workspace) -> Holder:
     return _identify(other, workspace)
 
 
-def address_of(listener: Listener) -> Address:
+def address_of(listener: PortHolder) -> Address:
     """Where to knock to find this listener."""
     host = "localhost" if listener.host in (*LOOPBACKS, "0.0.0.0", "::") else listener.host
     return Address(host, listener.port)
@@ -89,7 +91,7 @@ def name(found: Holder) -> str:
     return f"{found['command']} (pid {found['pid']}{run})"
 
 
-def _identify(listener: Listener, workspace: Workspace) -> Holder:
+def _identify(listener: PortHolder, workspace: Workspace) -> Holder:
     found: Holder = {"port": listener.port, "pid": None, "command": None, "run": None}
     if not (process := listener.pid and processes.inspect(listener.pid)):
         return found

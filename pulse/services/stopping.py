@@ -8,7 +8,7 @@ from pulse.base import units
 from pulse.base.addresses import Address, is_loopback
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import ports, system
-from pulse.platform.ports import Listener
+from pulse.platform.ports import PortHolder
 from pulse.probes.checks import PortFree
 from pulse.probes.waiting import wait_for
 from pulse.runs import cleanup, polling, records
@@ -101,7 +101,7 @@ def words(found: Stop) -> list[str]:
 class _Order:
     """One run on its way to being stopped."""
 
-    def __init__(self, run: Run, record: Record, listening: list[Listener]) -> None:
+    def __init__(self, run: Run, record: Record, listening: list[PortHolder]) -> None:
         self._run, self._record = run, record
         self._found = Stop(run=run.id, name=record.spec.name)
         self._deadline = 0.0

@@ -3,7 +3,7 @@
 import zlib
 from typing import Any, NamedTuple, TypeVar
 
-from pulse.tracking.reports import Report
+from pulse.tracking.reports import ProgressReport
 from pulse_io.text import one_line
 
 T = TypeVar("T")
@@ -44,13 +44,13 @@ class ProgressHistory:
     def strikes(self) -> int:
         return max(self._setbacks.values(), default=0)
 
-    def is_news(self, report: Report) -> bool:
+    def is_news(self, report: ProgressReport) -> bool:
         key = _hash(report)
         if report.kind == "count":
             return key not in self._series or report.seq > self._series[key].best
         return report.kind == "milestone" and key not in self._seen
 
-    def hear(self, report: Report) -> bool:
+    def hear(self, report: ProgressReport) -> bool:
         """Take in one report. True if the job has advanced."""
         key, news = _hash(report), self.is_news(report)
         if report.kind == "count":
@@ -67,7 +67,7 @@ class ProgressHistory:
         """Count on from the latest values: the higher ones may have been an earlier run's."""
         self._series = {key: _Series(each.last, each.last) for key, each in self._series.items()}
 
-    def _count(self, key: int, report: Report) -> None:
+    def _count(self, key: int, report: ProgressReport) -> None:
         count = report.seq
         before = self._series.get(key, _Series(count, count))
         # A countdown falls at every step, and has started over only once.
@@ -83,7 +83,7 @@ class ProgressHistory:
             self.struck_out = self.struck_out or words
 
 
-def _hash(report: Report) -> int:
+def _hash(report: ProgressReport) -> int:
     return zlib.crc32(f"{report.kind} {report.key}".encode(errors="replace"))
 
 

@@ -16,7 +16,7 @@ _TIME_KEYS = re.compile(r"heartbeat|ts|time.*|date|elapsed.*|uptime|eta|updated.
 _LONGEST_WAIT_S = 365 * 86400
 
 
-class Report(NamedTuple):
+class ProgressReport(NamedTuple):
     kind: Literal["count", "milestone", "heartbeat", "error", "ambiguous"]
     #: As it would be shown.
     text: str = ""
@@ -34,7 +34,7 @@ class Report(NamedTuple):
     error: str = ""
 
 
-def parse(line: str, now: float) -> Report:
+def parse(line: str, now: float) -> ProgressReport:
     line = without_leading_stamp(line.strip())
     first, _, rest = line.partition(" ")
     if is_epoch(first, now):
@@ -46,27 +46,27 @@ def parse(line: str, now: float) -> Report:
     if found := _COUNT.fullmatch(line):
         total = 100 if found[3] else number(found[2] or "")
         text = found[4] or ""
-        return Report("count", text, same_report(text, now), number(found[1]) or 0, total)
+        return ProgressReport("count", text, same_report(text, now), number(found[1]) or 0, total)
     return milestone(line, now)
 
 
-def failure(text: str) -> Report:
-    return Report("error", text.strip(), same_error(text))
+def failure(text: str) -> ProgressReport:
+    return ProgressReport("error", text.strip(), same_error(text))
 
 
-def milestone(line: str, now: float) -> Report:
+def milestone(line: str, now: float) -> ProgressReport:
     key = same_report(line, now)
     if not key.strip("[](): ") or _HEARTBEAT.fullmatch(key):
-        return Report("heartbeat")
-    return Report("milestone", line.strip(), key)
+        return ProgressReport("heartbeat")
+    return ProgressReport("milestone", line.strip(), key)
 
 
-def matched(found: Match, now: float) -> Report:
+def matched(found: Match, now: float) -> ProgressReport:
     """A line that `--progress-match` chose. Numbers in its first groups are a count and a total."""
     count, total, *_ = (*(number(group or "") for group in found.groups), None, None)
     if count is None:
         return parse(found.line, now)
-    return Report("count", seq=count, total=total)
+    return ProgressReport("count", seq=count, total=total)
 
 
 def number(text: str) -> float | None:
@@ -75,12 +75,12 @@ def number(text: str) -> float | None:
     return float(text) if "." in text else int(text.replace(",", ""))
 
 
-def _from_json(line: str, now: float) -> Report:
+def _from_json(line: str, now: float) -> ProgressReport:
     try:
         fields = json.loads(line)
         report = _what_it_says(fields, now)
     except (ValueError, RecursionError):
-        return Report("ambiguous", line)
+        return ProgressReport("ambiguous", line)
     if "pytest" in fields:
         # Each session counts from 0, as one run may well hold several.
         state: Literal["running", "ended"] = "ended" if fields.get("ended") else "running"
@@ -89,7 +89,7 @@ def _from_json(line: str, now: float) -> Report:
     return report._replace(run=run, retry_at=_retry_at(fields.get("retry_after"), now))
 
 
-def _what_it_says(fields: dict[str, Any], now: float) -> Report:
+def _what_it_says(fields: dict[str, Any], now: float) -> ProgressReport:
     text = str(fields.get("milestone") or "")
     if error := fields.get("error"):
         if fields.get("seq") is None and not text:
@@ -99,7 +99,7 @@ def _what_it_says(fields: dict[str, Any], now: float) -> Report:
     if fields.get("seq") is not None:
         if (count := number(str(fields["seq"]))) is None:
             raise ValueError("seq is not a count")
-        return Report(
+        return ProgressReport(
             "count", text, same_report(text, now), count, number(str(fields.get("total")))
         )
     if text:

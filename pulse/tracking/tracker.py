@@ -13,7 +13,7 @@ from pulse.tracking import reports
 from pulse.tracking.model import Progress
 from pulse.tracking.progress_history import ProgressHistory
 from pulse.tracking.reading import Cursor, News, read_new, sample
-from pulse.tracking.reports import Report
+from pulse.tracking.reports import ProgressReport
 from pulse_io.text import one_line
 
 _LONGEST_LINE, _LONGEST_JSON = 600, 1 << 14
@@ -154,9 +154,9 @@ class Tracker:
         news: News,
         at: float,
         pattern: str | None,
-        parse: Callable[[str, float], Report],
-    ) -> list[Report]:
-        def read(lines: list[str]) -> list[Report]:
+        parse: Callable[[str, float], ProgressReport],
+    ) -> list[ProgressReport]:
+        def read(lines: list[str]) -> list[ProgressReport]:
             wanted = [_cut(line) for line in lines if line.strip()] if pattern else lines
             found = {each.line: each for each in self._search(pattern, wanted)} if pattern else {}
             wanted = list(filter(found.get if pattern else str.strip, wanted))
@@ -178,7 +178,7 @@ class Tracker:
             self._update(unknown="--progress-match is too slow on some lines; simplify it")
             return []
 
-    def _hear(self, report: Report, at: float) -> None:
+    def _hear(self, report: ProgressReport, at: float) -> None:
         if not self._tally.hear(report):
             return
         self.advances += 1
@@ -187,7 +187,7 @@ class Tracker:
         if report.kind == "count":
             self._update(seq=report.seq, total=report.total, left_s=self._left(report, at))
 
-    def _left(self, report: Report, at: float) -> float | None:
+    def _left(self, report: ProgressReport, at: float) -> float | None:
         before = self._progress
         if before.seq is not None and (report.seq < before.seq or report.total != before.total):
             self._counting_since = at

@@ -75,7 +75,7 @@ class Kinship(Structure):
     _fields_ = _fields(_head=c_size_t * 5, parent=c_size_t)
 
 
-class Startup(Structure):
+class StartupInfo(Structure):
     """STARTUPINFOEXW."""
 
     _fields_ = _fields(
@@ -126,7 +126,7 @@ CreateProcess = _declare(
     "CreateProcessW",
     BOOL,
     *(LPCWSTR, LPWSTR, c_void_p, c_void_p, BOOL, DWORD, c_void_p, LPCWSTR),
-    *(POINTER(Startup), POINTER(Started)),
+    *(POINTER(StartupInfo), POINTER(Started)),
 )
 InitializeAttributes = _declare(
     "InitializeProcThreadAttributeList", BOOL, _OUT, DWORD, DWORD, POINTER(c_size_t)

@@ -23,7 +23,7 @@ def shared_name(kind: str, owner: Process) -> str:
     return f"Global\\pulse-{kind}-{owner.pid}-{owner.started}"
 
 
-class Job:
+class JobObject:
     """Windows kills its processes when the handle closes, and so also when we are killed."""
 
     def __init__(self, owner: Process) -> None:

@@ -19,7 +19,7 @@ _HANDLE_LIST, _JOB_LIST = 0x20002, 0x2000D
 _NOT_A_PROGRAM = (191, 192, 193, 216)
 
 
-def create(launch: Launch, stdio: tuple[int, int, int], job: jobs.Job) -> tuple[int, int]:
+def create(launch: Launch, stdio: tuple[int, int, int], job: jobs.JobObject) -> tuple[int, int]:
     """Return its pid and a handle to it, or raise the OSError that kept it from starting."""
     found = programs.invocation(launch.command, launch.cwd, launch.environment)
     environment = launch.environment
@@ -35,8 +35,8 @@ def create(launch: Launch, stdio: tuple[int, int, int], job: jobs.Job) -> tuple[
     started = api.Started()
     # Only these are inherited: a stray copy of our caller's pipe would keep it waiting.
     with _attributes({_HANDLE_LIST: list(set(stdio)), _JOB_LIST: [job.handle]}) as attributes:
-        startup = api.Startup(
-            size=ctypes.sizeof(api.Startup),
+        startup = api.StartupInfo(
+            size=ctypes.sizeof(api.StartupInfo),
             flags=_winapi.STARTF_USESTDHANDLES,
             stdio=stdio,
             attributes=attributes,

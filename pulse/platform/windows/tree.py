@@ -26,7 +26,7 @@ class WindowsTree:
     def __init__(self, launch: Launch, inbox: Inbox) -> None:
         self.pipes: list[streams.PipeSource] = []
         self.seen: set[int] = set()
-        self.job = jobs.Job(stopping.myself())
+        self.job = jobs.JobObject(stopping.myself())
         try:
             with ExitStack() as theirs:
                 stdio = self._connect(launch, theirs)

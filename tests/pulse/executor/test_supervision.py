@@ -2,7 +2,7 @@
 
 import pytest
 
-from pulse.executor.limits import Breach, Reading, State, decide
+from pulse.executor.limits import Breach, Reading, SupervisorState, decide
 from pulse.platform.model import Event
 from pulse.runs.spec import Spec
 
@@ -11,7 +11,11 @@ CALM, SILENT = Reading(50), Reading(50, quiet=10)
 IDLE = Breach("idle", "no output for 10s")
 TERM, HUP = Event("interrupt", 15), Event("interrupt", 1)
 WAKE, DIAGNOSED = Event("wake"), Event("diagnosed")
-RUNNING, DIAGNOSING, SUSPENDED = State(), State(diagnosing=True), State(suspended=True)
+RUNNING, DIAGNOSING, SUSPENDED = (
+    SupervisorState(),
+    SupervisorState(diagnosing=True),
+    SupervisorState(suspended=True),
+)
 
 
 @pytest.mark.parametrize(
@@ -21,21 +25,33 @@ RUNNING, DIAGNOSING, SUSPENDED = State(), State(diagnosing=True), State(suspende
         (RUNNING, WAKE, SILENT, DIAGNOSING, ["diagnose"]),
         (RUNNING, Event("resize"), SILENT, DIAGNOSING, ["resize", "diagnose"]),
         (RUNNING, Event("forward", 10), CALM, RUNNING, ["forward"]),
-        (RUNNING, Event("exited", 3), SILENT, State(code=3), []),
-        (RUNNING, TERM, SILENT, State(cancel=TERM), []),
-        (RUNNING, Event("orphaned"), CALM, State(cancel=Event("orphaned")), []),
+        (RUNNING, Event("exited", 3), SILENT, SupervisorState(code=3), []),
+        (RUNNING, TERM, SILENT, SupervisorState(cancel=TERM), []),
+        (RUNNING, Event("orphaned"), CALM, SupervisorState(cancel=Event("orphaned")), []),
         (RUNNING, Event("suspend"), SILENT, SUSPENDED, ["suspend"]),
         (SUSPENDED, WAKE, SILENT, SUSPENDED, []),
         (SUSPENDED, Event("resume"), CALM, RUNNING, ["resume"]),
-        (SUSPENDED, TERM, CALM, State(cancel=TERM), ["resume"]),
+        (SUSPENDED, TERM, CALM, SupervisorState(cancel=TERM), ["resume"]),
         (DIAGNOSING, WAKE, SILENT, DIAGNOSING, []),
-        (DIAGNOSING, DIAGNOSED, SILENT, State(breach=IDLE), []),
+        (DIAGNOSING, DIAGNOSED, SILENT, SupervisorState(breach=IDLE), []),
         (DIAGNOSING, DIAGNOSED, CALM, RUNNING, []),
-        (State(code=0, diagnosing=True), DIAGNOSED, SILENT, State(code=0), []),
-        (State(cancel=TERM, diagnosing=True), DIAGNOSED, SILENT, State(None, TERM, IDLE), []),
-        (State(cancel=TERM), HUP, CALM, State(cancel=TERM), []),
-        (State(cancel=TERM), Event("kill"), CALM, State(cancel=TERM, patient=False), []),
-        (State(breach=IDLE), WAKE, SILENT, State(breach=IDLE), []),
+        (SupervisorState(code=0, diagnosing=True), DIAGNOSED, SILENT, SupervisorState(code=0), []),
+        (
+            SupervisorState(cancel=TERM, diagnosing=True),
+            DIAGNOSED,
+            SILENT,
+            SupervisorState(None, TERM, IDLE),
+            [],
+        ),
+        (SupervisorState(cancel=TERM), HUP, CALM, SupervisorState(cancel=TERM), []),
+        (
+            SupervisorState(cancel=TERM),
+            Event("kill"),
+            CALM,
+            SupervisorState(cancel=TERM, patient=False),
+            [],
+        ),
+        (SupervisorState(breach=IDLE), WAKE, SILENT, SupervisorState(breach=IDLE), []),
     ],
 )
 def test_each_event_in_each_state(before, event, now, after, actions):

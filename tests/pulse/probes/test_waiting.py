@@ -11,15 +11,15 @@ from harness import free_port
 import pulse as package
 from pulse import api
 from pulse.base.addresses import Address
-from pulse.platform.ports import Listener
+from pulse.platform.ports import PortHolder
 from pulse.probes import checks
 from pulse.probes.liveness import Liveness
-from pulse.probes.waiting import Check, CheckResult, wait_for
+from pulse.probes.waiting import CheckResult, ReadyCheck, wait_for
 from pulse.runs.spec import Spec
 from pulse.services import ownership
 
 
-class Scripted(Check):
+class Scripted(ReadyCheck):
     """Sees these things in turn, and then the last for ever."""
 
     kind = target = "scripted"
@@ -144,7 +144,7 @@ def test_bad_arguments_are_refused_before_any_wait(arguments):
 )
 def test_a_port_is_ours_only_if_no_client_could_reach_a_stranger(host, listening, blamed):
     address = Address(host, 80)
-    table = [Listener(where, 80, pid) for where, pid in listening] + [Listener("::", 81, 7)]
+    table = [PortHolder(where, 80, pid) for where, pid in listening] + [PortHolder("::", 81, 7)]
     found = ownership.stranger(address, ownership.answering(address, table), {1})
     assert (found.pid if found else "nobody") == blamed
 

@@ -65,7 +65,7 @@ def _threads(pid: int, statuses: dict[int, str], files: Descriptors) -> tuple[Th
     return tuple(threads)
 
 
-def _wait(waits: Waits, thread: Thread, letter: str, call: syscalls.Call | None) -> Thread:
+def _wait(waits: Waits, thread: Thread, letter: str, call: syscalls.Syscall | None) -> Thread:
     if letter == "R":
         return thread._replace(state="running")
     wchan = procfs.text(f"/proc/{waits.pid}/task/{thread.id}/wchan").removeprefix("0")

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from pulse.platform.evidence.linux import procfs
-from pulse.platform.evidence.linux.syscalls import Call, as_int
+from pulse.platform.evidence.linux.syscalls import Syscall, as_int
 from pulse.platform.evidence.model import Thread
 
 Runtime = Literal["jvm", "go", "node", "other"]
@@ -37,7 +37,7 @@ def identify(pid: int, elf_start: bytes, thread_names: list[str]) -> Runtime:
     return "other"
 
 
-def refine(runtime: Runtime, pid: int, thread: Thread, call: Call | None) -> Thread:
+def refine(runtime: Runtime, pid: int, thread: Thread, call: Syscall | None) -> Thread:
     if thread.name.startswith("iou-"):  # The kernel's helpers for io_uring.
         return thread._replace(housekeeping=True)
     if runtime == "jvm":
@@ -50,7 +50,7 @@ def refine(runtime: Runtime, pid: int, thread: Thread, call: Call | None) -> Thr
     return thread
 
 
-def _jvm(pid: int, thread: Thread, call: Call | None) -> Thread:
+def _jvm(pid: int, thread: Thread, call: Syscall | None) -> Thread:
     idle_reaper = thread.name.startswith("process reaper") and thread.state == "sleeping"
     if idle_reaper or thread.name.startswith(_JVM_THREADS):
         return thread._replace(housekeeping=True)
@@ -59,7 +59,7 @@ def _jvm(pid: int, thread: Thread, call: Call | None) -> Thread:
     return thread
 
 
-def _enters_monitor(pid: int, call: Call) -> bool:
+def _enters_monitor(pid: int, call: Syscall) -> bool:
     """Whether this is `synchronized`, which before JDK 24 waits in slices of up to a second.
 
     HotSpot queues such a thread through an ObjectWaiter on its stack. That holds the event it
@@ -78,7 +78,7 @@ class _Handle(NamedTuple):
     flags: int
 
 
-def _node(pid: int, thread: Thread, call: Call) -> Thread:
+def _node(pid: int, thread: Thread, call: Syscall) -> Thread:
     """Ask libuv whether any timer keeps the program alive. An HTTP server's own do not."""
     handles = _handles(pid, call)
     if not handles:
@@ -101,7 +101,7 @@ def _node(pid: int, thread: Thread, call: Call) -> Thread:
     return thread
 
 
-def _handles(pid: int, call: Call) -> list[_Handle]:
+def _handles(pid: int, call: Syscall) -> list[_Handle]:
     """The handles of the loop that is in this call. Their layout is part of libuv 1's ABI."""
     # The events buffer is on the stack of the function that polls; its callers know the loop.
     events, epoll = call.args[1] + 12 * as_int(call.args[2]), as_int(call.args[0])

@@ -27,20 +27,20 @@ class Socket(NamedTuple):
 _LISTENERS: dict[int, Socket] = {}
 
 
-class Row(NamedTuple):
+class SocketRow(NamedTuple):
     near: str
     far: str
     state: int
     inode: int
 
 
-def internet_rows(table: str) -> Iterator[Row]:
+def internet_rows(table: str) -> Iterator[SocketRow]:
     """Read /proc/net/tcp, udp, tcp6 or udp6."""
     for line in table.splitlines()[1:]:
         try:
             _, near, far, state, _, _, _, _, _, inode, *_ = line.split()
             if inode != "0":  # A busy machine has thousands that are closed and belong to nobody.
-                yield Row(_address(near), _address(far), int(state, 16), int(inode))
+                yield SocketRow(_address(near), _address(far), int(state, 16), int(inode))
         except ValueError:
             continue
 
@@ -55,7 +55,7 @@ def _address(spelled: str) -> str:
     return f"[{host}]:{int(port, 16)}" if ":" in host else f"{host}:{int(port, 16)}"
 
 
-def tcp(rows: list[Row]) -> dict[int, Socket]:
+def tcp(rows: list[SocketRow]) -> dict[int, Socket]:
     served = {row.near for row in rows if row.state == _LISTEN}
     by_ends = {(row.near, row.far): row.inode for row in rows}
     found = {}
@@ -72,7 +72,7 @@ def tcp(rows: list[Row]) -> dict[int, Socket]:
     return found
 
 
-def udp(rows: list[Row], ephemeral: range) -> dict[int, Socket]:
+def udp(rows: list[SocketRow], ephemeral: range) -> dict[int, Socket]:
     found = {}
     for row in rows:
         host, _, port = row.near.rpartition(":")
@@ -136,7 +136,7 @@ class Tables:
         _LISTENERS.update({inode: one for inode, one in found.items() if one.kind == "listener"})
         return found
 
-    def _rows(self, *tables: str) -> list[Row]:
+    def _rows(self, *tables: str) -> list[SocketRow]:
         texts = (procfs.text(f"/proc/{self._pid}/net/{table}") for table in tables)
         return [row for text in texts for row in internet_rows(text)]
 

@@ -27,7 +27,7 @@ _GENERIC = _table(f"""
 _BY_MACHINE = {62: _X86_64, 183: _GENERIC, 243: _GENERIC, 258: _GENERIC}
 
 
-class Call(NamedTuple):
+class Syscall(NamedTuple):
     name: str
     args: tuple[int, ...]
     stack: int
@@ -43,7 +43,7 @@ def names_for(elf_header: bytes) -> dict[int, str]:
     return _BY_MACHINE.get(int.from_bytes(elf_header[18:20], "little"), {})
 
 
-def parse(line: str, names: dict[int, str]) -> Call | None:
+def parse(line: str, names: dict[int, str]) -> Syscall | None:
     """Read a `syscall` file: the number, six arguments, the stack pointer, the program counter."""
     try:
         number, *args, stack, _ = (int(word, 0) for word in line.split())
@@ -51,7 +51,7 @@ def parse(line: str, names: dict[int, str]) -> Call | None:
         return None
     if len(args) != 6 or not names:
         return None
-    return Call(names.get(number, f"system call {number}"), tuple(args), stack)
+    return Syscall(names.get(number, f"system call {number}"), tuple(args), stack)
 
 
 def as_int(register: int) -> int:

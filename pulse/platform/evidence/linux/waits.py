@@ -7,7 +7,7 @@ from select import POLLOUT
 
 from pulse.platform.evidence.linux import procfs, sockets
 from pulse.platform.evidence.linux.descriptors import Descriptors, is_fifo
-from pulse.platform.evidence.linux.syscalls import Call, as_int
+from pulse.platform.evidence.linux.syscalls import Syscall, as_int
 from pulse.platform.evidence.model import Kind, State, Target, Thread
 
 _MOST_POLLED = 4096
@@ -23,7 +23,7 @@ class Waits:
     def __init__(self, pid: int, files: Descriptors) -> None:
         self.pid, self.files = pid, files
 
-    def of(self, thread: Thread, call: Call, wchan: str) -> Thread:
+    def of(self, thread: Thread, call: Syscall, wchan: str) -> Thread:
         thread = thread._replace(call=call.name, timed=False)
         if call.name == "restart_syscall":
             return self._restarted(thread, call, wchan)
@@ -64,7 +64,7 @@ class Waits:
         state: State = "polling" if found else "unknown"
         return thread._replace(state=state, targets=tuple(found), inferred=True, timed=None)
 
-    def _restarted(self, thread: Thread, call: Call, wchan: str) -> Thread:
+    def _restarted(self, thread: Thread, call: Syscall, wchan: str) -> Thread:
         """A wait resumed after a stop. Only poll and timed waits come back this way."""
         if "poll" in wchan:
             return self.poll(thread, call._replace(name="poll"))
@@ -91,21 +91,21 @@ class Waits:
             return thread._replace(state="blocked", targets=targets)  # No event loop: a mere read.
         return thread._replace(state="polling", targets=targets)
 
-    def read(self, thread: Thread, call: Call) -> Thread:
+    def read(self, thread: Thread, call: Syscall) -> Thread:
         targets = self.files.targets(self.pid, fd := as_int(call.args[0]))
         listens = any(target.kind == "listener" for target in targets)
         timed = listens and sockets.has_receive_timeout(self.pid, fd)
         return thread._replace(state="blocked", targets=tuple(targets), timed=timed)
 
-    def write(self, thread: Thread, call: Call) -> Thread:
+    def write(self, thread: Thread, call: Syscall) -> Thread:
         targets = self.files.targets(self.pid, as_int(call.args[0]), writing=True)
         return thread._replace(state="blocked", targets=tuple(targets))
 
-    def splice(self, thread: Thread, call: Call) -> Thread:
+    def splice(self, thread: Thread, call: Syscall) -> Thread:
         ends = ((as_int(call.args[0]), False), (as_int(call.args[2]), True))
         return self._polling(thread, ends)._replace(inferred=True)
 
-    def open(self, thread: Thread, call: Call) -> Thread:
+    def open(self, thread: Thread, call: Syscall) -> Thread:
         folder, name = (_AT_FDCWD, call.args[0]) if call.name == "open" else call.args[:2]
         base = "cwd" if as_int(folder) == _AT_FDCWD else f"fd/{as_int(folder)}"
         path = os.path.join(procfs.link(f"/proc/{self.pid}/{base}"), procfs.string(self.pid, name))
@@ -114,23 +114,23 @@ class Waits:
         target = Target(kind, path, writing=flags & os.O_ACCMODE == os.O_WRONLY)
         return thread._replace(state="blocked", targets=(target,))
 
-    def connect(self, thread: Thread, call: Call) -> Thread:
+    def connect(self, thread: Thread, call: Syscall) -> Thread:
         (target,) = self.files.targets(self.pid, as_int(call.args[0]))
         if procfs.record(self.pid, call.args[1], "H") == (1,):  # AF_UNIX
             target = target._replace(name=procfs.string(self.pid, call.args[1] + 2) or target.name)
         return thread._replace(state="blocked", targets=(target._replace(kind="connecting"),))
 
-    def lock(self, thread: Thread, call: Call) -> Thread:
+    def lock(self, thread: Thread, call: Syscall) -> Thread:
         if call.name == "fcntl" and as_int(call.args[1]) not in _LOCK_COMMANDS:
             return thread
         target = self.files.lock(self.pid, as_int(call.args[0]))
         return thread._replace(state="blocked", targets=(target,))
 
-    def semaphore(self, thread: Thread, call: Call) -> Thread:
+    def semaphore(self, thread: Thread, call: Syscall) -> Thread:
         target = Target("lock", f"System V semaphore {as_int(call.args[0])}")
         return thread._replace(state="blocked", targets=(target,), timed=None)
 
-    def poll(self, thread: Thread, call: Call) -> Thread:
+    def poll(self, thread: Thread, call: Syscall) -> Thread:
         address, count, timeout = call.args[:3]
         thread = (
             _milliseconds(thread, timeout)
@@ -145,7 +145,7 @@ class Waits:
             thread, ((fd, bool(mask & POLLOUT)) for fd, mask in entries if fd >= 0)
         )
 
-    def select(self, thread: Thread, call: Call) -> Thread:
+    def select(self, thread: Thread, call: Syscall) -> Thread:
         count = min(as_int(call.args[0]), _MOST_POLLED)
         fds = []
         for address, writing in ((call.args[1], False), (call.args[2], True)):
@@ -157,17 +157,17 @@ class Waits:
         per_second = 1e6 if call.name == "select" else 1e9
         return self._polling(self._timespec(thread, call.args[4], per_second), fds)
 
-    def epoll(self, thread: Thread, call: Call) -> Thread:
+    def epoll(self, thread: Thread, call: Syscall) -> Thread:
         fine = call.name == "epoll_pwait2"
         thread = (self._timespec if fine else _milliseconds)(thread, call.args[3])
         return self._polling(thread, [(as_int(call.args[0]), False)])
 
-    def io_uring(self, thread: Thread, call: Call) -> Thread:
+    def io_uring(self, thread: Thread, call: Syscall) -> Thread:
         """The ring does not show which descriptors its requests are for, nor its timeouts."""
         kinds: tuple[Kind, ...] = (*_SOCKETS, "watch")
         return self._among_open(thread, kinds)
 
-    def futex(self, thread: Thread, call: Call) -> Thread:
+    def futex(self, thread: Thread, call: Syscall) -> Thread:
         address, operation, _, timeout = call.args[:4]
         if timeout:
             relative = operation & _FUTEX_OPERATION == _FUTEX_WAIT
@@ -192,17 +192,17 @@ class Waits:
                     return "".join(path)
         return None
 
-    def sleep(self, thread: Thread, call: Call) -> Thread:
+    def sleep(self, thread: Thread, call: Syscall) -> Thread:
         if call.name == "nanosleep":
             thread = self._timespec(thread, call.args[0])
         elif not call.args[1] & 1:  # TIMER_ABSTIME
             thread = self._timespec(thread, call.args[2])
         return thread._replace(state="sleeping", timed=True)
 
-    def child(self, thread: Thread, call: Call) -> Thread:
+    def child(self, thread: Thread, call: Syscall) -> Thread:
         return thread._replace(state="child")
 
-    def signal(self, thread: Thread, call: Call) -> Thread:
+    def signal(self, thread: Thread, call: Syscall) -> Thread:
         if call.name == "rt_sigtimedwait" and call.args[2]:
             return self._timespec(thread, call.args[2])._replace(state="sleeping")
         return thread._replace(state="signal")
@@ -213,7 +213,7 @@ def _milliseconds(thread: Thread, register: int) -> Thread:
     return thread._replace(timed=True, timeout_s=timeout / 1000) if timeout >= 0 else thread
 
 
-_DECODERS: dict[str, Callable[[Waits, Thread, Call], Thread]] = {
+_DECODERS: dict[str, Callable[[Waits, Thread, Syscall], Thread]] = {
     name: decode
     for names, decode in {
         "read readv recvfrom recvmsg recvmmsg accept accept4": Waits.read,
