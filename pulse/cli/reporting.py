@@ -15,6 +15,7 @@ from pulse.runs import excerpt, summary
 from pulse.runs.records import Run
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
+from pulse_io.lines import last_bytes
 from pulse_io.text import one_line
 
 #: How long a stalled reader can hold up pulse's own words.
@@ -134,12 +135,7 @@ def _ends_mid_line(result: Result) -> bool:
     """Whether our words would run on from the command's last, such as a prompt."""
     if not (result.log and result.output_bytes and system.same_destination(1, 2)):
         return False
-    try:
-        with open(result.log, "rb") as log:
-            log.seek(-1, os.SEEK_END)
-            return log.read() != b"\n"
-    except OSError:
-        return False
+    return last_bytes(result.log, 1)[-1:] not in (b"\n", b"")
 
 
 def _write(fd: int, text: str, within: float = _PATIENCE_S) -> None:

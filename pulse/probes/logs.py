@@ -1,6 +1,5 @@
 """The check on a run's log."""
 
-import codecs
 import os
 import time
 
@@ -9,28 +8,10 @@ from pulse.probes.waiting import CheckResult, ReadyCheck
 from pulse.runs.polling import RunPoller
 from pulse.runs.records import Record, Run
 from pulse_io.files import open_regular
-from pulse_io.text import one_line, plain, sniff
+from pulse_io.lines import Lines
+from pulse_io.text import one_line
 
 _BLOCK = 1 << 19
-#: What is kept of a line with no end yet, so that output with no newline costs no more.
-_CARRIED = 1 << 13
-
-
-class Lines:
-    """Output that arrives in pieces, as the lines that a terminal would show."""
-
-    def __init__(self) -> None:
-        self._decoder: codecs.IncrementalDecoder | None = None
-        self._unfinished = ""
-
-    def feed(self, data: bytes) -> list[str]:
-        """Each drawing of a redrawn line counts. A line with no end yet comes again, longer."""
-        if not self._decoder:
-            encoding, skip = sniff(data)
-            self._decoder, data = codecs.getincrementaldecoder(encoding)("replace"), data[skip:]
-        lines = (self._unfinished + self._decoder.decode(data)).replace("\r", "\n").split("\n")
-        self._unfinished = lines[-1][-_CARRIED:]
-        return list(filter(str.strip, map(plain, lines)))
 
 
 class LogMatches(ReadyCheck):

@@ -1,6 +1,7 @@
 """Recovery attempts. An attempt of an attempt is counted against the run that began it all."""
 
 import time
+from typing import NamedTuple
 
 from pulse.base import stored
 from pulse.base.errors import PulseError
@@ -12,7 +13,10 @@ from pulse.runs.spec import Spec
 from pulse_io.files import explain
 
 VERSION = 1
-_FILE = "attempts.json"
+
+
+class _Attempts(NamedTuple):
+    times: list[float]
 
 
 def spend(workspace: Workspace, spec: Spec) -> Spec:
@@ -24,7 +28,7 @@ def spend(workspace: Workspace, spec: Spec) -> Spec:
     try:
         workspace.make(".pulse", "runs", first.id)
         with locks.holding(first.file("attempts.lock")):
-            stored.save(first.file(_FILE), VERSION, {"times": [*made(first), time.time()]})
+            _file(first).write(_Attempts([*made(first), time.time()]))
     except OSError as error:
         raise PulseError(f"the attempt could not be counted: {explain(error)}") from None
     return spec._replace(attempt_of=first.id)
@@ -37,11 +41,11 @@ def origin(run: Run, spec: Spec) -> Run:
 
 def made(first: Run) -> tuple[float, ...]:
     """When each attempt was made. Raises `stored.Unreadable`."""
-    value = stored.load(first.file(_FILE), VERSION) or {"times": []}
-    try:
-        return tuple(map(float, value["times"]))
-    except (LookupError, TypeError, ValueError) as error:
-        raise stored.damaged(first.file(_FILE), repr(error)) from None
+    return tuple(found.times) if (found := _file(first).read()) else ()
+
+
+def _file(first: Run) -> stored.File[_Attempts]:
+    return stored.File(first.file("attempts.json"), VERSION, _Attempts)
 
 
 def in_flight(first: Run, besides: Run) -> bool | None:

@@ -54,13 +54,6 @@ class JsonObject(dict[str, Any]):
         super().__init__({key: [] if each == [] else each for key, each in self._defaults.items()})
         self.update(*stored, **values)
 
-    def check_types(self) -> None:
-        """Raise TypeError for a stored value that is not of its default's kind."""
-        for key, default in self._defaults.items():
-            kinds = (int, float) if isinstance(default, float) else type(default)
-            if default is not None and not isinstance(self[key], kinds):
-                raise TypeError(f"{key} is {self[key]!r:.40}")
-
     if not TYPE_CHECKING:  # Hidden, so that a type checker still catches a misspelt attribute.
         __setattr__ = dict.__setitem__
 

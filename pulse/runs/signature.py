@@ -3,13 +3,12 @@
 import io
 import os
 import re
-import zlib
 from collections.abc import Iterable
 
 from pulse.base.sameness import same_error
 from pulse.runs import excerpt
 from pulse.runs.result import Result
-from pulse_io.text import plain
+from pulse_io.text import plain, short_hash
 
 _WHOLE_OUTPUT_LINES = 24
 _DIGEST_S = 1.0
@@ -45,4 +44,4 @@ def of_output(exit_code: int | None, output: str) -> tuple[str, str]:
 def of_lines(lines: Iterable[str]) -> str:
     # In no order, because parallel jobs print in any.
     text = "\n".join(sorted({same_error(line) for line in lines}))
-    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+    return short_hash(text)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pulse.base.matching import TooSlow, first_match, surely_quick
-from pulse.probes.logs import Lines
+from pulse_io.lines import Lines
 
 OUTPUT = "10%\r50%\r\n  \x1b[32mLocal\x1b[39m: \xa0café:\x1b[1m5173\x1b[22m  \r\nmore"
 
