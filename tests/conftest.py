@@ -26,6 +26,7 @@ def project(tmp_path, monkeypatch):
     home, folder = tmp_path / "home", tmp_path / "project"
     home.mkdir()
     folder.mkdir()
+    monkeypatch.delenv("SANDBOX_RUNTIME", raising=False)
     for name in list(os.environ):
         if name.startswith(("PULSE_", "XDG_", "GITHUB_", "GIT_")) or name in ("NO_COLOR", "TMUX"):
             monkeypatch.delenv(name)

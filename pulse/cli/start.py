@@ -24,6 +24,7 @@ class ServiceOptions(Command):
     )
     url: list[str] = option("URL", urls.checked, "Ready once this answers 2xx.", many=True)
     ready_log: str | None = option("REGEX", units.pattern, "Ready once it prints such a line.")
+    any_port: bool = flag("Wait until it listens on some port. After 20s without one, carry on.")
     any_owner: bool = flag("Accept a port that a helper, such as Docker's, opens for it.")
     ready_timeout: float = option(
         "D",
@@ -37,7 +38,8 @@ class ServiceOptions(Command):
         pairs = list(given)
         ports, urls = (tuple(v for k, v in pairs if k == key) for key in ("port", "url"))
         last = dict(pairs)
-        return Criteria(ports, urls, last.get("ready_log"), self.ready_timeout, "any_owner" in last)
+        flags = "any_owner" in last, "any_port" in last
+        return Criteria(ports, urls, last.get("ready_log"), self.ready_timeout, *flags)
 
     def show(self, found: startup.Startup) -> int:
         if self.json:

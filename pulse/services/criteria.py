@@ -23,6 +23,8 @@ class Criteria(NamedTuple):
     #: 0 for no limit.
     ready_timeout: float = DEFAULT_READY_TIMEOUT_S
     any_owner: bool = False
+    #: Give it time to open a port. That is no criterion: one that opens none has started too.
+    any_port: bool = False
 
     @property
     def empty(self) -> bool:
@@ -48,6 +50,7 @@ class Criteria(NamedTuple):
         pairs += [("--url", urls.masked(url)) for url in self.urls]
         pairs += [("--ready-log", self.ready_log)] if self.ready_log else []
         words = [word for pair in pairs for word in pair] + ["--any-owner"] * self.any_owner
+        words += ["--any-port"] * self.any_port
         if self.ready_timeout != DEFAULT_READY_TIMEOUT_S:
             words += ["--ready-timeout", units.show_duration(self.ready_timeout)]
         return words

@@ -1,6 +1,7 @@
 """Starting a run in the background, and waiting until it is ready."""
 
 import os
+import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,7 @@ from pulse.base.errors import PULSE_FAILED, PulseError
 from pulse.base.workspace import Workspace, shown
 from pulse.diagnose import Diagnosis, RunContext
 from pulse.executor.background import Background
-from pulse.platform import locks, ports
+from pulse.platform import locks, ports, sandbox
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import FAILED, TIMED_OUT, wait_for
 from pulse.runs import excerpt, polling
@@ -29,6 +30,7 @@ _FIRST_BREATH_S = 0.2
 #: For pulse's own process to start the command. Only a machine in trouble needs more than 1 s.
 _LAUNCH_S = 30.0
 _KNOCK_S = 0.5
+_ANY_PORT_S = 20.0
 
 
 def service_spec(
@@ -62,6 +64,9 @@ def start(
         found = _see_through(job, spec, criteria, progress)
         if found.ready:
             cleanup.pop_all()
+            if found.state != "ended" and (way := sandbox.ends_with_call()):
+                found.notes.append("this sandbox will end it as soon as the present call returns")
+                found.next = f"to keep it going, {way}"
             job.leave()
         return found
 
@@ -157,6 +162,8 @@ def _see_through(
     if run := job.started(_LAUNCH_S):
         if criteria.empty:
             job.wait(_FIRST_BREATH_S)
+            if criteria.any_port:
+                _await_a_port(job, run, min(criteria.ready_timeout or _ANY_PORT_S, _ANY_PORT_S))
         found = _observe(run, run.read(), criteria, progress)
     elif job.wait(0.1):
         found = Startup(name=spec.name, run=job.result().run)
@@ -167,6 +174,13 @@ def _see_through(
             job.cancel()
         found.result = job.result()
     return _concluded(found, criteria)
+
+
+def _await_a_port(job: Background, run: Run, within: float) -> None:
+    deadline = time.monotonic() + within
+    while time.monotonic() < deadline:
+        if ports.numbers(ports.listeners(), polling.pids(run.read())) or job.wait(0.1):
+            return
 
 
 def _observe(run: Run, record: Record, criteria: Criteria, progress: ShowStatus | None) -> Startup:
@@ -202,13 +216,20 @@ def _diagnose(run: Run, record: Record) -> Diagnosis:
 def _concluded(found: Startup, criteria: Criteria) -> Startup:
     result = found.result
     if found.state == "ended" and result and result.pid:
-        if criteria.empty:  # It did start. How it ended is for `wait` to say, however soon.
+        if criteria.empty and (result.ok or not criteria.any_port):
+            # It did start. How it ended is for `wait` to say, however soon.
             found.update(ready=True, exit_code=0)
         elif result.ok and (result.reaped or result.survivors):
             found.notes.append("it put itself in the background; have it stay in the foreground")
     if not found.ready:
         wanted = [address.port for address in criteria.addresses]
         found.next = advice(found, wanted, criteria.ready_timeout)
+    elif found.state == "started" and criteria.any_port:
+        opened = (
+            f"port {', '.join(map(str, found.ports[:20]))}" if found.ports else "no port so far"
+        )
+        found.notes.append(f"it listens on {opened}")
+        found.next = f"pulse logs {found.run} --tail 20"
     elif found.state == "started":
         found.next = f"pulse wait {found.run}"
     return found
