@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import sys
 import time
 from contextlib import suppress
 
@@ -134,3 +135,14 @@ def explain(error: OSError) -> str:
     with suppress(OSError):  # The current folder may be gone.
         name = name.removeprefix(os.getcwd() + os.sep)
     return f"{name}: {reason}" if name else reason
+
+
+def free_space(path: StrPath) -> int:
+    """The bytes that an ordinary user may still write on the disk of `path`. Raises OSError."""
+    if sys.platform == "win32":
+        import shutil
+
+        return shutil.disk_usage(path).free
+    info = os.statvfs(path)
+    # Some network and virtual disks report no size at all.
+    return info.f_bavail * info.f_frsize if info.f_blocks else sys.maxsize

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
 from typing import Any, Generic, TypeVar
@@ -13,6 +14,7 @@ from pulse_io.files import explain, open_regular, read_bytes, remove_drafts, rep
 T = TypeVar("T")
 _LIMIT = 64 << 20
 _SEAL = "seal"
+_SMALL_WINDOW = 10
 
 
 class Unreadable(PulseError):
@@ -31,8 +33,23 @@ class File(Generic[T]):
 
     def read(self) -> T | None:
         """None if there is no such file. Raises Unreadable."""
-        if (value := load(self.path, self._version)) is None:
+        value = load(self.path, self._version)
+        return None if value is None else self._decode(value)
+
+    def pack(self, value: T) -> bytes:
+        """A form in which no search of a folder finds the words."""
+        return zlib.compress(_dumps(self._version, _as_json(value)), 1, _SMALL_WINDOW)
+
+    def read_packed(self) -> T | None:
+        """None also if the file is empty, or still being written."""
+        try:
+            packed = read_bytes(self.path, limit=_LIMIT)
+            value = json.loads(zlib.decompressobj().decompress(packed, _LIMIT))
+        except (OSError, zlib.error, ValueError, RecursionError):
             return None
+        return self._decode(_versioned(self.path, value, self._version))
+
+    def _decode(self, value: dict[str, Any]) -> T:
         from pulse.base.shapes import decoder  # A run that only writes is spared loading it.
 
         del value["version"]
@@ -76,6 +93,10 @@ def load(path: str, version: int) -> dict[str, Any] | None:
         raise Unreadable(explain(error)) from None
     except (ValueError, RecursionError) as error:
         raise damaged(path, str(error)) from None
+    return _versioned(path, value, version)
+
+
+def _versioned(path: str, value: Any, version: int) -> dict[str, Any]:
     found = value.get("version") if isinstance(value, dict) else None
     if not isinstance(found, int):
         raise damaged(path, "it has no version")
@@ -100,7 +121,11 @@ def load_folder(folder: str, load_one: Callable[[str], T | None]) -> tuple[list[
 
 
 def save(path: str, version: int, value: Mapping[str, Any], *, durable: bool = False) -> None:
-    replace_file(path, json.dumps({**value, "version": version}).encode() + b"\n", durable=durable)
+    replace_file(path, _dumps(version, value), durable=durable)
+
+
+def _dumps(version: int, value: Mapping[str, Any]) -> bytes:
+    return json.dumps({**value, "version": version}).encode() + b"\n"
 
 
 def make_seal(folder: str) -> str:

@@ -16,6 +16,7 @@ from pulse.runs.records import Run
 from pulse.runs.result import Result
 from pulse.runs.shutdown import NAMED
 from pulse.runs.spec import Spec
+from pulse_io.files import remove_drafts
 
 
 class Listener:
@@ -97,5 +98,6 @@ def _lost(recorder: Recorder, killed: list[Process], crash: str | None) -> Resul
         reaped_count=len(killed),
         next=recorder.spec.again(),
     )
+    remove_drafts(recorder.run.record_file.path)
     recorder.end()
     return result

@@ -127,6 +127,7 @@ class Gauges:
         if not (pids := {member.pid for member in members}) <= self._recorded:
             self._recorded = pids
             self._recorder.update(members)
+        self._recorder.share_if_asked(members)
         used = self._memory(members)
         self.peak_memory_bytes = max(self.peak_memory_bytes, used)
         return used if self._spec.max_memory else 0

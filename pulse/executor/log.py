@@ -3,23 +3,30 @@
 import os
 import threading
 from collections import deque
+from contextlib import suppress
 
 from pulse.base import units
-from pulse.runs.records import Run
-from pulse_io.files import explain, open_regular, write_all
+from pulse.runs import outside
+from pulse.runs.records import NO_LOG_LIMIT, Run
+from pulse_io.files import explain, free_space, open_regular, write_all
 
-_REMEMBERED = 1 << 18
+#: The output kept in memory. Without a log, this is all that can explain a failure.
+_REMEMBERED, _REMEMBERED_WITHOUT_LOG = 1 << 18, 16 << 20
 _LONGEST_TAIL = 4 << 20
-_BLOCK = 1 << 20
+#: A disk that others fill does not take this much from a log that has it already.
+_SPARED = 1 << 20
+_SMALLEST = 1 << 13
 
 
 class Log:
     """Written from several threads. It never raises: what went wrong is in `notes`."""
 
-    def __init__(self, run: Run, limit: int, *, deferred: bool = False) -> None:
-        """A `deferred` log is kept in a temporary file, until `restore` puts it in its place."""
+    def __init__(self, run: Run, limit: int, folder: str | None, *, deferred: bool = False) -> None:
+        """Until `restore`, it is in the `folder` outside, or if `deferred` in a temporary file."""
         self.total = 0
-        self._run, self._limit, self._deferred = run, limit, deferred
+        self._run, self._folder = run, folder
+        self._limit = self._asked = limit or NO_LOG_LIMIT
+        self._next_look = 0
         self._guard = threading.Lock()
         self._recent: deque[bytes] = deque()
         self._recent_bytes = 0
@@ -41,7 +48,8 @@ class Log:
             self.total += len(chunk)
             self._recent.append(chunk)
             self._recent_bytes += len(chunk)
-            while self._recent_bytes - len(self._recent[0]) >= _REMEMBERED:
+            most = _REMEMBERED_WITHOUT_LOG if self._error else _REMEMBERED
+            while self._recent_bytes - len(self._recent[0]) >= most:
                 self._recent_bytes -= len(self._recent.popleft())
             if self._fd is None or self._error:
                 self._unsaved += len(chunk)
@@ -54,31 +62,45 @@ class Log:
                 saved = os.fstat(self._fd).st_size - len(self._notice) + self._dropped
                 self._unsaved = self.total - saved
 
-    def recent(self) -> bytes:
+    @property
+    def whole(self) -> bool:
+        """Whether the file has the end of the output."""
+        return self._error is None
+
+    def remembered(self) -> bytes:
         """The last output, from memory, so that it is there even if the disk is full."""
         # Without the lock, which a write to a hung disk may hold. Copying a deque is atomic.
         return b"".join(self._recent.copy())
 
+    def recent(self) -> bytes:
+        chunks, size = self._recent.copy(), 0
+        newest: list[bytes] = []
+        while chunks and size < _REMEMBERED:
+            newest.append(chunks.pop())
+            size += len(newest[-1])
+        return b"".join(reversed(newest))
+
     def restore(self) -> None:
-        """Put the log back if the job deleted it, as `git clean -x` does."""
+        """Make it a real file in `work/logs`, also if the job deleted that, as `git clean` does."""
         with self._guard:
-            if self._fd is None or (os.fstat(self._fd).st_nlink and not self._deferred):
-                return
             try:
-                fresh = self._create()
-                os.lseek(self._fd, 0, os.SEEK_SET)
-                while block := os.read(self._fd, _BLOCK):
-                    write_all(fresh, block)
-                self._fd = fresh
+                if self._fd is not None:
+                    run = self._run
+                    self._fd = outside.move_log_in(run.workspace, run.id, self._folder, self._fd)
             except OSError as error:
-                self._fd, self._error, self._unsaved = None, error, self.total
+                if not os.path.exists(self._run.log):  # Otherwise its link still leads to it.
+                    self._fd, self._error, self._unsaved = None, error, self.total
 
     def notes(self) -> list[str]:
         notes = []
         if self._dropped:
+            size = units.show_size(self._limit)
+            why = f"passed --max-log ({size})"
+            if self._limit < self._asked:
+                why = f"was kept to {size}, to leave room on its disk"
             notes.append(
-                f"the log passed --max-log ({units.show_size(self._limit)}): it has the head and "
-                f"the tail, and {self._dropped:,} bytes between them were dropped"
+                f"the log {why}: it has the head and the tail, "
+                f"and {self._dropped:,} bytes between them were dropped"
             )
         if self._error:
             lost = f"the last {self._unsaved:,} bytes of the log were"
@@ -87,29 +109,45 @@ class Log:
         return notes
 
     def _create(self) -> int:
+        if self._folder:
+            return open_regular(os.path.join(self._folder, "log"), os.O_RDWR)
         self._run.workspace.make("logs")
         return open_regular(self._run.log, os.O_RDWR | os.O_CREAT | os.O_EXCL)
 
     def _append(self, fd: int, chunk: bytes) -> None:
-        while self._limit and self._size + len(chunk) > self._limit:
-            room = self._limit - self._size
+        if self.total > self._next_look:
+            self._leave_room()
+        while self._size + len(chunk) > self._limit:
+            room = max(self._limit - self._size, 0)
             write_all(fd, chunk[:room])
-            chunk = chunk[room:]
+            self._size, chunk = self._size + room, chunk[room:]
             self._cut(fd)
         write_all(fd, chunk)
         self._size += len(chunk)
 
+    def _leave_room(self) -> None:
+        """Take at most a quarter of what is free, where the log is and where it is going."""
+        for folder in filter(None, (self._folder, self._run.workspace.root)):
+            with suppress(OSError):
+                share = (free_space(folder) + self._size) // 4
+                floor = max(min(self._size, _SPARED), _SMALLEST)
+                # By halves, so that a follower knows where to look for the notice.
+                while share < self._limit and self._limit // 2 >= floor:
+                    self._limit //= 2
+        self._next_look = self.total + min(self._limit // 8, 16 << 20)
+
     def _cut(self, fd: int) -> None:
         """Drop the middle of a full log. Done on disk, so the newest output is always there."""
         head, kept = self._limit // 2, min(self._limit // 4, _LONGEST_TAIL)
-        os.lseek(fd, self._limit - kept, os.SEEK_SET)
+        os.lseek(fd, self._size - kept, os.SEEK_SET)
         tail = os.read(fd, kept)
-        self._dropped += self._limit - head - len(self._notice) - len(tail)
-        self._notice = f"\n[pulse: {self._dropped:,} bytes dropped here by --max-log]\n".encode()
-        os.lseek(fd, head, os.SEEK_SET)
+        self._dropped += self._size - head - len(self._notice) - len(tail)
+        why = "by --max-log" if self._limit == self._asked else "for lack of disk space"
+        self._notice = f"\n[pulse: {self._dropped:,} bytes dropped here {why}]\n".encode()
+        # Cut first: a follower must never find the new notice with old output behind it.
+        os.ftruncate(fd, os.lseek(fd, head, os.SEEK_SET))
         write_all(fd, self._notice + tail)
         self._size = head + len(self._notice) + len(tail)
-        os.ftruncate(fd, self._size)
 
 
 def _temporary() -> int:

@@ -47,7 +47,8 @@ def supervise(
     send: Send,
     listen: Callable[[], None],
 ) -> None:
-    log = Log(recorder.run, recorder.spec.max_log, deferred=recorder.deferred)
+    log = Log(recorder.run, recorder.spec.max_log, recorder.outside, deferred=recorder.deferred)
+    recorder.move_log_in = log.restore
     recorder.result.log = log.path
     oom_kills = processes.oom_kills()
     gauges.load(recorder.spec)

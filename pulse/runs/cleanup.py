@@ -11,10 +11,11 @@ from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes
 from pulse.platform.model import Process
-from pulse.runs import history, recorder, records
+from pulse.runs import history, outside, recorder, records
 from pulse.runs.records import Record, Run
 from pulse.runs.result import Result
 from pulse.runs.shutdown import Shutdown, describe
+from pulse_io.files import remove_drafts
 
 #: A run that has a folder but no record yet is only starting, unless it is this old.
 _STARTING_S = 60
@@ -41,9 +42,11 @@ def reap(run: Run, record: Record) -> Result:
         with suppress(OSError):  # The processes are gone, and that was the point.
             run.workspace.make(".pulse", "live")
             run.workspace.make(".pulse", "runs", run.id)
-            run.record_file.write(record._replace(members=[]))
+            remove_drafts(run.record_file.path)
+            run.record_file.write(record._replace(members=[], seal=stored.make_seal(run.folder)))
             if unclosed:
                 recorder.mark_finished(run, record.spec, result)
+            outside.leave(run.workspace, run.id, outside.find(run.workspace, run.id))
     return result
 
 
@@ -77,7 +80,20 @@ def clean(workspace: Workspace, older_than: float, max_size: int, *, dry_run: bo
         for each in doomed:
             _remove(Run(workspace, each.id))
         history.forget(workspace, {each.id for each in doomed})
+    if not dry_run:
+        _sweep_outside(older_than)
     return doomed
+
+
+def _sweep_outside(older_than: float) -> None:
+    """Remove what killed supervisors left of projects that are gone, where no `reap` can come."""
+    for _, folder in outside.folders():
+        with suppress(OSError, stored.Unreadable):
+            record = records.record_in(folder).read()
+            old = time.time() - os.path.getmtime(folder) > max(older_than, _STARTING_S)
+            free = locks.is_held(os.path.join(folder, "lock")) is False
+            if old and free and not (record and os.path.isdir(record.spec.cwd)):
+                outside.remove(folder)
 
 
 def _finished(workspace: Workspace) -> Iterator[Stored]:
@@ -114,7 +130,10 @@ def _over(run: Run, now: float) -> bool:
 
 
 def _remove(run: Run) -> None:
+    if folder := outside.find(run.workspace, run.id):
+        outside.remove(folder)
     shutil.rmtree(run.folder, ignore_errors=True)
+    remove_drafts(run.log)
     for path in (run.log, run.lock):
         with suppress(FileNotFoundError):
             os.unlink(path)

@@ -2,18 +2,18 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes
 from pulse.platform.model import Process
-from pulse.runs import history
+from pulse.runs import history, outside, records
 from pulse.runs.records import Record, Run
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
-from pulse_io.files import explain, open_regular, replace_file
+from pulse_io.files import explain, open_regular, replace_file, write_all
 
 
 class Recorder:
@@ -27,22 +27,37 @@ class Recorder:
         self.result.update(run=self.run.id, started_at=units.utc())
         self._running: Result | None = None
         self._writing = threading.Lock()
-        self._lock: int | None = None
-        self._complained = False
+        self._locks: list[int] = []
+        self._complained = self._shared = False
+        self._seal = ""
         #: Nothing is written until the end. See `_needs_empty_folder`.
         self.deferred = _needs_empty_folder(workspace, spec)
+        #: The folder of the log and the record while the run lasts. None if that is the project.
+        self.outside: str | None = None
+        self.move_log_in: Callable[[], None] = lambda: None
         if not self.deferred:
             self._prepare()
 
     def _prepare(self) -> None:
+        workspace = self.run.workspace
         with self._trying():
-            self._make_folder()
-            for name in ("progress", "pause"):
-                os.close(open_regular(self.run.file(name), os.O_WRONLY | os.O_CREAT))
+            records.make_folder(self.run)
+            self._seal = stored.make_seal(self.run.folder)
             if self.spec.signed_pause:
                 replace_file(self.run.file("key"), os.urandom(32).hex().encode(), durable=False)
-            self.run.workspace.make(".pulse", "live")
-            self._lock = locks.acquire(self.run.lock, within=1)
+            workspace.make(".pulse", "live")
+            self._locks.append(locks.acquire(self.run.lock, within=1))
+            self._go_outside()
+
+    def _go_outside(self) -> None:
+        if folder := outside.make_folder(self.run.workspace, self.run.id):
+            try:
+                self._locks.append(locks.acquire(os.path.join(folder, "lock"), within=1))
+                os.close(open_regular(os.path.join(folder, "log"), os.O_WRONLY | os.O_CREAT))
+                outside.link_log(self.run.workspace, self.run.id, folder)
+                self.outside = folder
+            except OSError:  # Some disks have no links.
+                outside.remove(folder)
 
     def path_for_job(self, name: str) -> str:
         """Where the job may write. With no folder, its `echo 1 >>$PULSE_PROGRESS` still works."""
@@ -52,7 +67,11 @@ class Recorder:
         if self.deferred:
             return
         with self._trying():
-            self._write(self.result, [])
+            record = self._record(self.result, [])
+            if self.outside:
+                write_all(self._locks[0], self.run.first_record.pack(record))
+            else:
+                self.run.record_file.write(record)
             self._index("started")
 
     def started(self, members: list[Process]) -> None:
@@ -64,32 +83,40 @@ class Recorder:
         # Not into a folder that has gone: the job may be `git clean`, and want it gone for now.
         with self._writing, suppress(OSError):
             if self._running:
-                self._write(self._running, members)
+                record = self._record(self._running, members)
+                if self.outside:
+                    records.record_in(self.outside).write(record)
+                if self._shared or not self.outside:
+                    self.run.record_file.write(record)
+
+    def share_if_asked(self, members: list[Process]) -> None:
+        """For a reader that has the project but not the folder outside it."""
+        if not self._shared and os.path.lexists(self.run.file(records.LOG_WANTED)):
+            self._shared = True
+            self.update(members)
+            self.move_log_in()
 
     def end(self) -> None:
         self.result.ended_at = units.utc()
         with self._writing, self._trying():
             self._running = None
-            if not os.path.isdir(self.run.folder):
-                self._make_folder()
-                self._index("started")
-            self._write(self.result, [])
-            mark_finished(self.run, self.spec, self.result)
+            try:
+                if not os.path.isdir(self.run.folder):
+                    self.run.workspace.make(".pulse", "runs", self.run.id)
+                    self._index("started")
+                self._seal = stored.make_seal(self.run.folder)
+                self.run.record_file.write(self._record(self.result, []))
+                mark_finished(self.run, self.spec, self.result)
+            finally:
+                outside.leave(self.run.workspace, self.run.id, self.outside)
         self.release()
 
     def release(self) -> None:
-        if self._lock is not None:
-            os.close(self._lock)
-            self._lock = None
+        while self._locks:
+            os.close(self._locks.pop())
 
-    def _make_folder(self) -> None:
-        self.run.workspace.make(".pulse", "runs", self.run.id)
-
-    def _write(self, result: Result, members: list[Process]) -> None:
-        supervisor, seal = processes.myself(), stored.make_seal(self.run.folder)
-        self.run.record_file.write(
-            Record(self.spec, result, supervisor, members, self.marker, seal)
-        )
+    def _record(self, result: Result, members: list[Process]) -> Record:
+        return Record(self.spec, result, processes.myself(), members, self.marker, self._seal)
 
     def _index(self, event: str) -> None:
         history.add(self.run.workspace, event, self.run.id, name=self.spec.name, job=self.spec.job)

@@ -3,12 +3,17 @@
     work/.pulse/runs/<id>/record.json   what was asked for, and what came of it
     work/.pulse/live/<id>               locked while the run is supervised; removed at its end
 
+While a run lasts its record is `outside`. For a container that shares only the project, the lock
+file holds a packed copy of the record as it began.
+
 So listing `live/` gives the unfinished runs however many finished ones there are, and a free
 lock there is a lost run.
 """
 
 import os
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pulse.base import stored, units
@@ -16,11 +21,17 @@ from pulse.base.errors import PULSE_FAILED, PulseError
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import locks, processes
 from pulse.platform.model import Process
-from pulse.runs import history
+from pulse.runs import history, outside
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
+from pulse_io.files import open_regular
 
 VERSION = 1
+#: A reader that cannot reach a live run's log makes this file, to have it moved in early.
+LOG_WANTED = "log-wanted"
+_MOVING_S = 5.0
+#: What `--max-log 0` stands for.
+NO_LOG_LIMIT = 1 << 50
 
 
 class Record(NamedTuple):
@@ -63,7 +74,11 @@ class Run(NamedTuple):
 
     @property
     def record_file(self) -> stored.File[Record]:
-        return stored.File(self.file("record.json"), VERSION, Record)
+        return record_in(self.folder)
+
+    @property
+    def first_record(self) -> stored.File[Record]:
+        return stored.File(self.lock, VERSION, Record)
 
     def file(self, name: str) -> str:
         """A file in the run's folder: `record.json`, `progress`, `pause`, `key`, and so on."""
@@ -88,7 +103,8 @@ class Run(NamedTuple):
 
     def is_ours(self, record: Record) -> bool:
         """False for a record that was copied here, which nothing may be run or signalled on."""
-        return stored.is_sealed(self.folder, record.seal)
+        sealed = stored.is_sealed(self.folder, record.seal)
+        return sealed or self.id in dict(outside.folders(self.workspace))
 
     def members(self, record: Record) -> list[Process]:
         """The run's processes that are alive now."""
@@ -102,9 +118,18 @@ class Run(NamedTuple):
         return [member for member in found if not member.zombie]
 
     def _load(self) -> Record:
-        if (record := self.record_file.read()) is None:
-            raise Missing(f"{shown(self.record_file.path)} is missing")
-        return record
+        record = self.record_file.read()
+        if not record and (folder := outside.find(self.workspace, self.id)):
+            with suppress(stored.Unreadable):  # It may be another user's.
+                record = record_in(folder).read()
+        # The second look is for a run that has ended since the first.
+        if record := record or self.first_record.read_packed() or self.record_file.read():
+            return record
+        raise Missing(f"{shown(self.record_file.path)} is missing")
+
+
+def record_in(folder: str) -> stored.File[Record]:
+    return stored.File(os.path.join(folder, "record.json"), VERSION, Record)
 
 
 class Missing(stored.Unreadable):
@@ -113,6 +138,13 @@ class Missing(stored.Unreadable):
 
 def find(workspace: Workspace, text: str) -> Run:
     """The run that RUN stands for: an id, a name (its newest run), a unique prefix, or `last`."""
+    _link_again(workspace)
+    run = _named(workspace, text)
+    _ask_for_log(run)
+    return run
+
+
+def _named(workspace: Workspace, text: str) -> Run:
     if _is_id(text) and os.path.isdir(Run(workspace, text).folder):
         return Run(workspace, text)
     wanted = {} if text == "last" else {"name": text}
@@ -140,6 +172,7 @@ def elsewhere(workspace: Workspace) -> str | None:
 
 def unfinished(workspace: Workspace) -> list[Run]:
     """The runs that are live or lost."""
+    _link_again(workspace)
     return _listed(workspace, "live")
 
 
@@ -166,6 +199,40 @@ def read_all(runs: list[Run]) -> tuple[list[tuple[Run, Record]], list[str]]:
         except stored.Unreadable as error:
             problems.append(str(error))
     return sorted(found, key=lambda pair: str(pair[1].result.started_at)), problems
+
+
+def _link_again(workspace: Workspace) -> None:
+    """Give the project back the unfinished runs that `git clean -x` took from it.
+
+    This is left to readers, since the job itself may be what wants `work/` gone.
+    """
+    for run_id, folder in outside.folders(workspace):
+        run = Run(workspace, run_id)
+        with suppress(OSError, stored.Unreadable):
+            known = os.path.lexists(run.lock) or os.path.exists(run.record_file.path)
+            if not known and (record := record_in(folder).read()):
+                spec = record.spec
+                workspace.make(".pulse", "live")
+                os.symlink(os.path.join(folder, "lock"), run.lock)
+                make_folder(run)
+                history.add(workspace, "started", run_id, name=spec.name, job=spec.job)
+                outside.link_log(workspace, run_id, folder)
+
+
+def make_folder(run: Run) -> None:
+    run.workspace.make(".pulse", "runs", run.id)
+    for name in ("progress", "pause"):
+        os.close(open_regular(run.file(name), os.O_WRONLY | os.O_CREAT))
+
+
+def _ask_for_log(run: Run) -> None:
+    deadline = time.monotonic() + _MOVING_S
+    with suppress(OSError):
+        while os.path.islink(run.log) and not os.path.exists(run.log) and locks.is_held(run.lock):
+            if time.monotonic() > deadline:
+                return
+            os.close(open_regular(run.file(LOG_WANTED), os.O_WRONLY | os.O_CREAT))
+            time.sleep(0.05)
 
 
 def _listed(workspace: Workspace, folder: str) -> list[Run]:

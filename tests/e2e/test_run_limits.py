@@ -148,7 +148,7 @@ def test_reap_ends_what_a_lost_run_left_and_no_stranger(pulse):
     front.kill()
     eventually(lambda: pulse.json("show")["ending"] == "lost")
     stranger = pulse.spawn("run", "--", "sleep", "30", cwd="..")
-    record = next(Path("work/.pulse/runs").glob("*/record.json"))
+    record = next(Path("work/logs").glob("*.log")).resolve().with_name("record.json")
     stored = json.loads(record.read_text())
     stored["members"].append([stranger.pid, "an earlier holder of this pid"])
     record.write_text(json.dumps(stored))

@@ -1,0 +1,156 @@
+"""Where a live run's log and record are: outside the project, so that the command never meets them.
+
+    ~/.local/state/pulse-runtime-guard/run-<project>-<id>/{log,record.json,lock}
+
+`work/logs/<id>.log` is a link to that log until the run ends. Where a sandbox or another user's
+HOME closes the state folder, the temporary folder takes its place.
+"""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pulse.base.workspace import Workspace
+from pulse_io.files import open_regular, write_all
+from pulse_io.text import short_hash
+
+_APPLICATION = "pulse-runtime-guard"
+_BLOCK = 1 << 20
+
+
+def make_folder(workspace: Workspace, run_id: str) -> str | None:
+    """A new folder for this run, or None if there is no place but the project."""
+    project = os.path.join(workspace.git_root or workspace.root, "")
+    for place in own_places(besides=project):
+        with suppress(OSError):
+            os.mkdir(folder := os.path.join(place, _prefix(workspace) + run_id), 0o700)
+            return folder
+    return None
+
+
+def folders(workspace: Workspace | None = None) -> Iterator[tuple[str, str]]:
+    """The id and folder of each run that this user has outside, of one project or of all."""
+    for place in _places():
+        with suppress(OSError):
+            prefix = _prefix(workspace) if workspace else "run-"
+            for name in os.listdir(place) if _is_mine(place, place) else ():
+                if name.startswith(prefix):
+                    yield name.split("-", 2)[-1], os.path.join(place, name)
+
+
+def find(workspace: Workspace, run_id: str) -> str | None:
+    """A run's folder. The link also leads to one that was made under another HOME or TMPDIR."""
+    with suppress(OSError):
+        folder = os.path.dirname(os.readlink(workspace.log(run_id)))
+        place, name = os.path.split(folder)
+        # A clone can bring a link to anywhere.
+        if os.path.basename(place).startswith(_APPLICATION) and name.endswith(f"-{run_id}"):
+            return folder
+    return dict(folders(workspace)).get(run_id)
+
+
+def link_log(workspace: Workspace, run_id: str, folder: str) -> None:
+    workspace.make("logs")
+    os.symlink(os.path.join(folder, "log"), workspace.log(run_id))
+
+
+def move_log_in(workspace: Workspace, run_id: str, folder: str | None, fd: int) -> int:
+    """Make the open log `fd` a real file in `work/logs`. Returns the one to go on with."""
+    path, source = workspace.log(run_id), os.path.join(folder or "", "log")
+    if _is_open_as(fd, path):
+        return fd
+    draft = os.path.join(workspace.make("logs"), f".{run_id}.log.incoming.tmp")
+    try:
+        with suppress(OSError):  # On one disk nothing is copied, and `tail -f` keeps its file.
+            if folder and _is_open_as(fd, source):
+                os.link(source, draft)
+        if not _is_open_as(fd, draft):
+            # Windows renames no file that is open, and has no link there to replace.
+            fd = _copy(fd, draft := path if os.name == "nt" else draft)
+        if draft != path:
+            os.replace(draft, path)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
+    return fd
+
+
+def leave(workspace: Workspace, run_id: str, folder: str | None) -> None:
+    """Remove the folder of a run that is over, once its log is in the project. Raises OSError."""
+    if folder is None:
+        return
+    log = workspace.log(run_id)
+    if os.path.islink(log) and os.path.exists(log):  # Its supervisor did not live to move it.
+        fd = open_regular(os.path.join(folder, "log"), os.O_RDWR)
+        for each in {fd, move_log_in(workspace, run_id, folder, fd)}:
+            os.close(each)
+    remove(folder)
+
+
+def remove(folder: str) -> None:
+    """With the drafts that a killed supervisor left in it."""
+    with suppress(OSError):
+        for name in () if os.path.islink(folder) else os.listdir(folder):
+            os.unlink(os.path.join(folder, name))
+        os.rmdir(folder)
+
+
+def own_places(besides: str | None = None) -> Iterator[str]:
+    """This user's own folders, the best first, each made as it is asked for."""
+    for place in _places():
+        with suppress(OSError):
+            if not (besides and place.startswith(besides)) and _is_mine(_nearest(place), place):
+                os.makedirs(place, 0o700, exist_ok=True)
+                if _is_mine(place, place):
+                    yield place
+
+
+def _places() -> list[str]:
+    if os.name == "nt":  # Links need a privilege there.
+        return []
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    temporary = os.environ.get("TMPDIR") or "/tmp"
+    both = (os.path.join(state, _APPLICATION), os.path.join(temporary, f"{_APPLICATION}-{_user()}"))
+    return list(filter(os.path.isabs, both))
+
+
+def _user() -> int:
+    return getattr(os, "geteuid", int)()
+
+
+def _nearest(path: str) -> str:
+    while not os.path.lexists(path):
+        path = os.path.dirname(path)
+    return path
+
+
+def _is_mine(path: str, place: str) -> bool:
+    """Under sudo HOME may be someone else's, and in /tmp anyone may have made our name."""
+    if path == place:
+        info = os.lstat(path)
+        return stat.S_ISDIR(info.st_mode) and info.st_uid == _user()
+    info = os.stat(path)
+    mine = info.st_uid == _user() and path != os.sep  # A HOME that is missing is not made.
+    return mine or bool(info.st_mode & stat.S_ISVTX and path == os.path.dirname(place))
+
+
+def _prefix(workspace: Workspace) -> str:
+    # Two containers may share a HOME, and each have another project at the same path.
+    return f"run-{short_hash(f'{os.stat(workspace.root).st_ino} {workspace.work}')}-"
+
+
+def _is_open_as(fd: int, path: str) -> bool:
+    return os.path.lexists(path) and os.path.samestat(os.fstat(fd), os.lstat(path))
+
+
+def _copy(fd: int, path: str) -> int:
+    copy = open_regular(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC)
+    os.lseek(fd, 0, os.SEEK_SET)
+    try:
+        while block := os.read(fd, _BLOCK):
+            write_all(copy, block)
+    finally:
+        os.lseek(fd, 0, os.SEEK_END)
+    return copy

@@ -1,0 +1,137 @@
+"""pulse's own files stay out of the job's way, and are still where users look."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+from harness import PULSE, alive, eventually, git
+
+UNTIL_GO = "timeout 60 sh -c 'until [ -e go ]; do sleep .05; done'"
+WAITS = ("sh", "-c", f"echo first; {UNTIL_GO}; echo last")
+
+
+def log():
+    return eventually(lambda: next(Path("work/logs").glob("*.log"), None))
+
+
+def outside():
+    return list(Path.home().glob(".local/state/*/run-*"))
+
+
+def in_namespace(script):
+    """Run a script with mounts of its own."""
+    for flags in ("-m", "-Urm"):
+        probe = ["unshare", flags, "mount", "-t", "tmpfs", "tmpfs", "."]
+        if shutil.which("unshare") and not subprocess.run(probe, capture_output=True).returncode:
+            command = ["unshare", flags, "sh", "-ec", script]
+            return subprocess.run(command, capture_output=True, text=True, timeout=60)
+    return pytest.skip("needs a mount namespace")
+
+
+def test_a_search_finds_neither_its_own_output_nor_its_own_command_line(pulse):
+    Path("a.txt").write_text("TODO\n" * 30_000)
+    found = pulse("run", "--", "sh", "-c", "echo TODO >&2; sleep .2; grep -r TODO .")
+    assert found.stdout == "./a.txt:TODO\n" * 30_000
+
+
+def test_the_log_is_followed_through_a_link_and_ends_as_a_real_file(pulse):
+    front = pulse.spawn("run", "--", *WAITS)
+    eventually(lambda: log().read_text() == "first\n")
+    assert log().is_symlink()
+    Path("go").touch()
+    assert front.wait(30) == 0
+    assert (log().is_symlink(), log().read_text(), outside()) == (False, "first\nlast\n", [])
+
+
+def test_a_service_can_be_stopped_straight_after_git_clean(pulse):
+    git("init", "-q")
+    pid = pulse.json("start", "--name", "web", "--ready-log", "first", "--", *WAITS)["pid"]
+    git("clean", "-fdxq")
+    assert pulse("stop", "web").returncode == 0
+    assert not alive(pid)
+    eventually(lambda: not outside())
+    assert log().read_text().startswith("first\n")
+
+
+def test_the_temporary_folder_stands_in_for_a_home_that_is_closed(pulse, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", os.devnull)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    where = pulse("run", "--", "sh", "-c", "readlink work/logs/*.log").stdout
+    assert where.startswith(f"{tmp_path}/pulse-runtime-guard-")
+    assert log().read_text() == where
+
+
+def test_reap_brings_in_a_lost_runs_log_and_sweeps_up_its_drafts(pulse):
+    front = pulse.spawn("run", "--", *WAITS)
+    eventually(lambda: log().read_text() and pulse.json("show")["pid"])
+    (supervisor,) = psutil.Process(front.pid).children()
+    front.send_signal(signal.SIGSTOP)
+    supervisor.kill()
+    front.kill()
+    eventually(lambda: pulse.json("show")["ending"] == "lost")
+    (folder,) = Path("work/.pulse/runs").iterdir()
+    for place in (folder, *outside()):
+        (place / ".record.json.0123abcd.tmp").touch()
+    assert pulse("reap").returncode == 0
+    assert (log().is_symlink(), outside(), list(folder.glob(".*"))) == (False, [], [])
+    assert log().read_text().startswith("first\n")
+
+
+def test_a_link_that_came_with_a_clone_moves_and_removes_nothing(pulse, tmp_path):
+    run = pulse.json("run", "--", "true")["run"]
+    (theirs := tmp_path / f"run-0-{run}" / "log").parent.mkdir()
+    theirs.write_text("theirs")
+    log().unlink()
+    Path(f"work/logs/{run}.log").symlink_to(theirs)
+    pulse("clean", "--older-than", "0")
+    assert theirs.read_text() == "theirs"
+
+
+@pytest.mark.slow
+def test_a_container_that_shares_only_the_project_sees_the_run_and_its_log(pulse):
+    front = pulse.spawn("run", "--name", "job", "--", *WAITS)
+    eventually(lambda: log().read_text())
+    hidden = 'mount -t tmpfs tmpfs "$HOME"; '
+    assert "running" in in_namespace(hidden + "pulse ps").stdout
+    assert log().is_symlink()
+    eventually(lambda: in_namespace(hidden + "pulse logs job").stdout == "first\n")
+    Path("go").touch()
+    assert (front.wait(30), log().read_text()) == (0, "first\nlast\n")
+
+
+@pytest.mark.slow
+def test_the_log_leaves_a_small_disk_to_the_job_and_keeps_its_end():
+    done = in_namespace(
+        "mkdir disk; mount -t tmpfs -o size=8m tmpfs disk; cd disk; "
+        "pulse run -- sh -c 'seq 3000000; head -c 4000000 /dev/zero >result' >/dev/null; "
+        "test ! -h work/logs/*.log; tail -n 1 work/logs/*.log"
+    )
+    assert (done.returncode, done.stdout) == (0, "3000000\n")
+    assert "to leave room on its disk" in done.stderr
+
+
+def test_a_follower_is_told_how_much_the_log_dropped(pulse):
+    script = WAITS[2].replace("echo last", "seq 200000")
+    pulse.spawn("run", "--max-log", "4K", "--tail", "1", "--", "sh", "-c", script)
+    eventually(lambda: log().read_text())
+    with tempfile.TemporaryFile() as seen:
+        follower = subprocess.Popen([*PULSE, "logs", "--follow"], stdout=seen)
+        eventually(lambda: os.fstat(seen.fileno()).st_size)
+        Path("go").touch()
+        assert follower.wait(30) == 0
+        seen.seek(0)
+        shown, *rest = seen.read().decode().split("\n[pulse: ")
+    whole = "first\n" + "".join(f"{number}\n" for number in range(1, 200_001))
+    at = len(shown)
+    assert rest and whole.startswith(shown)
+    for part in rest:
+        notice, _, text = part.partition("\n")
+        at += int(notice.split()[0].replace(",", ""))
+        assert whole[at : at + len(text)] == text
+        at += len(text)
+    assert at == len(whole)
