@@ -1,4 +1,4 @@
-"""Settings: a flag wins, then a `PULSE_*` variable, then `pulse.toml`, then the default.
+"""Settings: a flag wins, then a `PULSE_*` variable, the project's `pulse.toml`, the user's.
 
 A cloned repository brings its own `pulse.toml`, so no setting may name a command to run or
 an address to send to.
@@ -6,6 +6,7 @@ an address to send to.
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pulse.base.errors import UsageError
@@ -26,20 +27,38 @@ TABLES = ("guard", "budget")
 _LIMIT = 1 << 20
 
 
+def user_file() -> str:
+    """The same place on every system, as git has it. `~/.config/pulse` is PulseAudio's."""
+    folder = os.environ.get("XDG_CONFIG_HOME", "")
+    if not os.path.isabs(folder):
+        folder = os.path.join(os.path.expanduser("~"), ".config")
+    return os.path.join(folder, "pulse-runtime-guard", "pulse.toml")
+
+
 class Settings:
     def __init__(self, workspace: Workspace) -> None:
         self.path = os.path.join(workspace.root, "pulse.toml")
-        self._file = self._read()
-        self._check_keys(self._file, (*KEYS, *TABLES), prefix="")
+        #: By keys such as `timeout` and `budget.ok_lines`: the value, and the file that gave it.
+        self._found: dict[str, tuple[Any, str]] = {}
+        with suppress(PermissionError):  # Under `sudo -u`, HOME may still be someone else's.
+            self._read(user_file())
+        try:
+            self._read(self.path)
+        except PermissionError as error:
+            raise UsageError(explain(error)) from None
 
     def get(self, key: str, parse: Callable[[str], T]) -> T | None:
-        """The value of `timeout` or `budget.ok_lines`, or None if the user has not set it."""
+        """The value of `timeout` or `budget.ok_lines`, or None if the user has not set it.
+
+        A list reaches `parse` as a variable would give it, with commas between its items.
+        """
         variable = "PULSE_" + key.upper().replace(".", "_")
-        table, _, name = key.rpartition(".")
         if text := os.environ.get(variable, "").strip():
             source = variable
-        elif (value := (self._table(table) if table else self._file).get(name)) is not None:
-            text, source = str(value), f"{shown(self.path)}: {key}"
+        elif key in self._found:
+            value, path = self._found[key]
+            text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+            source = f"{shown(path)}: {key}"
         else:
             return None
         try:
@@ -49,45 +68,57 @@ class Settings:
 
     def table(self, name: str, keys: Iterable[str]) -> dict[str, Any]:
         """The table `[name]`, which may hold only `keys`."""
-        table = self._table(name)
-        self._check_keys(table, tuple(keys), prefix=f"{name}.")
+        if name in self._found:
+            value = self._found[name][0]
+            raise self.error(name, f"{name} = {value!r} should be a table, under the line [{name}]")
+        prefix, known = f"{name}.", tuple(keys)
+        inside = (key for key in self._found if key.startswith(prefix))
+        table = {key.removeprefix(prefix): self._found[key][0] for key in inside}
+        for key in table:
+            if key not in known:
+                raise self.error(prefix + key, _no_such(prefix + key, did_you_mean(key, known)))
         return table
 
-    def error(self, message: str) -> UsageError:
-        return UsageError(f"{shown(self.path)}: {message}")
+    def error(self, key: str, message: str) -> UsageError:
+        """A complaint that names the file which has `key`."""
+        return UsageError(f"{shown(self._found[key][1])}: {message}")
 
     @property
     def shell(self) -> Shell:
         """The shell that suggested commands are written for."""
         return self.get("shell", shell_name) or default_shell()
 
-    def _table(self, name: str) -> dict[str, Any]:
-        table = self._file.get(name, {})
-        if not isinstance(table, dict):
-            raise self.error(f"{name} = {table!r} should be a table, under the line [{name}]")
-        return _underscored(table)
+    def _read(self, path: str) -> None:
+        for key, value in _underscored(_parsed(path)).items():
+            if key not in (known := (*KEYS, *TABLES)):
+                raise UsageError(f"{shown(path)}: {_no_such(key, did_you_mean(key, known))}")
+            if key in TABLES and isinstance(value, dict):
+                self._found |= {f"{key}.{k}": (v, path) for k, v in _underscored(value).items()}
+            else:
+                self._found[key] = value, path
 
-    def _read(self) -> dict[str, Any]:
-        try:
-            text = read_text(self.path, limit=_LIMIT)
-        except (FileNotFoundError, NotADirectoryError):
-            return {}
-        except OSError as error:
-            raise UsageError(explain(error)) from None
-        import tomllib  # Slow to load, and most folders have no settings.
 
-        try:
-            return _underscored(tomllib.loads(text))
-        except RecursionError:
-            raise self.error("is nested too deeply") from None
-        except ValueError as error:
-            raise self.error(_with_line(str(error), text)) from None
+def _parsed(path: str) -> dict[str, Any]:
+    try:
+        text = read_text(path, limit=_LIMIT)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except PermissionError:
+        raise
+    except OSError as error:
+        raise UsageError(explain(error)) from None
+    import tomllib  # Slow to load, and most folders have no settings.
 
-    def _check_keys(self, table: dict[str, Any], known: tuple[str, ...], prefix: str) -> None:
-        for key in table:
-            if key not in known:
-                hint = did_you_mean(key, known)
-                raise self.error(f"no setting is called {prefix + key!r}; {hint}")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise UsageError(f"{shown(path)}: is nested too deeply") from None
+    except ValueError as error:
+        raise UsageError(f"{shown(path)}: {_with_line(str(error), text)}") from None
+
+
+def _no_such(key: str, hint: str) -> str:
+    return f"no setting is called {key!r}; {hint}"
 
 
 def shell_name(text: str) -> Shell:

@@ -26,7 +26,7 @@ def project_options(settings: Settings) -> ProjectOptions:
     try:
         silence = [rule_id(name) for name in silence]
     except ValueError as error:
-        raise settings.error(f"guard.silence: {error}") from None
+        raise settings.error("guard.silence", f"guard.silence: {error}") from None
     long_running = _strings(settings, table, "long_running", example="make up")
     return {"silence": silence, "long_running": long_running}
 
@@ -43,7 +43,8 @@ def _strings(settings: Settings, table: dict[str, Any], key: str, example: str) 
     value = table.get(key, [])
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) and item.strip() for item in items):
-        raise settings.error(f'guard.{key} = {value!r} should be a list such as ["{example}"]')
+        complaint = f'guard.{key} = {value!r} should be a list such as ["{example}"]'
+        raise settings.error(f"guard.{key}", complaint)
     return items
 
 

@@ -5,9 +5,12 @@ from typing import Any
 from pulse.base import units
 from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
-from pulse.cli.options import Command, option, rest
+from pulse.cli import reporting
+from pulse.cli.options import Command, flag, option, rest
+from pulse.cli.watch_options import WatchOptions
+from pulse.executor.attempt import Listener
 from pulse.runs import strikes
-from pulse.runs.options import RETRIES, RUN_OPTIONS, RunOptions
+from pulse.runs.options import ALERT_OPTIONS, ALERTS, RETRIES, RUN_OPTIONS, RunOptions
 from pulse.runs.spec import Spec, make_spec
 
 
@@ -30,9 +33,30 @@ class ChoiceOptions(Command):
         return None
 
 
-class RunCommand(RunOptions, Command):
+class RunCommand(RunOptions, WatchOptions):
     command: list[str] = rest("COMMAND", "The program and its arguments, after `--`.")
+    watch: bool = flag(
+        "Start a watcher beside it; needs --threshold and --every, or --accept.", group=ALERTS
+    )
 
-    def spec(self, workspace: Workspace, *, watched: bool = False, **extra: Any) -> Spec:
-        given = {key: getattr(self, key) for key, _ in self.given if key in RUN_OPTIONS}
-        return make_spec(workspace, self.command, given | extra, watched=watched)
+    def execute(self) -> int:
+        workspace = Workspace.find()
+        wanted = self.spec(workspace)
+        if not wanted.alerted:
+            return self.perform(workspace, wanted, None)
+        from pulse.watcher.alerting import Alerting
+        from pulse.watcher.arming import NotArmed
+
+        try:
+            alerting = Alerting(workspace, wanted, reporting.say)
+        except NotArmed as refusal:
+            return self.decline(refusal, None)
+        return self.perform(workspace, wanted, alerting)
+
+    def perform(self, workspace: Workspace, wanted: Spec, alerting: Listener | None) -> int:
+        raise NotImplementedError
+
+    def spec(self, workspace: Workspace, **extra: Any) -> Spec:
+        rows = RUN_OPTIONS | ALERT_OPTIONS
+        given = {key: getattr(self, key) for key, _ in self.given if key in rows}
+        return make_spec(workspace, self.command, given | extra, watched=self.watch)

@@ -12,8 +12,10 @@ from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, Param, argument, flag, option
 from pulse.cli.run_options import RunCommand
+from pulse.executor.attempt import Listener
 from pulse.runs import excerpt, records
 from pulse.runs.options import IN_FRONT_ONLY
+from pulse.runs.spec import Spec
 from pulse.services import services, startup, stopping
 from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
 
@@ -78,9 +80,11 @@ class Start(ServiceOptions, RunCommand):
     def params(cls) -> dict[str, Param]:
         return {key: row for key, row in super().params().items() if key not in IN_FRONT_ONLY}
 
-    def execute(self) -> int:
-        workspace, criteria = Workspace.find(), self.criteria(self.given)
-        spec = self.spec(workspace, service=criteria.to_json())
+    def spec(self, workspace: Workspace, **extra: Any) -> Spec:
+        return super().spec(workspace, **self.criteria(self.given).as_service())
+
+    def perform(self, workspace: Workspace, spec: Spec, _alerting: Listener | None) -> int:
+        criteria = self.criteria(self.given)
         with unwinding_on_signals(), output.StatusLine() as status:
             found = services.start(workspace, spec, criteria, status.show)
         return self.show(found)

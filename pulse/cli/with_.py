@@ -30,7 +30,7 @@ class With(ServiceOptions, Run):
 
     start: list[str] = option("LINE", str, "A service, as a line of shell.", many=True)
 
-    def _run(self, workspace: Workspace, test: Spec, watcher: Listener | None = None) -> int:
+    def perform(self, workspace: Workspace, test: Spec, alerting: Listener | None) -> int:
         wanted = self._services(workspace)
         test = test._replace(verb=self._verb(wanted))
         self.chosen()  # A usage error must come before anything starts.
@@ -44,7 +44,7 @@ class With(ServiceOptions, Run):
                     return self.show(found)
                 if not (self.quiet or self.json):
                     reporting.say(startup.words(found)[0])
-            result = self._perform(workspace, test, watcher)
+            result = self._result(workspace, test, alerting)
         return self._conclude(result, test, started)
 
     def _services(self, workspace: Workspace) -> list[tuple[Spec, Criteria]]:

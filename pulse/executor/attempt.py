@@ -37,6 +37,9 @@ class Listener:
     def retrying(self, failed: Result, delay: float) -> None:
         pass
 
+    def finished(self, result: Result) -> None:
+        """After the last try, or in place of the first. Only a job's alerts are told this."""
+
 
 def attempt(workspace: Workspace, spec: Spec, listener: Listener, held: Sequence[int]) -> Result:
     """Run the command once. This takes over the process's signals and orphans while it lasts.

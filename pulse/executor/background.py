@@ -6,10 +6,10 @@ is cancelled when its caller dies.
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Self
 
-from pulse.base.errors import PULSE_FAILED, PulseError
+from pulse.base.errors import PULSE_FAILED, PulseError, noting_failure
 from pulse.base.workspace import Workspace
 from pulse.executor.attempt import Listener
 from pulse.executor.job import perform
@@ -36,7 +36,8 @@ class Background:
         self._heard: Message = {}
         request = {"workspace": workspace, "spec": spec._asdict()}
         words = [DETACHED] if detached else []
-        self._child = child.Child("executor.background", request, *words, cwd=spec.cwd, env=env)
+        role = "watcher.alerting" if spec.alerted else "executor.background"
+        self._child = child.Child(role, request, *words, cwd=spec.cwd, env=env)
 
     def started(self, within: float | None = None) -> Run | None:
         """The run, once its command has started. None if it never did, or not in time."""
@@ -80,18 +81,30 @@ class Background:
 
 
 class _Reporter(Listener):
+    def __init__(self, alerting: Listener) -> None:
+        self._alerting = alerting
+
     def started(self, run: Run) -> None:
+        self._alerting.started(run)
         child.send({"run": run.id})
 
 
 def main() -> None:
     """The other end: the process that `Background` starts."""
+    serve(lambda *_: Listener())
+
+
+def serve(make_alerting: Callable[[Workspace, Spec], Listener]) -> None:
     request = child.request()
     if DETACHED not in sys.argv:
         child.stop_with_parent()
     workspace, spec = Workspace(*request["workspace"]), Spec.from_json(request["spec"])
     try:
-        child.send({"result": perform(workspace, spec, _Reporter())})
+        alerting = make_alerting(workspace, spec)
+        result = perform(workspace, spec, _Reporter(alerting))
+        with noting_failure(result.notes, "the ending was not reported"):
+            alerting.finished(result)
+        child.send({"result": result})
     except PulseError as error:
         child.send({"error": str(error), "exit_code": error.exit_code})
     except Exception as error:

@@ -142,7 +142,7 @@ class RunOptions:
 
 
 class AlertOptions:
-    """A watcher's options, for `watch` too. They may hold secrets, so a `Spec` has none of them."""
+    """A watcher's options, for `watch` too. A `Spec` keeps them in `alerts`."""
 
     threshold: float | None = duration(
         "Suspect a stall after this long with no progress.", ALERTS, None)

@@ -9,7 +9,13 @@ from pulse.base import settings
 from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
 from pulse.platform import system
-from pulse.runs.options import RUN_OPTIONS, RunOptions, spell_seconds, without_password
+from pulse.runs.options import (
+    ALERT_OPTIONS,
+    RUN_OPTIONS,
+    RunOptions,
+    spell_seconds,
+    without_password,
+)
 from pulse_io import quoting
 
 if TYPE_CHECKING:
@@ -30,6 +36,8 @@ class Spec(RunOptions):  # noqa: PLW1641
     #: For a run in the background: what `pulse start` waited for. None for any other run.
     service: dict[str, Any] | None = None
     watched: bool = False
+    #: Those of `AlertOptions` that were given. They may hold secrets, and stay out of the record.
+    alerts: Mapping[str, Any] = {}
     #: The words after `pulse` that come before a run's own flags, as `start --port 80`.
     verb: tuple[str, ...] = ("run",)
     shell: quoting.Shell = "bash"
@@ -57,6 +65,10 @@ class Spec(RunOptions):  # noqa: PLW1641
         return f"{zlib.crc32(text):08x}{zlib.crc32(text[::-1]):08x}"
 
     @property
+    def alerted(self) -> bool:
+        return self.watched or bool(self.alerts)
+
+    @property
     def text(self) -> str:
         """The command, as it would be typed."""
         return quoting.join(self.command, self.shell)
@@ -78,7 +90,8 @@ class Spec(RunOptions):  # noqa: PLW1641
 
     def to_json(self) -> dict[str, Any]:
         """What is stored of it, which leaves out a password in the liveness URL."""
-        return vars(self) | {"live_url": self.live_url and without_password(self.live_url)}
+        url = self.live_url and without_password(self.live_url)
+        return vars(self) | {"live_url": url, "alerts": {}}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Spec":
@@ -125,6 +138,7 @@ def make_spec(
     if not service:
         found = {k: chosen.get(k, RUN_OPTIONS[k].parse) for k in settings.KEYS if k in RUN_OPTIONS}
         values = {key: value for key, value in found.items() if value is not None} | values
+    values["alerts"] = {key: values[key] for key in values if key in ALERT_OPTIONS}
     timeout = values.pop("timeout", None)
     place = {"command": command, "cwd": os.path.abspath(cwd or os.getcwd())}
     spec = Spec.from_json(values | place | {"shell": chosen.shell, "watched": watched})

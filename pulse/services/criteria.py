@@ -55,6 +55,10 @@ class Criteria(NamedTuple):
             words += ["--ready-timeout", units.show_duration(self.ready_timeout)]
         return words
 
+    def as_service(self) -> dict[str, Any]:
+        """The fields that make a `Spec` that of a service."""
+        return {"service": self.to_json(), "verb": ("start", *self.flags())}
+
     def to_json(self) -> dict[str, Any]:
         """As `Spec.service` keeps it, which is without passwords."""
         return {

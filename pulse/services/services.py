@@ -41,8 +41,7 @@ def service_spec(
     cwd: str | None = None,
 ) -> Spec:
     """`given` holds fields of a spec, such as `name` and `timeout`."""
-    as_service = {"service": criteria.to_json(), "verb": ("start", *criteria.flags())}
-    return make_spec(workspace, command, {**given, **as_service}, cwd=cwd)
+    return make_spec(workspace, command, {**given, **criteria.as_service()}, cwd=cwd)
 
 
 def start(
