@@ -1,11 +1,15 @@
-"""The process table, read from /proc. `portable` offers the same through psutil."""
+"""The process table, read from /proc. `portable` offers the same through psutil.
+
+A pid is the number by which we would signal a process. An entry is the one that /proc has for it.
+They differ where /proc was mounted for another PID namespace, as in some sandboxes.
+"""
 
 import os
 import signal
 from contextlib import suppress
 from functools import cache
 
-from pulse.platform.model import Process
+from pulse.platform.model import HIDDEN, Process
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -20,13 +24,37 @@ def adopt_orphans() -> bool:
         return False
 
 
+def entry(pid: int) -> int:
+    """0 if it has none."""
+    return _foreign.entry(pid) if _foreign else pid
+
+
+def pid_of(entry: int) -> int:
+    """0 if that process is outside our namespace."""
+    return _foreign.pid_of(entry) if _foreign else entry
+
+
 def inspect(pid: int) -> Process | None:
-    head, _, tail = _read(f"/proc/{pid}/stat").rpartition(b")")
+    found = inspect_entry(entry(pid))
+    if found and not _foreign:
+        return found
+    try:
+        group = os.getpgid(pid or -1)
+    except (OSError, OverflowError):
+        return None
+    if not found:  # Under `hidepid`, or with no /proc at all. It can be signalled all the same.
+        return Process(pid, HIDDEN, group=group, name="a hidden process")
+    return found._replace(pid=pid, parent=pid_of(found.parent), group=group)
+
+
+def inspect_entry(entry: int) -> Process | None:
+    """With the numbers that /proc gives."""
+    head, _, tail = _read(f"/proc/{entry}/stat").rpartition(b")")
     fields = tail.split()
     if len(fields) < 31:
         return None
     return Process(
-        pid=pid,
+        pid=entry,
         # Clock ticks start again at every boot.
         started=f"{_boot()}:{int(fields[19])}",
         parent=int(fields[1]),
@@ -40,37 +68,57 @@ def inspect(pid: int) -> Process | None:
     )
 
 
-def everyone() -> list[Process]:
-    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
-    return [process for pid in pids if (process := inspect(pid))]
-
-
-def children(pid: int) -> list[int] | None:
-    """None if this kernel does not list them, and the whole table must be read instead."""
-    if not _lists_children():
-        return None
+def pids() -> list[int]:
     try:
-        threads = os.listdir(f"/proc/{pid}/task")
+        return [
+            pid for name in os.listdir("/proc") if name.isdigit() and (pid := pid_of(int(name)))
+        ]
     except OSError:
         return []
-    listed = (_read(f"/proc/{pid}/task/{thread}/children") for thread in threads)
-    return [int(child) for text in listed for child in text.split()]
+
+
+def descendants(pid: int) -> list[int] | None:
+    """Parents first. None if this kernel does not list them, and all must be read instead."""
+    if _foreign and _foreign.USELESS:
+        return _foreign.probed_descendants() if pid == os.getpid() else []
+    if not _lists_children():
+        return None
+    waiting, seen = [pid], {pid}
+    for parent in waiting:
+        waiting += (new := [child for child in _children(parent) if child not in seen])
+        seen.update(new)
+    return waiting[1:]
+
+
+def _children(pid: int) -> list[int]:
+    tasks = f"/proc/{entry(pid)}/task"
+    try:
+        listed = b" ".join(_read(f"{tasks}/{thread}/children") for thread in os.listdir(tasks))
+    except OSError:  # It has ended, or it is hidden and its children may not be.
+        others = map(inspect, pids() if inspect(pid) else ())
+        return [each.pid for each in others if each and each.parent == pid]
+    return [child for number in listed.split() if (child := pid_of(int(number)))]
 
 
 def command_line(pid: int) -> list[str]:
-    text = os.fsdecode(_read(f"/proc/{pid}/cmdline")).rstrip("\0")
+    return command_line_of_entry(entry(pid))
+
+
+def command_line_of_entry(entry: int) -> list[str]:
+    text = os.fsdecode(_read(f"/proc/{entry}/cmdline")).rstrip("\0")
     return text.split("\0") if text else []
 
 
 def environment(pid: int) -> dict[str, str]:
     """The variables that the process was started with."""
-    entries = os.fsdecode(_read(f"/proc/{pid}/environ")).split("\0")
+    entries = os.fsdecode(_read(f"/proc/{entry(pid)}/environ")).split("\0")
     return dict(entry.partition("=")[::2] for entry in entries if entry)
 
 
 def fair_memory(process: Process) -> int:
     """Its memory, with each shared page divided among the sharers. Slow to measure."""
-    return _counter(f"/proc/{process.pid}/smaps_rollup", b"Pss:") * 1024 or process.memory_bytes
+    rollup = f"/proc/{entry(process.pid)}/smaps_rollup"
+    return _counter(rollup, b"Pss:") * 1024 or process.memory_bytes
 
 
 def oom_kills() -> int:
@@ -123,3 +171,17 @@ def _read(path: str) -> bytes:
             return file.readall()
     except OSError:  # Processes end at any moment, and some are not ours to read.
         return b""
+
+
+def _proc_is_ours() -> bool:
+    # `NSpid` has a number for each namespace from that of /proc down to ours. gVisor has none.
+    status = _read("/proc/self/status")
+    numbers = status.partition(b"\nNSpid:")[2] or status.partition(b"\nPid:")[2]
+    return numbers.partition(b"\n")[0].split() == [b"%d" % os.getpid()]
+
+
+_foreign = None
+if not _proc_is_ours():
+    from pulse.platform import foreign_proc
+
+    _foreign = foreign_proc

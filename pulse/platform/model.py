@@ -8,6 +8,8 @@ from pulse.base.installation import DETACHED as DETACHED
 
 #: Every process of a run inherits its marker in this variable, unless it clears its environment.
 MARKER_VARIABLE = "PULSE_TREE"
+#: The `started` of a process that exists, and that the system will not describe.
+HIDDEN = "hidden"
 #: A pid, and when it started.
 ProcessId = tuple[int, str]
 

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from pulse.platform import processes
+from pulse.platform.portable import UNREADABLE
+
 
 class PortHolder(NamedTuple):
     host: str
@@ -17,17 +20,18 @@ class PortHolder(NamedTuple):
 def listeners() -> list[PortHolder]:
     """Every listening socket that this user may see."""
     try:
-        return [_listener(each, each.pid) for each in _listening(psutil.net_connections("tcp"))]
-    except (psutil.Error, OSError):
+        sockets = _listening(psutil.net_connections("tcp"))
+        return [_listener(each, each.pid and processes.pid_of_entry(each.pid)) for each in sockets]
+    except UNREADABLE:
         # macOS shows the whole table only to root, but anyone may ask about their own processes.
-        return held_by(psutil.pids())
+        return held_by(filter(None, map(processes.pid_of_entry, psutil.pids())))
 
 
 def held_by(pids: Iterable[int]) -> list[PortHolder]:
     found = []
     for pid in pids:
-        with suppress(psutil.Error, OSError):
-            sockets = _listening(psutil.Process(pid).net_connections("tcp"))
+        with suppress(*UNREADABLE):
+            sockets = _listening(psutil.Process(processes.proc_entry(pid)).net_connections("tcp"))
             found += [_listener(each, pid) for each in sockets]
     return found
 
@@ -35,10 +39,10 @@ def held_by(pids: Iterable[int]) -> list[PortHolder]:
 def hides_sockets(pid: int) -> bool:
     """True of a process that runs as someone else, or with capabilities of its own."""
     try:
-        psutil.Process(pid).net_connections("tcp")
+        psutil.Process(processes.proc_entry(pid)).net_connections("tcp")
     except psutil.AccessDenied:
         return True
-    except (psutil.Error, OSError):
+    except UNREADABLE:
         return False
     return False
 

@@ -71,9 +71,7 @@ def named(workspace: Workspace, name: str) -> list[tuple[Run, Record]]:
 
 def pids(record: Record) -> list[int]:
     """The processes of a live run known to be ours. This works without its folder too."""
-    if not processes.lives(record.supervisor):
-        return []
-    return [each.pid for each in processes.descendants(record.supervisor.pid) if not each.zombie]
+    return [each.pid for each in record.supervised() if not each.zombie]
 
 
 def encloses_us(run: Run, record: Record) -> bool:

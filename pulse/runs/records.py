@@ -20,7 +20,7 @@ from pulse.base import stored, units
 from pulse.base.errors import PULSE_FAILED, PulseError
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import locks, processes
-from pulse.platform.model import Process
+from pulse.platform.model import HIDDEN, Process
 from pulse.runs import history, outside
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
@@ -44,6 +44,13 @@ class Record(NamedTuple):
     marker: str
     #: See `stored.make_seal`.
     seal: str
+
+    def supervised(self) -> list[Process]:
+        """The processes that its supervisor has now. None, if that is gone or out of sight."""
+        if self.supervisor.started == HIDDEN or not processes.lives(self.supervisor):
+            return []
+        root = None if self.result.ending else self.result.pid
+        return processes.supervised(self.supervisor, root, self.marker)
 
     def elapsed(self, now: float) -> float:
         """How long it ran or, by the wall clock, has been running."""
@@ -111,10 +118,9 @@ class Run(NamedTuple):
         ending = record.result.ending
         if not self.is_ours(record) or not (ending in (None, "lost") or record.result.survivors):
             return []
-        supervised = processes.lives(record.supervisor)
-        found = processes.descendants(record.supervisor.pid) if supervised else []
+        found = record.supervised()
         if ending is not None:
-            found = processes.traced(record.marker, [*record.members, *found])
+            found = processes.traced(record.supervisor, record.marker, [*record.members, *found])
         return [member for member in found if not member.zombie]
 
     def _load(self) -> Record:

@@ -7,6 +7,7 @@ import psutil
 
 from pulse.platform import processes
 from pulse.platform.evidence.model import ProcessSample, State, Target, Thread
+from pulse.platform.portable import UNREADABLE
 
 _MISSING = "this system does not show what a process is waiting on"
 
@@ -14,7 +15,7 @@ _MISSING = "this system does not show what a process is waiting on"
 def sample(pids: Iterable[int]) -> list[ProcessSample]:
     found = []
     for pid in pids:
-        with suppress(psutil.Error, OSError):
+        with suppress(*UNREADABLE):
             process = psutil.Process(pid)
             with process.oneshot():
                 if process.status() != psutil.STATUS_ZOMBIE:
@@ -26,7 +27,7 @@ def live_variable(pid: int, name: str) -> str | None:
     """Windows shows the environment as it is now; the others, as it was at the start."""
     try:
         return psutil.Process(pid).environ().get(name)
-    except (psutil.Error, OSError):
+    except UNREADABLE:
         return None
 
 
@@ -42,12 +43,12 @@ def _describe(process: psutil.Process) -> ProcessSample:
         threads=(_wait(process),),
         missing=_MISSING,
     )
-    with suppress(psutil.AccessDenied):
+    with suppress(*UNREADABLE):
         found = found._replace(argv=tuple(process.cmdline()))
-    with suppress(psutil.AccessDenied):
+    with suppress(*UNREADABLE):
         found = found._replace(cpu_s=sum(process.cpu_times()[:4]))
     if count_io := getattr(process, "io_counters", None):  # Not on macOS.
-        with suppress(psutil.AccessDenied):
+        with suppress(*UNREADABLE):
             counters = count_io()
             found = found._replace(io_bytes=counters.read_bytes + counters.write_bytes)
     return found
@@ -65,7 +66,7 @@ def _wait(process: psutil.Process) -> Thread:
 def _sockets(process: psutil.Process) -> Iterator[Target]:
     try:
         sockets = process.net_connections("tcp")
-    except psutil.AccessDenied:
+    except UNREADABLE:
         return
     ends = [(one.status, tuple(one.laddr), tuple(one.raddr)) for one in sockets]
     served = {near[1] for status, near, _ in ends if status == psutil.CONN_LISTEN}

@@ -26,12 +26,15 @@ from pulse.platform.posix.streams import readable, write_patiently
 if TYPE_CHECKING:
     from subprocess import Popen
 
+    from pulse.platform.posix.terminal import Keyboard
+
 _INTERRUPTS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 _FORWARDED = {signal.SIGUSR1, signal.SIGUSR2}
 _HANDLED = _INTERRUPTS | _FORWARDED | {signal.SIGTSTP, signal.SIGWINCH, signal.SIGCHLD}
 # `timeout` and `npm run` pass on a signal that also reaches us directly. That is one request.
 _ECHO_S = 0.05
 _REPORTING_S = 2.0
+_INTERRUPTED = ("cancelled", "SIGINT")
 
 Work = Callable[[Inbox, Send, Callable[[], None]], None]
 
@@ -48,6 +51,11 @@ def run_supervisor(
     adopts = processes.adopt_orphans()
     # After `exec pulse ...` in a shell, we have that shell's children. They are not ours.
     inherited = processes.descendants(os.getpid()) if adopts else []
+    keyboard = None
+    if launch.pty and launch.stdin and os.isatty(0):
+        from pulse.platform.posix.terminal import Keyboard
+
+        keyboard = Keyboard()
     events_in, events_out = os.pipe()
     messages_in, messages_out = os.pipe()
     # Held back until each side is ready for them, so that none is lost or fatal in between.
@@ -63,14 +71,14 @@ def run_supervisor(
     with ExitStack() as stack:
         stack.callback(os.close, messages_in)
         stack.callback(os.close, events_out)
-        if launch.pty and launch.stdin and os.isatty(0):
-            from pulse.platform.posix.terminal import raw_keyboard
-
-            stack.enter_context(raw_keyboard())
-        stack.enter_context(_passing_signals(events_out, supervisor))
+        if keyboard:
+            stack.callback(keyboard.close)
+        stack.enter_context(_passing_signals(events_out, supervisor, keyboard))
         signal.pthread_sigmask(signal.SIG_SETMASK, mask - _HANDLED)
-        for message in _messages(messages_in, tick):
+        for message in _messages(messages_in, tick, keyboard):
             if on_message(message):
+                if keyboard and message:
+                    _pass_up_interrupt(keyboard, message)
                 if message and not message.get("lingers"):
                     os.waitpid(supervisor, 0)
                 return None
@@ -106,10 +114,17 @@ def leave_caller() -> None:
 
 def share_interrupt() -> None:
     """After Ctrl+C, die of it: a shell stops its script or loop only if its child did."""
-    with suppress(OSError):
-        if os.tcgetpgrp(2) == os.getpgrp():
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        if os.tcgetpgrp(terminal.fileno()) == os.getpgrp():
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             signal.raise_signal(signal.SIGINT)
+
+
+def _pass_up_interrupt(keyboard: Keyboard, last: Message) -> None:
+    """The key went to the command alone. The user's terminal would have told our caller too."""
+    result = last.get("result", {})
+    if keyboard.interrupted and (result.get("ending"), result.get("signal")) == _INTERRUPTED:
+        keyboard.signal_job(signal.SIGINT)
 
 
 def _supervise(work: Work, events: int, messages: int) -> NoReturn:
@@ -150,7 +165,7 @@ def _ignored() -> set[signal.Signals]:
 
 
 @contextmanager
-def _passing_signals(events: int, supervisor: int) -> Iterator[None]:
+def _passing_signals(events: int, supervisor: int, keyboard: Keyboard | None) -> Iterator[None]:
     first_interrupt: list[float] = []
     identity = processes.inspect(supervisor)
 
@@ -168,8 +183,13 @@ def _passing_signals(events: int, supervisor: int) -> Iterator[None]:
     def suspend(number: int, _frame: object) -> None:
         post("suspend")
         signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)  # Returns after `fg` or `bg`.
+        # Either of these returns after `fg` or `bg`.
+        if keyboard:
+            keyboard.signal_job(number)
+        else:
+            signal.raise_signal(number)
         signal.signal(number, suspend)
+        post("resize")
         post("resume")
 
     def child_changed(_number: int, _frame: object) -> None:
@@ -214,10 +234,10 @@ def _reap_as_init(but: int) -> None:
                 os.waitpid(dead.si_pid, 0)
 
 
-def _messages(fd: int, tick: float | None) -> Iterator[Message | None]:
-    unfinished = b""
+def _messages(fd: int, tick: float | None, keyboard: Keyboard | None) -> Iterator[Message | None]:
+    wait, unfinished = keyboard.pass_keys_until if keyboard else readable, b""
     while True:
-        if tick is not None and not readable(fd, time.monotonic() + tick):
+        if not wait(fd, time.monotonic() + (tick or float("inf"))):
             yield None
         elif chunk := os.read(fd, 1 << 16):
             *lines, unfinished = (unfinished + chunk).split(b"\n")
@@ -228,11 +248,12 @@ def _messages(fd: int, tick: float | None) -> Iterator[Message | None]:
 
 def _kill_orphans(marker: str, inherited: list[Process] | None) -> list[Process]:
     strangers = {process.identity for process in inherited or ()}
+    tracer = processes.Tracer(marker, processes.myself())
     killed: dict[int, Process] = {}
     deadline = time.monotonic() + 2
     while time.monotonic() < deadline:
         if inherited is None:
-            found = processes.traced(marker, killed.values())
+            found = tracer.members()
         else:
             found = processes.descendants(os.getpid())
             theirs = (each for each in found if each.identity in strangers)

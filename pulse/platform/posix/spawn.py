@@ -12,7 +12,7 @@ from pulse.platform.model import Launch
 _RESTORED = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT)
 
 
-def spawn(launch: Launch, stdio: tuple[int, int, int]) -> int:
+def spawn(launch: Launch, stdio: tuple[int, int, int], *, in_our_session: bool = False) -> int:
     """Return its pid, or raise the OSError that kept it from starting.
 
     Call this before starting any thread: the child runs Python code between fork and exec.
@@ -22,6 +22,7 @@ def spawn(launch: Launch, stdio: tuple[int, int, int]) -> int:
     pid = os.fork()
     if pid == 0:
         try:
+            _stand_apart(launch, stdio[1], in_our_session)
             _become(launch, stdio, environment)
         except OSError as error:
             os.write(report, os.fsencode(f"{error.errno}\0{error.strerror}\0{error.filename}"))
@@ -38,10 +39,18 @@ def spawn(launch: Launch, stdio: tuple[int, int, int]) -> int:
     return pid
 
 
+def _stand_apart(launch: Launch, output: int, in_our_session: bool) -> None:
+    if in_our_session:  # As a shell starts a job in the foreground of its terminal.
+        os.setpgid(0, 0)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])
+        os.tcsetpgrp(output, os.getpid())
+    elif launch.pty:
+        os.login_tty(os.dup(output))
+    else:
+        os.setsid()
+
+
 def _become(launch: Launch, stdio: tuple[int, int, int], environment: dict[str, str]) -> NoReturn:
-    os.setsid()
-    if launch.pty:
-        os.login_tty(os.dup(stdio[1]))
     for target, fd in enumerate(stdio):
         if fd != target:
             os.dup2(fd, target)

@@ -44,7 +44,7 @@ class PipeSource:
                 return chunk
             if allowance is not None:
                 break
-            _wait_for(readable=[self._fd, self._woken])
+            wait_for(readable=[self._fd, self._woken])
         return b""
 
     def finish(self) -> None:
@@ -91,7 +91,7 @@ def write_patiently(fd: int, data: bytes) -> None:
         try:
             view = view[os.write(fd, view) :]
         except BlockingIOError:
-            _wait_for(writable=[fd])
+            wait_for(writable=[fd])
 
 
 def same_destination(first: int, second: int) -> bool:
@@ -113,13 +113,13 @@ def has_unread_input() -> bool:
 
 def readable(fd: int, deadline: float) -> bool:
     """Wait for data in a pipe, or for its end. False if the monotonic `deadline` comes first."""
-    while not _wait_for([fd], within=min(max(deadline - time.monotonic(), 0), 3600)):
+    while not wait_for([fd], within=min(max(deadline - time.monotonic(), 0), 3600)):
         if time.monotonic() >= deadline:
             return False
     return True
 
 
-def _wait_for(
+def wait_for(
     readable: Sequence[int] = (), writable: Sequence[int] = (), within: float | None = None
 ) -> bool:
     # macOS cannot poll a terminal, and select fails past descriptor 1023.

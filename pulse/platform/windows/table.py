@@ -39,14 +39,23 @@ def inspect(pid: int) -> Process | None:
         )
 
 
-def everyone() -> list[Process]:
-    pids, used = (DWORD * 4096)(), DWORD()
-    while api.checked(api.EnumProcesses(pids, sizeof(pids), used)) and used.value == sizeof(pids):
-        pids = (DWORD * (len(pids) * 4))()
-    return [process for pid in pids[: used.value // sizeof(DWORD)] if (process := inspect(pid))]
+def entry(pid: int) -> int:
+    return pid
 
 
-def children(pid: int) -> list[int] | None:
+pid_of = entry
+
+
+def pids() -> list[int]:
+    found, used = (DWORD * 4096)(), DWORD()
+    while api.checked(api.EnumProcesses(found, sizeof(found), used)) and used.value == sizeof(
+        found
+    ):
+        found = (DWORD * (len(found) * 4))()
+    return list(found[: used.value // sizeof(DWORD)])
+
+
+def descendants(pid: int) -> list[int] | None:
     """For a supervisor, all of its job: Windows has no other way to keep orphans in sight."""
     if not (process := inspect(pid)) or not (pids := jobs.supervised_by(process)):
         return None

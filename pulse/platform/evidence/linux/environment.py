@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator
 
 from pulse.platform.evidence.linux import procfs
+from pulse.platform.linux import entry
 
 _DYNAMIC_SYMBOLS = 11  # SHT_DYNSYM
 _MOST_VARIABLES = 4096
@@ -13,16 +14,16 @@ _MOST_VARIABLES = 4096
 
 def live_variable(pid: int, name: str) -> str | None:
     """Follow the C library's `environ`. Searching the heap would find old values as well."""
-    prefix = f"{name}=".encode()
+    pid, prefix = entry(pid), f"{name}=".encode()
     for address in _environ_symbols(pid):
         if (array := procfs.record(pid, address, "Q")) and array[0]:
             entries = [*procfs.words(pid, array[0], _MOST_VARIABLES), 0]
-            for entry in reversed(entries[: entries.index(0)]):
-                if procfs.memory(pid, entry, len(prefix)) == prefix:
-                    return procfs.string(pid, entry + len(prefix))
+            for pointer in reversed(entries[: entries.index(0)]):
+                if procfs.memory(pid, pointer, len(prefix)) == prefix:
+                    return procfs.string(pid, pointer + len(prefix))
             return None
     initial = procfs.read(f"/proc/{pid}/environ").split(b"\0")
-    values = (entry[len(prefix) :] for entry in initial if entry.startswith(prefix))
+    values = (pair[len(prefix) :] for pair in initial if pair.startswith(prefix))
     return next((value.decode("utf-8", "replace") for value in values), None)
 
 

@@ -7,19 +7,33 @@ from collections.abc import Iterable
 from pulse.platform.evidence.linux import procfs, runtimes, syscalls
 from pulse.platform.evidence.linux.descriptors import Descriptors
 from pulse.platform.evidence.linux.waits import Waits
-from pulse.platform.evidence.model import ProcessSample, Thread
-from pulse.platform.linux import command_line, inspect
+from pulse.platform.evidence.model import ProcessSample, Target, Thread
+from pulse.platform.linux import command_line_of_entry, entry, inspect_entry, pid_of
 
 
 def sample(pids: Iterable[int]) -> list[ProcessSample]:
     """Describe those of `pids` that are alive."""
-    pids = list(pids)
-    files = Descriptors(pids)
-    return [process for pid in pids if (process := _process(pid, files))]
+    # Everything below here goes by the numbers in /proc, which a sandbox may not share.
+    entries = {entry(pid): pid for pid in pids}
+    files = Descriptors(list(entries))
+    found = [process for number in entries if (process := _process(number, files))]
+    return [each if entries[each.pid] == each.pid else _renumbered(each) for each in found]
+
+
+def _renumbered(process: ProcessSample) -> ProcessSample:
+    def targets(them: tuple[Target, ...]) -> tuple[Target, ...]:
+        return tuple(one._replace(peers=tuple(map(pid_of, one.peers))) for one in them)
+
+    return process._replace(
+        pid=pid_of(process.pid),
+        parent=pid_of(process.parent),
+        threads=tuple(one._replace(targets=targets(one.targets)) for one in process.threads),
+        contested=targets(process.contested),
+    )
 
 
 def _process(pid: int, files: Descriptors) -> ProcessSample | None:
-    process = inspect(pid)
+    process = inspect_entry(pid)
     tids = procfs.numbers(f"/proc/{pid}/task")
     statuses = {tid: procfs.text(f"/proc/{pid}/task/{tid}/status") for tid in tids}
     # A process whose first thread has ended looks like a zombie, and its others run on.
@@ -37,7 +51,7 @@ def _process(pid: int, files: Descriptors) -> ProcessSample | None:
         pid,
         parent=process.parent,
         name=os.fsencode(process.name).decode(errors="replace"),
-        argv=tuple(command_line(view)),
+        argv=tuple(command_line_of_entry(view)),
         started=process.started,
         cpu_s=process.cpu_s,
         io_bytes=sum(int(procfs.field(io, name) or 0) for name in ("rchar", "wchar")),
