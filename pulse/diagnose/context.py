@@ -34,6 +34,8 @@ class RunContext(NamedTuple):
     stdin: bool = False
     #: pulse's own output pipes. A write that blocks on one means a slow reader.
     relay_inodes: frozenset[int] = frozenset()
+    #: Until the run's total limit, if it has one.
+    time_left_s: float | None = None
     #: `Spec.again`, which spells the command for a change that the advice proposes.
     again: Callable[..., str] | None = None
 
@@ -54,6 +56,8 @@ class Diagnosis(TypedDict):
     advice: str
     #: Whether the tree was using a processor or moving data.
     working: bool | None
+    #: The work or the tests were over, and only a leftover kept it alive.
+    finished: bool
     #: The test that was running.
     test: str | None
     #: The culprit's Python stack, innermost call first.
@@ -69,6 +73,7 @@ def unknown(missing: str) -> Diagnosis:
         evidence=[f"missing: {missing}"],
         advice="run it again, and ask `pulse why last` while it hangs",
         working=None,
+        finished=False,
         test=None,
         stack=[],
     )

@@ -10,6 +10,7 @@ doubt as hope. A tree is stuck only while all of these hold:
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from pulse.diagnose.causes import Finding, Reason, waits_of
 from pulse.diagnose.context import RunContext
@@ -27,10 +28,29 @@ _CPU_RESOLUTION_S = 0.02
 _DEAD_ENDS = (Reason.LISTENING, Reason.WATCHING, Reason.DEADLOCK)
 
 
+class Standstill(NamedTuple):
+    """For how many seconds, without a break, each has been so. 0.0 if it is not."""
+
+    #: Nothing has run, and nothing is due that pulse can see. Enough to speak, not to end.
+    dead_s: float = 0.0
+    #: In a wait that time cannot cure.
+    stuck_s: float = 0.0
+    #: An idle server or file watcher.
+    serving_s: float = 0.0
+    #: Waiting for input, whether or not anyone is there to give it.
+    asking_s: float = 0.0
+    #: Who is waiting, and for what.
+    summary: str = ""
+
+
 class StuckDetector:
     def __init__(self) -> None:
         self._last: tuple[SampleTree, float] | None = None
         self._since = 0.0
+
+    def look(self, members: Callable[[], list[int]], context: RunContext, now: float) -> Standstill:
+        seconds = self.observe(members, context, now)
+        return Standstill(seconds, seconds)
 
     def observe(self, members: Callable[[], list[int]], context: RunContext, now: float) -> float:
         """For how many seconds, without a break, the tree has been stuck. 0.0 if it is not."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pulse.diagnose import wording
 from pulse.diagnose.activity import Activity, Sample, at_rest, measure
 from pulse.diagnose.advice import advise
+from pulse.diagnose.answers import Answer
 from pulse.diagnose.causes import Finding, Reason, findings
 from pulse.diagnose.context import Diagnosis, RunContext, unknown
 from pulse.diagnose.tree import SampleTree, command
@@ -18,10 +19,28 @@ class Verdict(NamedTuple):
     #: One for each process, the culprit's first.
     findings: Sequence[Finding] = ()
     activity: Mapping[int, Activity] = {}
+    samples: Sequence[Sample] = ()
+    #: Processes outside the run that the culprit waits for. They may only be read.
+    outsiders: Sequence[ProcessSample] = ()
+
+    @property
+    def suspects(self) -> list[ProcessSample]:
+        """Whom to ask, best first: the culprit, the other end of its wait, their ancestors."""
+        if not self.findings:
+            return []
+        _, culprit, _, target = self.findings[0]
+        peers = filter(None, map(self.tree.by_pid.get, target.peers if target else ()))
+        rest = (finding.process for finding in self.findings)
+        everyone = (culprit, *peers, *self.tree.ancestors(culprit), *rest)
+        return list({process.pid: process for process in everyone}.values())
 
 
 def decide(
-    samples: Sequence[Sample], context: RunContext, worker: ProcessSample | None = None
+    samples: Sequence[Sample],
+    context: RunContext,
+    worker: ProcessSample | None = None,
+    *,
+    answers: Mapping[int, Answer] = {},
 ) -> Verdict:
     """With `worker`, the culprit is that process or one below it."""
     activity = measure(samples)
@@ -44,10 +63,11 @@ def decide(
         evidence=wording.evidence(found, tree, activity, context),
         advice=advise(culprit, tree, context),
         working=bool(busy) or receiving if len(samples) > 1 else None,
-        test=None,
+        finished=False,
+        test=next((answer.test for answer in answers.values() if answer.test), None),
         stack=[],
     )
-    return Verdict(diagnosis, tree, found, activity)
+    return Verdict(diagnosis, tree, found, activity, samples)
 
 
 def _off_duty(worker: ProcessSample) -> ProcessSample:

@@ -1,0 +1,61 @@
+"""What a runtime says when it is asked where it stands."""
+
+from typing import Literal, NamedTuple
+
+Wait = Literal[
+    "running",
+    "lock",  # With no timeout: a mutex, a monitor, a class initialiser, a send on a channel.
+    "result",  # With no timeout: a join, a future, an event, a receive, a queue.
+    "timer",  # A sleep, or any wait that has a timeout.
+    "io",  # A socket, a pipe, a file or a child.
+    "unknown",
+]
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str = ""
+    #: In the user's own code, and not in the runtime, a runner or a dependency.
+    own: bool = False
+
+
+class Stack(NamedTuple):
+    """Of a thread, a goroutine or a task."""
+
+    name: str
+    #: Innermost call first.
+    frames: tuple[Frame, ...] = ()
+    wait: Wait = "unknown"
+    #: The program waits on this one: the main thread or task, or the one that runs the test.
+    main: bool = False
+    #: It would not keep the process alive.
+    daemon: bool = False
+    #: A coroutine or an async function, suspended in an await.
+    task: bool = False
+
+
+class Leftover(NamedTuple):
+    """Something that keeps a process alive, other than its main work."""
+
+    #: A `request` is a connection on which a call is known to be unfinished.
+    kind: Literal["thread", "timer", "server", "connection", "request", "child", "watcher"]
+    #: A thread's name, an address, or `every 1h`.
+    name: str = ""
+    #: Where it was made, or where its callback is.
+    frame: Frame | None = None
+
+
+class Answer(NamedTuple):
+    pid: int
+    stacks: tuple[Stack, ...] = ()
+    leftovers: tuple[Leftover, ...] = ()
+    #: The main program has returned. False if it is seen to be under way; None if not known.
+    finished: bool | None = None
+    #: The runtime itself has found a cycle of locks.
+    deadlocked: bool = False
+    test: str | None = None
+    #: All that it said, for the dump file.
+    dump: str = ""
+    #: Why there is no stack, in one line.
+    missing: str = ""
