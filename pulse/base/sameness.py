@@ -1,11 +1,12 @@
 """Whether two lines say the same thing: what is left of each without the parts that only vary.
 
 A report is taken more literally than an error. A new file name or commit id is news from a job
-that works, and says nothing new about a failure.
+that works, and says nothing new about a failure. Ordinary output is a report with more noise in it.
 """
 
 import os
 import re
+import time
 
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m\b)?(?:z\b| ?[+-]\d\d:?\d\d\b)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
@@ -50,6 +51,47 @@ _VARYING = {
         r"\b0x[0-9a-f]{6,}|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{12,}",
     ),
 }
+RATE = (
+    r"(?<![\w.,])\d[\d.,]{0,20} ?(?:[a-z]{0,3} ?[a-z]{0,12}(?:/| per )(?:s|sec|second|min|minute)"
+    r"|[kmg]?bps|[ftrq]ps)\b|\b(?:[ftrq]ps|(?<![a-z] )rate|speed|throughput)[=:] *[\d.]+"
+)
+_AMOUNT = r"\d[\d.,]{0,20}(?:e[+-]\d+)? ?(?:%|[kmgt]?i?b\b|[kmgtx]\b)"
+_GAUGE = r"(?:max|peak|avg|used|free)?_?(?:mem|memory|rss|vms|v?ram|heap|swap|[cg]pu|util)(?:_\w+)?"
+_NOISE = {
+    "output": (
+        RATE,
+        rf"\b{_GAUGE}(?: us[a-z]+)?(?:\W{{1,3}}{_AMOUNT}(?: ?/ ?{_AMOUNT})?|[=:] ?[\d.]+\b(?!:))",
+        rf"\b{_AMOUNT} (?:cpu|mem|memory|rss|ram)\b|\b[du]l:{_AMOUNT}|\d+ ?°[cf]",
+        r"\bload(?:[ _]?av\w+\W{1,3}|[=:] ?)\d+\.\d+(?:,? \d+\.\d+)*",
+        r"\b(?:latency|rtt|delay|backoff|sleep|wait|waited|took|duration|elapsed|uptime|idle|age)"
+        r"(?:_[a-z]{1,7})?\"?[=:] ?[\d.]+[a-z]{0,2}\b",
+        r"\b[\d.]+\(s\)|\b\d+(?:st|nd|rd|th) time\b",
+        r"\beta\W{0,3}\d[\w:.]*|\b\d{3,}:\d\d:\d\d|\d+ days?, (?=\d+:)|(?<=^#\d) \d+\.\d+ ",
+        r"\b(?:req(?:uest)?|trace|span|corr(?:elation)?|conn(?:ection)?)[-_ ]?id\W{1,4}[\w-]+",
+        r"\b(?:req|rid|trace)[=_-](?=[a-z-]*\d)[\w-]{6,}|\bpid\W{0,3}\d+|\bat 0x[0-9a-f]{6,}",
+    ),
+    "failures": (
+        *_VARYING["random ids"],
+        r"\b(?=[a-z]*\d+[a-z]+\d)[a-z0-9]{8,}\b|\b(?=\d*[a-f])(?=[a-f]*\d)[a-f0-9]{8,}\b",
+        r"(?<=\w)\[\d{2,7}\]|(?:(?<=\.\d)|(?<=\.\d\d)|(?<=\.\d\d\d)|(?<=\])):\d{5}\b",
+        r"(?:\b(?:restart|reconnect|failure|error|timeout)s?(?:[ _]count\w*)?(?: is at)?|seq)"
+        r"\W{1,3}\d+(?:/\d+)?(?![\d.])",
+        r"\b\d+(?:st|nd|rd|th)? (?:consecutive )?(?:times?|failures?|errors?|restarts?)\b",
+    ),
+    "waits": (r"[(\[]\d+(?:/\d+)?[)\]]|\b(?:check|probe) #?\d+(?:/\d+)?",),
+}
+_FAILURE = (
+    r"(?<![\w/.-])(?<!\b0 )(?<!\bno )(?:\w*error|\w*exception|traceback|fail(?:ed|ure|ing)?|fatal"
+    r"|refused|denied|un(?:available|reachable|able)|timed? ?out|re(?:try|connect|start)(?:ing)?"
+    r"|backing off|throttled|too many|not ready|cannot|could not|crashed|bad gateway)\b"
+    r"(?![=: ]+(?:0|none|null|false)\b|[./]\w)"
+)
+#: Times that are the job's work: a simulation's, a video's, and the dates of its data.
+_OWN_TIME = (
+    r"(?i)(?:^ *time ?= ?|\b(?:t|sim\w*(?:[ _]time)?|(?:model|physical)[ _]time) ?[=:] ?"
+    r"|\b(?:simulated|sim time) )\d[\d.e+-]*|\btime ?= ?\d[\d.e+-]*(?![\w:.-]| ?[mnuµ]?s)"
+    r"|\btime=[\d:.]+(?= bitrate)|\b(\d{4})[-/](\d\d)[-/](\d\d)[t ]\d\d:[\d:]+"
+)
 
 
 def _any_of(*kinds: str) -> str:
@@ -79,10 +121,47 @@ def same_error(line: str) -> str:
 
 def same_report(line: str, now: float) -> str:
     """Two lines for which this is equal are one piece of news. It was written about `now`."""
-    text = re.sub(_EPOCH, lambda found: "" if is_epoch(found[0], now) else found[0], line)
-    text = _without_retry_counts(re.sub(_IN_REPORTS, "", text).lower())
+    return tidy(_without_times(line, now))
+
+
+def without_noise(line: str, now: float) -> str:
+    """A line of ordinary output, less its times, rates, gauges and request ids."""
+    text = line.lower()
+    kinds = ["output", *["failures"] * is_failure(text), *["waits"] * is_waiting(text)]
+    for kind in kinds:
+        line = re.sub("(?i)" + "|".join(_NOISE[kind]), "", line)
+    return _without_times(line, now)
+
+
+def own_times(line: str, now: float) -> str:
+    """The times in a line that no wall clock and no stopwatch would show about `now`."""
+    days = {time.gmtime(now + days * _DAY_S)[:3] for days in range(-2, 2)}
+    return " ".join(
+        found[0]
+        for found in re.finditer(_OWN_TIME, line)
+        if not (found[1] and tuple(map(int, found.groups())) in days)
+        and not is_epoch(re.sub(r"^\D+", "", found[0]), now)
+    )
+
+
+def may_hold_more(line: str) -> bool:
+    """Whether `without_noise` and `own_times` could find more than `same_report` does."""
+    patterns = ("(?i)" + "|".join(_NOISE["output"]), _OWN_TIME)
+    return is_waiting(line.lower()) or any(re.search(pattern, line) for pattern in patterns)
+
+
+def is_failure(lower_case: str) -> bool:
+    return bool(re.search(_FAILURE, lower_case))
+
+
+def is_waiting(lower_case: str) -> bool:
+    return bool(re.search(_WAITING, lower_case))
+
+
+def tidy(text: str) -> str:
+    """Without what a spinner draws."""
     text = " ".join(re.sub(_SPINNERS, " ", text).split())
-    if re.search(_WAITING, text):
+    if is_waiting(text):
         text = re.sub(_TICKS, "", text)
     # A longer row of dots is how many test runners count.
     return text if text.endswith("....") else text.rstrip(". ")
@@ -96,6 +175,11 @@ def is_epoch(number: str, now: float) -> bool:
     """Whether this is the output of `date +%s`, and not a count that happens to be large."""
     found = re.fullmatch(_EPOCH, number)
     return bool(found and abs(int(found[1]) - now) < _DAY_S)
+
+
+def _without_times(line: str, now: float) -> str:
+    text = re.sub(_EPOCH, lambda found: "" if is_epoch(found[0], now) else found[0], line)
+    return _without_retry_counts(re.sub(_IN_REPORTS, "", text).lower())
 
 
 def _without_retry_counts(text: str) -> str:

@@ -28,6 +28,22 @@ def output_files(pid: int) -> dict[str, int]:
     return {}
 
 
+def files_written(pid: int) -> list[str]:
+    """The regular files that it has open for writing or, where that is not told, open at all."""
+    with suppress(psutil.Error, OSError):
+        opened = psutil.Process(pid).open_files()
+        return [file.path for file in opened if getattr(file, "mode", "w") != "r"]
+    return []
+
+
+def bytes_written(pid: int) -> int:
+    """To files, pipes and terminals. On Linux, with the children that it has waited for."""
+    with suppress(psutil.Error, OSError, AttributeError, RuntimeError):  # macOS does not count.
+        counters = psutil.Process(pid).io_counters()
+        return int(getattr(counters, "write_chars", counters.write_bytes))
+    return 0
+
+
 def hides_typing(tty: str) -> bool | None:
     """Whether a terminal collects a line without showing it. None if that cannot be told."""
     if sys.platform != "win32":

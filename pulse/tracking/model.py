@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from pulse.base.units import show_duration
+
 MAX_PAUSE_S = 24 * 3600.0
 
 
@@ -37,3 +39,20 @@ class Progress(NamedTuple):
     unknown: str = ""
     #: What might make this reading wrong.
     doubts: tuple[str, ...] = ()
+
+    @property
+    def fraction(self) -> float | None:
+        if self.seq is None or not self.total or self.seq > self.total:
+            return None
+        return self.seq / self.total
+
+    def describe(self) -> str:
+        """As in `42%, about 3m left`. Empty if the job has shown no total."""
+        if self.fraction is None:
+            return ""
+        left = (
+            f", about {show_duration(round(self.left_s or 0))} left"
+            if (self.left_s or 0) >= 1
+            else ""
+        )
+        return f"{int(self.fraction * 100 + 1e-9)}%{left}"

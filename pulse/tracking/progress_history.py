@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from pulse.tracking.reports import ProgressReport
 from pulse_io.text import one_line
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 STRIKES = 3
@@ -56,7 +57,7 @@ class ProgressHistory:
         if report.kind == "count":
             self._count(key, report)
         elif report.kind == "milestone":
-            _remember(self._seen, key, None, _MOST_MILESTONES)
+            remember(self._seen, key, None, _MOST_MILESTONES)
         elif report.kind == "error":
             self._setback(key, f"the same error came {STRIKES} times: {one_line(report.text)}")
         if news:
@@ -75,10 +76,10 @@ class ProgressHistory:
             name = f"the count of {one_line(report.text, 80)!r}" if report.text else "the count"
             self._setback(key, f"{name} started over {STRIKES} times without passing {before.best}")
         falling = before.falling if count == before.last else count < before.last
-        _remember(self._series, key, _Series(max(before.best, count), count, falling), _MOST_SERIES)
+        remember(self._series, key, _Series(max(before.best, count), count, falling), _MOST_SERIES)
 
     def _setback(self, key: int, words: str) -> None:
-        _remember(self._setbacks, key, self._setbacks.get(key, 0) + 1, _MOST_ERRORS)
+        remember(self._setbacks, key, self._setbacks.get(key, 0) + 1, _MOST_ERRORS)
         if self._setbacks[key] >= STRIKES:
             self.struck_out = self.struck_out or words
 
@@ -87,7 +88,7 @@ def _hash(report: ProgressReport) -> int:
     return zlib.crc32(f"{report.kind} {report.key}".encode(errors="replace"))
 
 
-def _remember(memory: dict[int, T], key: int, value: T, most: int) -> None:
+def remember(memory: dict[K, T], key: K, value: T, most: int) -> None:
     memory.pop(key, None)
     memory[key] = value
     if len(memory) > most:

@@ -1,7 +1,11 @@
 """Read what is new in a file that is appended to or rewritten, at a cost that has a bound."""
 
 import os
+import re
 import zlib
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 from pulse_io.files import open_regular
@@ -9,8 +13,11 @@ from pulse_io.text import decode_as, plain, sniff
 
 #: Of more than this, only the newest is read.
 WINDOW = 1 << 19
-_NEWEST_LINES, _UNUSUAL_LINES = 500, 100
+NEWEST_LINES, _UNUSUAL_LINES = 500, 100
 _EDGE = 4096
+#: The ways in which a program goes back to draw a line again.
+_REDRAWN = r"[\r\x08]\x08*|\x1b\[[\d;]*[ADFGHu]|\x1b8"
+_NOT_OUTPUT = ("node_modules", "__pycache__", "venv")
 _NO_DIGITS = dict.fromkeys(b"0123456789")
 
 
@@ -32,6 +39,8 @@ class News(NamedTuple):
     #: Whether this is the file from its first byte.
     whole: bool = False
     skipped: bool = False
+    #: What was read is not text.
+    binary: bool = False
 
 
 def read_new(path: str, cursor: Cursor) -> News:
@@ -52,22 +61,34 @@ def read_new(path: str, cursor: Cursor) -> News:
         data = file.read(max(size - start, 0))
         offset = start + _end_of_last_line(data, encoding)
         cursor = Cursor(offset, _checksum(file, offset), size, info.st_mtime_ns)
-    text = decode_as(data, encoding).replace("\r\n", "\n").replace("\r", "\n")
+    text = re.sub(_REDRAWN, "\n", decode_as(data, encoding).replace("\r\n", "\n"))
     *lines, unfinished = plain(text).split("\n")
     whole, skipped = start == mark, start > max(wanted, mark)
     if whole and not lines:  # One value that is rewritten often has no newline.
         lines, unfinished = [unfinished], ""
-    return News(cursor, info.st_mtime, lines[skipped:], unfinished, whole, skipped)
+    return News(cursor, info.st_mtime, lines[skipped:], unfinished, whole, skipped, "\0" in text)
 
 
 def sample(lines: list[str]) -> list[str]:
     """The newest lines, after one of each kind of the older, which a flood would otherwise hide."""
-    older, newest = lines[:-_NEWEST_LINES], lines[-_NEWEST_LINES:]
+    older, newest = lines[:-NEWEST_LINES], lines[-NEWEST_LINES:]
     if not older:
         return newest
     shapes = "\n".join(older).translate(_NO_DIGITS).split("\n")
     last_of_shape = {shape: index for index, shape in enumerate(shapes)}
     return [older[index] for index in sorted(last_of_shape.values())[-_UNUSUAL_LINES:]] + newest
+
+
+def files_under(path: str) -> Iterator[str]:
+    """A path and all below it, nearest first. Hidden and installed files are left out."""
+    yield path
+    folders = deque([path])
+    while folders:
+        with suppress(OSError), os.scandir(folders.popleft()) as entries:
+            for entry in entries:
+                if entry.name[0] != "." and entry.name not in _NOT_OUTPUT:
+                    yield entry.path
+                    folders += [entry.path] * entry.is_dir(follow_symlinks=False)
 
 
 def _checksum(file: BinaryIO, offset: int) -> int:

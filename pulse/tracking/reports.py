@@ -55,7 +55,10 @@ def failure(text: str) -> ProgressReport:
 
 
 def milestone(line: str, now: float) -> ProgressReport:
-    key = same_report(line, now)
+    return keyed_milestone(line, same_report(line, now))
+
+
+def keyed_milestone(line: str, key: str) -> ProgressReport:
     if not key.strip("[](): ") or _HEARTBEAT.fullmatch(key):
         return ProgressReport("heartbeat")
     return ProgressReport("milestone", line.strip(), key)

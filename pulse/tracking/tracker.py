@@ -3,20 +3,25 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
-from pulse.base import matching, units
+from pulse.base import matching, stored, units
 from pulse.base.workspace import shown
+from pulse.runs import polling
 from pulse.runs.records import Record, Run
 from pulse.runs.spec import Spec
-from pulse.tracking import reports
+from pulse.tracking import pace, reports
 from pulse.tracking.model import Progress
-from pulse.tracking.progress_history import ProgressHistory
-from pulse.tracking.reading import Cursor, News, read_new, sample
+from pulse.tracking.output import OutputHistory, is_ticking
+from pulse.tracking.pace import Pace
+from pulse.tracking.progress_history import ProgressHistory, remember
+from pulse.tracking.reading import NEWEST_LINES, Cursor, News, files_under, read_new, sample
 from pulse.tracking.reports import ProgressReport
 from pulse_io.text import one_line
 
 _LONGEST_LINE, _LONGEST_JSON = 600, 1 << 14
+_MOST_ENTRIES, _MOST_CURSORS = 10_000, 20
 #: Some file systems keep times in steps this large.
 _SKEW_S = 2.0
 
@@ -25,55 +30,69 @@ class Tracker:
     """It writes nothing. `to_json` gives what a later tracker needs to go on from here."""
 
     def __init__(
-        self, run: Run, spec: Spec, started: float, stored: dict[str, Any] | None = None
+        self, run: Run, spec: Spec, started: float, kept: dict[str, Any] | None = None
     ) -> None:
-        stored = stored or {}
+        kept = kept or {}
         self._run, self._spec, self._started = run, spec, started
         self._pattern = spec.progress_match
-        self._tally = ProgressHistory(stored.get("tally"))
+        self._said = ProgressHistory(kept.get("tally"))
         self._cursors = {
-            name: Cursor(*map(int, cursor)) for name, cursor in stored.get("cursors", {}).items()
+            name: Cursor(*map(int, cursor)) for name, cursor in kept.get("cursors", {}).items()
         }
         #: Who has written to a progress file: `job`, and `pytest` while its session lasts.
-        self._speakers = set(stored.get("speakers", ()))
+        self._speakers = set(kept.get("speakers", ()))
         #: No file that changes from now on can truly be older than this.
-        self._heard_until = float(stored.get("heard_until", started))
-        self._garbled = str(stored.get("garbled", ""))
+        self._heard_until = float(kept.get("heard_until", started))
+        self._garbled = str(kept.get("garbled", ""))
         #: The files that end in an error which was counted before its line was finished.
-        self._counted = set(stored.get("counted", ()))
-        self._counting_since = float(stored.get("counting_since", started))
-        self._progress = Progress(**stored.get("progress", {"moved": started}))
+        self._counted = set(kept.get("counted", ()))
+        self._output = OutputHistory(self._said, kept.get("output"))
+        self._writes: dict[str, Any] = dict(kept.get("writes", {}))
+        self._pace = Pace(*kept["pace"]) if kept.get("pace") else None
+        #: The counts of this look, with their totals, and the job's own estimate beside the last.
+        self._counts: list[tuple[float, float | None]] = []
+        self._estimate: float | None = None
+        self._progress = Progress(**kept.get("progress", {"moved": started}))
         self._progress = self._progress._replace(moved=float(self._progress.moved))
         #: How many times it has been seen to advance.
         self.advances = 0
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "tally": self._tally.to_json(),
+            "tally": self._said.to_json(),
             "cursors": {name: list(cursor) for name, cursor in self._cursors.items()},
             "speakers": sorted(self._speakers),
             "heard_until": self._heard_until,
             "garbled": self._garbled,
             "counted": sorted(self._counted),
-            "counting_since": self._counting_since,
+            "output": self._output.to_json(),
+            "writes": self._writes,
+            "pace": self._pace and list(self._pace),
             "progress": self._progress._asdict(),
         }
 
-    def look(self, now: float) -> Progress:
+    def look(self, now: float, patience: float = float("inf")) -> Progress:
+        """With half of its `patience` gone, it also looks at the files that the job writes."""
         self._update(unknown="", doubts=(), moved=min(self._progress.moved, now))
         self._follow("progress", self._run.file("progress"), now, self._hear_file)
         if self._spec.progress_file:
             path = os.path.join(self._spec.cwd, self._spec.progress_file)
-            self._follow("named", path, now, self._hear_named_file)
+            if os.path.isdir(path):
+                self._follow_folder(path, now)
+            else:
+                self._follow("named", path, now, self._hear_named_file)
         self._follow("log", self._run.log, now, self._hear_output)
+        if now - self._progress.moved > patience / 2 and not (self._speakers or self._pattern):
+            with suppress(OSError, stored.Unreadable):
+                self._follow_writes(now)
         self._heard_until = min(max(self._heard_until, self._progress.moved), now)
         if self._garbled and not self._progress.unknown:
             self._update(unknown=f"the latest report cannot be understood: {self._garbled}")
         signal = "progress file" if self._speakers else "output"
         self._update(
             signal="matching output" if self._matches_output else signal,
-            strikes=self._tally.strikes,
-            struck_out=self._tally.struck_out,
+            strikes=self._said.strikes,
+            struck_out=self._said.struck_out,
         )
         return self._progress
 
@@ -104,7 +123,39 @@ class Tracker:
         if self._cursors.get(name, news.cursor) != news.cursor and at < self._heard_until - _SKEW_S:
             at = now  # The file changed, so its time is wrong: `rsync -t`, or a server's clock.
         hear(news if name == "log" else self._with_last_error(name, news, at), at)
-        self._cursors[name] = news.cursor
+        remember(self._cursors, name, news.cursor, _MOST_CURSORS)
+        if self._counts:
+            whole = not news.skipped and len(news.lines) <= NEWEST_LINES
+            self._pace = pace.follow(
+                self._pace, self._counts, self._heard_until if whole else None, at
+            )
+            self._update(left_s=self._estimate or self._pace.left_s(at))
+            self._counts = []
+
+    def _follow_folder(self, path: str, now: float) -> None:
+        size = entries = 0
+        for entries, each in enumerate(islice(files_under(path), _MOST_ENTRIES)):
+            with suppress(OSError):
+                size += entries and os.path.getsize(each)
+        seen = Cursor(size=size + entries, modified_ns=os.stat(path).st_mtime_ns)
+        before = self._cursors.get("named", seen)
+        if seen.size > before.size or seen.modified_ns > before.modified_ns:
+            self._advance(f"{shown(path)} grew", now)
+        self._cursors["named"] = seen
+
+    def _follow_writes(self, now: float) -> None:
+        from pulse.tracking.writes import Writes
+
+        writes = Writes(self._run, self._spec, self._writes)
+        grown, logs = writes.look(polling.pids(self._run.read()), self._progress.moved)
+        self._writes = writes.to_json()
+        if grown:
+            self._advance(f"it wrote to {shown(grown[1])}", min(grown[0], now))
+        for path in logs:
+            news = read_new(path, self._cursors.get(path, Cursor()))
+            remember(self._cursors, path, news.cursor, _MOST_CURSORS)
+            self._hear_lines(news, min(news.modified, now))
+        self._counts = []
 
     def _with_last_error(self, name: str, news: News, at: float) -> News:
         """A job's last word counts without its newline too, and not again when that comes."""
@@ -121,7 +172,7 @@ class Tracker:
     def _hear_file(self, news: News, at: float, pattern: str | None = None) -> None:
         if news.whole and news.lines[:1] == ["{"]:  # One JSON object, laid out for people.
             news = news._replace(lines=["".join([*news.lines, news.unfinished])], unfinished="")
-        for report in self._reports(news, at, pattern, reports.parse):
+        for report in self._reports(news, at, pattern):
             if report.run not in (None, self._run.id):
                 self._update(stranger=one_line(report.run or "", 80))
                 continue
@@ -136,40 +187,61 @@ class Tracker:
 
     def _hear_named_file(self, news: News, at: float) -> None:
         # Unlike the run's own file, this one may hold what an earlier run wrote.
-        if at >= self._started:
+        if at < self._started:
+            return
+        if not news.binary:
             self._hear_file(news, at, self._pattern)
-            if "named" not in self._cursors:
-                self._tally.forget_bests()
+        if "named" not in self._cursors:
+            self._said.forget_bests()
+        grew = news.cursor.size > self._cursors.get("named", Cursor()).size
+        if grew and not self._pattern and (news.binary or _is_data(news, at)):
+            self._speakers.add("job")
+            self._garbled = ""
+            self._advance(self._progress.text, at)
 
     def _hear_output(self, news: News, at: float) -> None:
         if news.cursor.size:
             self._update(printed=at)
-        if self._matches_output or not self._speakers:
-            pattern = self._pattern if self._matches_output else None
-            for report in self._reports(news, at, pattern, reports.milestone):
+        if self._matches_output:
+            for report in self._reports(news, at, self._pattern):
                 self._hear(report, at)
+        elif not self._speakers:
+            before = self._cursors.get("log", Cursor())
+            lengthened = news.cursor.size > before.size and news.cursor.offset == before.offset
+            last = news.unfinished or "".join(news.lines)
+            if lengthened and len(news.lines) <= news.whole and is_ticking(last):
+                self._advance(last.strip(), at)
+            self._hear_lines(news, at)
 
-    def _reports(
-        self,
-        news: News,
-        at: float,
-        pattern: str | None,
-        parse: Callable[[str, float], ProgressReport],
-    ) -> list[ProgressReport]:
+    def _hear_lines(self, news: News, at: float) -> None:
+        for line in self._sample(news, [*news.lines, news.unfinished]):
+            if not (advance := self._output.hear(_cut(line), at)):
+                continue
+            self._advance(advance.text, at)
+            if meter := advance.meter:
+                self._count(meter.value, meter.total, meter.left_s)
+            elif self._progress.fraction == 1:  # That bar is done, and the job is not.
+                self._update(seq=None, total=None, left_s=None)
+                self._counts = []
+
+    def _sample(self, news: News, lines: list[str]) -> list[str]:
+        chosen = sample(lines := list(filter(str.strip, lines)))
+        if news.skipped or len(chosen) < len(lines):
+            self._doubt("more was written than one look reads, so some lines went unseen")
+        return chosen
+
+    def _reports(self, news: News, at: float, pattern: str | None) -> list[ProgressReport]:
         def read(lines: list[str]) -> list[ProgressReport]:
-            wanted = [_cut(line) for line in lines if line.strip()] if pattern else lines
-            found = {each.line: each for each in self._search(pattern, wanted)} if pattern else {}
-            wanted = list(filter(found.get if pattern else str.strip, wanted))
-            chosen = sample(wanted)
-            if news.skipped or len(chosen) < len(wanted):
-                self._doubt("more was written than one look reads, so some lines went unseen")
-            if pattern:
-                return [reports.matched(found[line], at) for line in chosen]
-            return [parse(_cut(line), at) for line in chosen]
+            if not pattern:
+                return [reports.parse(_cut(line), at) for line in self._sample(news, lines)]
+            found = self._search(pattern, [_cut(line) for line in lines if line])
+            by_line = {each.line: each for each in found}
+            chosen = self._sample(news, [each.line for each in found])
+            return [reports.matched(by_line[line], at) for line in chosen]
 
         # Half a line may be news, but must never count against the job: "4" may become "42".
         unfinished = read([news.unfinished]) if news.unfinished else []
-        return read(news.lines) + list(filter(self._tally.is_news, unfinished))
+        return read(news.lines) + list(filter(self._said.is_news, unfinished))
 
     def _search(self, pattern: str, lines: list[str]) -> list[matching.Match]:
         try:
@@ -179,21 +251,20 @@ class Tracker:
             return []
 
     def _hear(self, report: ProgressReport, at: float) -> None:
-        if not self._tally.hear(report):
-            return
+        if self._said.hear(report):
+            self._advance(report.text, at, report.retry_at)
+            if report.kind == "count":
+                self._count(report.seq, report.total)
+
+    def _advance(self, text: str, at: float, retry_at: float | None = None) -> None:
         self.advances += 1
         moved = max(at, self._progress.moved)
-        self._update(moved=moved, text=report.text[:200], stranger="", retry_at=report.retry_at)
-        if report.kind == "count":
-            self._update(seq=report.seq, total=report.total, left_s=self._left(report, at))
+        self._update(moved=moved, text=text[:200], stranger="", retry_at=retry_at)
 
-    def _left(self, report: ProgressReport, at: float) -> float | None:
-        before = self._progress
-        if before.seq is not None and (report.seq < before.seq or report.total != before.total):
-            self._counting_since = at
-        if not report.total or not 0 < report.seq <= report.total or at <= self._counting_since:
-            return None
-        return round((report.total / report.seq - 1) * (at - self._counting_since), 1)
+    def _count(self, count: float, total: float | None, estimate: float | None = None) -> None:
+        self._update(seq=count, total=total)
+        self._counts.append((count, total))
+        self._estimate = estimate
 
     def _doubt(self, words: str) -> None:
         if words not in self._progress.doubts:
@@ -201,6 +272,12 @@ class Tracker:
 
     def _update(self, **changes: Any) -> None:
         self._progress = self._progress._replace(**changes)
+
+
+def _is_data(news: News, at: float) -> bool:
+    """Whether a file grew by something other than counts, heartbeats and errors."""
+    kinds = {reports.parse(_cut(line), at).kind for line in news.lines[-20:] if line.strip()}
+    return not kinds or bool(kinds & {"milestone", "ambiguous"}) or news.skipped
 
 
 def _cut(line: str) -> str:

@@ -91,18 +91,18 @@ class RunSubject:
         return Evidence(
             life,
             pause.read(self.run, record.spec, policy.max_pause),
-            self.progress(record, now),
+            self.progress(record, now, policy.threshold),
             _recovery(self.run, record) if policy.recover else None,
         )
 
-    def progress(self, record: Record, now: float) -> Progress:
+    def progress(self, record: Record, now: float, patience: float) -> Progress:
         if self._tracker is None:
             started = start_time(self.run, record)
             try:
                 self._tracker = Tracker(self.run, record.spec, started, self._baselines)
             except (LookupError, TypeError, ValueError, AttributeError) as error:
                 return Progress(started, unknown=f"the stored baselines are damaged ({error!r})")
-        return self._tracker.look(now)
+        return self._tracker.look(now, patience)
 
     def baselines(self) -> dict[str, Any]:
         return self._tracker.to_json() if self._tracker else self._baselines

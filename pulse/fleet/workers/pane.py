@@ -85,4 +85,4 @@ class PaneWorker(Worker):
         printed = now if self.notes.get("screen", mark) != mark else self.progress.printed
         self.notes["screen"] = mark
         self.progress = self.progress._replace(signal="screen", printed=printed)
-        self.hear(own, now)
+        self.hear(own, now, in_order=False)

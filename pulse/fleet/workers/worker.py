@@ -14,8 +14,9 @@ from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import details, locks, processes
 from pulse.platform.evidence import reader
 from pulse.platform.model import Process
-from pulse.tracking import pause, reports
+from pulse.tracking import pause
 from pulse.tracking.model import Pause, Progress
+from pulse.tracking.output import OutputHistory
 from pulse.tracking.progress_history import ProgressHistory
 from pulse.tracking.reading import Cursor, read_new, sample
 from pulse.watcher.model import Evidence, Policy, RunState
@@ -68,14 +69,16 @@ class Worker(ABC):
     def baselines(self) -> dict[str, Any]:
         if self._damage:
             return self._stored
-        kept = {"cwd": self.cwd, "asking": self._asking, "notes": self.notes}
-        return kept | {"tally": self._tally.to_json(), "progress": self.progress._asdict()}
+        kept: dict[str, Any] = {"cwd": self.cwd, "asking": self._asking, "notes": self.notes}
+        kept["output"] = self._output.to_json()
+        return kept | {"tally": self._said.to_json(), "progress": self.progress._asdict()}
 
     def restore(self, baselines: dict[str, Any]) -> None:
         self._stored, self._damage = baselines, ""
         self.screen: list[str] = []
         try:
-            self._tally = ProgressHistory(baselines.get("tally"))
+            self._said = ProgressHistory(baselines.get("tally"))
+            self._output = OutputHistory(self._said, baselines.get("output"))
             progress = Progress(**baselines.get("progress", {"moved": 0}))
             self.progress = progress._replace(moved=float(progress.moved))
             self.cwd = str(baselines.get("cwd", ""))
@@ -112,13 +115,11 @@ class Worker(ABC):
         ours = processes.with_descendants((p for p in below if p.pid == os.getpid()), below)
         return [self.root.pid, *(each.pid for each in below if each not in ours)]
 
-    def hear(self, lines: Iterable[str], at: float) -> None:
-        """As with a run's output, a line that has not been seen before is an advance."""
+    def hear(self, lines: Iterable[str], at: float, *, in_order: bool = True) -> None:
         for line in lines:
-            report = reports.milestone(line[:_LONGEST_LINE], at)
-            if self._tally.hear(report):
+            if advance := self._output.hear(line[:_LONGEST_LINE], at, in_order=in_order):
                 moved = max(at, self.progress.moved)
-                self.progress = self.progress._replace(moved=moved, text=report.text[:200])
+                self.progress = self.progress._replace(moved=moved, text=advance.text[:200])
 
     def _pause(self, policy: Policy, now: float) -> Pause:
         declared = self._declared_pause(policy, now)

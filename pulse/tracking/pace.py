@@ -1,0 +1,33 @@
+"""The time that a count has left, from how fast it has risen in this run."""
+
+from typing import NamedTuple
+
+
+class Pace(NamedTuple):
+    """One count, since it last began. A job that resumes at 900 has not just done 900."""
+
+    #: Its first value whose time is known, and that time.
+    first: float
+    since: float
+    latest: float
+    total: float | None
+
+    def left_s(self, at: float) -> float | None:
+        if not self.total or not self.first < self.latest <= self.total or at <= self.since:
+            return None
+        return round((self.total - self.latest) * (at - self.since) / (self.latest - self.first), 1)
+
+
+def follow(
+    pace: Pace | None, counts: list[tuple[float, float | None]], began: float | None, at: float
+) -> Pace:
+    """Take in one look's counts, each with its total. They came between `began` and `at`."""
+    for index, (count, total) in enumerate(counts):
+        if pace and total == pace.total and count >= pace.latest:
+            pace = pace._replace(latest=count)
+        elif index == 0 and began is not None and len(counts) > 1:
+            pace = Pace(count, began, count, total)
+        else:  # When it began is not known, so it is timed from now on.
+            pace = Pace(count, at, count, total)
+    assert pace
+    return pace._replace(first=pace.latest) if pace.since == at else pace

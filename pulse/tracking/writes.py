@@ -1,0 +1,75 @@
+"""The files that a job writes. One that says nothing new may still be getting on with its output.
+
+Those it has open are known to be its own. Others in its folder, which it opens and closes too fast
+to be seen, count only if it has written enough bytes to account for them.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from stat import S_ISREG
+from typing import Any, NamedTuple
+
+from pulse.platform import details
+from pulse.runs.records import Run
+from pulse.runs.spec import Spec
+from pulse.tracking.reading import files_under
+
+_MOST_FILES, _MOST_LOGS, _MOST_ENTRIES = 200, 4, 2000
+_LOG = re.compile(r"(?i)(?:^|[\W_])(?:logs?|nohup|stderr|err)(?:$|[\W_\d])")
+_TOGETHER_S, _LINE_BYTES = 1.0, 1024
+
+
+class Written(NamedTuple):
+    #: When its output last grew, and which file.
+    grown: tuple[float, str] | None
+    #: Logs of its own. They grow in a stall too, so it is their lines that count.
+    logs: list[str]
+
+
+class Writes:
+    def __init__(self, run: Run, spec: Spec, stored: dict[str, Any]) -> None:
+        self._run, self._spec = run, spec
+        self._sizes = {str(path): int(size) for path, size in stored.get("sizes", {}).items()}
+        self._bytes, self._printed = map(int, stored.get("counts", (0, 0)))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"sizes": self._sizes, "counts": [self._bytes, self._printed]}
+
+    def look(self, pids: list[int], since: float) -> Written:
+        """Only files that changed after `since` are of interest. Raises OSError."""
+        log, in_all = os.stat(self._run.log), sum(map(details.bytes_written, pids))
+        printed = max(log.st_size - self._printed, 0)
+        # The sum falls when a process that nobody waits for ends.
+        unexplained = in_all - (self._bytes if in_all >= self._bytes else 0) - printed
+        self._bytes, self._printed = in_all, log.st_size
+        own = {path for pid in pids for path in details.files_written(pid)}
+        for path in self._spec.produces:
+            own.update(islice(files_under(os.path.join(self._spec.cwd, path)), _MOST_ENTRIES))
+        near = islice(files_under(self._spec.cwd), _MOST_ENTRIES if unexplained > 0 else 0)
+        grown, logs = None, []
+        for modified, path, size in sorted(self._changed({*own, *near}, since))[-_MOST_FILES:]:
+            growth, self._sizes[path] = size - self._sizes.pop(path, 0), size
+            if not (path in own or growth <= unexplained):
+                continue
+            # With `tee`, a file grows by what was printed, and that has been judged already.
+            together = log.st_size and abs(modified - log.st_mtime) < _TOGETHER_S
+            if _LOG.search(os.path.basename(path)):
+                logs.append(path)
+            elif growth > (2 * printed + _LINE_BYTES if together else 0):
+                grown = modified, path
+        self._sizes = dict(list(self._sizes.items())[-_MOST_FILES:])
+        return Written(grown, logs[-_MOST_LOGS:])
+
+    def _changed(self, paths: Iterable[str], since: float) -> Iterator[tuple[float, str, int]]:
+        work = self._run.workspace
+        ours = (work.private(""), os.path.dirname(self._run.log), work.state_file)
+        for path in paths:
+            with suppress(OSError):
+                info = os.stat(path)
+                if info.st_mtime > since and S_ISREG(info.st_mode) and not path.startswith(ours):
+                    # A download may fill in a file that has had its full length from the start.
+                    blocks = getattr(info, "st_blocks", 0) * 512
+                    yield info.st_mtime, path, min(blocks or info.st_size, info.st_size)
