@@ -65,8 +65,8 @@ _NOISE = {
         r"\bload(?:[ _]?av\w+\W{1,3}|[=:] ?)\d+\.\d+(?:,? \d+\.\d+)*",
         r"\b(?:latency|rtt|delay|backoff|sleep|wait|waited|took|duration|elapsed|uptime|idle|age)"
         r"(?:_[a-z]{1,7})?\"?[=:] ?[\d.]+[a-z]{0,2}\b",
-        r"\b[\d.]+\(s\)|\b\d+(?:st|nd|rd|th) time\b",
-        r"\beta\W{0,3}\d[\w:.]*|\b\d{3,}:\d\d:\d\d|\d+ days?, (?=\d+:)|(?<=^#\d) \d+\.\d+ ",
+        r"[-?.]{1,6} ?[a-z]{0,12}/s\b|\b[\d.]+\(s\)|\b\d+(?:st|nd|rd|th) time\b",
+        r"\beta\b[\s:=]*(?:\d[\w:.]*)?|\b\d{3,}:\d\d:\d\d|\d+ days?, (?=\d+:)|(?<=^#\d) \d+\.\d+ ",
         r"\b(?:req(?:uest)?|trace|span|corr(?:elation)?|conn(?:ection)?)[-_ ]?id\W{1,4}[\w-]+",
         r"\b(?:req|rid|trace)[=_-](?=[a-z-]*\d)[\w-]{6,}|\bpid\W{0,3}\d+|\bat 0x[0-9a-f]{6,}",
     ),

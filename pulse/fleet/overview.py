@@ -113,7 +113,7 @@ class Survey:
             duration_s=duration,
             done=progress.seq,
             total=progress.total,
-            left_s=progress.left_s if standing.wake.outcome == "healthy" else None,
+            left_s=progress.as_of(now).left_s if standing.wake.outcome == "healthy" else None,
             silence_s=round(silence, 1) if members and os.path.exists(run.log) else None,
             cpu_percent=self._followed[run].cpu_percent(members),
             memory_bytes=sum(member.memory_bytes for member in members) if members else None,

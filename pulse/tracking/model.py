@@ -46,6 +46,11 @@ class Progress(NamedTuple):
             return None
         return self.seq / self.total
 
+    def as_of(self, now: float) -> "Progress":
+        """With the time left counted down, or dropped once the job has outstayed it."""
+        left = (self.left_s or 0) - max(now - self.moved, 0)
+        return self._replace(left_s=round(left, 1) if left > 0 else None)
+
     def describe(self) -> str:
         """As in `42%, about 3m left`. Empty if the job has shown no total."""
         if self.fraction is None:

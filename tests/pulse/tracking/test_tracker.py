@@ -122,7 +122,9 @@ def test_a_pattern_picks_lines_and_its_groups_count():
     job = Job(progress_match=r"step (\d+) of (\d+)")
     assert job.writes(job.log, "step 2 of 8, loss 0.5\n")
     assert not job.writes(job.log, "step 2 of 8, loss 0.4\nsomething new\n")
-    assert job.look()[3:6] == (2, 8, 3.0)
+    assert job.look()[3:6] == (2, 8, None)
+    assert job.writes(job.log, "step 4 of 8\n")
+    assert job.look()[3:6] == (4, 8, 4.0)
 
 
 def test_a_named_file_may_hold_an_earlier_runs_count():
