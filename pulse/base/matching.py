@@ -26,7 +26,7 @@ class Match(NamedTuple):
     groups: Sequence[str | None]
 
 
-def first_match(pattern: str, lines: list[str], within: float) -> str | None:
+def first_match(pattern: str, lines: list[str], within: float = _LONGEST_SEARCH_S) -> str | None:
     return next((found.line for found in matches(pattern, lines, within)), None)
 
 

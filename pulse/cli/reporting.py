@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from functools import cache
 
 from pulse.base import units
 from pulse.base.threads import BackgroundCall
@@ -90,6 +91,10 @@ class Narrator(Listener):
             self.every = min(0.2, spec.keepalive / 2 or 1)
         self._began = self._spoke = self._grew = time.monotonic()
         self._size = 0
+        if self._status.shown:
+            from pulse.tracking.how_far import HowFar
+
+            self._how_far = cache(HowFar)
 
     def announce(self) -> None:
         if self._spec.timeout_source == "default" and os.isatty(2) and not self._quiet:
@@ -120,7 +125,8 @@ class Narrator(Listener):
         elif self._status.shown:
             last = "".join(excerpt.last_lines_of(run.log, 1))
             limit = f" of {show(self._spec.timeout)}" if self._spec.timeout else ""
-            self._status.show(f"{elapsed}{limit}  {one_line(last)}")
+            how_far = self._how_far(run).now().describe()
+            self._status.show("  ".join(filter(None, (elapsed + limit, how_far, one_line(last)))))
 
     def retrying(self, failed: Result, delay: float) -> None:
         self.clear()

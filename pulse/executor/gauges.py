@@ -21,6 +21,7 @@ from pulse.runs.spec import Spec
 
 if TYPE_CHECKING:
     from pulse.diagnose import RunContext
+    from pulse.executor.fail_on import FailOn
 
 _QUICK_S = 0.25
 
@@ -30,6 +31,7 @@ def load(spec: Spec) -> None:
     needs = {
         "datetime": spec.idle or spec.stuck or spec.stall,
         "pulse.diagnose.stuck": spec.stuck,
+        "pulse.executor.fail_on": spec.fail_on,
         "pulse.probes.liveness": spec.live_port or spec.live_url,
         "pulse.tracking.pause": spec.idle or spec.stuck or spec.stall,
         "pulse.tracking.stall": spec.stall,
@@ -48,6 +50,7 @@ class Gauges:
         inbox: Inbox,
         clock: Callable[[], float],
         context: Callable[[], RunContext],
+        fail_on: FailOn | None = None,
     ) -> None:
         self.peak_memory_bytes = 0
         self.notes: list[str] = []
@@ -68,6 +71,9 @@ class Gauges:
             self._keep("stuck", self._stuck_meter, min(max(spec.stuck / 20, _QUICK_S), 2))
         if spec.stall:
             self._keep("stalled", self._stall_meter, min(max(spec.stall / 20, 0.1), 1))
+        self._fail_on = fail_on
+        if fail_on:
+            self._keep("matched", lambda: fail_on.search, 0.1, share=1)
         if spec.live_port or spec.live_url:
             self._keep("failed_probes", self._liveness_meter, spec.live_every)
 
@@ -81,6 +87,7 @@ class Gauges:
             unpaused=now - self._paused_at,
             memory_bytes=int(value("memory_bytes", 0)),
             failed_probes=int(value("failed_probes", 0)),
+            matched=self._fail_on.line if self._fail_on else None,
         )
 
     def look_for_pause(self) -> float:

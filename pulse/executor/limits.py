@@ -7,6 +7,7 @@ from pulse.base import units
 from pulse.platform.model import Event
 from pulse.runs.result import Ending
 from pulse.runs.spec import Spec
+from pulse_io.text import one_line
 
 FAILED_PROBES = 3
 
@@ -28,6 +29,8 @@ class Reading(NamedTuple):
     memory_bytes: int = 0
     #: Liveness probes that failed in a row, after one had succeeded.
     failed_probes: int = 0
+    #: The line that matched `--fail-on`.
+    matched: str | None = None
 
 
 class Breach(NamedTuple):
@@ -70,6 +73,8 @@ def decide(
             # A second look, since the job may have finished, spoken or paused meanwhile.
             breach = None if state.over or state.suspended else overdue(spec, now)
             state = state._replace(breach=breach, diagnosing=False)
+    if now.matched is not None and not (state.over or state.diagnosing):
+        state = state._replace(breach=matched(now.matched))  # The line says why: no diagnosis.
     # After any event, so that a flood of them cannot keep a limit from being seen.
     if not (state.over or state.suspended or state.diagnosing) and overdue(spec, now):
         return state._replace(diagnosing=True), [*actions, "diagnose"]
@@ -94,6 +99,10 @@ def overdue(spec: Spec, now: Reading) -> Breach | None:
     if spec.stall and min(now.stalled, now.unpaused) >= spec.stall:
         return Breach("stalled", f"no progress for {show(spec.stall)}")
     return None
+
+
+def matched(line: str) -> Breach:
+    return Breach("matched", f"--fail-on matched: {one_line(line, 300)}")
 
 
 def time_left(spec: Spec, now: Reading) -> float:

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
 from pulse.base import units
@@ -24,6 +25,8 @@ class Log:
     def __init__(self, run: Run, limit: int, folder: str | None, *, deferred: bool = False) -> None:
         """Until `restore`, it is in the `folder` outside, or if `deferred` in a temporary file."""
         self.total = 0
+        #: Also given every chunk. It must not block.
+        self.tap: Callable[[bytes], None] | None = None
         self._run, self._folder = run, folder
         self._limit = self._asked = limit or NO_LOG_LIMIT
         self._next_look = 0
@@ -46,6 +49,8 @@ class Log:
     def write(self, chunk: bytes) -> None:
         with self._guard:
             self.total += len(chunk)
+            if self.tap:
+                self.tap(chunk)
             self._recent.append(chunk)
             self._recent_bytes += len(chunk)
             most = _REMEMBERED_WITHOUT_LOG if self._error else _REMEMBERED

@@ -17,7 +17,7 @@ from pulse.base.errors import noting_failure
 from pulse.base.threads import BackgroundCall
 from pulse.executor import gauges, outcome
 from pulse.executor.early_diagnosis import EarlyDiagnosis
-from pulse.executor.limits import Action, Stopwatch, SupervisorState, decide, time_left
+from pulse.executor.limits import Action, Stopwatch, SupervisorState, decide, matched, time_left
 from pulse.executor.log import Log
 from pulse.executor.relay import Relay
 from pulse.platform import processes, system
@@ -35,6 +35,7 @@ _SETTLE_S = 0.25
 _LAST_CALL_S = 0.3
 #: How long a disk that has stopped answering is waited for, while a run lasts and at its end.
 _DISK_S, _LAST_DISK_S = 0.5, 5.0
+_LAST_SEARCH_S = 5.0
 #: GitHub Actions kills a cancelled step a little after 7 s, and our cleanup with it.
 _CI_GRACE_S = 5.5
 
@@ -81,11 +82,19 @@ class Supervisor:
         self._spec, self._result = recorder.spec, recorder.result
         self._oom_kills = oom_kills
         self._clock = Stopwatch()
+        self._fail_on = None
+        if self._spec.fail_on:
+            from pulse.executor.fail_on import FailOn
+
+            self._fail_on = FailOn(self._spec.fail_on)
+            log.tap = self._fail_on.feed
         self._relay = Relay(tree.sources, log, self._clock, passthrough=self._spec.passthrough)
         self._result.pid = tree.root
         roots = [root] if (root := processes.inspect(tree.root)) else []
         BackgroundCall(lambda: recorder.started(roots)).value(_DISK_S)
-        self._gauges = gauges.Gauges(recorder, tree, inbox, self._clock, self._context)
+        self._gauges = gauges.Gauges(
+            recorder, tree, inbox, self._clock, self._context, self._fail_on
+        )
         self._early = EarlyDiagnosis(self._spec, self._gauges.pids, self._context)
         self._diagnosis: Diagnosis | None = None
         self._state = SupervisorState()
@@ -110,6 +119,7 @@ class Supervisor:
             self._log.restore()
         else:
             self._result.notes.append("the log's disk stopped answering, so its end may be missing")
+        self._search_last_words(by_itself)
         self._measure()
         undelivered = self._deliver(by_itself)
         with noting_failure(self._result.notes, "the output was not summed up"):
@@ -144,9 +154,10 @@ class Supervisor:
             quiet = None if self._relay.held_back else self._relay.quiet
             outcome.breached(self._result, breach)
             with noting_failure(self._result.notes, "it was not diagnosed"):
-                outcome.last_words(self._result, self._log)
-                found = self._diagnosis or self._early.missing()
-                outcome.diagnosed(self._result, self._spec, found, quiet)
+                if breach.ending != "matched":
+                    outcome.last_words(self._result, self._log)
+                    found = self._diagnosis or self._early.missing()
+                    outcome.diagnosed(self._result, self._spec, found, quiet)
         elif cancel := self._state.cancel:
             if cancel.kind == "interrupt":
                 name = _signal_name(cancel)
@@ -169,6 +180,16 @@ class Supervisor:
         self._result.survivors = [describe(survivor) for survivor in survivors[:NAMED]]
         if shutdown.needed_kill and self._state.patient and self._spec.grace:
             self._result.notes.append("KILL was needed when the grace period ran out")
+
+    def _search_last_words(self, by_itself: bool) -> None:
+        """A job that prints the line and exits at once fails like one that goes on."""
+        if not (self._fail_on and by_itself):
+            return
+        searched = BackgroundCall(self._fail_on.search).value(_LAST_SEARCH_S) is not None
+        if self._fail_on.line is not None:
+            outcome.breached(self._result, matched(self._fail_on.line))
+        elif self._fail_on.missed or not searched:
+            self._result.notes.append("--fail-on was too slow to search all of the output")
 
     def _measure(self) -> None:
         cpu_s, largest = self._tree.usage()

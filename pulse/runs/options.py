@@ -16,7 +16,7 @@ LIMITS, OUTPUT, STEPS, RETRIES, ALERTS = "Limits", "Output", "Steps", "Retries",
 RETRYABLE = {
     "timeout": ("timeout",),
     "idle": ("idle", "stalled", "stuck"),
-    "failure": ("exited",),
+    "failure": ("exited", "matched"),
 }
 
 
@@ -86,6 +86,9 @@ class RunOptions:
     idle: float = duration("End it after this long with no output: 125.", LIMITS)
     stuck: float = duration("End it after this long in a wait that time cannot cure: 125.", LIMITS)
     stall: float = duration("End it after this long with no progress: 125.", LIMITS)
+    fail_on: str | None = option(
+        "REGEX", units.pattern, "End it at a line that matches, such as `loss nan`: 125.",
+        group=LIMITS)
     max_memory: int = option(
         "SIZE", units.size, "End it if the tree uses more: 122.",
         group=LIMITS, default=0, spell=spell_size)

@@ -13,6 +13,7 @@ Ending = Literal[
     "idle",
     "stalled",
     "stuck",
+    "matched",
     "memory",
     "cancelled",
     "refused",
@@ -29,6 +30,7 @@ LIMIT_CODES: dict[Ending | None, int] = {
     "idle": 125,
     "stalled": 125,
     "stuck": 125,
+    "matched": 125,
     "memory": 122,
 }
 REFUSED, NOT_EXECUTABLE, NOT_FOUND = 123, 126, 127

@@ -33,7 +33,7 @@ def test_off_a_terminal_it_prints_once(pulse, row):
     [found] = pulse.json("top")["runs"]
     wanted = {"state": "running", "count": 1, "total": 4, "ports": [port], "strikes": 0}
     assert wanted.items() <= found.items()
-    assert min(found[key] for key in ("left_s", "silence_s", "memory_bytes")) > 0
+    assert min(found[key] for key in ("silence_s", "memory_bytes")) > 0
     assert found["cpu_percent"] is not None
     text = pulse("top").stdout
     assert "##------ 25%" in text

@@ -1,0 +1,22 @@
+import pytest
+
+
+@pytest.mark.parametrize("then", ["sleep 50", "true"])
+def test_a_matching_line_ends_the_run_and_is_its_reason(pulse, then):
+    script = f"seq 20000; printf 'step 7: \\033[31mloss nan\\033[0m\\n'; seq 20000; {then}"
+    result = pulse.json("run", "--fail-on", "loss nan$", "--", "sh", "-c", script)
+    assert (result["ending"], result["exit_code"], result["diagnosis"]) == ("matched", 125, None)
+    assert result["reason"].endswith(": step 7: loss nan")
+
+
+def test_other_lines_change_nothing(pulse):
+    result = pulse.json("run", "--fail-on", "loss nan", "--", "echo", "loss 0.3")
+    assert (result["exit_code"], result["notes"]) == (0, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flag", ["--fail-on", "--progress-match"])
+def test_a_slow_pattern_does_not_hold_up_the_timeout(pulse, flag):
+    limits = ("--timeout", 1, "--grace", 1, "--stall", 60, flag, r"(\w+ ?)+: done")
+    script = "echo Compiling the shared runtime library for the target platform now; sleep 50"
+    assert pulse.json("run", *limits, "--", "sh", "-c", script)["exit_code"] == 124
