@@ -3,10 +3,13 @@
 import io
 import os
 import sys
-from typing import Literal
+
+TYPE_CHECKING = False  # `pulse-shell` has no time to load `typing`.
+if TYPE_CHECKING:
+    from typing import Literal
 
 #: The shell that this system comes with.
-NATIVE_SHELL: Literal["bash", "powershell"] = "powershell" if sys.platform == "win32" else "bash"
+NATIVE_SHELL: "Literal['bash', 'powershell']" = "powershell" if sys.platform == "win32" else "bash"
 PROGRAM_SUFFIX = ".exe" if sys.platform == "win32" else ""
 
 

@@ -9,19 +9,13 @@ import signal
 from contextlib import suppress
 from functools import cache
 
+from pulse.platform import prctl
 from pulse.platform.model import HIDDEN, Process
-
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 def adopt_orphans() -> bool:
     """Become the parent of every descendant whose own parent dies, so that none can hide."""
-    try:
-        import ctypes
-
-        return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
-    except (ImportError, OSError, AttributeError):
-        return False
+    return prctl.call(prctl.SET_CHILD_SUBREAPER, 1)
 
 
 def entry(pid: int) -> int:

@@ -97,6 +97,14 @@ def remove(folder: str) -> None:
         os.rmdir(folder)
 
 
+def existing_places() -> Iterator[str]:
+    """Those of this user's own folders that are there already."""
+    for place in _places():
+        with suppress(OSError):
+            if _is_mine(place, place):
+                yield place
+
+
 def own_places(besides: str | None = None) -> Iterator[str]:
     """This user's own folders, the best first, each made as it is asked for."""
     for place in _places():

@@ -41,6 +41,8 @@ class Spec(RunOptions):  # noqa: PLW1641
     #: The words after `pulse` that come before a run's own flags, as `start --port 80`.
     verb: tuple[str, ...] = ("run",)
     shell: quoting.Shell = "bash"
+    #: For a run of `pulse-shell`: the line that the user typed, without any host's wrapping.
+    typed: str | None = None
 
     def __init__(self, command: list[str], cwd: str, **fields: Any) -> None:
         self.command, self.cwd = command, cwd
@@ -71,7 +73,7 @@ class Spec(RunOptions):  # noqa: PLW1641
     @property
     def text(self) -> str:
         """The command, as it would be typed."""
-        return quoting.join(self.command, self.shell)
+        return self.typed or quoting.join(self.command, self.shell)
 
     def flags(self) -> list[str]:
         """The flags that would ask for this again."""
@@ -83,6 +85,8 @@ class Spec(RunOptions):  # noqa: PLW1641
     def again(self, **changes: Any) -> str:
         """The command that repeats this run, with `changes`. Nothing else spells one."""
         spec = self._replace(**changes)
+        if self.typed and spec.verb == self.verb:
+            return self.typed if spec.command == self.command else quoting.join(spec.command)
         if spec.verb[0] == "start" != self.verb[0]:
             kept = {key: getattr(spec, key) for key in (*_KEPT_BY_A_SERVER, "verb")}
             spec = Spec(spec.command, spec.cwd, **kept)

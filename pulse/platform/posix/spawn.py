@@ -5,8 +5,8 @@ import os
 import signal
 from typing import NoReturn
 
-from pulse.platform import processes
 from pulse.platform.model import Launch
+from pulse.platform.posix.locale import without_coerced_locale
 
 # Python ignores the first two for itself, and a shell ignores the others for a background job.
 _RESTORED = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT)
@@ -17,7 +17,7 @@ def spawn(launch: Launch, stdio: tuple[int, int, int], *, in_our_session: bool =
 
     Call this before starting any thread: the child runs Python code between fork and exec.
     """
-    environment = _without_coerced_locale(launch.environment)
+    environment = without_coerced_locale(launch.environment)
     failure, report = os.pipe()
     pid = os.fork()
     if pid == 0:
@@ -92,14 +92,3 @@ def _missing_interpreter(first_line: bytes) -> str:
     if first_line.endswith(b"\r\n"):
         return "has Windows line endings, so its #! line names no interpreter"
     return f"its interpreter was not found: {os.fsdecode(first_line[2:].strip())}"
-
-
-def _without_coerced_locale(environment: dict[str, str]) -> dict[str, str]:
-    """In the C locale Python sets LC_CTYPE for itself, which would change what `wc -m` says."""
-    if environment.get("LC_CTYPE") not in ("C.UTF-8", "C.utf8", "UTF-8"):
-        return environment
-    original = processes.environment(os.getpid())
-    if not original:
-        return environment
-    others = {name: value for name, value in environment.items() if name != "LC_CTYPE"}
-    return others | ({"LC_CTYPE": original["LC_CTYPE"]} if "LC_CTYPE" in original else {})

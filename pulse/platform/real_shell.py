@@ -1,0 +1,195 @@
+"""The shell behind `pulse-shell`, with a copy of its output. POSIX only.
+
+A terminal and a regular file are left as they are, and the file is read back when that is needed.
+Only a pipe or a socket is relayed. Like `stand_in`, this must be quick to load.
+"""
+
+import _thread
+import os
+import signal
+import stat
+import sys
+import time
+
+from pulse.platform.posix import stand_in
+from pulse.platform.posix.locale import without_coerced_locale
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+exit_as = stand_in.exit_as
+
+#: Says which `pulse-shell` is watching, and which stderr it gave to its shell.
+_WATCHED = "PULSE_WATCHED"
+#: Of output that nobody has taken yet, only this much of the end is kept.
+_KEPT_BYTES = 8 << 20
+
+
+def become(words: list[str], environment: dict[str, str] | None = None) -> None:
+    """Replace this process with the shell."""
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these for itself.
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(words[0], words, without_coerced_locale({**os.environ, **(environment or {})}))
+    except OSError as error:
+        os.write(2, os.fsencode(f"pulse-shell: {words[0]}: {error.strerror}\n"))
+    os._exit(127)
+
+
+def is_watched() -> bool:
+    """Whether an outer `pulse-shell` speaks to the same reader, as under a recursive make."""
+    pid, _, stderr = os.environ.get(_WATCHED, "").partition(" ")
+    try:
+        os.kill(int(pid), 0)
+        return stderr == _identity(2)
+    except (OSError, ValueError, OverflowError):
+        return False
+
+
+class RealShell:
+    def __init__(self, words: list[str], marker_variable: str) -> None:
+        """Start it. Raises OSError if stdin, stdout or stderr is closed."""
+        os.fstat(0)
+        self.began, self.marker = time.monotonic(), os.urandom(8).hex()
+        self.at_terminal = os.isatty(1) or os.isatty(2)
+        #: Its exit code, or minus the signal that it died of.
+        self.code: int | None = None
+        merged = _identity(1) == _identity(2)
+        modes = {fd: os.fstat(fd).st_mode for fd in ((1,) if merged else (1, 2))}
+        kept = {} if self.at_terminal else modes
+        self._files = {fd: os.fstat(fd).st_size for fd in kept if stat.S_ISREG(kept[fd])}
+        pipes = {fd: os.pipe() for fd in kept if stat.S_ISFIFO(kept[fd]) or stat.S_ISSOCK(kept[fd])}
+        parent = os.getpid()
+        self.pid = stand_in.fork()
+        if self.pid == 0:
+            stand_in.die_with_parent()
+            for fd, (_, theirs) in pipes.items():
+                for target in (1, 2) if merged else (fd,):
+                    os.dup2(theirs, target)
+            markers = f"{os.environ.get(marker_variable, '')} {self.marker}".strip()
+            become(words, {marker_variable: markers, _WATCHED: f"{parent} {_identity(2)}"})
+        self._running = _in_thread(self._wait)
+        self._chunks: list[bytes] = []
+        self._guard, self._held, self._dropped = _thread.allocate_lock(), 0, 0
+        self.relays = [_Relay(self, fd, *ends, merged=merged) for fd, ends in pipes.items()]
+        _let_go(0)  # So that a writer learns of it when the shell closes its stdin.
+
+    def has_ended(self, within: float) -> bool:
+        if self._running.acquire(timeout=within):
+            self._running.release()
+        return self.code is not None
+
+    def finish(self) -> None:
+        """Pass on all that it wrote before it ended."""
+        for relay in self.relays:
+            relay.finish()
+
+    def new_output(self) -> bytes:
+        """What it has printed since the last call."""
+        with self._guard:
+            parts, self._chunks, self._held = self._chunks, [], 0
+            dropped, self._dropped = self._dropped, 0
+        for fd, start in self._files.items():
+            end = self._files[fd] = os.fstat(fd).st_size
+            dropped += (skipped := max(end - start - _KEPT_BYTES, 0))
+            parts.append(_read_back(fd, start + skipped, end))
+        notice = f"\n[pulse: {dropped:,} bytes were not kept here]\n" if dropped else ""
+        return notice.encode() + b"".join(parts)
+
+    def keep(self, chunk: bytes) -> None:
+        with self._guard:
+            if self._chunks and len(self._chunks[-1]) < 4096:  # Fewer pieces, for `pop` below.
+                self._chunks[-1] += chunk
+            else:
+                self._chunks.append(chunk)
+            self._held += len(chunk)
+            while self._held > _KEPT_BYTES:
+                self._held -= (size := len(self._chunks.pop(0)))
+                self._dropped += size
+
+    def _wait(self) -> None:
+        self.code = stand_in.wait(self.pid)
+
+
+class _Relay:
+    def __init__(self, shell: RealShell, fd: int, ours: int, theirs: int, *, merged: bool) -> None:
+        from pulse.platform.posix.streams import PipeSource
+
+        os.close(theirs)
+        self._shell, self._fd, self._ours, self._merged = shell, fd, ours, merged
+        self.source, self._finishing = PipeSource(ours, fd), False
+        self._pumping = _in_thread(self._pump)
+
+    def finish(self) -> None:
+        self._finishing = True
+        self.source.finish()
+        with self._pumping:
+            if self.source.reopen():
+                self._leave_to_cat()
+
+    def _pump(self) -> None:
+        from pulse.platform.posix.streams import write_patiently
+
+        try:
+            while chunk := self.source.read():
+                self._shell.keep(chunk)
+                write_patiently(self._fd, chunk)
+        except OSError:  # The reader has left, and the shell must find that out.
+            self.source.hang_up()
+        if self._fd == 1 and not (self._merged or self._finishing):
+            _let_go(1)
+
+    def _leave_to_cat(self) -> None:
+        """Something in the background still has the pipe, and may write for as long as it likes."""
+        from subprocess import DEVNULL, Popen
+
+        os.set_blocking(self._ours, True)
+        Popen(
+            ["cat"],
+            stdin=self._ours,
+            stdout=self._fd,
+            stderr=DEVNULL,
+            cwd=os.sep,
+            start_new_session=True,
+        )
+
+
+def _in_thread(call: "Callable[[], None]") -> _thread.LockType:
+    """Returns a lock that is held until the call is over."""
+
+    def run() -> None:
+        try:
+            signal.pthread_sigmask(signal.SIG_BLOCK, stand_in.PASSED_ON)
+            call()
+        finally:
+            busy.release()
+
+    busy = _thread.allocate_lock()
+    busy.acquire()
+    _thread.start_new_thread(run, ())
+    return busy
+
+
+def _read_back(fd: int, start: int, end: int) -> bytes:
+    """The descriptor is open for writing only, so its file is opened again."""
+    try:
+        path: str | bytes = f"/dev/fd/{fd}"
+        if sys.platform == "darwin":
+            import fcntl
+
+            path = fcntl.fcntl(fd, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0")
+        with open(path, "rb", buffering=0) as file:
+            return os.pread(file.fileno(), max(end - start, 0), start)
+    except OSError:
+        return b""
+
+
+def _identity(fd: int) -> str:
+    info = os.fstat(fd)
+    return f"{info.st_dev}:{info.st_ino}"
+
+
+def _let_go(fd: int) -> None:
+    os.dup2(null := os.open(os.devnull, os.O_RDWR), fd)
+    os.close(null)
