@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from budget.source import Block
-from pulse_io.text import plain
+from pulse_io.text import end_of, plain, start_of
 
 # What CI services put in front of each line: Actions and Azure, `gh run view`, GitLab, Jenkins.
 _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
@@ -57,11 +57,14 @@ def clip(text: str, width: int, focus: int = 0) -> str:
     if len(text) <= width and len(text.encode()) <= width:
         return text
     if len(text[:focus].encode()) > width * 2 // 3:
-        text = _ELLIPSIS + text[max(focus - width // 10, 0) : focus + width]
+        text = _ELLIPSIS + end_of(
+            text[: focus + width], min(len(text) - focus, width) + width // 10
+        )
     data = text[: width + 1].encode()
     if len(data) <= width:
         return text
-    return data[: max(width - len(_ELLIPSIS), 0)].decode("utf-8", "ignore") + _ELLIPSIS
+    fits = data[: max(width - len(_ELLIPSIS), 0)].decode("utf-8", "ignore")
+    return start_of(text, len(fits)) + _ELLIPSIS
 
 
 def fair_width(texts: list[str], room: int) -> int:

@@ -76,11 +76,17 @@ def _locked(path: StrPath, timeout: float) -> Iterator[None]:
         yield
 
 
+def _left_by_root(path: str) -> bool:
+    """One that nobody made read-only: a run under sudo merely wrote it last."""
+    info = os.stat(path)
+    return info.st_uid == 0 and bool(info.st_mode & 0o200)
+
+
 def _write(path: str, data: bytes) -> None:
     if len(data) > SIZE_LIMIT:
         raise OSError(errno.EFBIG, f"would grow past the limit of {SIZE_LIMIT:,} bytes", path)
     # Replacing a file asks only its folder for permission.
-    if os.path.exists(path) and not os.access(path, os.W_OK):
+    if os.path.exists(path) and not os.access(path, os.W_OK) and not _left_by_root(path):
         raise OSError(errno.EACCES, "is read-only", path)
     replace_file(path, data, mode=0o666)
     remove_drafts(path)

@@ -22,12 +22,22 @@ def open_regular(path: StrPath, flags: int = os.O_RDONLY, mode: int = 0o600) -> 
         refuse_link(path)
         flags |= _NO_FOLLOW
     fd = _open(path, flags | _BINARY | _NO_WAIT, mode)
-    kind = os.fstat(fd).st_mode
+    kind = (info := os.fstat(fd)).st_mode
     if not stat.S_ISREG(kind):
         os.close(fd)
         what = "is a folder" if stat.S_ISDIR(kind) else "is not a regular file"
         raise OSError(errno.EINVAL, what, os.fspath(path))
+    if flags & os.O_CREAT and (info.st_uid, info.st_size, info.st_nlink) == (0, 0, 1):
+        hand_over(fd, like=os.path.dirname(path))
     return fd
+
+
+def hand_over(made: int | str, *, like: StrPath) -> None:
+    """What root makes in a user's folder, under sudo or in a container, must not lock them out."""
+    if sys.platform != "win32" and os.geteuid() == 0:
+        with suppress(OSError):
+            if (owner := os.stat(like or ".")).st_uid:
+                os.chown(made, owner.st_uid, owner.st_gid, follow_symlinks=isinstance(made, int))
 
 
 def _open(path: StrPath, flags: int, mode: int) -> int:
@@ -65,10 +75,13 @@ def write_all(fd: int, data: bytes) -> None:
         view = view[os.write(fd, view) :]
 
 
-def replace_file(path: StrPath, data: bytes, *, mode: int = 0o600, durable: bool = True) -> None:
+def replace_file(
+    path: StrPath, data: bytes, *, mode: int = 0o600, durable: bool = True, mine: bool = False
+) -> None:
     """Give `path` this content in one step. An existing file keeps its permissions.
 
-    `durable` also waits for the disk, so that the content survives a power cut.
+    `durable` also waits for the disk, so that the content survives a power cut. `mine`
+    keeps root from handing the file over.
     """
     refuse_link(path)
     folder, name = os.path.split(os.fspath(path))
@@ -76,6 +89,8 @@ def replace_file(path: StrPath, data: bytes, *, mode: int = 0o600, durable: bool
     try:
         fd = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
         try:
+            if not mine:
+                hand_over(fd, like=path if os.path.exists(path) else folder)
             write_all(fd, data)
             if durable:
                 os.fsync(fd)

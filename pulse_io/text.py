@@ -22,6 +22,13 @@ _ESCAPES = (
     r"|\x1b[ -/]*[0-~]?"
 )
 _INVISIBLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff]"
+_WORD = r"[!#-&(-_a-~]"  # ASCII but for blanks and quotes.
+_LONGEST_TOKEN = 100
+
+HIDDEN = "***"
+#: How a job tells GitHub Actions to hide a value.
+ADD_MASK = r"(?m)^([^\S\n]*(?:::add-mask::|##\[add-mask\]))(.*)"
+_declared: list[str] = []
 
 
 def sniff(data: bytes) -> tuple[str, int]:
@@ -58,9 +65,26 @@ def plain(text: str) -> str:
     """What a terminal would be left showing, with nothing in it that could drive one.
 
     Newlines and tabs stay. Of a line redrawn with carriage returns, the last drawing stays.
+    What a job has asked to have masked is hidden.
     """
-    if text.isprintable():
-        return text
+    if not text.isprintable():
+        text = _as_drawn(text)
+    if "add-mask" in text:
+        text = re.sub(ADD_MASK, rf"\1{HIDDEN}", text)
+    for secret in _declared:
+        text = text.replace(secret, HIDDEN)
+    return text
+
+
+def hide_from_now_on(masks: Iterable[str]) -> None:
+    """Have `plain` hide the values of these `::add-mask::` lines, as they were written."""
+    spelled = (re.sub("%0[AD]", "\n", mask).replace("%25", "%") for mask in masks)
+    # To hide every `1` or `on` would leave nothing to read, and the runner still does it.
+    values = {value for text in spelled for line in text.split("\n") if (value := line.strip())[3:]}
+    _declared[:] = sorted(values.union(_declared), key=len, reverse=True)
+
+
+def _as_drawn(text: str) -> str:
     text = re.sub(_ESCAPES, "", text)
     if "\r" in text:
         text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
@@ -71,7 +95,28 @@ def plain(text: str) -> str:
 def one_line(text: str, width: int = 200) -> str:
     """`text` as one plain line of at most `width` characters."""
     line = " ".join(plain(text).split())
-    return line if len(line) <= width else line[: width - 3] + "..."
+    return line if len(line) <= width else start_of(line, width - 3) + "..."
+
+
+def start_of(text: str, width: int) -> str:
+    """At most `width` characters, and no half word: no masker knows half of a secret."""
+    start, rest = text[:width], text[width : width + 1]
+    half = _half_word(start[::-1], rest)
+    if start[len(start) - half :].startswith(("/", "./", "../", "~/")):
+        half = start[::-1].index("/")  # Half a path is worth more than none.
+    return start[: len(start) - half]
+
+
+def end_of(text: str, width: int) -> str:
+    """The same from the other end."""
+    cut = max(len(text) - width, 0)
+    return text[cut + _half_word(text[cut:], text[max(cut - 1, 0) : cut]) :]
+
+
+def _half_word(kept: str, dropped: str) -> int:
+    """The length of a word at the start of `kept` that the character `dropped` belonged to."""
+    found = re.match(_WORD, dropped) and re.match(f"{_WORD}{{,{_LONGEST_TOKEN + 1}}}", kept)
+    return found.end() if found and found.end() < min(len(kept), _LONGEST_TOKEN + 1) else 0
 
 
 def short_hash(text: str) -> str:

@@ -27,7 +27,11 @@ class File(Generic[T]):
     A class inside it may choose its own form, with `to_json` and `from_json`.
     """
 
-    def __init__(self, path: str, version: int, shape: type[T], *, durable: bool = False) -> None:
+    def __init__(
+        self, path: str, version: int, shape: type[T], *, durable: bool = False, mine: bool = False
+    ) -> None:
+        """`durable` and `mine` are as for `replace_file`."""
+        self._mine = mine
         self.path, self._version, self._durable = path, version, durable
         self._shape: Any = shape
 
@@ -61,7 +65,8 @@ class File(Generic[T]):
 
     def write(self, value: T) -> None:
         """Raises OSError."""
-        save(self.path, self._version, _as_json(value), durable=self._durable)
+        data = _dumps(self._version, _as_json(value))
+        replace_file(self.path, data, durable=self._durable, mine=self._mine)
 
     def edit(self, change: Callable[[T | None], T], lock: AbstractContextManager[object]) -> T:
         """Store what `change` makes of the content. Raises OSError or Unreadable."""

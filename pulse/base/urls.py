@@ -3,7 +3,8 @@
 import re
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from pulse.base.secrets import HIDDEN, URL_PARAMETER
+from pulse.base.secrets import URL_PARAMETER
+from pulse_io.text import HIDDEN
 
 _LONGEST = 8000
 

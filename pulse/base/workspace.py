@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from pulse_io.files import read_text, refuse_link, replace_file
+from pulse_io.files import hand_over, read_text, refuse_link, replace_file
 
 
 class Workspace(NamedTuple):
@@ -57,13 +57,16 @@ class Workspace(NamedTuple):
         """
         if not self.chosen:
             refuse_link(self.work)
-        os.makedirs(self.work, exist_ok=True)
+        if not os.path.isdir(self.work):
+            os.makedirs(self.work, exist_ok=True)
+            hand_over(self.work, like=self.root)
         path = self.work
         for part in parts:
             parent, path = path, os.path.join(path, part)
             refuse_link(path)
             with suppress(FileExistsError):
                 os.mkdir(path, 0o700)
+                hand_over(path, like=parent)
             if parent == self.work and not os.path.lexists(os.path.join(path, ".gitignore")):
                 replace_file(os.path.join(path, ".gitignore"), b"*\n", durable=False)
         return path

@@ -9,6 +9,7 @@ from checkpoint.evidence import relative
 from checkpoint.items import tidy
 from checkpoint.outline import TITLES
 from pulse.base.errors import PulseError, UsageError
+from pulse.base.secrets import masked
 from pulse.base.units import whole
 from pulse.base.workspace import Workspace, shown
 from pulse.cli import output
@@ -23,10 +24,14 @@ _LIST_LINES = 40
 _LIST_BYTES = 1600
 
 
+def _shareable(text: str) -> str:
+    return tidy(masked(text, guess=False))
+
+
 class Init(Command):
     """Create STATE.md with its goal. What is already written is never overwritten."""
 
-    goal: str = option("TEXT", tidy, "What the work is for.", required=True)
+    goal: str = option("TEXT", _shareable, "What the work is for.", required=True)
 
     def execute(self) -> int:
         workspace = Workspace.find()
@@ -46,13 +51,13 @@ class Update(Command):
     Every option can be repeated. Evidence belongs to the `--done` before it.
     """
 
-    done: list[str] = option("TEXT", tidy, "Something that is finished.", many=True)
+    done: list[str] = option("TEXT", _shareable, "Something that is finished.", many=True)
     file: list[str] = option("PATH", str, "Evidence: this file, as it is now.", many=True)
     commit: list[str] = option("REV", str, "Evidence: this commit.", many=True)
     port: list[int] = option("N", whole(1, 65535), "Evidence: a local listener.", many=True)
-    next: list[str] = option("TEXT", tidy, "Something still to do.", many=True)
-    blocker: list[str] = option("TEXT", tidy, "Something in the way.", many=True)
-    unblock: list[str] = option("TEXT", tidy, "Drop the blocker with these words.", many=True)
+    next: list[str] = option("TEXT", _shareable, "Something still to do.", many=True)
+    blocker: list[str] = option("TEXT", _shareable, "Something in the way.", many=True)
+    unblock: list[str] = option("TEXT", _shareable, "Drop the blocker with these words.", many=True)
     path: list[str] = option("PATH", tidy, "A path that the next reader needs.", many=True)
     complete: bool = flag("The goal is reached. A later `--next` reopens the checkpoint.")
 

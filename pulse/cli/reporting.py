@@ -40,7 +40,11 @@ def perform_in_front(
     finally:
         narrator.clear()
     if result.pid and not spec.stdin and system.has_unread_input():
-        result.notes.append("stdin had data that was not passed on; --stdin passes it")
+        result.notes.append("input on stdin was not passed on to the command; --stdin passes it")
+    if result.run and not spec.passthrough and output.under_github():
+        # The runner never saw these lines, and later steps rely on them.
+        masks = Run(workspace, result.run).obey_masks()
+        _write(2, "".join(f"::add-mask::{mask}\n" for mask in masks))
     return result
 
 
@@ -71,7 +75,7 @@ def show_result(
         _write(1, output.inert("".join(f"{line}\n" for line in words.tail)), within=30)
     # A skip, a warning or a process ended is news even when a success is not.
     news = not result.ok or result.ending != "exited" or result.notes or result.reaped
-    if news or result.flaky or not quiet:
+    if news or result.flaky or words.left_out or not quiet:
         gap = "\n" if not with_tail and _ends_mid_line(result) else ""
         _write(2, gap + output.message(words.headline, *words.details))
     return result.exit_code or 0

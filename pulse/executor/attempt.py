@@ -67,6 +67,7 @@ def attempt(workspace: Workspace, spec: Spec, listener: Listener, held: Sequence
         return _lost(recorder, killed, heard.get("crashed"))
     finally:
         recorder.release()
+        recorder.run.obey_masks()
 
 
 def _launch(recorder: Recorder) -> Launch:

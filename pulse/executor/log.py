@@ -1,6 +1,7 @@
 """A run's log: every byte as it arrives, up to a limit past which the head and tail are kept."""
 
 import os
+import re
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -8,8 +9,9 @@ from contextlib import suppress
 
 from pulse.base import units
 from pulse.runs import outside
-from pulse.runs.records import NO_LOG_LIMIT, Run
-from pulse_io.files import explain, free_space, open_regular, write_all
+from pulse.runs.records import MASKS, NO_LOG_LIMIT, Run
+from pulse_io.files import append_line, explain, free_space, open_regular, write_all
+from pulse_io.text import ADD_MASK, hide_from_now_on
 
 #: The output kept in memory. Without a log, this is all that can explain a failure.
 _REMEMBERED, _REMEMBERED_WITHOUT_LOG = 1 << 18, 16 << 20
@@ -17,6 +19,7 @@ _LONGEST_TAIL = 4 << 20
 #: A disk that others fill does not take this much from a log that has it already.
 _SPARED = 1 << 20
 _SMALLEST = 1 << 13
+_MOST_MASKS, _LONGEST_MASK = 1000, 1 << 14
 
 
 class Log:
@@ -34,7 +37,8 @@ class Log:
         self._recent: deque[bytes] = deque()
         self._recent_bytes = 0
         self._size = self._dropped = self._unsaved = 0
-        self._notice = b""
+        self._notice = self._unfinished = b""
+        self._masks: set[str] = set()
         self._error: OSError | None = None
         self._fd: int | None = None
         try:
@@ -51,6 +55,7 @@ class Log:
             self.total += len(chunk)
             if self.tap:
                 self.tap(chunk)
+            self._note_masks(chunk)
             self._recent.append(chunk)
             self._recent_bytes += len(chunk)
             most = _REMEMBERED_WITHOUT_LOG if self._error else _REMEMBERED
@@ -112,6 +117,20 @@ class Log:
             what = "the log was" if self._fd is None else lost
             notes.append(f"{what} not saved: {explain(self._error)}")
         return notes
+
+    def _note_masks(self, chunk: bytes) -> None:
+        """Obey `::add-mask::` here, and leave the values for other processes that repeat output."""
+        end = chunk.rfind(b"\n") + 1
+        if end and (b"add-mask" in chunk or b"add-mask" in self._unfinished + chunk[:8]):
+            lines = (self._unfinished + chunk[:end]).decode(errors="replace")
+            found = {mask.strip() for _, mask in re.findall(ADD_MASK, lines)} - self._masks - {""}
+            if found and len(self._masks) < _MOST_MASKS:
+                self._masks |= found
+                hide_from_now_on(found)
+                with suppress(OSError):
+                    append_line(self._run.file(MASKS), "\n".join(found))
+        start = chunk[end : end + _LONGEST_MASK]
+        self._unfinished = start if end else (self._unfinished + start)[:_LONGEST_MASK]
 
     def _create(self) -> int:
         if self._folder:

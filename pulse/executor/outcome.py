@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
 import re
 import signal
@@ -159,18 +160,19 @@ def explain(result: Result, spec: Spec, log: Log) -> None:
     too_long = log.total > _SCREEN_BYTES or recent.count(b"\n") > screen
     # A prompt's diagnosis says it all, and what a pager was showing would only mislead.
     prompted = result.diagnosis and result.diagnosis["cause"] == "input"
-    if result.failed and not prompted and log.total and (path := log.path):
-        _add_digest(result, path, shown=too_long)
+    if result.failed and not prompted and log.total:
+        _add_digest(result, log, shown=too_long)
     if result.failed and not spec.pty and re.search(_NO_TERMINAL, recent[-4096:]):
         result.notes.append("it seems to want a terminal, which it has only under --pty")
         result.next = spec.again(pty=True, stdin=spec.attempts == 1)
 
 
-def _add_digest(result: Result, path: str, *, shown: bool) -> None:
+def _add_digest(result: Result, log: Log, *, shown: bool) -> None:
     def digest() -> Digest:
         import budget
 
-        return budget.digest(path, lines=20, within=_DIGEST_S)
+        source = log.path if log.path and log.whole else io.BytesIO(log.remembered())
+        return budget.digest(source, lines=20, within=_DIGEST_S)
 
     found = BackgroundCall(digest).value(_LONGEST_DIGEST_S)
     if found and found.best and not result.diagnosis:
@@ -183,8 +185,8 @@ def _add_digest(result: Result, path: str, *, shown: bool) -> None:
         result.digest = [line._asdict() for line in lines]
     if not (found and found.complete):
         result.notes.append("there was time to search only part of the log for the cause")
-        result.next = result.next or f"pulse budget digest {result.run}"
-    elif result.digest and not result.next:
+        result.next = result.next or (log.path and f"pulse budget digest {result.run}")
+    elif result.digest and log.whole and not result.next:
         first = found.lines[0].number
         result.next = f"pulse budget slice {result.run} --range {max(first - 10, 1)}:{first + 30}"
 

@@ -53,7 +53,8 @@ class Step:
             self._workspace.make(".pulse", "steps")
             held.append(self._acquire(listener))
         try:
-            self._end_lost_run()
+            with self._trying("the step's record"):
+                self._end_lost_run()
             yield held
         finally:
             for fd in held:

@@ -19,11 +19,11 @@ def clear(workspace: Workspace, subject: Subject, why: str = "it succeeded") -> 
 def choose(workspace: Workspace, subject: Subject, choice: str, ruled_out: str) -> None:
     """Put the way on into STATE.md, and start the count again."""
     import checkpoint
+    from pulse.base.secrets import masked, shared_line
     from pulse.runs.state_file import edit_state
 
-    text = (
-        f"Ruled out for {subject.title}: {one_line(ruled_out, 2000)}. Chose to {WAYS_ON[choice]}."
-    )
+    what = one_line(masked(ruled_out, guess=False), 2000)
+    text = f"Ruled out for {shared_line(subject.title, 2000)}: {what}. Chose to {WAYS_ON[choice]}."
     with edit_state(workspace) as state:
         state.put("blockers" if choice == "help" else "done", checkpoint.Item(text))
     clear(workspace, subject, f"a way on was chosen: {WAYS_ON[choice]}")

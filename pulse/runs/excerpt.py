@@ -3,11 +3,12 @@
 from pulse.platform import system
 from pulse_io.lines import last_bytes
 from pulse_io.lines import last_lines as _last_lines
+from pulse_io.text import end_of, start_of
 
 TAIL_LINES, MOST_TAIL_LINES, TAIL_BYTES = 40, 170, 7000
 
 _NARROWEST = 120
-_CUT = " ... "
+CUT = " ... "
 
 
 def last_lines(data: bytes, count: int) -> list[str]:
@@ -41,6 +42,6 @@ def fit_first(lines: list[str], budget: int) -> list[str]:
 def _shortened(line: bytes, width: int) -> str:
     if len(line) <= width:
         return line.decode()
-    end = width // 3
-    start = width - end - len(_CUT)
-    return line[:start].decode(errors="ignore") + _CUT + line[-end:].decode(errors="ignore")
+    text, end = line.decode(), width // 3
+    first = len(line[: width - end - len(CUT)].decode(errors="ignore"))
+    return start_of(text, first) + CUT + end_of(text, len(line[-end:].decode(errors="ignore")))

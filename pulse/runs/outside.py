@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pulse.base.workspace import Workspace
-from pulse_io.files import open_regular, write_all
+from pulse_io.files import hand_over, open_regular, write_all
 from pulse_io.text import short_hash
 
 _APPLICATION = "pulse-runtime-guard"
@@ -65,6 +65,7 @@ def move_log_in(workspace: Workspace, run_id: str, folder: str | None, fd: int) 
         with suppress(OSError):  # On one disk nothing is copied, and `tail -f` keeps its file.
             if folder and _is_open_as(fd, source):
                 os.link(source, draft)
+                hand_over(fd, like=os.path.dirname(draft))
         if not _is_open_as(fd, draft):
             # Windows renames no file that is open, and has no link there to replace.
             fd = _copy(fd, draft := path if os.name == "nt" else draft)

@@ -24,12 +24,15 @@ from pulse.platform.model import HIDDEN, Process
 from pulse.runs import history, outside
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
-from pulse_io.files import open_regular
+from pulse_io.files import open_regular, read_text
+from pulse_io.text import hide_from_now_on
 
 VERSION = 1
 #: A reader that cannot reach a live run's log makes this file, to have it moved in early.
 LOG_WANTED = "log-wanted"
 _MOVING_S = 5.0
+#: The values of the job's `::add-mask::` lines, one on each line.
+MASKS = "masks"
 #: What `--max-log 0` stands for.
 NO_LOG_LIMIT = 1 << 50
 
@@ -108,6 +111,15 @@ class Run(NamedTuple):
                 )
         return record
 
+    def obey_masks(self) -> list[str]:
+        """Hide what the job asked to have masked in all that this process repeats."""
+        if not os.path.exists(self.file(MASKS)):
+            return []
+        with suppress(OSError):
+            hide_from_now_on(masks := read_text(self.file(MASKS), limit=1 << 20).splitlines())
+            return masks
+        return []
+
     def is_ours(self, record: Record) -> bool:
         """False for a record that was copied here, which nothing may be run or signalled on."""
         sealed = stored.is_sealed(self.folder, record.seal)
@@ -124,6 +136,7 @@ class Run(NamedTuple):
         return [member for member in found if not member.zombie]
 
     def _load(self) -> Record:
+        self.obey_masks()
         record = self.record_file.read()
         if not record and (folder := outside.find(self.workspace, self.id)):
             with suppress(stored.Unreadable):  # It may be another user's.
@@ -147,6 +160,7 @@ def find(workspace: Workspace, text: str) -> Run:
     _link_again(workspace)
     run = _named(workspace, text)
     _ask_for_log(run)
+    run.obey_masks()
     return run
 
 

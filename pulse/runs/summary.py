@@ -21,6 +21,8 @@ class Summary(NamedTuple):
     details: list[str]
     #: The last lines of output, where they are shown, cut down to what the budget leaves.
     tail: list[str]
+    #: Whether there was more output than that tail.
+    left_out: bool = False
 
 
 def summarize(result: Result, *, with_tail: bool = False) -> Summary:
@@ -32,13 +34,22 @@ def summarize(result: Result, *, with_tail: bool = False) -> Summary:
     all_digest = _digest(result, set(), room)
     tail = excerpt.fit(tail, max(room - _size(all_digest) - 120, 0))
     digest = _digest(result, {" ".join(line.split()) for line in tail}, room)
-    if with_tail and result.log and _size(tail, indent=0) < result.output_bytes - 2 * len(tail):
-        whole = f"{result.output_bytes:,} bytes; all of it: pulse logs {result.run}"
+    if left_out := with_tail and not _is_whole(tail, result):
+        rest = f"; all of it: pulse logs {result.run}" if result.log else ""
+        whole = f"{result.output_bytes:,} bytes{rest}"
         part = f"the last {units.show_count(len(tail), 'line')}" if tail else "none"
         digest.insert(0, f"shown: {part} of {whole}")
     if not (details := before + digest) and len(after) == 1 and result.log and not result.failed:
         return Summary(f"{headline(result)}; {after[0]}", [], tail)
-    return Summary(headline(result), details + after, tail)
+    return Summary(headline(result), details + after, tail, left_out)
+
+
+def _is_whole(tail: list[str], result: Result) -> bool:
+    """Sizes cannot tell a few short lines that are missing from colours that were removed."""
+    short = _size(tail, indent=0) < result.output_bytes
+    if short and not any(excerpt.CUT in line for line in tail) and result.log:
+        return len(excerpt.last_lines_of(result.log, len(tail) + 1)) == len(tail)
+    return not short
 
 
 def headline(result: Result) -> str:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from pulse.base import units, urls
 from pulse.base.addresses import Address, is_loopback
-from pulse.base.secrets import HIDDEN
 from pulse.probes.checks import PortOpen
 from pulse.probes.logs import LogMatches
 from pulse.probes.waiting import ReadyCheck
 from pulse.probes.web import UrlAnswers
 from pulse.runs.records import Record, Run
 from pulse.services.ownership import PortOwned
+from pulse_io.text import HIDDEN
 
 DEFAULT_READY_TIMEOUT_S = 60.0
 

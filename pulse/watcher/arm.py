@@ -95,4 +95,4 @@ class Place(NamedTuple):
 
 def stored_in(folder: str, name: str = "arm.json") -> stored.File[Arm]:
     """Whoever wrote it. To act on one, use `Place.load`."""
-    return stored.File(os.path.join(folder, name), VERSION, Arm)
+    return stored.File(os.path.join(folder, name), VERSION, Arm, mine=True)

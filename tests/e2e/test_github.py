@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import alive, eventually
 
-HOSTILE = "::add-mask::x\n  ::error::forged\nmid ##[error]line\n````\n<img src=x> 100%\n"
+HOSTILE = "::stop-commands::x\n  ::error::forged\nmid ##[error]line\n````\n<img src=x> 100%\n"
 
 
 @pytest.fixture(autouse=True)

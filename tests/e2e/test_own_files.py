@@ -1,5 +1,6 @@
 """pulse's own files stay out of the job's way, and are still where users look."""
 
+import ctypes
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ import psutil
 import pytest
 from harness import PULSE, alive, eventually, git
 
+PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH = 24, 1, 2
 UNTIL_GO = "timeout 60 sh -c 'until [ -e go ]; do sleep .05; done'"
 WAITS = ("sh", "-c", f"echo first; {UNTIL_GO}; echo last")
 
@@ -113,6 +115,43 @@ def test_the_log_leaves_a_small_disk_to_the_job_and_keeps_its_end():
     )
     assert (done.returncode, done.stdout) == (0, "3000000\n")
     assert "to leave room on its disk" in done.stderr
+
+
+def test_a_failure_is_explained_with_no_log_at_all(pulse):
+    Path("work").touch()
+    script = "seq 100; echo 'db.c:4: error: unknown type'; seq 200000; exit 1"
+    said = pulse("run", "--tail", "5", "--", "sh", "-c", script).stderr
+    assert "101| db.c:4: error: unknown type" in said
+    assert "shown: the last 5 lines" in said
+
+
+def as_a_plain_user():
+    if os.getuid() == 0:
+        for capability in (CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH):
+            ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, capability, 0, 0, 0)
+
+
+def test_closed_folders_stop_neither_a_step_nor_a_checkpoint(pulse):
+    pulse("run", "--", "true")
+    for folder in (closed := [Path("work/.pulse"), Path("work/logs")]):
+        folder.chmod(0)
+    try:
+        step = pulse("run", "--step", "build", "--", "echo", "built", preexec_fn=as_a_plain_user)
+        pulse("checkpoint", "update", "--next", "ship it", preexec_fn=as_a_plain_user)
+    finally:
+        for folder in closed:
+            folder.chmod(0o700)
+    assert (step.returncode, step.stdout) == (0, "built\n")
+    assert "ship it" in Path("work/STATE.md").read_text()
+
+
+def test_what_root_leaves_in_a_project_belongs_to_its_owner(pulse):
+    try:
+        os.chown(".", 54321, 54321)
+    except OSError:
+        pytest.skip("needs root")
+    assert pulse("run", "--step", "build", "--", "echo", "built").returncode == 0
+    assert [path for path in Path().rglob("*") if path.lstat().st_uid != 54321] == []
 
 
 def test_a_follower_is_told_how_much_the_log_dropped(pulse):

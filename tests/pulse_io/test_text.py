@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pulse_io import quoting
-from pulse_io.text import decode, one_line, plain
+from pulse_io.text import decode, end_of, one_line, plain
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
@@ -28,6 +28,18 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, ending):
 )
 def test_what_a_statistical_detector_misreads(data, text):
     assert decode(data) == text
+
+
+@given(st.integers(8, 80))
+def test_a_cut_leaves_all_of_a_token_or_none(width):
+    token = "q7Zk3vW9/B2mN8cR5tY1+aa4Hs0Lp6Xe9Uo2Ii7J"
+    for kept in (one_line(f"key {token} was refused", width), end_of(f"key {token} no", width)):
+        assert token in kept or not any(token[at : at + 3] in kept for at in range(38))
+
+
+def test_a_long_word_and_a_path_are_cut_where_they_must_be():
+    assert one_line("x" * 50, 10) == "xxxxxxx..."
+    assert one_line("at /usr/lib/python/threading.py", 25) == "at /usr/lib/python/..."
 
 
 def test_plain_keeps_what_a_terminal_would_show():

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import checkpoint
 from pulse.base import stored, units
-from pulse.base.secrets import masked
+from pulse.base.secrets import shared_line
 from pulse.fleet import overview
 from pulse.fleet.rules.model import Event, Threshold
 from pulse.fleet.rules.projects import Project
@@ -164,7 +164,7 @@ def _ending(run: Run, record: Record | None, entry: history.Entry | None = None)
     if record:
         result = record.result
         # Masked before it is cut, since half a secret would no longer look like one.
-        facts["command"] = one_line(masked(record.spec.text[:4000]), 300)
+        facts["command"] = shared_line(record.spec.text, 300)
         words, details = summary.headline(result), [f"command: {facts['command']}"]
         details += [] if result.ok else [f"why: {one_line(result.cause, 300)}"]
     facts["next"] = f"pulse {'reap' if facts['ending'] == 'lost' else 'show'} {run.id}"

@@ -1,0 +1,21 @@
+import pytest
+
+from pulse.base.secrets import masked, shared_line
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("curl -u ann:hunter22 x", "curl -u ann:*** x"),
+        ("git clone https://ci:p4ss@host/r", "git clone https://ci:***@host/r"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nMIIE+a/b\n", "-----BEGIN RSA PRIVATE KEY-----***"),
+        ("said correct horse...", "said ***..."),
+        ("the second line", "the ***"),
+    ],
+)
+def test_a_secret_is_hidden_whole_or_in_part(text, shown):
+    assert masked(text, ["correct horse battery", "first line\nsecond line"]) == shown
+
+
+def test_a_line_is_masked_before_it_is_cut_and_whatever_its_colours():
+    assert shared_line(f"use \x1b[1mghp_\x1b[0m{'x1' * 100} here", 20) == "use *** here"
