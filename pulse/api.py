@@ -19,7 +19,7 @@ from pulse.executor.background import Background
 from pulse.probes import probes, waiting, web
 from pulse.probes.waiting import DEFAULT_TIMEOUT_S, Readiness, ReadyCheck
 from pulse.runs import spec
-from pulse.runs.options import RUN_OPTIONS
+from pulse.runs.options import RUN_OPTIONS, path
 from pulse.runs.result import Result
 from pulse.services import services, startup
 from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
@@ -120,8 +120,8 @@ def probe(
     checks = probes.for_targets(
         _each("url", urls.checked, url),
         query,
-        _each("file", probes.path, file),
-        _each("socket", probes.path, socket),
+        _each("file", path, file),
+        _each("socket", path, socket),
         log,
         _one("match", units.pattern, match),
     )

@@ -5,6 +5,7 @@ from pulse.base.addresses import Address
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
 from pulse.probes import probes, waiting, web
+from pulse.runs.options import path
 
 
 class ProbeOptions(Command):
@@ -58,10 +59,8 @@ class Probe(ProbeOptions):
     method: str | None = option("METHOD", web.method, "Instead of GET.")
     insecure: bool = flag("Accept any certificate.")
     ca: str | None = option("PATH", web.authorities, "Trust the certificates in this PEM file.")
-    file: list[str] = option(
-        "PATH", probes.path, "It is not empty, and no longer growing.", many=True
-    )
-    socket: list[str] = option("PATH", probes.path, "It accepts connections.", many=True)
+    file: list[str] = option("PATH", path, "It is not empty, and no longer growing.", many=True)
+    socket: list[str] = option("PATH", path, "It accepts connections.", many=True)
     log: str | None = option("RUN", str, "This run has printed a line that fits `--match`.")
     match: str | None = option("REGEX", units.pattern, "What to look for with `--log`.")
 

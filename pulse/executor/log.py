@@ -20,6 +20,7 @@ _LONGEST_TAIL = 4 << 20
 _SPARED = 1 << 20
 _SMALLEST = 1 << 13
 _MOST_MASKS, _LONGEST_MASK = 1000, 1 << 14
+_MOST_SPANS = 100_000
 
 
 class Log:
@@ -33,6 +34,8 @@ class Log:
         self._run, self._folder = run, folder
         self._limit = self._asked = limit or NO_LOG_LIMIT
         self._next_look = 0
+        #: The start and end of each stretch that came from stderr. None once there are too many.
+        self.stderr_spans: list[list[int]] | None = []
         self._guard = threading.Lock()
         self._recent: deque[bytes] = deque()
         self._recent_bytes = 0
@@ -50,8 +53,12 @@ class Log:
     def path(self) -> str | None:
         return None if self._fd is None else self._run.log
 
-    def write(self, chunk: bytes) -> None:
+    def write(self, chunk: bytes, stream: int = 1) -> None:
         with self._guard:
+            if stream == 2 and (spans := self.stderr_spans) is not None:
+                start = spans.pop()[0] if spans and spans[-1][1] == self.total else self.total
+                spans.append([start, self.total + len(chunk)])
+                self.stderr_spans = spans if len(spans) <= _MOST_SPANS else None
             self.total += len(chunk)
             if self.tap:
                 self.tap(chunk)

@@ -139,7 +139,7 @@ class Relay:
         while chunk := source.read():
             self._longest_silence = max(self._longest_silence, self.quiet)
             self._last_output = self._clock()
-            self._log.write(chunk)
+            self._log.write(chunk, source.stream)
             if sink is None:
                 continue
             sink.offer(chunk)

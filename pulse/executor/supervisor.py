@@ -203,6 +203,8 @@ class Supervisor:
         self._result.notes += self._gauges.notes
         with noting_failure(self._result.notes, "the log is incomplete"):
             self._result.notes += self._log.notes()
+        if self._spec.step:  # Its stdout is given again whenever it is skipped.
+            self._recorder.keep_stderr_spans(self._log.stderr_spans)
 
     def _save(self) -> None:
         saving = BackgroundCall(self._recorder.end)

@@ -42,12 +42,6 @@ def for_targets(
     return _within_limit(checks)
 
 
-def path(text: str) -> str:
-    if not text or "\0" in text:
-        raise ValueError(f"{text!r} is not a path")
-    return text
-
-
 def _for_urls(urls: Sequence[str], query: Mapping[str, Any]) -> list[ReadyCheck]:
     from pulse.probes.web import Query, UrlAnswers
 

@@ -40,6 +40,21 @@ def label(text: str) -> str:
     return text.strip()
 
 
+def path(text: str) -> str:
+    if not text or "\0" in text:
+        raise ValueError(f"{text!r} is not a path")
+    return text
+
+
+def variable(text: str) -> str:
+    # The text is never repeated: `TOKEN=secret` is the likely mistake.
+    if not text.strip().isidentifier():
+        raise ValueError(
+            "give only a variable's name, and set it as in `LR=0.5 pulse run --env LR`"
+        )
+    return text.strip()
+
+
 def web_address(text: str) -> str:
     from pulse.base.urls import checked
 
@@ -126,9 +141,15 @@ class RunOptions:
     step: str | None = option(
         "NAME", label, "Keep it in STATE.md, and skip it once done.", group=STEPS)
     needs: tuple[str, ...] = option(
-        "PATH", str, "An input of the step.", group=STEPS, many=True, needs="step")
+        "PATH", path, "An input of the step: a file, a folder, or a glob in quotes.",
+        group=STEPS, many=True, needs="step")
+    no_needs: bool = flag(
+        "The step has no inputs but the files that its command names.", group=STEPS, needs="step")
+    needs_env: tuple[str, ...] = option(
+        "NAME", variable, "A variable that the step depends on. Only a salted hash is kept.",
+        group=STEPS, many=True, needs="step", name="--env")
     produces: tuple[str, ...] = option(
-        "PATH", str, "An output of the step.", group=STEPS, many=True, needs="step")
+        "PATH", path, "An output of the step.", group=STEPS, many=True, needs="step")
     force: bool = flag("Run the step even if it is done.", group=STEPS, needs="step")
 
     strikes: Literal["remind", "refuse", "off"] = option(

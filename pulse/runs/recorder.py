@@ -111,6 +111,11 @@ class Recorder:
                 outside.leave(self.run.workspace, self.run.id, self.outside)
         self.release()
 
+    def keep_stderr_spans(self, spans: list[list[int]] | None) -> None:
+        if spans is not None:
+            with suppress(OSError):
+                stored.save(self.run.file("stderr.json"), VERSION, {"spans": spans})
+
     def release(self) -> None:
         while self._locks:
             os.close(self._locks.pop())

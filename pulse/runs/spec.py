@@ -36,6 +36,8 @@ class Spec(RunOptions):  # noqa: PLW1641
     #: For a run in the background: what `pulse start` waited for. None for any other run.
     service: dict[str, Any] | None = None
     watched: bool = False
+    #: Begun by `resume --run` or `restart`, so whatever called those is not the step's script.
+    resumed: bool = False
     #: Those of `AlertOptions` that were given. They may hold secrets, and stay out of the record.
     alerts: Mapping[str, Any] = {}
     #: The words after `pulse` that come before a run's own flags, as `start --port 80`.
@@ -174,6 +176,8 @@ def _check(spec: Spec) -> None:
             raise UsageError(f"{row.name} means nothing without {RUN_OPTIONS[row.needs].name}")
     if unsupported := system.unsupported(spec._asdict()):
         raise UsageError(unsupported)
+    if spec.needs and spec.no_needs:
+        raise UsageError("--needs cannot go with --no-needs")
     if spec.stdin and spec.attempts > 1:
         raise UsageError("--stdin cannot go with --attempts: the first try would use up the input")
     if not spec.live_every:
