@@ -9,7 +9,7 @@ GROUPS = {
     "Run": ("run", "ps", "logs", "show", "why", "reap", "clean"),
     "Services": ("wait-port", "probe", "start", "wait", "stop", "with"),
     "Before you start": ("guard", "budget"),
-    "Resume": ("checkpoint", "resume", "strikes", "wrap-up"),
+    "Resume": ("checkpoint", "steps", "resume", "strikes", "wrap-up"),
     "Watch": ("watch", "progress", "pause", "top", "queue", "rules", "metrics"),
     "Agents": ("hook", "agents", "mcp"),
 }
@@ -19,6 +19,7 @@ _FILES = {
     "wait-port": "probe",
     "stop": "start",
     "with": "with_",
+    "steps": "resume",
     "wrap-up": "resume",
 }
 

@@ -1,15 +1,14 @@
-"""`pulse resume` and `pulse wrap-up`."""
+"""`pulse resume`, `pulse steps` and `pulse wrap-up`."""
 
 import os
 
-import checkpoint
-from pulse.base import stored, units
+from pulse.base import units
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace, shown
 from pulse.cli import output, reporting
 from pulse.cli.options import Command, flag, option
-from pulse.resume import briefing, closing
-from pulse.runs import step_store
+from pulse.resume import briefing, closing, step_list
+from pulse.runs import pipeline
 from pulse_io.text import one_line
 
 
@@ -30,30 +29,63 @@ class Resume(Command):
         return 0
 
     def _rerun(self, workspace: Workspace) -> int:
-        state = checkpoint.read(workspace.state_file) or checkpoint.State(b"")
-        steps = briefing.unfinished_steps(workspace, step_store.load_all(workspace)[0], state)
+        project, state, problems = briefing.read(workspace)
+        steps = briefing.unfinished_steps(project, state)
         if self.attempt_of:
             from pulse.runs import records
 
             name = records.find(workspace, self.attempt_of).read().spec.step
             steps = [step for step in steps if step.spec.step == name or not name]
         if not steps:
-            raise PulseError("no step is waiting to be run again; see `pulse resume`")
+            raise PulseError(next(iter(problems), "no step was interrupted; see `pulse resume`"))
         spec = steps[0].spec
-        if not stored.is_sealed(workspace.private("steps"), steps[0].seal):
+        if not step_list.is_ours(project, steps[0]):
             raise PulseError(f"that step was recorded elsewhere; read it, then run: {spec.again()}")
-        if spec.verb != ("run",):
+        script = step_list.script(project, state, [step_list.unfinished(project, steps[0])])
+        if why := step_list.unvouched(steps[0]):
+            again = pipeline.in_folder(spec.cwd, spec.again(), spec.shell)
+            cure = f"run {script}" if script else f"set its variables, and run: {again}"
+            raise PulseError(f"step {spec.step} was not resumed: {why}; {cure}")
+        if spec.verb[0] == "with":
             raise PulseError(f"that step needs its services; run: {spec.again()}")
         if not os.path.isdir(spec.cwd):
             raise PulseError(f"the step's folder, {shown(spec.cwd)}, is gone")
         if not self.json:
             output.say(f"resuming step {spec.step}: {spec.text}")
-        spec = spec._replace(attempt_of=self.attempt_of)
+        spec = spec._replace(attempt_of=self.attempt_of, resumed=True, service=None)
         result = reporting.perform_in_front(workspace, spec, as_json=self.json)
+        if result.ok and script:
+            result.notes.append(f"that was one step; `{script}` runs the rest")
         return reporting.conclude(result, spec, as_json=self.json)
 
 
-_MOST_CHECKS = 24
+_MOST_CHECKS, _MOST_STEPS = 24, 60
+
+
+class Steps(Command):
+    """List each step as done, stale, failed or interrupted. Exits 1 unless all are done.
+
+    Nothing is run. A stale step is one that was done, and whose inputs or outputs have changed.
+    """
+
+    def execute(self) -> int:
+        project, state, problems = briefing.read(Workspace.find())
+        found = step_list.standings(project, state)
+        undone = [each for each in found if each.status != "done"]
+        ok = bool(found) and not (undone or problems)
+        listed = found if len(found) <= _MOST_STEPS else undone[:_MOST_STEPS]
+        rows = [(s.status, one_line(s.step, 40), one_line(s.reason or "", 100)) for s in listed]
+        lines = output.table(rows) if rows else [] if found else ["no steps yet"]
+        if len(listed) < len(found):
+            lines.append(f"{len(found) - len(undone)} of {len(found)} are done; --json lists all")
+        command = briefing.next_for_steps(project, state, found)
+        lines += [f"next: {command}"] if command else []
+        value = {"ok": ok, "steps": [each._asdict() for each in found], "problems": problems}
+        script = step_list.script(project, state, found)
+        output.report(self.json, value | {"script": script, "next": command}, lines)
+        for problem in problems[:5]:
+            output.say(problem)
+        return 0 if ok else 1
 
 
 class WrapUp(Command):

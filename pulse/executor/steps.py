@@ -5,26 +5,29 @@ first, so a kill between the two runs the step again, and never skips it.
 """
 
 import os
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import checkpoint
-from pulse.base import stored, units
+from pulse.base import secrets, stored, units
 from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
+from pulse.executor import replay
 from pulse.executor.attempt import Listener
 from pulse.platform import locks
-from pulse.runs import entries, records, step_store
+from pulse.runs import entries, excerpt, pipeline, records, step_store
+from pulse.runs.environment import Fingerprint
 from pulse.runs.recorder import blank_result
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.runs.state_file import edit_state
-from pulse.runs.step_store import Snapshot, StepRecord
+from pulse.runs.step_files import Project, StepFiles
+from pulse.runs.step_store import EMPTY, Snapshot, StepRecord, first_change
 from pulse_io.files import explain
 
-_LOCAL_SETTINGS = r"^\.env|\.env$|(^|[._-])local[._]|\.local$"
+_DECLARED = ("needs", "produces", "needs_env")
 
 
 class Busy(Exception):
@@ -37,12 +40,9 @@ class Step:
         self.notes: list[str] = []
         self._workspace, self._spec, self._name = workspace, spec, spec.step
         self._key = checkpoint.Key("step", spec.step)
-        self._root = workspace.git_root or workspace.root
-        self._needs = [self._from_root(path) for path in spec.needs]
-        self._produces = [self._from_root(path) for path in spec.produces]
+        self._project = Project(workspace)
         self._last: StepRecord | None = None
-        self._inputs: Snapshot | None = None
-        self._not_inputs = [self._from_root(workspace.work), *self._produces]
+        self._current: StepRecord | None = None
         self._writable = True
 
     @contextmanager
@@ -62,69 +62,139 @@ class Step:
 
     def skipped(self) -> Result | None:
         """The result to give in place of running, if the step is still done."""
-        for path in self._spec.needs:
-            if not os.path.exists(os.path.join(self._spec.cwd, path)):
-                raise UsageError(f"--needs: {path} does not exist")
+        workspace, spec = self._workspace, self._spec
         try:
-            self._last = step_store.load(step_store.path(self._workspace, self._name))
+            self._last = step_store.load(workspace, step_store.path(workspace, self._name))
         except stored.Unreadable as error:
             self._writable = False
             self.notes.append(f"the step cannot be skipped: {error}")
-        self._inputs = self._take_inputs()
-        if not self._last or self._last.status != "done" or self._spec.force:
+        self._files = StepFiles(self._project, spec, self._last)
+        if missing := self._files.missing():
+            raise UsageError(f"--needs: {missing}")
+        stdout_files = self._files.note_redirections() if spec.passthrough else []
+        if not (last := self._last) or last.status != "done" or spec.force:
             return None
-        if why := self._outdated(self._last):
+        if last.root is None:
+            last = last._replace(printed=replay.adopt(workspace, spec, last))
+        # What the shell has just emptied for our stdout is about to be filled again.
+        outputs = self._files.outputs()
+        if last.printed and last.printed.size:
+            emptied = (name for name in stdout_files if name in last.outputs and name in outputs)
+            outputs |= {n: last.outputs[n] for n in emptied if outputs[n].content == EMPTY}
+        if why := self._redeclared(last) or self._outdated(last, outputs) or self._unheard(last):
             self.notes.append(f"step {self._name} ran again: {why}")
             return None
-        reason = f"skipped step {self._name}: it is done, and nothing it depends on has changed"
-        result = blank_result(self._spec)
-        if not self._needs and self._workspace.git_root:
-            reason = f"skipped step {self._name}: it is done, and no file that git sees has changed"
-        result.update(ending="skipped", exit_code=0, reason=reason, timeout_source=None)
-        return result
+        self._refresh(last, outputs)
+        return self._skip(last)
 
     def begin(self) -> None:
-        self._save("started", {})
-        self._put("next", entries.started(self._spec))
+        last, spec, now = self._last, self._spec, time.time()
+        script = None if spec.resumed else self._script()
+        self._current = StepRecord(
+            spec,
+            "started",
+            last.first_run if last else now,
+            now,
+            "",
+            self._files.produces,
+            self._files.inputs,
+            {},
+            root=self._project.root,
+            job=spec.job,
+            written=last.written if last else (),
+            redirected=tuple(self._files.redirected),
+            environment=Fingerprint.take(spec.needs_env),
+            script=script or (last.script if last else None),
+            by_hand=not script,
+        )
+        self._save()
+        self._put("next", entries.started(spec))
 
     def finish(self, result: Result) -> None:
-        outputs = self._take_outputs() if result.ok else {}
+        written = self._files.written()
+        learnt = {"written": tuple(written), "inputs": self._files.without(written)}
         if result.ok and not (fault := self._faulty_output()):
-            self._save("done", outputs)
+            outputs = self._files.outputs()
+            printed = replay.keep(self._workspace, self._spec, result)
+            self._save(status="done", outputs=outputs, printed=printed, **learnt)
             self._put("done", entries.passed(self._spec, result), self._evidence(outputs))
         elif result.ok:
-            self._save("failed", {})
+            self._save(status="failed", **learnt)
             self.notes.append(f"step {self._name} is not done: {fault}")
             self._put("blockers", entries.failed(self._workspace, result, f"exited 0, but {fault}"))
         elif result.ending == "cancelled":
+            self._save(**learnt)
             self._put("next", entries.failed(self._workspace, result))
         else:
-            self._save("failed", {})
+            self._save(status="failed", **learnt)
             self._put("blockers", entries.failed(self._workspace, result))
 
-    def _outdated(self, last: StepRecord) -> str | None:
-        declared = (self._spec.job, self._spec.needs, self._spec.produces)
-        if declared != (last.spec.job, last.spec.needs, last.spec.produces):
+    def _redeclared(self, last: StepRecord) -> str | None:
+        now, then = self._spec, last.spec
+        if now.command != then.command:
             return "its command has changed"
+        if now.cwd != then.cwd:
+            return "its folder has changed"
+        if any(set(getattr(now, key)) != set(getattr(then, key)) for key in _DECLARED):
+            return "its --needs, --produces or --env have changed"
+        changed = last.environment.changed(now.needs_env) if last.environment else now.needs_env
+        return f"${changed[0]} has changed" if changed else None
+
+    def _outdated(self, last: StepRecord, outputs: Snapshot) -> str | None:
         if self._spec.stdin:
             return "it reads stdin, which cannot be compared"
-        if self._inputs is None or last.inputs is None:
-            return "nothing shows what it depends on; --needs and --produces say that"
-        before = {name: seen for name, seen in last.inputs.items() if not self._left_out(name)}
-        outputs = self._take_outputs()
-        if why := self._unlisted():
-            return why
-        if why := step_store.first_change(before, self._inputs):
-            return why + ("" if self._needs else " (--needs and --produces narrow what counts)")
-        if why := step_store.first_change(last.outputs, outputs):
-            return why
-        if (before, last.outputs) != (self._inputs, outputs):
-            # Only touched. With the new stamps, the next skip need not read them again.
-            with suppress(OSError):
-                step_store.save(
-                    self._workspace, last._replace(inputs=self._inputs, outputs=outputs)
-                )
-        return None
+        if self._files.inputs is None or last.inputs is None:
+            return "nothing shows what it depends on; --needs, --no-needs or --produces say that"
+        return (
+            self._unlisted()
+            or self._files.changed_input(last)
+            or first_change(last.outputs, outputs)
+        )
+
+    def _unheard(self, last: StepRecord) -> str | None:
+        """Why it must run for its reader's sake. What 0.1 ran for its files' sake stays done."""
+        if not replay.has_reader(self._spec) or (last.root is None and last.produces):
+            return None
+        return replay.obstacle(self._workspace, self._spec, last)
+
+    def _refresh(self, last: StepRecord, outputs: Snapshot) -> None:
+        """Keep what is new of a step that stays done, such as the stamps of files only touched."""
+        fresh = last._replace(inputs=self._files.inputs, outputs=outputs)
+        if last.by_hand or not last.script:
+            script = None if self._spec.resumed else self._script()
+            fresh = fresh._replace(script=script, by_hand=False) if script else fresh
+        with suppress(OSError):
+            # A record of 0.1 stays as it is: its time is what vouches for the inputs that it lacks.
+            if fresh != last and last.root:
+                step_store.save(self._workspace, fresh)
+
+    def _skip(self, last: StepRecord) -> Result:
+        workspace, spec = self._workspace, self._spec
+        whole_tree = workspace.git_root and not (spec.needs or spec.no_needs)
+        what = "no file that git sees" if whole_tree else "nothing it depends on"
+        result = blank_result(spec)
+        result.update(ending="skipped", exit_code=0, timeout_source=None)
+        result.reason = f"skipped step {self._name}: it is done, and {what} has changed"
+        if replay.has_reader(spec):
+            if last.printed and not replay.obstacle(workspace, spec, last):
+                replay.give(workspace, spec, last.printed)
+            else:
+                result.notes.append("its stdout was not kept; --force runs it again")
+        elif spec.tail:
+            kept = step_store.path(workspace, self._name, "log")
+            result.tail = excerpt.last_lines_of(kept, min(spec.tail, excerpt.MOST_TAIL_LINES))
+        return result
+
+    def _script(self) -> str | None:
+        script = None
+        with self._trying("STATE.md"):
+            if script := pipeline.find(self._workspace):
+                script = secrets.masked(script)
+                state = checkpoint.read(self._workspace.state_file)
+                if not (state and state.find(checkpoint.Key("command", script), "key_paths")):
+                    with edit_state(self._workspace) as state:
+                        pipeline.note(state, script, self._last.script if self._last else None)
+        return script
 
     def _unlisted(self) -> str | None:
         try:
@@ -134,50 +204,6 @@ class Step:
         if not state or not state.find(self._key, "done"):
             return "STATE.md does not have it under Done"
         return "the checkpoint was complete" if state.complete else None
-
-    def _take_inputs(self) -> Snapshot | None:
-        paths = self._needs
-        if not paths and self._workspace.git_root:
-            from pulse.base import git
-
-            listed = git.files(self._root, self._workspace)
-            if isinstance(listed, git.Unknown):
-                return None
-            # What an earlier step makes is what this one builds on or tests. What a later step
-            # makes must not count, or every step would undo the ones before it.
-            since = self._last.first_run if self._last else time.time()
-            others = step_store.load_all(self._workspace)[0]
-            paths = listed + [p for step in others if step.first_run < since for p in step.produces]
-            paths += self._local_settings()
-            self._not_inputs += [
-                p for step in others if step.first_run > since for p in step.produces
-            ]
-        elif not paths and not self._produces:
-            return None
-        earlier = (self._last and self._last.inputs) or {}
-        return step_store.snapshot(self._root, paths, earlier, self._left_out)
-
-    def _local_settings(self) -> list[str]:
-        """`.env` and its like: ignored by git, as build products are, but inputs all the same."""
-        folders = {self._root, self._spec.cwd}
-        found = (os.path.join(folder, name) for folder in folders for name in os.listdir(folder))
-        named = (path for path in found if re.search(_LOCAL_SETTINGS, os.path.basename(path)))
-        return [self._from_root(path) for path in named if os.path.isfile(path)]
-
-    def _left_out(self, name: str) -> bool:
-        # What was named outright counts, even inside `work/`; a file rewritten in place is
-        # watched as an output.
-        return any(
-            step_store.is_under(name, [top])
-            and not any(step_store.is_under(need, [top]) for need in self._needs if need != top)
-            for top in self._not_inputs
-        )
-
-    def _take_outputs(self) -> Snapshot:
-        earlier = self._last.outputs if self._last else {}
-        work = self._from_root(self._workspace.work)
-        ours = [os.path.join(work, name) for name in ("STATE.md", "logs", ".pulse")]
-        return step_store.snapshot(self._root, self._produces, earlier, ours.__contains__)
 
     def _faulty_output(self) -> str | None:
         for name in self._spec.produces:
@@ -192,11 +218,11 @@ class Step:
         from checkpoint.evidence import relative
 
         def proof(name: str) -> checkpoint.Evidence:
-            path = relative(os.path.join(self._root, name), self._workspace.root)
+            path = relative(os.path.join(self._project.root, name), self._workspace.root)
             hashed = name in outputs and outputs[name].content != step_store.UNKNOWN
             return checkpoint.Evidence("file", path, outputs[name].content[:16] if hashed else None)
 
-        return tuple(map(proof, self._produces[:20]))
+        return tuple(map(proof, self._files.produces[:20]))
 
     def _acquire(self, listener: Listener) -> int:
         lock = step_store.path(self._workspace, self._name, "lock")
@@ -219,28 +245,18 @@ class Step:
                     ended = units.show_count(count, "process")
                     self.notes.append(f"ended {ended} left by {run.id}, a lost run of this step")
 
-    def _save(self, status: step_store.Status, outputs: Snapshot) -> None:
-        now = time.time()
+    def _save(self, **changes: Any) -> None:
+        assert self._current
         with self._trying("the step's record"):
             if self._writable:
-                first_run = self._last.first_run if self._last else now
                 seal = stored.make_seal(self._workspace.make(".pulse", "steps"))
-                self._last = StepRecord(
-                    self._spec, status, first_run, now, seal, self._produces, self._inputs, outputs
-                )
-                step_store.save(self._workspace, self._last)
+                step_store.save(self._workspace, self._current._replace(seal=seal, **changes))
 
     def _put(
         self, section: checkpoint.Section, text: str, proof: tuple[checkpoint.Evidence, ...] = ()
     ) -> None:
         with self._trying("STATE.md"), edit_state(self._workspace) as state:
             state.put(section, checkpoint.Item(text, self._key, proof))
-
-    def _from_root(self, path: str) -> str:
-        whole = os.path.join(self._spec.cwd, path)
-        with suppress(ValueError):  # On another drive.
-            return os.path.relpath(whole, self._root)
-        return os.path.normpath(whole)
 
     @contextmanager
     def _trying(self, what: str) -> Iterator[None]:

@@ -1,18 +1,19 @@
 """Where the work stands, in at most twenty lines: what `pulse resume` prints."""
 
-import os
 from itertools import islice
 from typing import Any, NamedTuple
 
 import checkpoint
 from checkpoint import Finding, State
 from pulse.base.threads import BackgroundCall
-from pulse.base.workspace import Workspace, shown
-from pulse.platform import locks
-from pulse.runs import history, records, step_store
+from pulse.base.workspace import Workspace
+from pulse.resume import step_list
+from pulse.resume.step_list import Standing
+from pulse.runs import history, pipeline, records, step_store
 from pulse.runs.records import Record
+from pulse.runs.spec import Spec
+from pulse.runs.step_files import Project
 from pulse.runs.step_store import StepRecord
-from pulse_io import quoting
 from pulse_io.files import explain
 from pulse_io.text import one_line
 
@@ -36,6 +37,10 @@ class Briefing(NamedTuple):
     blockers: list[str]
     next_steps: list[str]
     problems: list[str]
+    #: Steps that were done, and would now run again.
+    stale: list[str]
+    #: The line that runs all the steps.
+    script: str | None
     next: str | None
 
     @property
@@ -46,11 +51,13 @@ class Briefing(NamedTuple):
         """Each list gets one line in turn, so that a long one cannot crowd out the others."""
         head = [f"goal: {one_line(self.goal)}"] if self.goal else []
         head += ["status: complete"] if self.complete else []
-        foot = [f"next: {self.next}"] if self.next else []
+        foot = [f"all steps: {self.script}"] if self.script not in (None, self.next) else []
+        foot += [f"next: {self.next}"] if self.next else []
         lists = {
             "done": self.done[::-1],
             "done, unverified": self.unverified[::-1],
             "broken": self.broken,
+            "stale": self.stale,
             "interrupted": [_told(each) for each in self.interrupted if each["ending"] != "exited"],
             "failed": [_told(each) for each in self.interrupted if each["ending"] == "exited"],
             "running": self.running,
@@ -71,16 +78,30 @@ class Briefing(NamedTuple):
         return head + body + foot or ["nothing to resume: no STATE.md, and no interrupted run"]
 
 
-def brief(workspace: Workspace) -> Briefing:
-    steps, problems = step_store.load_all(workspace)
+def read(workspace: Workspace) -> tuple[Project, State, list[str]]:
+    """The steps and STATE.md, and what is wrong with whatever of them cannot be read."""
+    project = Project(workspace)
+    project.steps, problems = step_store.load_all(workspace)
     try:
-        state = checkpoint.read(workspace.state_file) or State(b"")
+        return project, checkpoint.read(workspace.state_file) or State(b""), problems
     except OSError as error:
-        state = State(b"")
-        problems.append(explain(error))
+        return project, State(b""), [*problems, explain(error)]
+
+
+def brief(workspace: Workspace) -> Briefing:
+    project, state, problems = read(workspace)
+    checking = BackgroundCall(lambda: step_list.standings(project, state))
+    done, unverified, broken = _verified(workspace, state)
+    standings = checking.value(_VERIFYING_S)
+    stale = [each for each in standings or () if each.status == "stale"]
+    for item in state.items("done"):
+        if item.key and item.key.kind == "step" and item.title in done:
+            if standings is None or any(each.step == item.key.name for each in stale):
+                done.remove(item.title)
+            unverified += [item.title] if standings is None else []
     live = records.read_all(records.unfinished(workspace))[0]
-    open_steps = unfinished_steps(workspace, steps, state)
-    interrupted = [_step_entry(workspace, step) for step in open_steps]
+    open_steps = unfinished_steps(project, state)
+    interrupted = [_step_entry(project, step) for step in open_steps]
     plain = [] if state.complete else _failed_plain_runs(workspace)
     interrupted += [_entry(record) for record in plain]
     # What these entries already say is not repeated from STATE.md.
@@ -90,32 +111,56 @@ def brief(workspace: Workspace) -> Briefing:
     def titles(section: checkpoint.Section) -> list[str]:
         return [i.title for i in state.items(section) if not (i.key and i.key.name in told)]
 
+    lost = any(record.result.ending == "lost" and not record.spec.step for _, record in live)
+    next_command = next_for_steps(project, state, standings or [])
     return Briefing(
         state.goal or None,
         state.complete,
-        *_verified(workspace, state),
+        done,
+        unverified,
+        broken,
         interrupted=interrupted,
         running=[f"{run.id}: {r.spec.text}" for run, r in live if r.result.ending is None],
         blockers=titles("blockers"),
         next_steps=titles("next"),
         problems=problems,
-        next=_next(workspace, open_steps, plain, [record for _, record in live]),
+        stale=[f"step {each.step}: {each.reason}" for each in stale],
+        script=None if state.complete else step_list.script(project, state, standings or []),
+        next="pulse reap" if lost else next_command or (_again(plain[0]) if plain else None),
     )
 
 
-def unfinished_steps(
-    workspace: Workspace, steps: list[StepRecord], state: State
-) -> list[StepRecord]:
-    """Steps that failed or were cut off, newest first. Deleting one's line gives it up."""
-
-    def is_open(step: StepRecord) -> bool:
-        key = checkpoint.Key("step", step.spec.step or "")
-        listed = state.find(key, "next") or state.find(key, "blockers") or not any(state.lines)
-        running = locks.is_held(step_store.path(workspace, key.name, "lock"))
-        return bool(listed) and not running and not state.complete
-
-    found = [step for step in steps if step.status != "done" and is_open(step)]
+def unfinished_steps(project: Project, state: State) -> list[StepRecord]:
+    """Steps that failed or were cut off, newest first."""
+    found = [
+        step
+        for step in project.steps
+        if step.status != "done"
+        and step_list.section_of(step, state) in ("next", "blockers")
+        and not (state.complete or step_list.is_running(project, step))
+    ]
     return sorted(found, key=lambda step: -step.started)
+
+
+def next_for_steps(project: Project, state: State, standings: list[Standing]) -> str | None:
+    """The command that finishes the steps: their script if it is known, or else one step."""
+    if state.complete or any(each.status == "running" for each in standings):
+        return None
+    open_steps = unfinished_steps(project, state)
+    record = step_list.last_run(project, open_steps[0]) if open_steps else None
+    # The same limits are no use to a step that only needed longer.
+    if record and record.result.diagnosis and record.result.diagnosis["working"]:
+        return _again(record)
+    undone = [each.step for each in standings if each.status != "done"]
+    latest = max(project.steps, key=lambda step: step.started, default=None)
+    unfinished = undone or (latest and latest.by_hand and latest.script)
+    if unfinished and (script := step_list.script(project, state, standings)):
+        return script
+    steps = [step for step in project.steps if step.name in undone] or open_steps
+    step = next((step for step in steps if step_list.is_ours(project, step)), None)
+    if step and step in open_steps and not step_list.unvouched(open_steps[0]):
+        return "pulse resume --run"
+    return step and _pasteable(step.spec.again(), step.spec, "pulse steps --json")
 
 
 def _verified(workspace: Workspace, state: State) -> tuple[list[str], list[str], list[str]]:
@@ -160,23 +205,12 @@ def _is_unfinished(record: Record) -> bool:
     )
 
 
-def _last_run(workspace: Workspace, step: StepRecord) -> Record | None:
-    run = next(records.recent(workspace, job=step.spec.job), None)
-    found = records.read_all([run] if run else [])[0]
-    return next((record for run, record in found if run.is_ours(record)), None)
-
-
-def _step_entry(workspace: Workspace, step: StepRecord) -> dict[str, Any]:
-    if (record := _last_run(workspace, step)) and not record.result.ok:
-        return _entry(record) | {"step": step.spec.step}
-    why = "an output is missing or empty" if step.status == "failed" else "it was cut off"
-    return {
-        "run": None,
-        "step": step.spec.step,
-        "command": step.spec.text,
-        "ending": None,
-        "reason": why,
-    }
+def _step_entry(project: Project, step: StepRecord) -> dict[str, Any]:
+    record = step_list.last_run(project, step)
+    ending = record.result.ending if record and not record.result.ok else None
+    found = step_list.unfinished(project, step)
+    said = {"command": found.command, "ending": ending, "reason": found.reason}
+    return {"run": found.run, "step": step.name, **said}
 
 
 def _entry(record: Record) -> dict[str, Any]:
@@ -190,22 +224,13 @@ def _told(entry: dict[str, Any]) -> str:
     return f"{what}{' (' + entry['run'] + ')' if entry['run'] else ''}: {entry['reason']}"
 
 
-def _next(
-    workspace: Workspace, steps: list[StepRecord], plain: list[Record], live: list[Record]
-) -> str | None:
-    if any(record.result.ending == "lost" and not record.spec.step for record in live):
-        return "pulse reap"
-    record = _last_run(workspace, steps[0]) if steps else next(iter(plain), None)
-    # `--run` keeps a step's limits, which is no use to one that only needed longer.
-    if steps and not (record and record.result.diagnosis and record.result.diagnosis["working"]):
-        return "pulse resume --run"
-    if not record:
-        return None
+def _again(record: Record) -> str:
     command = record.result.next or record.spec.again()
+    return _pasteable(command, record.spec, f"pulse show {one_line(str(record.result.run))}")
+
+
+def _pasteable(command: str, spec: Spec, fallback: str) -> str:
     if len(command) > 400 or not command.isprintable():
-        return f"pulse show {one_line(str(record.result.run))}"
-    if os.path.abspath(record.spec.cwd) == os.getcwd() or not command.startswith(
-        ("pulse run", "pulse with")
-    ):
-        return command
-    return f"cd {quoting.quote(shown(record.spec.cwd), record.spec.shell)} && {command}"
+        return fallback
+    runs_it = command.startswith(("pulse run", "pulse with", "pulse start"))
+    return pipeline.in_folder(spec.cwd, command, spec.shell) if runs_it else command

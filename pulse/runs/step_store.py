@@ -1,19 +1,23 @@
 """What pulse remembers of each step: its command, and what its files held when it last ran."""
 
 import os
+import re
 import stat
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
 from pulse.base import stored
 from pulse.base.workspace import Workspace
+from pulse.runs.environment import Fingerprint
 from pulse.runs.spec import Spec
-from pulse_io.files import open_regular
+from pulse_io.files import explain, open_regular
 
 #: Stands for content that cannot be known, such as a FIFO's. It never counts as unchanged.
 UNKNOWN = "?"
+EMPTY = "e3b0c44298fc1c149afbf4c8996fb924"
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 
 
@@ -21,6 +25,13 @@ class Seen(NamedTuple):
     content: str
     #: While a file's stamp is the same, so is its content. Empty if that cannot be relied on.
     stamp: str = ""
+
+    def to_json(self) -> tuple[str, str]:
+        return self.content, self.stamp
+
+    @classmethod
+    def from_json(cls, stored: list[str]) -> "Seen":
+        return cls(*map(str, stored))
 
 
 Snapshot = dict[str, Seen]
@@ -52,7 +63,10 @@ def first_change(before: Snapshot, now: Snapshot) -> str | None:
 
 
 def is_under(path: str, folders: Iterable[str]) -> bool:
-    return any(top in (".", path) or path.startswith(top + os.sep) for top in folders)
+    inside = not (os.path.isabs(path) or path.startswith(os.pardir + os.sep))
+    return any(
+        path == top or path.startswith(top + os.sep) or (top == "." and inside) for top in folders
+    )
 
 
 def _files(root: str, top: str, leave_out: Callable[[str], bool]) -> Iterator[str]:
@@ -112,6 +126,14 @@ VERSION = 1
 Status = Literal["started", "failed", "done"]
 
 
+class Printed(NamedTuple):
+    """What the step's `.log` holds."""
+
+    size: int
+    #: Where each stretch of stderr starts and ends. None if the two streams were one.
+    stderr: list[tuple[int, int]] | None
+
+
 class StepRecord(NamedTuple):
     spec: Spec
     status: Status
@@ -120,11 +142,33 @@ class StepRecord(NamedTuple):
     started: float
     #: As a run's seal: only a record made in this folder may be run again.
     seal: str
-    #: From the workspace's root, like every path here.
+    #: From the project's root, like every path here.
     produces: list[str]
     #: None if they could not be listed.
     inputs: Snapshot | None
     outputs: Snapshot
+
+    #: Where the project was. None in a record of 0.1, which has nothing below either.
+    root: str | None = None
+    #: The key of its runs in the history, which the project's old name is part of.
+    job: str = ""
+    #: Files that its command names and writes, and files that its output was sent to.
+    written: tuple[str, ...] = ()
+    redirected: tuple[str, ...] = ()
+    environment: Fingerprint | None = None
+    #: None if its output was not kept whole.
+    printed: Printed | None = None
+    script: str | None = None
+    #: It last ran outside its script, so the steps after it may never have been reached.
+    by_hand: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.spec.step or ""
+
+
+def root_of(workspace: Workspace) -> str:
+    return workspace.git_root or workspace.root
 
 
 def path(workspace: Workspace, name: str, suffix: str = "json") -> str:
@@ -133,35 +177,42 @@ def path(workspace: Workspace, name: str, suffix: str = "json") -> str:
     return workspace.private("steps", f"{readable}-{zlib.crc32(name.encode()):08x}.{suffix}")
 
 
-def load(file: str) -> StepRecord | None:
-    """Raises `stored.Unreadable`."""
-    if (value := stored.load(file, VERSION)) is None:
+def load(workspace: Workspace, file: str) -> StepRecord | None:
+    """The record, with its folder where the project is now. Raises `stored.Unreadable`."""
+    if (record := stored.File(file, VERSION, StepRecord).read()) is None:
         return None
-    try:
-        record = StepRecord(**{field: value[field] for field in StepRecord._fields})
-        return record._replace(
-            spec=Spec.from_json(value["spec"]),
-            first_run=float(record.first_run),
-            started=float(record.started),
-            produces=[str(each) for each in record.produces],
-            inputs=None if record.inputs is None else _snapshot(record.inputs),
-            outputs=_snapshot(record.outputs),
-        )
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise stored.damaged(file, repr(error)) from None
+    spec, root = record.spec, root_of(workspace)
+    old = record.root or _old_root(spec.cwd, root)
+    if old != root and is_under(spec.cwd, [old]):
+        spec = spec._replace(cwd=root + spec.cwd.removeprefix(old))
+    if old != root and not os.path.exists(old):  # It was moved. A copy may still mean the original.
+
+        def moved(words: Iterable[str]) -> list[str]:
+            return [re.sub(rf"{re.escape(old)}(?![\w.-])", lambda _: root, word) for word in words]
+
+        needs, produces = tuple(moved(spec.needs)), tuple(moved(spec.produces))
+        spec = spec._replace(command=moved(spec.command), needs=needs, produces=produces)
+    return record._replace(spec=spec, root=record.root and root, job=record.job or record.spec.job)
 
 
 def save(workspace: Workspace, record: StepRecord) -> None:
     workspace.make(".pulse", "steps")
-    value = record._asdict() | {"spec": record.spec.to_json()}
-    stored.save(path(workspace, record.spec.step or ""), VERSION, value, durable=True)
+    stored.File(path(workspace, record.name), VERSION, StepRecord, durable=True).write(record)
 
 
 def load_all(workspace: Workspace) -> tuple[list[StepRecord], list[str]]:
     """Every step in the order of their first runs, and what is wrong with any that is left out."""
-    found, problems = stored.load_folder(workspace.private("steps"), load)
+    try:
+        found, problems = stored.load_folder(workspace.private("steps"), partial(load, workspace))
+    except OSError as error:
+        return [], [explain(error)]
     return sorted(found, key=lambda record: record.first_run), problems
 
 
-def _snapshot(value: Snapshot) -> Snapshot:
-    return {name: Seen(*seen) for name, seen in value.items()}
+def _old_root(cwd: str, root: str) -> str:
+    """0.1 did not note it. It is the start of `cwd` that leaves the longest path which exists."""
+    if is_under(cwd, [root]):
+        return root
+    parts = cwd.split(os.sep)
+    kept = (at for at in range(2, len(parts)) if os.path.isdir(os.path.join(root, *parts[at:])))
+    return os.sep.join(parts[: next(kept, len(parts))])

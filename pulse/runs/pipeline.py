@@ -1,0 +1,134 @@
+"""The script that runs the steps: found among our parents, and written down in STATE.md.
+
+Its line is only ever shown to a person. pulse never runs it.
+"""
+
+import os
+import re
+import shlex
+from contextlib import suppress
+
+import checkpoint
+from pulse.base.workspace import Workspace, shown
+from pulse.platform import processes
+from pulse.runs.step_store import is_under, root_of
+from pulse_io import quoting
+
+_ROLE = "runs the steps, and skips those that are done"
+_SHELL = r"(ba|da|z|k|a|fi)?sh|pwsh|powershell"
+_INTERPRETER = r"python[\d.]*|node|ruby|perl|Rscript|R|julia"
+_SUFFIX = r"(?i).*\.(py|[mc]?js|rb|pl|r|jl)"
+#: Programs that find their script by themselves, each with the files that it looks for.
+_RUNNERS = {
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "just": ("justfile", "Justfile", ".justfile"),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    "npm": ("package.json",),
+}
+#: What may stand between a script and its step.
+_BETWEEN = r"env|timeout|time|nice|nohup|xargs|flock|sudo|uv|pulse"
+_MOST_PARENTS, _LONGEST = 12, 190
+
+
+def find(workspace: Workspace) -> str | None:
+    """The outermost of the project's scripts that led to this process, as typed at the root."""
+    found, pid, root = None, os.getppid(), root_of(workspace)
+    for _ in range(_MOST_PARENTS):
+        if not ((parent := processes.inspect(pid)) and (words := processes.command_line(pid))):
+            break
+        # The folder that it was started in, wherever it has gone since.
+        began = processes.environment(pid).get("PWD", root)
+        lines = (_spelled(words, folder, root) for folder in (began, os.getcwd(), root))
+        if line := next(filter(None, lines), None):
+            found = line
+        elif not _is_between(words):
+            break
+        pid = parent.parent
+    return found
+
+
+def note(state: checkpoint.State, script: str, earlier: str | None) -> None:
+    if earlier and earlier != script:
+        state.remove(checkpoint.Key("command", earlier))
+    state.put("key_paths", checkpoint.Item(_ROLE, checkpoint.Key("command", script)))
+
+
+def noted(workspace: Workspace, state: checkpoint.State) -> dict[str, str]:
+    """The scripts that STATE.md names. It may be anyone's, so each is checked and spelled anew."""
+    root, found = root_of(workspace), {}
+    for item in state.items("key_paths"):
+        with suppress(ValueError):
+            if item.key and item.text == _ROLE:
+                folder, words = _parts(item.key.name)
+                if line := _spelled(words, os.path.join(root, folder), root):
+                    found[item.key.name] = line
+    return found
+
+
+def from_here(workspace: Workspace, script: str) -> str:
+    """The line to type in the current folder."""
+    folder, words = _parts(script)
+    return in_folder(os.path.join(root_of(workspace), folder), quoting.join(words))
+
+
+def in_folder(folder: str, command: str, shell: quoting.Shell = "bash") -> str:
+    here = os.path.realpath(folder) == os.path.realpath(os.getcwd())
+    return command if here else f"cd {quoting.quote(shown(folder), shell)} && {command}"
+
+
+def _parts(script: str) -> tuple[str, list[str]]:
+    words = shlex.split(script)
+    return (words[1], words[3:]) if words[:3:2] == ["cd", "&&"] else (".", words)
+
+
+def _spelled(words: list[str], folder: str, root: str) -> str | None:
+    """None unless these words, typed in `folder`, run a script of the project."""
+    if len(words) == 1:  # npm rewrites its command line as one word.
+        words = words[0].split()
+    program, arguments = _program(words), words[1:]
+    root, folder = os.path.realpath(root), os.path.realpath(folder)
+    if program in _RUNNERS:
+        has_script = any(os.path.isfile(os.path.join(folder, name)) for name in _RUNNERS[program])
+        if not (has_script and is_under(folder, [root])):
+            return None
+    elif (at := _script_position(program, arguments)) is not None:
+        script = os.path.realpath(os.path.join(folder, arguments[at]))
+        if not (is_under(script, [root]) and os.path.isfile(script)) or "node_modules" in script:
+            return None
+        folder = folder if is_under(folder, [root]) else root
+        arguments[at] = os.path.relpath(script, folder)
+    else:
+        return None
+    line = quoting.join([program, *arguments])
+    if folder != root:
+        line = f"cd {quoting.quote(os.path.relpath(folder, root))} && {line}"
+    return line if line.isprintable() and len(line) <= _LONGEST else None
+
+
+def _script_position(program: str, arguments: list[str]) -> int | None:
+    is_shell = re.fullmatch(_SHELL, program)
+    if not (is_shell or re.fullmatch(_INTERPRETER, program)):
+        return None
+    for at, word in enumerate(arguments):
+        if re.fullmatch(
+            r"-[a-z]*[cm]|-Command" if is_shell else r"-[a-zA-Z]*[cmep]|--eval.*", word
+        ):
+            return None
+        if not (
+            word.startswith(("-", "+")) or (at and re.fullmatch(r"[-+]\w*o", arguments[at - 1]))
+        ):
+            return at if is_shell or re.fullmatch(_SUFFIX, word) else None
+    return None
+
+
+def _is_between(words: list[str]) -> bool:
+    program = _program(words)
+    if re.fullmatch(_SHELL, program):
+        return any(re.fullmatch(r"-[a-z]*c", word) for word in words[1:3])
+    ours = any(os.path.basename(word) in ("pulse", "--pulse-role") for word in words[1:4])
+    return bool(re.fullmatch(_BETWEEN, program)) or (ours and program.startswith("python"))
+
+
+def _program(words: list[str]) -> str:
+    name = os.path.basename(words[0] if words else "").removesuffix(".exe")
+    return "python3" if name == "Python" else name  # As macOS shows it.
