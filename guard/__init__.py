@@ -1,7 +1,7 @@
 """Shell text in, a verdict and a rewrite out. What is checked is never executed.
 
 >>> check("cd web && npm run dev").rewrite
-'cd web && pulse start --name dev -- npm run dev'
+'cd web && pulse start --name dev --any-port -- npm run dev'
 """
 
 from guard.checker import MAX_BYTES, TooLarge, check, wrap

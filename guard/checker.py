@@ -39,7 +39,7 @@ def check(
     `tty` is whether the caller may have a terminal. `cwd` is where the text would run: given
     that, package.json is read; without it, no file is. `silence` holds rule ids to leave out, and
     `long_running` a project's own commands that never end, such as `make up`. Each `pulse run`
-    in the rewrite gets `run_flags`, and a timeout of at most `max_timeout` seconds.
+    in the rewrite gets `run_flags`, and a `--yield` or `--timeout` of at most `max_timeout` s.
     """
     context = _context(text, tty, cwd)
 

@@ -78,7 +78,7 @@ def _loop(loop: Loop, script: Script, shell: Shell) -> Iterator[Hit]:
     elif not loop.leaves and not loop.negated and (word := _own_name(loop, shell)):
         yield Hit("self-matching-pgrep", word[0].start, word[1].end, _bracket(word[1], script.text))
     elif _polls(loop) and not re.search(_COUNTS, script.text[loop.start : loop.end]):
-        yield Hit("unbounded-wait", loop.start, loop.end, handover="run 600")
+        yield Hit("unbounded-wait", loop.start, loop.end, handover="run")
 
 
 def _polls(loop: Loop) -> bool:

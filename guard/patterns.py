@@ -11,6 +11,7 @@ and `*` at either end of a word stands for any text. `\\s` is a space.
     >             another command starts at the next operand; its options are not this one's
 """
 
+import sys
 from collections.abc import Callable
 
 from guard.arguments import Arguments
@@ -42,6 +43,7 @@ def _shown(context: Context) -> bool:
 
 CONDITIONS: dict[str, Callable[[Context], bool]] = {
     "tty": lambda context: context.tty,
+    "macos": lambda context: sys.platform == "darwin",
     "unfed": lambda context: context.stdin is None,
     "keyboard": lambda context: context.tty and context.stdin is None,
     "shown": _shown,

@@ -17,10 +17,10 @@ class Rule(NamedTuple):
     fix: str = ""
 
 
-def _unbounded(kind: str, what: str, seconds: int) -> Rule:
-    remedy = "give it a deadline with `pulse run --timeout`"
+def _unbounded(kind: str, what: str) -> Rule:
+    remedy = "run it with `pulse run --yield`, which hands it back if it is slow"
     why = f"is {what} with no time limit"
-    return Rule(f"unbounded-{kind}", "WARN", why, remedy, fix=f"run {seconds}")
+    return Rule(f"unbounded-{kind}", "WARN", why, remedy, fix="run")
 
 
 _START = "run it in the background with `pulse start`, and end it with `pulse stop`"
@@ -159,17 +159,17 @@ _ALL = (
         "finds the loop's own command line, so the loop never ends",
         "wait for a pid or with `pulse wait`, or bracket a letter of the pattern: '[s]erver'",
     ),
-    _unbounded("build", "a build", 600),
-    _unbounded("install", "an install", 600),
-    _unbounded("test", "a test run", 600),
-    _unbounded("job", "a render or other long job", 3600),
-    _unbounded("network", "a network call", 120),
+    _unbounded("build", "a build"),
+    _unbounded("install", "an install"),
+    _unbounded("test", "a test run"),
+    _unbounded("job", "a render or other long job"),
+    _unbounded("network", "a network call"),
     Rule(
         "unbounded-wait",
         "WARN",
         "waits with no deadline",
         "give it one, or use `pulse wait-port`, `pulse probe` or `pulse wait`",
-        fix="run 600",
+        fix="run",
     ),
     Rule(
         "huge-output",

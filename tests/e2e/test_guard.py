@@ -9,7 +9,7 @@ def test_block_gives_the_reason_and_the_rewrite(pulse):
     assert done.returncode == 1
     assert done.stdout == (
         "BLOCK  foreground-server: npm run dev keeps running until it is stopped\n"
-        "  instead: cd web && pulse start --name dev -- npm run dev\n"
+        "  instead: cd web && pulse start --name dev --any-port -- npm run dev\n"
     )
 
 

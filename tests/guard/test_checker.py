@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from guard import MAX_BYTES, TooLarge, check, wrap
 
-RUN = "pulse run --timeout 600"
+RUN = "pulse run --yield 100"
+#: For a job that something reads, feeds or follows, which cannot be left to go on alone.
+WAIT = "pulse run --timeout 0"
 AGENT = ("--tail", "40", "--strikes", "refuse")
 PIECES = [*"\"'`(){}|&;<>$\\\n#=é\0\ud800 ", "<<E\n", "$(", " -- ", "2>&", "while ", "do ", "done"]
 PIECES += ["vim ", "tail -f ", "npm run dev", "sh -c ", "sudo ", "git log", "sleep 9", "make "]
@@ -21,12 +23,19 @@ def rule_ids(text, **options):
 @pytest.mark.parametrize(
     ("text", "rewrite"),
     [
-        ("cd web && npm run dev", "cd web && pulse start --name dev -- npm run dev"),
-        ("PORT=1 vite # é", "PORT=1 pulse start --name vite -- vite # é"),
-        ("vite >log 2>&1", "pulse start --name vite -- bash -c 'vite >log 2>&1'"),
-        ("vite & ls", "pulse start --name vite -- vite; ls"),
+        ("cd web && npm run dev", "cd web && pulse start --name dev --any-port -- npm run dev"),
+        ("PORT=1 vite # é", "PORT=1 pulse start --name vite --any-port -- vite # é"),
+        ("vite >log 2>&1", "pulse start --name vite --any-port -- bash -c 'vite >log 2>&1'"),
+        ("vite & ls", "pulse start --name vite --any-port -- vite; ls"),
         ("vite & echo $! >pid", "vite >>vite.log 2>&1 & echo $! >pid"),
-        ("vite; vite", "pulse start --name vite -- vite; pulse start --name vite-2 -- vite"),
+        (
+            "vite --port 81; vite",
+            "pulse start --name vite --port 81 -- vite --port 81; "
+            "pulse start --name vite-2 --any-port -- vite",
+        ),
+        ("acme serve --port 81", "pulse start --name acme --any-port -- acme serve --port 81"),
+        ("cdk deploy # now", f"{RUN} -- cdk deploy # now"),
+        ("make && ./ship", f"{WAIT} --stuck 60 -- make && ./ship"),
         ("echo é; tail -fn20 'a b' 2>err", "echo é; tail -n20 'a b' 2>err"),
         ("sudo sh -c 'tail -f log'", "sudo sh -c 'tail log'"),
         ("bash <<EOF\ntail -f log\nEOF", "bash <<EOF\ntail log\nEOF"),
@@ -37,7 +46,7 @@ def rule_ids(text, **options):
         ("jest --watch src", f"{RUN} -- jest src"),
         ("time make", f"time {RUN} -- make"),
         ("sh -c 'make && pytest'", f"{RUN} -- sh -c 'make && pytest'"),
-        ("pytest <cases", f"{RUN} --stdin -- pytest <cases"),
+        ("pytest <cases", f"{WAIT} --stdin --stuck 60 -- pytest <cases"),
         ("docker run -it img pytest", f"{RUN} --pty -- docker run -it img pytest"),
         ("while pgrep -f job; do sleep 1; done", "while pgrep -f '[j]ob'; do sleep 1; done"),
         (
@@ -74,10 +83,11 @@ def test_a_finding_has_its_place():
 
 
 def test_run_flags_never_shorten_output_that_something_reads():
-    options = {"run_flags": AGENT, "max_timeout": 110}
-    lead = "pulse run --timeout 110"
+    options = {"run_flags": AGENT, "max_timeout": 50}
+    lead = "pulse run --yield 50"
     assert check("make", **options).rewrite == f"{lead} --tail 40 --strikes refuse -- make"
-    assert check("make | wc", **options).rewrite == f"{lead} --strikes refuse --quiet -- make | wc"
+    piped = check("make | wc", **options).rewrite
+    assert piped == f"{WAIT} --strikes refuse --quiet --stuck 60 -- make | wc"
 
 
 @pytest.mark.parametrize("text", ["git diff", "less a", "read -p ok x", "apt install jq", "vitest"])
@@ -155,7 +165,7 @@ class TestPackageJson:
 
 def test_wrap_takes_builds_and_tests_once():
     wrapped = wrap("cd api && CI=1 make; npm ci; pytest -k 'a b'")
-    assert wrapped == f"cd api && CI=1 {RUN} -- make; npm ci; {RUN} -- pytest -k 'a b'"
+    assert wrapped == f"cd api && CI=1 {WAIT} --stuck 60 -- make; npm ci; {RUN} -- pytest -k 'a b'"
     assert wrap(wrapped) is None
 
 
