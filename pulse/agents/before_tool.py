@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
-from pulse.agents import RUN_FLAGS
+from pulse.agents import STRIKES, TAIL_LINES
 from pulse.agents.events import SILENCE, Answer, Event
 from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace, shown
@@ -16,9 +16,11 @@ from pulse_io.text import plain
 if TYPE_CHECKING:
     from guard import Report
 
-#: What pulse needs after a limit: to diagnose, to let the grace period pass, and to report.
-_WINDING_UP_S = 10.0
-_USUAL_GRACE_S = 5.0
+#: A job is handed back this long before the host would end it.
+_MARGIN_S = 10.0
+_STUCK_S = 15
+#: Nearly all of these return by themselves, so a note on each would be noise.
+_ROUTINE = tuple(f"unbounded-{kind}" for kind in ("build", "test", "install", "job", "network"))
 _MOST_FINDINGS = 3
 #: A rewrite repeats the whole text, which a mere note cannot afford.
 _LONGEST_CURE, _LONGEST_HINT = 4000, 400
@@ -34,16 +36,20 @@ def of_command(event: Event, workspace: Workspace, *, wrap: bool) -> Answer:
         "tty": False,
         "cwd": os.getcwd(),
         **project_options(settings),
-        **within(event.host.patience(event)),
+        "run_flags": run_flags(event),
     }
+    options["silence"] += event.host.returns_from(event)
     report = guard.check(event.command, **options)
     if report.verdict == "OK":
         return SILENCE
     if report.verdict == "BLOCK":
         return Answer(objection=_denial(report))
-    if wrap and pulse_on_path() and (wrapped := guard.wrap(event.command, **options)):
+    if wrap and on_path("pulse") and (wrapped := guard.wrap(event.command, **options)):
         return Answer(command=wrapped)
-    return Answer(note=_warning(report))
+    if all(finding.rule in _ROUTINE for finding in report.findings):
+        return SILENCE
+    options["silence"] += _ROUTINE
+    return _warning(event, workspace, guard.check(event.command, **options))
 
 
 def of_read(event: Event, workspace: Workspace) -> Answer:
@@ -59,26 +65,28 @@ def of_read(event: Event, workspace: Workspace) -> Answer:
     except OSError:
         return SILENCE  # The host will say so itself.
     # A host has its own way with pictures and PDFs.
-    if item.verdict == "OK" or item.size.kind != "text":
+    if item.verdict == "OK" or item.size.kind != "text" or not _is_news(event, workspace, "read"):
         return SILENCE
     fact = item.to_text()[0].removeprefix(item.verdict).strip()
     cheaper = "".join(f"\n  {command}" for command in item.cheaper[:3])
     return Answer(note=plain(f"pulse: {fact}. Read a range of its lines, or:{cheaper}"))
 
 
-def within(patience: float | None) -> dict[str, Any]:
-    """Options for `guard` under which a run has ended and reported before the host gives up."""
-    if patience is None:
-        return {"run_flags": RUN_FLAGS}
-    if patience >= 2 * _WINDING_UP_S:
-        return {"run_flags": RUN_FLAGS, "max_timeout": int(patience - _WINDING_UP_S)}
-    grace = _USUAL_GRACE_S * patience / (2 * _WINDING_UP_S)
-    return {"run_flags": (*RUN_FLAGS, "--grace", f"{grace:.3f}"), "max_timeout": patience / 2}
+def run_flags(event: Event) -> tuple[str, ...]:
+    """For each `pulse run` that is written for this host. None of them ends a healthy job."""
+    patience = event.host.patience(event)
+    seconds = patience and max(patience - _MARGIN_S, patience / 2)
+    return (
+        *(("--yield", f"{seconds:g}") if seconds else ()),
+        *("--stuck", str(_STUCK_S)),
+        *(() if event.host.ends_silence else ("--tail", str(TAIL_LINES))),
+        *("--strikes", STRIKES),
+    )
 
 
-def pulse_on_path() -> str | None:
-    """Where the word `pulse` leads. `shutil.which` takes too long to load."""
-    name = f"pulse{PROGRAM_SUFFIX}"
+def on_path(program: str) -> str | None:
+    """Where this word leads. `shutil.which` takes too long to load."""
+    name = f"{program}{PROGRAM_SUFFIX}"
     places = (os.path.join(folder, name) for folder in os.get_exec_path() if os.path.isabs(folder))
     return next((path for path in places if os.path.isfile(path)), None)
 
@@ -94,11 +102,25 @@ def _denial(report: Report) -> str:
     return "\n".join([*lines, f"Run this instead:\n{rewrite}"] if rewrite else lines)
 
 
-def _warning(report: Report) -> str:
-    if rewrite := _showable(report.rewrite, _LONGEST_HINT):
-        facts = "; ".join(finding.reason for finding in report.findings[:2])
-        return f"pulse: {facts}. Next time:\n{rewrite}"
-    return "\n".join(f"pulse: {each.reason}; {each.remedy}" for each in report.findings[:2])
+def _warning(event: Event, workspace: Workspace, report: Report) -> Answer:
+    from guard.rules import RULES
+
+    rewrite = _showable(report.rewrite, _LONGEST_HINT)
+    # A sleep may well be meant, unless it is seen to stand in for a wait on a port.
+    found = [each for each in report.findings if rewrite or each.rule != "blind-sleep"]
+    if not (found and _is_news(event, workspace, found[0].rule)):
+        return SILENCE
+    if rewrite and not set(rewrite) & set(event.host.garbles):
+        return Answer(note=f"pulse: {found[0].reason}. Next time:\n{rewrite}")
+    reason = RULES[found[0].rule].why
+    return Answer(note=f"pulse: that command {reason}; {found[0].remedy}")
+
+
+def _is_news(event: Event, workspace: Workspace, topic: str) -> bool:
+    from pulse.agents import said_once
+    from pulse.runs import shell_store
+
+    return bool(said_once.news(shell_store.of(workspace), event.session, [topic]))
 
 
 def _showable(rewrite: str | None, longest: int) -> str | None:

@@ -30,6 +30,20 @@ class Outcome(NamedTuple):
     #: None if the host says that it failed, and gives no code.
     exit_code: int | None
     output: str = ""
+    #: What the model got, if the host cut the output short. It may have `saved` all in a file.
+    seen: str | None = None
+    saved: str = ""
+    #: The host gave no exit code, so only the output can tell.
+    unsure: bool = False
+
+
+class Task(NamedTuple):
+    """A command that the host runs in the background."""
+
+    id: str
+    command: str
+    #: How the path of the file that takes its output ends.
+    output: str
 
 
 class Event(NamedTuple):
@@ -74,6 +88,7 @@ class Event(NamedTuple):
     def command(self) -> str:
         """The shell text that the host will wait for. Empty for any other call."""
         detached = self.arguments.get("run_in_background") or self.arguments.get("is_background")
+        detached = detached or self.arguments.get("mode") == "async"
         waited_for = self.tool in self.host.shell_tools and not detached
         return text_of(self.arguments, "command") if waited_for else ""
 

@@ -1,26 +1,112 @@
-"""Three strikes for the commands that an agent runs without pulse."""
+"""What a hook says after a command: a cause that the host cut out, and the third strike."""
 
+import io
 import os
 import re
+import time
 
 from pulse.agents.events import Event, Outcome
 from pulse.base.workspace import Workspace
-from pulse.executor import strike_reset
+from pulse.runs import shell_store
 
 #: These count their own strikes, or exit with a code that is news and no failure.
 _THROUGH_PULSE = r"""\bpulse(?:\.exe)?['"]?\s+(?:run|with|resume|start|wait|watch)(?![\w-])"""
 _PULSE_HAS_SPOKEN = r"(?m)^pulse: .*\(exit \d+\)$"
+#: What agents put after a command to shorten its output. The pipeline exits with the filter's code.
+_FILTERS = (
+    r"""(?:\s2>&1)?(?:\s?\|&?\s*(?:tail|head|tee|cat|e?grep)\b(?:[^|;&'"\n]|'[^']*'|"[^"]*")*+)+$"""
+)
+#: These show old failures, and do not fail by showing them.
+_READERS = (
+    r"(?:^|[;&|(]\s*)(?:cat|tail|head|e?grep|rg|sed|awk|jq|git|gh|find|pulse)\s[^;&]*$|\blogs?\b"
+)
+#: How runners and compilers say that they failed, as opposed to mentioning an error.
+_VERDICT = (
+    r"(?m)^(?:FAIL(?:ED)?\b|--- FAIL|ERROR \S+\.py|not ok |npm (?:ERR!|error)|g?make.*: \*\*\* "
+    r"|error(?:\[\w+\])?: |Traceback \(most|panic: |.*BUILD FAIL|test result: FAILED"
+    r"|\S+:\d+(?::\d+)?: (?:fatal )?error|.*: error TS\d|.*\b[1-9]\d* (?:failed|failing|fail$))"
+)
 _COUNTS_KEPT = 100
+_DIGEST_S = 3.0
+#: A record older than this is of an earlier call with the same text.
+_JUST_NOW_S = 60
 
 
-def tally(event: Event, workspace: Workspace) -> str:
-    """Count a failure, or forget the count after a success. Returns what to tell the agent."""
+def of_command(event: Event, workspace: Workspace) -> str:
     ended = event.host.outcome(event)
-    if not ended or (ended.exit_code == 0 and not _counts(workspace)):
+    if not ended or re.search(_THROUGH_PULSE, event.command):
         return ""
-    if re.search(_THROUGH_PULSE, event.command) or re.search(_PULSE_HAS_SPOKEN, ended.output):
-        return ""
-    return _count(event, workspace, ended)
+    command = event.command.strip()
+    if "|" in command and len(command) < 4096:
+        command = re.sub(_FILTERS, "", command).strip()
+    if ended.unsure or (ended.exit_code == 0 and command != event.command.strip()):
+        failed = re.search(_VERDICT, ended.output[-20_000:]) and not re.search(_READERS, command)
+        ended = ended._replace(exit_code=None if failed else 0)
+    cause = _lost_cause(event, workspace, ended) if ended.exit_code != 0 else []
+    return "\n".join([*cause, *_strikes(event, workspace, command, ended)])
+
+
+def _lost_cause(event: Event, workspace: Workspace, ended: Outcome) -> list[str]:
+    if ended.seen is None:
+        return []
+    import budget
+    from pulse.runs import summary
+    from pulse_io.text import plain
+
+    heading = "pulse: the output was cut short. This is what it says went wrong:"
+    if ended.saved or len(ended.output) > len(ended.seen):
+        source = ended.saved or io.BytesIO(ended.output.encode(errors="replace"))
+        found = budget.digest(source, lines=10, within=_DIGEST_S)
+        lost = found.best and found.best.text not in ended.seen
+        return [heading, *(f"  {plain(line)}" for line in found.to_text())] if lost else []
+    # The rest is gone, unless pulse-shell saw it.
+    latest = shell_store.latest(workspace, event.command)
+    if not latest or time.time() - os.path.getmtime(latest[0].folder) > _JUST_NOW_S:
+        return []
+    return [heading, *(f"  {line}" for line in summary.summarize(latest[1].result).details)]
+
+
+def _strikes(event: Event, project: Workspace, command: str, ended: Outcome) -> list[str]:
+    """Count a failure, or forget the count after a success."""
+    # An ordinary failure must not be what first puts pulse's folder into a project.
+    workspace = project if os.path.isdir(project.private()) else shell_store.of(project)
+    # With no output it is an answer, as from grep or test.
+    nothing_to_do = not (_counts(workspace) if ended.exit_code == 0 else ended.output.strip())
+    if nothing_to_do or re.search(_PULSE_HAS_SPOKEN, ended.output):
+        return []
+
+    from pulse.agents import said_once
+    from pulse.base.settings import Settings
+    from pulse.executor import strike_reset
+    from pulse.runs import options, signature, spec, strikes
+    from pulse.runs.shell_line import usual_shell, words_of
+
+    settings = Settings(project)
+    if settings.get("strikes", options.strikes_mode) == "off":
+        return []
+    # It has the key that `pulse run` would give it, so a success there clears the count here.
+    shell = event.host.shell(event) or usual_shell(settings)
+    job = spec.Spec(words_of(command, shell), os.getcwd()).job
+    subject = strikes.Subject(job, command[:2000], os.getcwd())
+    if ended.exit_code == 0:
+        strike_reset.clear(workspace, subject)
+        return []
+    # A host with the hook in both the project's settings and the user's may call it twice.
+    if event.call_id and not said_once.news(workspace, event.session, [event.call_id]):
+        return []
+    same, error = signature.of_output(ended.exit_code, ended.output)
+    how = "failed" if ended.exit_code is None else f"failed with exit {ended.exit_code}"
+    how += f": {error}" if error else ""
+    counted = strikes.count(workspace, subject, same, how)
+    _forget_old_counts(workspace)
+    if not counted.out:
+        return []
+    if workspace is not project:  # `pulse strikes` looks in the project.
+        strikes.remove(workspace, subject)
+        for _ in range(counted.strikes):
+            strikes.count(project, subject, same, how)
+    advice = strikes.advice(counted.strikes)
+    return [f"pulse: {advice[0]}", *advice[1:], f"Say which: {strikes.HOW_TO_CHOOSE}"]
 
 
 def _counts(workspace: Workspace) -> int:
@@ -30,38 +116,10 @@ def _counts(workspace: Workspace) -> int:
 
 def _forget_old_counts(workspace: Workspace) -> None:
     """Most commands that fail are never typed again, so no success would ever clear them."""
+    from pulse.executor import strike_reset
     from pulse.runs import strikes
 
     if _counts(workspace) > 2 * _COUNTS_KEPT:
         ours = [each for each in strikes.read_all(workspace)[0] if each.run is None]
         for old in ours[:-_COUNTS_KEPT]:
             strike_reset.clear(workspace, old.subject, "its count was too old to keep")
-
-
-def _count(event: Event, workspace: Workspace, ended: Outcome) -> str:
-    from pulse.agents import said_once
-    from pulse.base.settings import Settings
-    from pulse.runs import options, signature, spec, strikes
-    from pulse.runs.shell_line import usual_shell, words_of
-
-    settings = Settings(workspace)
-    if settings.get("strikes", options.strikes_mode) == "off":
-        return ""
-    # It has the key that `pulse run` would give it, so a success there clears the count here.
-    shell = event.host.shell(event) or usual_shell(settings)
-    job = spec.Spec(words_of(event.command, shell), os.getcwd()).job
-    subject = strikes.Subject(job, event.command.strip()[:2000], os.getcwd())
-    if ended.exit_code == 0:
-        strike_reset.clear(workspace, subject)
-        return ""
-    # A host with the hook in both the project's settings and the user's may call it twice.
-    if event.call_id and not said_once.news(workspace, event.session, [event.call_id]):
-        return ""
-    same, error = signature.of_output(ended.exit_code, ended.output)
-    how = "failed" if ended.exit_code is None else f"failed with exit {ended.exit_code}"
-    counted = strikes.count(workspace, subject, same, f"{how}: {error}" if error else how)
-    _forget_old_counts(workspace)
-    if not counted.out:
-        return ""
-    advice = strikes.advice(counted.strikes)
-    return "\n".join([f"pulse: {advice[0]}", *advice[1:], f"Say which: {strikes.HOW_TO_CHOOSE}"])

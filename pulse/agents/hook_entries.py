@@ -10,7 +10,7 @@ from pulse.agents.jsontext import Document, Path
 
 _TIMEOUT_S = 10
 #: It may be reached by a path or through `uv run`. A line that also does other things is not ours.
-_OURS = r"""(?:[^;&|\n]*[/\\ '"])?pulse(?:\.exe)?['"]? hook \w+(?: --wrap)?(?:; exit 0)?"""
+_OURS = r"""(?:[^;&|\n]*[/\\ '"])?pulse(?:\.exe)?['"]? hook \w+(?: --wrap| --shell)*(?:; exit 0)?"""
 
 
 class Entry(NamedTuple):

@@ -5,6 +5,7 @@ A hook runs around every command, so each moment imports only what it needs.
 
 import json
 import os
+import sys
 from contextlib import suppress
 
 from pulse.agents.events import SILENCE, Answer, Event, Payload
@@ -26,11 +27,18 @@ def parse(data: bytes) -> object:
         raise PulseError(f"stdin is not a JSON event ({error})") from None
 
 
-def respond(installed_for: Host, payload: object, *, wrap: bool = False) -> Payload:
+def respond(
+    installed_for: Host, payload: object, *, wrap: bool = False, shell: bool = False
+) -> Payload:
     """The host's JSON, empty for no opinion. This moves the process to the event's folder."""
     event = speaker(installed_for, payload).read(payload) if isinstance(payload, dict) else None
     if not event or (event.host is not installed_for and _has_its_own(event)):
         return {}
+    if shell and event.moment == "start":
+        from pulse.agents.before_tool import on_path
+
+        beside = os.path.join(os.path.dirname(sys.executable), "pulse-shell")
+        event.host.route_session(on_path("pulse-shell") or beside)
     with suppress(OSError):  # A command in a folder that is gone will fail by itself.
         os.chdir(event.cwd)
     answer = _answer(event, Workspace.find(), wrap and event.may_rewrite)
@@ -45,9 +53,13 @@ def _answer(event: Event, workspace: Workspace, wrap: bool) -> Answer:
         return tell(event, workspace)
     if event.moment == "before":
         return _vetted(event, workspace, wrap)
+    if event.command and (task := event.host.overdue(event)):
+        from pulse.agents import background
+
+        return Answer(note=background.of_overdue(task))
     from pulse.agents import failures
 
-    note = failures.tally(event, workspace) if event.command else ""
+    note = failures.of_command(event, workspace) if event.command else ""
     if not (note or event.host.early_notes):
         note = _vetted(event, workspace, wrap).note
     return Answer(note=note)

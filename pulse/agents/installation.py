@@ -2,21 +2,27 @@
 
 import os
 import sys
-from contextlib import suppress
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from pulse.agents import hook_entries
-from pulse.agents.before_tool import pulse_on_path
+from pulse.agents.before_tool import on_path
 from pulse.agents.hosts import HOSTS, Host
 from pulse.agents.jsontext import Document
-from pulse.base.errors import PulseError
+from pulse.agents.shell_settings import SCRIPT, Line
+from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace, shown
+from pulse.platform import NATIVE_SHELL
 from pulse_io import quoting
-from pulse_io.files import explain, read_bytes, read_text, replace_file
+from pulse_io.files import explain, read_bytes, replace_file
 from pulse_io.text import decode, sniff
 
 _LIMIT = 1 << 20
-_SKILL = os.path.join(os.path.dirname(__file__), "SKILL.md")
+_HERE = os.path.dirname(__file__)
+#: The checksums of the skills of earlier releases, which are ours to replace.
+_OLD_SKILLS = (0x3DDB53A9,)
 
 
 class Change(NamedTuple):
@@ -66,83 +72,153 @@ class Site(NamedTuple):
 
     def link_on_the_way(self, path: str) -> str | None:
         """A clone can bring links to any of the user's files. Their own dotfiles may be links."""
-        while self.project and len(path) > len(self.project):
+        while self.project and path.startswith(os.path.join(self.project, "")):
             if os.path.islink(path):
                 return path
             path = os.path.dirname(path)
         return None
 
 
-class _SettingsFile:
-    def __init__(self, site: Site) -> None:
-        self._path, self._old = site.settings, _bytes_of(site.settings)
-        self._frame = site.host.frame
+class _TextFile:
+    """Saved again with its own encoding and byte-order mark."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._old = path, _bytes_of(path)
         data = self._old or b""
         self._encoding, skip = sniff(data)
         self._mark = data[:skip]
         self._errors = "surrogateescape" if self._encoding == "utf-8" else "surrogatepass"
+        with self.refusing():
+            self.text = data[skip:].decode(self._encoding, self._errors)
+
+    @contextmanager
+    def refusing(self) -> Iterator[None]:
         try:
-            text = data[skip:].decode(self._encoding, self._errors)
-            self.document = Document(text if text.strip() else "{}\n")
-            hook_entries.check(site.host, self.document.value)
+            yield
         except ValueError as error:
             raise PulseError(f"{shown(self._path)}: {error}; it has been left as it is") from None
+
+    def change(self, text: str) -> Change:
+        if text == self.text:
+            return Change(self._path, self._old, self._old)
+        if not text and not os.path.islink(self._path):
+            return Change(self._path, self._old, None)
+        return Change(self._path, self._old, self._mark + text.encode(self._encoding, self._errors))
+
+
+class _SettingsFile(_TextFile):
+    def __init__(self, site: Site) -> None:
+        super().__init__(site.settings)
+        self._frame = site.host.frame
+        with self.refusing():
+            self.document = Document(self.text if self.text.strip() else "{}\n")
+            hook_entries.check(site.host, self.document.value)
         self._as_read = self.document.text
 
-    def change(self) -> Change:
+    def edited(self) -> Change:
         if self.document.text == self._as_read:
-            return Change(self._path, self._old, self._old)
+            return self.change(self.text)
         bare = self.document.strict and self.document.value in ({}, self._frame)
-        if bare and not os.path.islink(self._path):
-            return Change(self._path, self._old, None)
-        new = self._mark + self.document.text.encode(self._encoding, self._errors)
-        return Change(self._path, self._old, new)
+        return self.change("" if bare and not os.path.islink(self._path) else self.document.text)
 
 
-def plan_install(site: Site, *, wrap: bool) -> Plan:
-    host, file = site.host, _SettingsFile(site)
-    command = f"{_program()} hook {host.name}" + (" --wrap" if wrap else "")
-    hook_entries.connect(file.document, host, host.hook_line(command))
-    plan = _with_skill(site, _unless_linked(site, file.change()), _bytes_of(_SKILL))
-    if not pulse_on_path():
-        plan.notes.append("`pulse` is not on PATH, so the agent cannot run what the hook suggests")
-    if not (host.reads_comments or file.document.strict):
-        plan.notes.append(f"{host.title} may not read a file with comments or trailing commas")
-    if file.document.value.get("disableAllHooks") is True:
-        plan.notes.append('"disableAllHooks" is set there, so no hook will run')
+def plan_install(site: Site, *, wrap: bool, shell: bool = False) -> Plan:
+    host = site.host
+    _check_choices(site, wrap=wrap, shell=shell)
+    changes, notes = [], []
+    if host.events:
+        file = _SettingsFile(site)
+        flags = " --wrap" * wrap + " --shell" * (shell and host.routed_by_hook)
+        line = host.hook_line(f"{_program()} hook {host.name}{flags}")
+        hook_entries.connect(file.document, host, line)
+        changes.append(file.edited())
+        if not (host.reads_comments or file.document.strict):
+            notes.append(f"{host.title} may not read a file with comments or trailing commas")
+        if file.document.value.get("disableAllHooks") is True:
+            notes.append('"disableAllHooks" is set there, so no hook will run')
+    if not on_path("pulse"):
+        notes.append("`pulse` is not on PATH, so the agent cannot run what the hook suggests")
+    if shell and not (host.routed_by_hook or on_path(SCRIPT)):
+        notes.append(f"`{SCRIPT}` is not on PATH, and --shell has no effect until it is")
     if wrap:
-        plan.notes.append("rules that allow or deny a command will not match it once it is wrapped")
-    return plan
+        notes.append("rules that allow or deny a command will not match it once it is wrapped")
+    notes += host.shell_caveats(site.project) if shell else []
+    return _with_skill(site, Plan(changes + _routing(site, on=shell), notes), wanted=True)
+
+
+def _check_choices(site: Site, *, wrap: bool, shell: bool) -> None:
+    host = site.host
+    if shell and NATIVE_SHELL == "powershell":
+        raise UsageError("--shell does not work on Windows; install without it")
+    if shell and not (host.routed_by_hook or host.shell_settings(site.project)):
+        raise UsageError(f"{host.title} has no setting for --shell; install without it")
+    if wrap and not host.events:
+        raise UsageError(f"{host.title} has no hooks for --wrap; use --shell")
+
+
+def _routing(site: Site, *, on: bool) -> list[Change]:
+    settings = site.host.shell_settings(site.project)
+    if on:
+        return [_with_line(each, on=True) for each in settings]
+    own = Site(site.host, None)
+    if not _routed(site) or (site.project and _shares_setting(site, own)):
+        return []
+    first = _with_line(settings[0], on=False)
+    # What keeps the file out of git stays for as long as the file does: it may hold a key.
+    return [first, *(_with_line(each, on=False) for each in settings[1:] if first.new is None)]
+
+
+def _shares_setting(site: Site, own: Site) -> bool:
+    """Whether the user's own install rests on the same file as this project's."""
+    paths = {each.host.shell_settings(each.project)[0].path for each in (site, own)}
+    return len(paths) == 1 and site.settings != own.settings and bool(status(own)["events"])
+
+
+def _with_line(setting: Line, *, on: bool) -> Change:
+    file = _TextFile(setting.path)
+    with file.refusing():
+        without = setting.removed(file.text)
+        if not on:
+            return file.change(without)
+        return file.change(setting.added(without) if without == file.text else file.text)
+
+
+def _routed(site: Site) -> bool:
+    settings = site.host.shell_settings(site.project)
+    return any(_with_line(each, on=False).action != "keep" for each in settings[:1])
 
 
 def plan_uninstall(site: Site) -> Plan:
     file = _SettingsFile(site)
     hook_entries.disconnect(file.document, site.host)
-    change = _unless_linked(site, file.change())
+    hooks = [file.edited()] if site.host.events else []
+    plan = Plan(hooks + _routing(site, on=False), [])
     others = [Site(host, site.project) for host in HOSTS.values() if host is not site.host]
-    sharing = [each for each in others if each.skill == site.skill and status(each)["events"]]
-    if sharing:
-        return Plan([change], [f"the skill stays, because {sharing[0].host.title} uses it too"])
-    return _with_skill(site, change, None)
+    for other in others:
+        if other.skill == site.skill and status(other)["state"] in ("installed", "partial"):
+            plan.notes.append(f"the skill stays, because {other.host.title} uses it too")
+            return _unless_linked(site, plan)
+    return _with_skill(site, plan, wanted=False)
 
 
 def carry_out(site: Site, plan: Plan) -> None:
     for change in plan.changes:
         change.apply()
+    # The folders that were made for a file go with it, as far as they are empty.
+    top = site.project or os.path.expanduser("~")
     for change in plan.changes:
-        # The folders that were made for a file go with it, as far as they are empty.
-        levels = 3 if change.path == site.skill else 1
         folder = os.path.dirname(change.path)
         with suppress(OSError):
-            for _ in range(levels if change.action == "delete" else 0):
+            while change.action == "delete" and folder.startswith(os.path.join(top, "")):
                 os.rmdir(folder)
                 folder = os.path.dirname(folder)
 
 
 def status(site: Site) -> dict[str, Any]:
-    problem, found = None, []
+    problem, found, shell = None, [], False
     try:
         found = list(hook_entries.entries(_SettingsFile(site).document))
+        shell = _routed(site) or any("--shell" in entry.command for entry in found)
     except PulseError as error:
         problem = str(error)
     events = [event for event in site.host.events if any(each.event == event for each in found)]
@@ -150,38 +226,62 @@ def status(site: Site) -> dict[str, Any]:
     return {
         "host": site.host.name,
         "scope": "project" if site.project else "user",
-        "state": "unknown" if problem else state if events else "absent",
+        "state": "unknown"
+        if problem
+        else state
+        if events or (shell and not site.host.events)
+        else "absent",
         "path": site.settings,
         "events": events,
         "wrap": any("--wrap" in entry.command for entry in found),
+        "shell": shell,
         "skill": site.skill if os.path.isfile(site.skill) else None,
         "problem": problem,
     }
 
 
-def _unless_linked(site: Site, change: Change) -> Change:
-    if change.action != "keep" and (link := site.link_on_the_way(change.path)):
-        raise PulseError(
-            f"{shown(link)} is a symbolic link, which is not written through in a project; "
-            "nothing was changed, and --user edits your own settings instead"
+def _unless_linked(site: Site, plan: Plan) -> Plan:
+    for change in plan.changes:
+        if change.action != "keep" and (link := site.link_on_the_way(change.path)):
+            raise PulseError(
+                f"{shown(link)} is a symbolic link, which is not written through in a project; "
+                "nothing was changed, and --user edits your own settings instead"
+            )
+    return plan
+
+
+def _with_skill(site: Site, plan: Plan, *, wanted: bool) -> Plan:
+    changes, notes = _unless_linked(site, plan)
+    playbook = os.path.join(os.path.dirname(site.skill), "references", "playbook.md")
+    if link := site.link_on_the_way(site.skill) or site.link_on_the_way(playbook):
+        return Plan(
+            changes, [f"the skill was left alone: {shown(link)} is a symbolic link", *notes]
         )
-    return change
+    old, shipped = _bytes_of(site.skill), _shipped("SKILL.md")
+    if old is not None and _checksum(old) not in (_checksum(shipped), *_OLD_SKILLS):
+        note = f"{shown(site.skill)} differs from this release's skill, so it was kept"
+        return Plan(changes, [note + ("; delete it to get that one" if wanted else ""), *notes])
+    for path, new in ((site.skill, shipped), (playbook, _shipped("playbook.md"))):
+        old = _bytes_of(path)
+        kept = old if old and _checksum(old) == _checksum(new) else new
+        changes.append(Change(path, old, kept if wanted else None))
+    return Plan(changes, notes)
 
 
-def _with_skill(site: Site, settings: Change, wanted: bytes | None) -> Plan:
-    path = site.skill
-    if link := site.link_on_the_way(path):
-        return Plan([settings], [f"the skill was left alone: {shown(link)} is a symbolic link"])
-    old = _bytes_of(path)
-    if old is not None and decode(old).split() != read_text(_SKILL, limit=_LIMIT).split():
-        note = f"{shown(path)} differs from this release's skill, so it was kept"
-        return Plan([settings], [note + ("; delete it to get that one" if wanted else "")])
-    return Plan([settings, Change(path, old, wanted and (old or wanted))], [])
+def _shipped(name: str) -> bytes:
+    """A wheel has both files beside this one. A checkout has the playbook at its top."""
+    path = os.path.join(_HERE, name)
+    return _bytes_of(path) or read_bytes(os.path.join(_HERE, "..", "..", name), limit=_LIMIT)
+
+
+def _checksum(data: bytes) -> int:
+    """Of the words, so that an editor's or git's line endings make no difference."""
+    return zlib.crc32(" ".join(decode(data).split()).encode(errors="replace"))
 
 
 def _program() -> str:
     """The plain word wherever it works, so that the file can be shared with other machines."""
-    if pulse_on_path():
+    if on_path("pulse"):
         return "pulse"
     # Every shell on Windows takes forward slashes, and Git Bash takes nothing else.
     return quoting.join([sys.executable.replace(os.sep, "/"), "-P", "-m", "pulse"])

@@ -23,16 +23,32 @@ def on_start(_event: Event, workspace: Workspace) -> Answer:
 def on_stop(event: Event, workspace: Workspace) -> Answer:
     if not event.host.may_go_on(event):
         return SILENCE
+    lines = [*_hung_tasks(event, workspace), *_services(event, workspace)]
+    return Answer(objection="\n".join([*lines, "This is said only once."])) if lines else SILENCE
+
+
+def _hung_tasks(event: Event, workspace: Workspace) -> list[str]:
+    if not (tasks := event.host.tasks(event)):
+        return []
+    from pulse.agents import background
+    from pulse.runs import shell_store
+
+    hung = background.hung(tasks)
+    fresh = said_once.news(shell_store.of(workspace), event.session, list(hung)) if hung else []
+    lines = [line for task in fresh for line in hung[task]]
+    return [*lines, "Waiting will not help. Stop the task, and tell the user."] if lines else []
+
+
+def _services(event: Event, workspace: Workspace) -> list[str]:
     services = {
         run.id: record.spec.text
         for run, record in records.read_all(records.unfinished(workspace))[0]
         if record.spec.service is not None and run.members(record)
     }
     if not (fresh := services and said_once.news(workspace, event.session, list(services))):
-        return SILENCE
+        return []
     lines = [f"  pulse stop {run}  # {one_line(services[run], 120)}" for run in fresh]
     if (more := len(lines) - _MOST_SERVICES) > 0:
         lines[_MOST_SERVICES:] = [f"  and {more:,} more, which `pulse ps` lists"]
     heading = "pulse: still running in the background. Stop what you started and no longer need:"
-    closing = "Leave anything that is meant to go on, and tell the user. This is said only once."
-    return Answer(objection="\n".join([heading, *lines, closing]))
+    return [heading, *lines, "Leave anything that is meant to go on, and tell the user."]

@@ -11,7 +11,7 @@ from pulse.cli import output
 from pulse.cli.options import Command, argument, flag
 from pulse_io.text import decode, one_line
 
-_HOSTS = "claude, codex, gemini or cursor."
+_HOSTS = "claude, codex, gemini, opencode or cursor."
 _DONE = {"create": "created", "update": "updated", "delete": "deleted", "keep": "unchanged"}
 _MOST_DIFF_LINES = 100
 
@@ -49,7 +49,7 @@ class Edit(Command):
             yield f"{_DONE[change.action]} {shown(change.path)}"
             return
         yield f"would {change.action} {shown(change.path)}"
-        if change.path == self.site.settings:
+        if not change.path.endswith(".md"):
             diff = list(_differences(change))
             yield from (f"  {line[:72]}" for line in diff[:_MOST_DIFF_LINES])
             if len(diff) > _MOST_DIFF_LINES:
@@ -59,15 +59,16 @@ class Edit(Command):
 class Install(Edit):
     """Add pulse's hooks to an agent's settings, and give it the skill. All else there is kept."""
 
+    shell: bool = flag("Run every command through pulse-shell, which explains and ends a hang.")
     wrap: bool = flag("Have the hook put known builds and tests under `pulse run` by itself.")
 
     def execute(self) -> int:
-        plan = installation.plan_install(self.site, wrap=self.wrap)
+        plan = installation.plan_install(self.site, wrap=self.wrap, shell=self.shell)
         return self.conclude(plan, f"restart {self.host.title}{self.host.also_to_do}")
 
 
 class Uninstall(Edit):
-    """Take pulse's hooks and skill away again."""
+    """Take away all that `install` added."""
 
     def execute(self) -> int:
         return self.conclude(installation.plan_uninstall(self.site))
@@ -85,7 +86,7 @@ class Status(Command):
             for host in ([self.host] if self.host else hosts.HOSTS.values())
             for user in ((True,) if self.user else (False, True))
         ]
-        rows = [("HOST", "SCOPE", "HOOKS", "SKILL", "SETTINGS"), *map(_row, found)]
+        rows = [("HOST", "SCOPE", "HOOKS", "SHELL", "SKILL", "SETTINGS"), *map(_row, found)]
         output.report(self.json, {"hosts": found}, output.table(rows))
         for each in found:
             if each["problem"]:
@@ -94,7 +95,7 @@ class Status(Command):
 
 
 class Agents(Command):
-    """Install pulse's hooks and skill for Claude Code, Codex, Gemini CLI or Cursor."""
+    """Install pulse's hooks and skill for Claude Code, Codex, Gemini CLI, opencode or Cursor."""
 
     subcommands = {"install": Install, "uninstall": Uninstall, "status": Status}
 
@@ -112,5 +113,5 @@ def _differences(change: Change) -> Iterator[str]:
 
 def _row(found: dict[str, Any]) -> tuple[str, ...]:
     hooks = found["state"] + (", wrapping" if found["wrap"] else "")
-    skill = "yes" if found["skill"] else "no"
-    return found["host"], found["scope"], hooks, skill, one_line(shown(found["path"]))
+    shell, skill = ("yes" if found[key] else "no" for key in ("shell", "skill"))
+    return found["host"], found["scope"], hooks, shell, skill, one_line(shown(found["path"]))

@@ -17,7 +17,10 @@ class Hook(Command):
     """
 
     host: hosts.Host = argument("HOST", "claude, codex, gemini or cursor.", parse=hosts.named)
-    wrap: bool = flag("Put known builds and tests under `pulse run`, instead of only warning.")
+    wrap: bool = flag(
+        "Put known builds and tests under `pulse run`, which names a hang and keeps a log."
+    )
+    shell: bool = flag("At a session's start, have its commands go through pulse-shell.")
 
     def execute(self) -> int:
         if sys.stdin.isatty():
@@ -26,7 +29,7 @@ class Hook(Command):
         try:
             payload = hooks.parse(_standard_input())
             speaker = hosts.speaker(self.host, payload)
-            reply = hooks.respond(self.host, payload, wrap=self.wrap)
+            reply = hooks.respond(self.host, payload, wrap=self.wrap, shell=self.shell)
         except Exception as error:
             if os.environ.get("PULSE_DEBUG"):
                 raise

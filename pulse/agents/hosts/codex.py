@@ -1,9 +1,14 @@
 """OpenAI's Codex."""
 
+import os
 import re
+from typing import TYPE_CHECKING
 
 from pulse.agents.events import Answer, Event, Outcome, Payload
 from pulse.agents.hosts.host import Host
+
+if TYPE_CHECKING:
+    from pulse.agents.shell_settings import Line
 
 
 class Codex(Host):
@@ -16,6 +21,26 @@ class Codex(Host):
     }
     also_to_do = ", and trust the new hooks with /hooks"
 
+    def shell_settings(self, project: str | None) -> "list[Line]":
+        from pulse.agents.shell_settings import CodexConfig
+
+        return [CodexConfig(os.path.join(self.folder(project), "config.toml"))]
+
+    def shell_caveats(self, project: str | None) -> list[str]:
+        if (shell := os.path.basename(os.environ.get("SHELL", "bash"))) != "bash":
+            return [f"--shell works in Codex only if your login shell is bash, and it is {shell}"]
+        return []
+
+    def patience(self, event: Event) -> float:
+        return 3600.0  # It has no limit of its own.
+
+    def returns_from(self, event: Event) -> tuple[str, ...]:
+        """Every call returns within 30 s, with a session that the model can read and type at."""
+        from guard.rules import RULES
+
+        useless = ("endless-output", "endless-wait", "self-matching-pgrep")
+        return tuple(r.id for r in RULES.values() if r.verdict == "BLOCK" and r.id not in useless)
+
     def outcome_in(self, response: object) -> Outcome | None:
         if not isinstance(response, str):
             return super().outcome_in(response)
@@ -24,7 +49,9 @@ class Codex(Host):
         code = re.search(
             r"(?m)^(?:Exit code:|Process exited with code) (-?\d{1,10})$", header[:400]
         )
-        return Outcome(int(code[1]), output) if found and code else None
+        return (
+            Outcome(int(code[1]), output) if found and code else Outcome(0, response, unsure=True)
+        )
 
     def reply(self, event: Event, answer: Answer) -> Payload:
         reply = super().reply(event, answer)

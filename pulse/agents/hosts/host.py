@@ -2,9 +2,16 @@
 
 import os
 import re
+from typing import TYPE_CHECKING
 
-from pulse.agents.events import Answer, Event, Moment, Outcome, Payload, positive, text_of
+from pulse.agents.events import Answer, Event, Moment, Outcome, Payload, Task, positive, text_of
 from pulse_io.quoting import Shell
+
+if TYPE_CHECKING:
+    from pulse.agents.shell_settings import Line
+
+#: `guard` blocks these for a shell that is typed at. One that is given a line fails at once.
+SYNTAX_ERRORS = ("unclosed-quote", "unclosed-heredoc", "unfinished-command")
 
 
 class Host:
@@ -19,6 +26,10 @@ class Host:
     needs_reply = False
     #: The name of another host, whose hooks it runs too.
     borrows = ""
+    #: It ends a command that is silent for long, so output must never be held back.
+    ends_silence = False
+    #: Characters that it changes in a note, which spoils a command that has them.
+    garbles = ""
 
     #: Its settings are in `.<name>/<file>`, in a project or at home.
     file = "settings.json"
@@ -29,6 +40,8 @@ class Host:
     reads_comments = False
     #: What the user must do after a restart, before the hooks run.
     also_to_do = ""
+    #: Its commands reach pulse-shell by `route_session`, and not by `shell_settings`.
+    routed_by_hook = False
 
     def folder(self, project: str | None) -> str:
         """Where it looks for a project's settings, or with None for the user's."""
@@ -41,6 +54,20 @@ class Host:
 
     def skills(self, project: str | None) -> str:
         return os.path.join(project or os.path.expanduser("~"), ".agents", "skills")
+
+    def shell_settings(self, project: str | None) -> "list[Line]":
+        """What sends its commands through pulse-shell. The first is the setting itself."""
+        return []
+
+    def shell_caveats(self, project: str | None) -> list[str]:
+        return []
+
+    def route_session(self, program: str) -> None:
+        """At a session's start, have its commands go through this pulse-shell."""
+
+    def unwrap(self, line: str) -> str | None:
+        """The model's own text, if this line is what the host makes of one."""
+        return None
 
     def hook_line(self, command: str) -> str:
         return command
@@ -62,9 +89,21 @@ class Host:
         return None
 
     def patience(self, event: Event) -> float | None:
-        """How many seconds it gives the command, if that is known."""
+        """After how many seconds it may end the command, if that is known."""
         asked = positive(event.arguments.get("timeout") or event.arguments.get("timeout_ms"))
         return asked and asked / 1000
+
+    def returns_from(self, event: Event) -> tuple[str, ...]:
+        """The rules of `guard` that block what returns here all the same."""
+        return SYNTAX_ERRORS
+
+    def overdue(self, event: Event) -> Task | None:
+        """The command, if it has outlasted its call and goes on in the background."""
+        return None
+
+    def tasks(self, event: Event) -> list[Task]:
+        """What it still has in the background at a stop."""
+        return []
 
     def may_go_on(self, event: Event) -> bool:
         """Whether a stopping agent may be asked for more: not twice over, nor once aborted."""

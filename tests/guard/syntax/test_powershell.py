@@ -40,4 +40,7 @@ def test_constructs(text, rule):
 
 def test_the_call_operator_gives_way_to_pulse():
     report = check('& "C:\\Program Files\\npm.cmd" run dev', shell="powershell")
-    assert report.rewrite == 'pulse start --name dev --any-port -- "C:\\Program Files\\npm.cmd" run dev'
+    assert (
+        report.rewrite
+        == 'pulse start --name dev --any-port -- "C:\\Program Files\\npm.cmd" run dev'
+    )
