@@ -3,7 +3,8 @@
 import os
 
 from pulse.agents.events import Task
-from pulse.diagnose import Diagnosis, RunContext, diagnose
+from pulse.diagnose import Diagnosis, RunContext
+from pulse.diagnose.collect import diagnose
 from pulse.platform import processes, writers
 from pulse.runs import excerpt, summary
 from pulse.runs.result import Result

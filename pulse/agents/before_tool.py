@@ -38,8 +38,8 @@ def of_command(event: Event, workspace: Workspace, *, wrap: bool) -> Answer:
         **project_options(settings),
         "run_flags": run_flags(event),
     }
-    options["silence"] += event.host.returns_from(event)
-    report = guard.check(event.command, **options)
+    silence = [*options["silence"], *event.host.returns_from(event)]
+    report = guard.check(event.command, **options | {"silence": silence})
     if report.verdict == "OK":
         return SILENCE
     if report.verdict == "BLOCK":
@@ -48,8 +48,8 @@ def of_command(event: Event, workspace: Workspace, *, wrap: bool) -> Answer:
         return Answer(command=wrapped)
     if all(finding.rule in _ROUTINE for finding in report.findings):
         return SILENCE
-    options["silence"] += _ROUTINE
-    return _warning(event, workspace, guard.check(event.command, **options))
+    report = guard.check(event.command, **options | {"silence": [*silence, *_ROUTINE]})
+    return _warning(event, workspace, report)
 
 
 def of_read(event: Event, workspace: Workspace) -> Answer:

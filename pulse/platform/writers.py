@@ -20,5 +20,5 @@ def _outputs() -> dict[int, str]:
 
     for process in psutil.process_iter() if os.name != "nt" else ():  # Windows gives no numbers.
         with suppress(psutil.Error, OSError):
-            found |= {process.pid: file.path for file in process.open_files() if file.fd == 1}
+            found.update((process.pid, file.path) for file in process.open_files() if file.fd == 1)
     return found

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import python
+from harness import eventually, python
 
 
 def shell_call(command, name="PreToolUse", **fields):
@@ -62,6 +62,7 @@ def test_nothing_slow_is_loaded_before_a_command():
 def test_a_wrapped_command_runs_and_shares_its_count_with_the_bare_one(pulse, project):
     (project / "test_it.py").write_text("def test_it(): pass")
     line = "pytest -q -p no:hypothesispytest test_it.py"
+    pulse("run", "--", "true")  # Until pulse has a folder here, early strikes are kept elsewhere.
     pulse("hook", "claude", input=shell_call(line, "PostToolUseFailure", error="Exit code 1\nno"))
     assert pulse.json("strikes")["strikes"][0]["command"] == line
     reply = json.loads(pulse("hook", "claude", "--wrap", input=shell_call(line)).stdout)
@@ -87,3 +88,25 @@ def test_a_stopping_agent_is_told_once_about_each_service(pulse):
     finally:
         pulse("stop", run)
     assert stop(session_id="four") == {}
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a deadlock")
+def test_a_hang_in_the_hosts_background_is_explained_and_named_at_a_stop(pulse, project):
+    code = (
+        "import signal, threading; signal.alarm(80); l = threading.Lock(); l.acquire(); l.acquire()"
+    )
+    task = f"task{os.getpid()}"
+    with open(output := project / f"{task}.output", "w") as file:
+        hung = subprocess.Popen(python(code), stdout=file)
+    response = {"backgroundTaskId": task, "backgroundOutputPath": str(output)}
+    moved = shell_call("./sync", "PostToolUse", tool_response=response)
+    stop = json.dumps({"hook_event_name": "Stop", "background_tasks": [{"id": task}]})
+    try:
+        eventually(lambda: "deadlock" in pulse("hook", "claude", input=moved).stdout)
+        eventually(lambda: f"{task} is stuck" in pulse("hook", "claude", input=stop).stdout)
+        assert pulse("hook", "claude", input=stop).stdout == ""
+    finally:
+        hung.kill()
+        hung.wait()
+    assert os.listdir() == [output.name]

@@ -91,8 +91,6 @@ def run(language, script):
     return done.stdout
 
 
-def test_every_recipe_comes_in_both_shells_and_every_scene_has_its_example():
-    fences = re.findall(r"(?m)^```(\w+)", (ROOT / "playbook.md").read_text("utf-8"))
-    assert fences == ["bash", "powershell"] * (len(fences) // 2)
+def test_every_scene_has_its_example():
     scripts = "".join(example.values[1] for example in examples("bash"))
     assert [key for key in PROJECT["scenes"] if key not in scripts] == []

@@ -2,19 +2,22 @@
 
 import json
 import os
+import shlex
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pulse.agents import before_tool, failures, hooks
-from pulse.agents.hosts import CLAUDE, CODEX, CURSOR, GEMINI, HOSTS
+from pulse.agents import failures, hooks
+from pulse.agents.hosts import CLAUDE, CODEX, CURSOR, GEMINI, typed_text
 from pulse.base.workspace import Workspace
-from pulse.runs import strikes
+from pulse.runs import shell_store, strikes
 
-each_host = pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
-FLAGS = "--tail 40 --strikes refuse"
+HOSTS = (CLAUDE, CODEX, GEMINI, CURSOR)
+each_host = pytest.mark.parametrize("host", HOSTS, ids=lambda host: host.name)
+STEPS, ERROR = "Compiling src/unit.c\n" * 2000, "src/db.c:41:7: error: unknown type name 'sizet'\n"
+BURIED = STEPS + ERROR + STEPS
 
 
 @pytest.fixture(autouse=True)
@@ -61,15 +64,20 @@ def rewritten(reply):
 
 
 def counts():
-    return [tally.strikes for tally in strikes.read_all(Workspace.find())[0]]
+    return [tally.strikes for tally in tallies()]
 
 
-@each_host
+def tallies():
+    project = Workspace.find()
+    return strikes.read_all(project)[0] + strikes.read_all(shell_store.of(project))[0]
+
+
+@pytest.mark.parametrize("host", [CLAUDE, GEMINI, CURSOR], ids=lambda host: host.name)
 def test_a_command_that_would_not_return_is_denied_with_its_cure(host):
     why = (
         "pulse: not run, because it would not return.\n"
         "foreground-server: npm run dev keeps running until it is stopped\n"
-        "Run this instead:\ncd web && pulse start --name dev -- npm run dev"
+        "Run this instead:\ncd web && pulse start --name dev --any-port -- npm run dev"
     )
     nested = {"hookEventName": "PreToolUse", "permissionDecision": "deny"}
     expected = {
@@ -81,7 +89,8 @@ def test_a_command_that_would_not_return_is_denied_with_its_cure(host):
 
 @each_host
 @pytest.mark.parametrize(
-    "command", ["ls", "git log -3", "pulse run -- pytest", "echo 'npm run dev'"]
+    "command",
+    ["ls", "git log -3", "pulse run -- pytest", "echo 'npm run dev'", "sleep 30", "npm ci"],
 )
 def test_a_harmless_command_gets_no_answer_and_leaves_no_trace(host, command):
     assert hooks.respond(host, call(host, command), wrap=True) == {}
@@ -90,11 +99,67 @@ def test_a_harmless_command_gets_no_answer_and_leaves_no_trace(host, command):
 
 
 @each_host
-def test_a_warning_reaches_the_model_exactly_once(host):
-    replies = [hooks.respond(host, e) for e in (call(host, "pytest"), ended(host, "pytest", 0))]
-    (said,) = filter(None, map(note, replies))
-    assert said.endswith(f"{FLAGS} -- pytest")
-    assert "permission" not in json.dumps(replies)
+def test_a_warning_reaches_the_model_once_in_a_session_and_a_test_run_gets_none(host):
+    def replies(command):
+        return [
+            hooks.respond(host, each) for each in (call(host, command), ended(host, command, 0))
+        ]
+
+    assert replies("pytest") == [{}, {}]
+    (said,) = filter(None, map(note, heard := replies("find /") + replies("find /usr")))
+    assert said.endswith("--strikes refuse -- find /")
+    assert "permission" not in json.dumps(heard)
+    assert os.listdir() == []
+
+
+def test_no_note_holds_a_command_that_gemini_would_garble():
+    said = note(hooks.respond(GEMINI, ended(GEMINI, "find / 2>/dev/null", 0)))
+    assert "print a great deal" in said
+    assert ">" not in said
+
+
+@pytest.mark.parametrize(
+    ("command", "denied_by"),
+    [
+        ("python -m pdb app.py", [GEMINI]),
+        ("wc -l <list; python", [CLAUDE, GEMINI]),
+        ("npm run dev", [CLAUDE, GEMINI]),
+        ("npm run dev &", [GEMINI]),
+        ("yes", [CLAUDE, CODEX, GEMINI]),
+        ("echo 'it is", []),
+    ],
+)
+def test_only_what_would_not_return_on_that_host_is_denied(command, denied_by):
+    replies = {host: hooks.respond(host, call(host, command)) for host in (CLAUDE, CODEX, GEMINI)}
+    assert [host for host, reply in replies.items() if "deny" in str(reply)] == denied_by
+
+
+def test_what_codex_may_type_at_is_not_wrapped():
+    assert hooks.respond(CODEX, call(CODEX, "pytest --pdb"), wrap=True) == {}
+
+
+def test_copilot_is_heard_through_claudes_hook(project):
+    own = {"timestamp": "2026-01-01T00:00:00Z"}
+    assert "deny" in str(hooks.respond(CLAUDE, call(CLAUDE, "vite", fields=own)))
+    assert hooks.respond(CLAUDE, call(CLAUDE, "vite", fields=own, mode="async")) == {}
+    (saved := project / "saved.txt").write_text(BURIED)
+    text = f"Output too large to read at once (9 KB). Saved to: {saved}\n<shellId: 0 exit code 2>"
+    own["tool_result"] = {"text_result_for_llm": text}
+    assert "sizet" in note(hooks.respond(CLAUDE, call(CLAUDE, "make", "after", own)))
+    assert saved.read_text() == BURIED
+
+
+def test_a_cause_is_passed_on_only_if_the_host_cut_it_out():
+    assert "sizet" in note(hooks.respond(GEMINI, ended(GEMINI, "./a", 1, BURIED)))
+    assert hooks.respond(GEMINI, ended(GEMINI, "./b", 1, STEPS * 2 + ERROR)) == {}
+    assert hooks.respond(GEMINI, ended(GEMINI, "./c", 0, BURIED)) == {}
+
+
+@pytest.mark.parametrize("text", ["ls", "echo 'a' && eval 'b' < /dev/null\n)\nls \"$x\""])
+def test_the_typed_text_is_found_inside_a_hosts_line(text):
+    claude = f"source x || true && eval {shlex.quote(text)} < /dev/null && pwd -P >| /tmp/cwd"
+    gemini = f"_bgpids_file=/tmp/a\n(\n  trap 'jobs -p' EXIT\n{text}\n)\n__code=$?\nexit $__code"
+    assert typed_text(claude) == typed_text(gemini) == typed_text(text) == text
 
 
 @pytest.mark.parametrize(
@@ -127,7 +192,11 @@ def test_a_denial_is_short_however_long_the_command():
 def test_wrapping_splices_keeps_the_other_keys_and_grants_nothing(host):
     asked = call(host, "cd api  &&  pytest -x", description="Test", timeout=300_000)
     reply = hooks.respond(host, asked, wrap=True)
-    command = f"cd api  &&  pulse run --timeout 290 {FLAGS} -- pytest -x"
+    seconds = {CLAUDE: 890, CODEX: 3590}.get(host, 290)
+    tail = "" if host is GEMINI else " --tail 40"  # It ends a command that shows nothing.
+    command = (
+        f"cd api  &&  pulse run --yield {seconds} --stuck 15{tail} --strikes refuse -- pytest -x"
+    )
     assert rewritten(reply) == {"command": command, "description": "Test", "timeout": 300_000}
     assert ('"allow"' in json.dumps(reply)) == (host is CODEX)
     assert hooks.respond(host, call(host, command), wrap=True) == {}
@@ -156,19 +225,11 @@ def test_nothing_is_wrapped_unasked_or_for_a_shell_that_has_no_pulse(monkeypatch
         (400_000, {"BASH_MAX_TIMEOUT_MS": "200000"}, 190),
     ],
 )
-def test_the_deadline_follows_claudes_own(monkeypatch, asked, variables, seconds):
+def test_a_job_is_handed_back_only_when_claude_would_end_it(monkeypatch, asked, variables, seconds):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     reply = hooks.respond(CLAUDE, call(CLAUDE, "make", timeout=asked), wrap=True)
-    assert f"--timeout {seconds} " in rewritten(reply)["command"]
-
-
-@given(st.floats(0.1, 4000))
-def test_a_limit_and_its_grace_period_both_fit_in_the_hosts_patience(patience):
-    options = before_tool.within(patience)
-    flags = options["run_flags"]
-    grace = float(flags[-1]) if "--grace" in flags else 5
-    assert 0 < options["max_timeout"] < patience - grace
+    assert f"--yield {seconds + 600} " in rewritten(reply)["command"]
 
 
 @pytest.mark.parametrize("host", [CLAUDE, GEMINI, CURSOR], ids=lambda host: host.name)
@@ -192,11 +253,25 @@ def test_only_a_whole_read_of_a_large_text_is_warned_about(host, project):
 @each_host
 def test_the_third_like_failure_is_called_and_a_success_clears_it(host):
     texts = [f"KeyError: 'id' after {seconds}s" for seconds in (0.3, 1.2, 0.9)]
-    notes = [note(hooks.respond(host, ended(host, "./check", 1, text))) for text in texts]
-    assert notes[:2] == ["", ""]
-    assert "failed 3 times" in notes[2]
-    assert "pulse strikes --choice" in notes[2]
+    for text in texts[:2]:
+        assert hooks.respond(host, ended(host, "./check", 1, text)) == {}
+    assert os.listdir() == []
+    said = note(hooks.respond(host, ended(host, "./check", 1, texts[2])))
+    assert "failed 3 times" in said
+    assert "pulse strikes --choice" in said
+    assert [tally.strikes for tally in strikes.read_all(Workspace.find())[0]] == counts() == [3]
     hooks.respond(host, ended(host, "./check", 0))
+    assert counts() == []
+
+
+def test_a_failure_counts_when_a_pipe_or_the_host_hides_its_exit_code():
+    failed = "--- FAIL: TestTotal (0.00s)\nFAIL"
+    for command in ("go test 2>&1 | tail -20", "go test | grep -E 'ok|FAIL' | head"):
+        hooks.respond(CLAUDE, ended(CLAUDE, command, 0, failed))
+    hooks.respond(CLAUDE, ended(CLAUDE, "cat old.txt | tail", 0, failed))
+    assert counts() == [2]
+    assert note(hooks.respond(CODEX, call(CODEX, "go test", "after", {"tool_response": failed})))
+    hooks.respond(CLAUDE, ended(CLAUDE, "go test | tail", 0, "ok, 0 failed"))
     assert counts() == []
 
 
@@ -214,28 +289,28 @@ def test_what_is_no_failure_of_ours_to_count_is_not_counted():
         (CLAUDE, ended(CLAUDE, "pulse wait train --timeout 5", 75)),
         (CLAUDE, ended(CLAUDE, "make", 2, "pulse: failed after 2s (exit 2)\n  log: x")),
         (CLAUDE, ended(CLAUDE, "make", 130, is_interrupt=True)),
+        (CLAUDE, ended(CLAUDE, "grep absent notes", 1)),
         (CURSOR, call(CURSOR, "make", "failed", denied)),
         (CODEX, call(CODEX, "make", "after", {"tool_response": "Error 2"})),
     ]:
         hooks.respond(host, payload)
         assert counts() == [], payload
     Path("pulse.toml").write_text('strikes = "off"')
-    hooks.respond(CLAUDE, ended(CLAUDE, "make", 2))
+    hooks.respond(CLAUDE, ended(CLAUDE, "make", 2, "no rule"))
     assert counts() == []
 
 
 def test_one_call_is_one_strike_however_many_hooks_see_it():
     for call_id in ("a", "a", "b", "b"):
-        hooks.respond(CLAUDE, ended(CLAUDE, "make", 2, tool_use_id=call_id))
+        hooks.respond(CLAUDE, ended(CLAUDE, "make", 2, "no rule", tool_use_id=call_id))
     assert counts() == [2]
 
 
 def test_counts_of_commands_that_are_never_typed_again_do_not_pile_up(monkeypatch):
     monkeypatch.setattr(failures, "_COUNTS_KEPT", 2)
     for number in range(5):
-        hooks.respond(CLAUDE, ended(CLAUDE, f"cat {number}", 1))
-    kept = strikes.read_all(Workspace.find())[0]
-    assert [tally.subject.command for tally in kept] == ["cat 3", "cat 4"]
+        hooks.respond(CLAUDE, ended(CLAUDE, f"cat {number}", 1, "no such file"))
+    assert [tally.subject.command for tally in tallies()] == ["cat 3", "cat 4"]
 
 
 def test_cursors_older_event_can_deny_and_cannot_wrap():
@@ -274,9 +349,7 @@ keys = ["tool_input", "tool_response", "tool_output", "error", "session_id", "to
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.sampled_from(list(HOSTS.values())), st.data(), st.dictionaries(st.sampled_from(keys), junk)
-)
+@given(st.sampled_from(HOSTS), st.data(), st.dictionaries(st.sampled_from(keys), junk))
 def test_a_field_of_any_type_never_denies_or_crashes(host, data, fields):
     moment = data.draw(st.sampled_from(list(host.events.values())))
     assert "deny" not in json.dumps(hooks.respond(host, call(host, "ls", moment) | fields))

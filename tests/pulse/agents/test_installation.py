@@ -3,12 +3,13 @@ import json
 import os
 import re
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from pulse.agents import installation
-from pulse.agents.hosts import CLAUDE, CODEX, CURSOR, GEMINI, HOSTS
+from pulse.agents.hosts import CLAUDE, CODEX, CURSOR, GEMINI, HOSTS, OPENCODE
 from pulse.agents.installation import Site
 from pulse.base.errors import PulseError
 
@@ -22,7 +23,7 @@ SETTINGS = json.dumps(
 
 @pytest.fixture(autouse=True)
 def usual_folders(monkeypatch):
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -33,8 +34,8 @@ def site_with(data, host=CLAUDE, user=False):
     return site, Path(site.settings)
 
 
-def install(site, wrap=False):
-    installation.carry_out(site, plan := installation.plan_install(site, wrap=wrap))
+def install(site, wrap=False, shell=False):
+    installation.carry_out(site, plan := installation.plan_install(site, wrap=wrap, shell=shell))
     return plan
 
 
@@ -47,9 +48,11 @@ def uninstall(site):
 @pytest.mark.parametrize("user", [False, True])
 def test_installing_twice_changes_nothing_and_uninstalling_leaves_nothing(host, user):
     site = Site.here(host, user=user)
-    assert [change.action for change in install(site).changes] == ["create", "create"]
-    assert [change.action for change in install(site).changes] == ["keep", "keep"]
-    assert installation.status(site)["state"] == "installed"
+    shell = host is not CURSOR and os.name != "nt"
+    assert {change.action for change in install(site, shell=shell).changes} == {"create"}
+    assert {change.action for change in install(site, shell=shell).changes} == {"keep"}
+    found = installation.status(site)
+    assert (found["state"] == "installed", found["shell"]) == (bool(shell or host.events), shell)
     uninstall(site)
     assert os.listdir() == os.listdir(Path.home()) == []
     assert {change.action for change in uninstall(site).changes} == {"keep"}
@@ -153,6 +156,72 @@ def test_a_skill_stays_while_another_host_uses_it_or_once_it_is_edited():
     assert "kept" in install(gemini).notes[0]
     uninstall(gemini)
     assert skill.read_text() == edited
+
+
+posix = pytest.mark.skipif(os.name == "nt", reason="--shell is for bash and zsh")
+
+
+@posix
+@pytest.mark.parametrize(
+    "text",
+    [
+        '# mine\r\nmodel = "x"\r\n',
+        '[shell_environment_policy]\ninherit = "core"\n\n[other]\nset = {}\n',
+        '[shell_environment_policy]\nset = { CI = "1" }\n',
+        "[shell_environment_policy]\nset = {}\n",
+        '[shell_environment_policy]\nset.CI = "1"\n',
+        '[shell_environment_policy.set]  # mine\nCI = "1"\n',
+    ],
+)
+def test_codexs_variable_joins_a_table_however_it_is_spelt(text):
+    os.mkdir(".codex")
+    (file := Path(".codex/config.toml")).write_bytes(text.encode())
+    install(site := Site.here(CODEX, user=False), shell=True)
+    assert "BASH_ENV" in tomllib.loads(file.read_text())["shell_environment_policy"]["set"]
+    install(site)
+    assert file.read_bytes() == text.encode()
+
+
+@posix
+@pytest.mark.parametrize(
+    ("host", "name", "text"),
+    [
+        (CODEX, ".codex/config.toml", 'shell_environment_policy.set.BASH_ENV = "mine"'),
+        (CODEX, ".codex/config.toml", "model = = 1"),
+        (GEMINI, ".gemini/.env", "export BASH_ENV=mine"),
+        (OPENCODE, "opencode.jsonc", '{"shell": "zsh"}'),
+    ],
+)
+def test_a_shell_setting_of_the_users_own_is_never_replaced(host, name, text):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text)
+    with pytest.raises(PulseError, match="left as it is"):
+        install(Site.here(host, user=False), shell=True)
+    assert (Path(name).read_text(), len(os.listdir())) == (text, 1)
+
+
+@posix
+def test_geminis_one_env_file_is_never_hidden_by_a_new_one():
+    (own := Path.home() / ".gemini/.env").parent.mkdir()
+    own.write_text(key := "GEMINI_API_KEY=made-up\n")
+    site, user = Site.here(GEMINI, user=False), Site.here(GEMINI, user=True)
+    assert "other projects" in install(site, shell=True).notes[-1]
+    assert "BASH_ENV" in own.read_text()
+    assert not os.path.exists(".gemini/.env")
+    install(user, shell=True)
+    uninstall(site)
+    assert installation.status(user)["shell"]
+    uninstall(user)
+    assert own.read_text() == key
+
+
+def test_the_skill_of_an_earlier_release_is_replaced(monkeypatch):
+    install(site := Site.here(CLAUDE, user=False))
+    Path(site.skill).write_bytes(b"old")
+    monkeypatch.setattr(installation, "_OLD_SKILLS", [installation._checksum(b"old")])
+    install(site)
+    assert "references/playbook.md" in Path(site.skill).read_text()
+    assert Path(site.skill).with_name("references").joinpath("playbook.md").stat().st_size
 
 
 def test_the_skill_keeps_to_the_agent_skills_format():
