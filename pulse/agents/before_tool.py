@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pulse.agents import STRIKES, TAIL_LINES
@@ -38,8 +39,9 @@ def of_command(event: Event, workspace: Workspace, *, wrap: bool) -> Answer:
         **project_options(settings),
         "run_flags": run_flags(event),
     }
+    check = partial(guard.check, event.command, **options)
     silence = [*options["silence"], *event.host.returns_from(event)]
-    report = guard.check(event.command, **options | {"silence": silence})
+    report = check(silence=silence)
     if report.verdict == "OK":
         return SILENCE
     if report.verdict == "BLOCK":
@@ -48,8 +50,7 @@ def of_command(event: Event, workspace: Workspace, *, wrap: bool) -> Answer:
         return Answer(command=wrapped)
     if all(finding.rule in _ROUTINE for finding in report.findings):
         return SILENCE
-    report = guard.check(event.command, **options | {"silence": [*silence, *_ROUTINE]})
-    return _warning(event, workspace, report)
+    return _warning(event, workspace, check(silence=[*silence, *_ROUTINE]))
 
 
 def of_read(event: Event, workspace: Workspace) -> Answer:
@@ -120,7 +121,8 @@ def _is_news(event: Event, workspace: Workspace, topic: str) -> bool:
     from pulse.agents import said_once
     from pulse.runs import shell_store
 
-    return bool(said_once.news(shell_store.of(workspace), event.session, [topic]))
+    heard = event.host.early_notes or event.moment != "before"
+    return heard and bool(said_once.news(shell_store.of(workspace), event.session, [topic]))
 
 
 def _showable(rewrite: str | None, longest: int) -> str | None:

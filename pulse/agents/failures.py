@@ -68,11 +68,13 @@ def _lost_cause(event: Event, workspace: Workspace, ended: Outcome) -> list[str]
 
 def _strikes(event: Event, project: Workspace, command: str, ended: Outcome) -> list[str]:
     """Count a failure, or forget the count after a success."""
-    # An ordinary failure must not be what first puts pulse's folder into a project.
-    workspace = project if os.path.isdir(project.private()) else shell_store.of(project)
-    # With no output it is an answer, as from grep or test.
-    nothing_to_do = not (_counts(workspace) if ended.exit_code == 0 else ended.output.strip())
-    if nothing_to_do or re.search(_PULSE_HAS_SPOKEN, ended.output):
+    if ended.exit_code == 0:
+        counting = list(filter(_counts, (project, *shell_store.existing(project))))
+    elif not ended.output.strip():  # With no output it is an answer, as from grep or test.
+        counting = []
+    else:  # An ordinary failure must not be what first puts pulse's folder into a project.
+        counting = [project if os.path.isdir(project.private()) else shell_store.of(project)]
+    if not counting or re.search(_PULSE_HAS_SPOKEN, ended.output):
         return []
 
     from pulse.agents import said_once
@@ -89,8 +91,10 @@ def _strikes(event: Event, project: Workspace, command: str, ended: Outcome) -> 
     job = spec.Spec(words_of(command, shell), os.getcwd()).job
     subject = strikes.Subject(job, command[:2000], os.getcwd())
     if ended.exit_code == 0:
-        strike_reset.clear(workspace, subject)
+        for workspace in counting:
+            strike_reset.clear(workspace, subject)
         return []
+    (workspace,) = counting
     # A host with the hook in both the project's settings and the user's may call it twice.
     if event.call_id and not said_once.news(workspace, event.session, [event.call_id]):
         return []

@@ -34,7 +34,7 @@ FILES = {
 COMMIT = "git add -A; git -c user.name=dev -c user.email=dev@example.com commit -qm more"
 DEADLOCK, PLACE = "(cd api && python3 mirror.py 2>&1 | tail -5)", r'mirror.py(:|", line )4\b'
 #: Only pulse-shell puts itself between the agent and the command.
-ROUTED = "grep -qa 'pulse-shel[l]' /proc/{$$,$PPID}/cmdline && echo routed || echo direct"
+ROUTED = "grep -qa 'pulse-shel[l]' /proc/$PPID/cmdline && echo routed || echo direct"
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ class Cursor(Host):
 
     def reply(self, event: Event, answer: Answer) -> Payload:
         if answer.note:
-            return {} if event.moment == "before" else {"additional_context": answer.note}
+            return {"additional_context": answer.note}
         if answer.command:
             # It wants a permission with a rewrite, and this is the one that grants nothing.
             rewritten = event.arguments | {"command": answer.command}

@@ -92,6 +92,4 @@ class Gemini(Host):
             return {"decision": "deny", "reason": answer.objection}
         if answer.command:
             return specific(event, tool_input=event.arguments | {"command": answer.command})
-        if event.moment == "before":
-            return {"systemMessage": answer.note}  # The user sees this, and the model does not.
         return super().reply(event, answer)
