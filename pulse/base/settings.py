@@ -21,6 +21,7 @@ T = TypeVar("T")
 KEYS = (
     *("timeout", "idle", "stuck", "stall", "max_memory", "grace", "signal"),
     *("max_log", "tail", "keepalive", "strikes", "shell"),
+    *("pty", "shared_daemons"),
     *("threshold", "every", "cooldown"),
 )
 TABLES = ("guard", "budget")

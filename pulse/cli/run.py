@@ -1,5 +1,7 @@
 """`pulse run`."""
 
+import os
+
 from pulse.base.errors import noting_failure
 from pulse.base.workspace import Workspace
 from pulse.cli import reporting
@@ -7,10 +9,14 @@ from pulse.cli.options import flag
 from pulse.cli.run_options import ChoiceOptions, RunCommand
 from pulse.executor.attempt import Listener
 from pulse.executor.strike_reset import choose
+from pulse.platform import system
 from pulse.runs.options import OUTPUT
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.runs.strikes import Subject
+
+#: Set where a terminal has nobody at it, and a prompt or a pager would wait for ever.
+_UNATTENDED = ("CI", "CLAUDECODE", "CODEX_TOOL_CALL_ID", "CURSOR_AGENT", "GEMINI_CLI")
 
 
 class Run(RunCommand, ChoiceOptions):
@@ -29,6 +35,8 @@ class Run(RunCommand, ChoiceOptions):
     def _result(self, workspace: Workspace, wanted: Spec, alerting: Listener | None) -> Result:
         if chosen := self.chosen():
             choose(workspace, Subject.of(wanted), *chosen)
+        if wanted.terminal == "auto" and not self.json and wanted.tail is None and _person_here():
+            wanted = wanted._replace(terminal="taken", pty=True, stdin=True)
         result = reporting.perform_in_front(
             workspace, wanted, as_json=self.json, quiet=self.quiet, watcher=alerting
         )
@@ -36,3 +44,8 @@ class Run(RunCommand, ChoiceOptions):
             with noting_failure(result.notes, "the ending was not reported"):
                 alerting.finished(result)
         return result
+
+
+def _person_here() -> bool:
+    unattended = any(map(os.environ.get, _UNATTENDED)) or os.environ.get("TERM") == "dumb"
+    return not unattended and system.has_terminal()

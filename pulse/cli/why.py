@@ -12,9 +12,9 @@ from pulse.cli.options import Command, argument, option
 from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import processes
 from pulse.platform.model import Process
-from pulse.runs import excerpt, records, summary
+from pulse.runs import excerpt, records, requests, summary
 from pulse.runs.spec import Spec
-from pulse_io.text import one_line
+from pulse_io.text import one_line, plain
 
 #: Nothing is waiting to be ended here, so there is time for a large tree and a slow py-spy.
 _PATIENCE_S = 3.0
@@ -50,6 +50,9 @@ class Why(Command):
         record = run.read()
         spec, result = record.spec, record.result
         heading = f"{run.id}: {summary.headline(result)}"
+        if requests.out_of_sight(record) and (answer := requests.why(run)):
+            self._relayed(run.id, heading, answer)
+            return
         if run.members(record):
             tail = excerpt.last_lines_of(run.log, 40)
             context = RunContext(spec.command, spec.cwd, tail, stdin=spec.stdin, again=spec.again)
@@ -62,6 +65,12 @@ class Why(Command):
         words = _words(found) if found else ["  no limit ended it, so nothing was diagnosed"]
         lines = [one_line(heading), *words, _next(next_step)]
         output.report(self.json, value | {"next": next_step}, lines)
+
+    def _relayed(self, run: str, heading: str, answer: requests.Explanation) -> None:
+        found, drawn = answer["diagnosis"], [plain(line) for line in answer["drawn"]]
+        value = {"run": run, "live": True, "diagnosis": found, "next": found["advice"]}
+        lines = [one_line(heading), *drawn, "", *_words(found), _next(plain(found["advice"]))]
+        output.report(self.json, {**value, "processes": answer["processes"]}, lines)
 
     def _live(
         self,

@@ -7,23 +7,32 @@ never ends a run.
 from __future__ import annotations
 
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pulse.base import units
+from pulse.base.threads import BackgroundCall
 from pulse.executor.limits import Reading
 from pulse.platform import processes
 from pulse.platform.model import Event, Inbox, Process, Tree
 from pulse.runs.recorder import Recorder
+from pulse.runs.records import STOP_WANTED, WHY_WANTED
 from pulse.runs.spec import Spec
 
 if TYPE_CHECKING:
     from pulse.diagnose import RunContext
+    from pulse.executor.buffering import HeldOutput
     from pulse.executor.fail_on import FailOn
+    from pulse.executor.relay import Relay
+    from pulse.runs.result import Result
 
 _QUICK_S = 0.25
+#: For a last word with what can block, once the command has ended.
+_LAST_LOOK_S = 0.5
 
 
 def load(spec: Spec) -> None:
@@ -32,6 +41,8 @@ def load(spec: Spec) -> None:
         "datetime": spec.idle or spec.stuck or spec.stall,
         "pulse.diagnose.stuck": spec.stuck,
         "pulse.executor.fail_on": spec.fail_on,
+        "pulse.executor.buffering": spec.idle or spec.stall,
+        "pulse.executor.nesting": _is_nested(spec),
         "pulse.probes.liveness": spec.live_port or spec.live_url,
         "pulse.tracking.pause": spec.idle or spec.stuck or spec.stall,
         "pulse.tracking.stall": spec.stall,
@@ -42,11 +53,16 @@ def load(spec: Spec) -> None:
         units.show_size(spec.max_memory)  # Its library loads in parts, as they are used.
 
 
+def _is_nested(spec: Spec) -> bool:
+    return "PULSE_RUN" in os.environ and spec.service is None
+
+
 class Gauges:
     def __init__(
         self,
         recorder: Recorder,
         tree: Tree,
+        relay: Relay,
         inbox: Inbox,
         clock: Callable[[], float],
         context: Callable[[], RunContext],
@@ -55,7 +71,8 @@ class Gauges:
         self.peak_memory_bytes = 0
         self.notes: list[str] = []
         self._recorder, self._tree, self._inbox, self._clock = recorder, tree, inbox, clock
-        self._context = context
+        self._context, self._relay = context, relay
+        self._held: HeldOutput | None = None
         self._spec = spec = recorder.spec
         self._values: dict[str, float] = {}
         self._paused_at = float("-inf")
@@ -64,7 +81,13 @@ class Gauges:
         self._stopped = threading.Event()
         # A limit on memory is worth a larger share of a core than a mere record of it.
         every, share = (0.1, 0.05) if spec.max_memory else (1.0, 0.003)
-        self._keep("memory_bytes", lambda: self._sample_tree, every, share)
+        self._keep("memory_bytes", self._tree_meter, every, share)
+        self._outer = None
+        if _is_nested(spec):
+            from pulse.executor.nesting import OuterRun
+
+            self._outer = outer = OuterRun(recorder.run, spec)
+            self._keep("progress for the outer run", lambda: outer.tell, _QUICK_S)
         if spec.idle or spec.stuck or spec.stall:
             self._keep("pause", lambda: self.look_for_pause, _QUICK_S)
         if spec.stuck:
@@ -77,11 +100,17 @@ class Gauges:
         if spec.live_port or spec.live_url:
             self._keep("failed_probes", self._liveness_meter, spec.live_every)
 
-    def reading(self, quiet: float) -> Reading:
+    @property
+    def quiet(self) -> float:
+        """Seconds since the job printed anything, even if only into a buffer of its own."""
+        since_held = self._clock() - self._held.printed_at if self._held else float("inf")
+        return min(self._relay.quiet, since_held)
+
+    def reading(self) -> Reading:
         now, value = self._clock(), self._values.get
         return Reading(
             elapsed=now,
-            quiet=quiet,
+            quiet=self.quiet,
             stuck=value("stuck", 0),
             stalled=value("stalled", 0),
             unpaused=now - self._paused_at,
@@ -106,6 +135,15 @@ class Gauges:
     def stop(self) -> None:
         self._stopped.set()
 
+    def explain_buffers(self, result: Result, *, silent: bool) -> None:
+        if held := self._held:
+            explaining = BackgroundCall(lambda: held.explain(result, self._spec, silent=silent))
+            explaining.value(_LAST_LOOK_S)
+
+    def finish(self) -> None:
+        if self._outer:
+            BackgroundCall(self._outer.finish).value(_LAST_LOOK_S * 4)
+
     def _keep(
         self, name: str, meter: Callable[[], Callable[[], float]], every: float, share: float = 0.1
     ) -> None:
@@ -128,6 +166,36 @@ class Gauges:
                     self._inbox.put(Event("wake"))
 
         threading.Thread(target=keep, daemon=True).start()
+
+    def _tree_meter(self) -> Callable[[], float]:
+        """Any run that lasts a moment gets here, and a shorter one is spared two more threads."""
+        spec = self._spec
+        limit = min(filter(None, (spec.idle, spec.stall, spec.timeout)), default=0)
+        with suppress(RuntimeError):  # The job may have used up every process id.
+            self._keep("requests", lambda: self._answer_requests, _QUICK_S * 2)
+            if limit and not spec.pty:
+                every = min(max(limit / 10, 0.1), 1)
+                self._keep("buffered output", lambda: self._look_at_buffers, every, 0.03)
+        return self._sample_tree
+
+    def _answer_requests(self) -> float:
+        run = self._recorder.run
+        if os.path.exists(run.file(STOP_WANTED)):
+            self._inbox.put(Event("interrupt", signal.SIGTERM))
+        elif os.path.exists(run.file(WHY_WANTED)):
+            from pulse.runs import requests
+
+            requests.answer_why(run, self.pids, self._context())
+        return 0
+
+    def _look_at_buffers(self) -> float:
+        if self._relay.quiet > _QUICK_S:
+            with suppress(ImportError):  # For a limit that depends on it, it is loaded already.
+                from pulse.executor.buffering import HeldOutput
+
+                self._held = self._held or HeldOutput(self._tree, self._clock)
+                self._held.look()
+        return 0
 
     def _sample_tree(self) -> float:
         members = [member for member in self._tree.members() if not member.zombie]

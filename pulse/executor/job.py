@@ -31,7 +31,13 @@ def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
 
 def should_retry(spec: Spec, result: Result, tries: int) -> bool:
     endings = [ending for kind in spec.retry_on or RETRYABLE for ending in RETRYABLE[kind]]
-    return tries < spec.attempts and result.failed and result.ending in endings
+    wanted = tries < spec.attempts and result.failed and result.ending in endings
+    return wanted and not _lives_on(spec, result)
+
+
+def _lives_on(spec: Spec, result: Result) -> bool:
+    """A second copy could spoil the files of one that could not be ended, as under sudo."""
+    return bool(result.survivors) and not (spec.keep_background and result.ending == "exited")
 
 
 def _perform_step(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
@@ -66,6 +72,8 @@ def _try_until_done(
         earlier.append({key: result[key] for key in ("run", "ending", "exit_code", "log")})
         listener.retrying(result, spec.backoff)
         time.sleep(spec.backoff)
+    if len(earlier) + 1 < spec.attempts and result.failed and _lives_on(spec, result):
+        result.notes.append("it was not tried again, since part of it could not be ended")
     result.update(earlier_attempts=earlier, flaky=result.ok and bool(earlier))
     if spec.strikes != "off" and spec.service is None:
         unsaved = any("not saved" in note for note in result.notes)  # Once is enough.

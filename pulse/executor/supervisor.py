@@ -93,12 +93,13 @@ class Supervisor:
         roots = [root] if (root := processes.inspect(tree.root)) else []
         BackgroundCall(lambda: recorder.started(roots)).value(_DISK_S)
         self._gauges = gauges.Gauges(
-            recorder, tree, inbox, self._clock, self._context, self._fail_on
+            recorder, tree, self._relay, inbox, self._clock, self._context, self._fail_on
         )
         self._early = EarlyDiagnosis(self._spec, self._gauges.pids, self._context)
         self._diagnosis: Diagnosis | None = None
         self._state = SupervisorState()
         self._suspended: list[Process] = []
+        self._spared = False
 
     def run_to_end(self) -> bool:
         """Supervise to the recorded ending. True if `linger` is then needed."""
@@ -120,17 +121,18 @@ class Supervisor:
         else:
             self._result.notes.append("the log's disk stopped answering, so its end may be missing")
         self._search_last_words(by_itself)
+        self._gauges.finish()
         self._measure()
         undelivered = self._deliver(by_itself)
         with noting_failure(self._result.notes, "the output was not summed up"):
             outcome.explain(self._result, self._spec, self._log)
         self._save()
-        return undelivered or (by_itself and bool(self._result.survivors))
+        return undelivered or (by_itself and (self._spared or bool(self._result.survivors)))
 
     def _time_to_wait(self) -> float:
         if self._state.suspended or self._state.diagnosing:
             return float("inf")
-        now = self._gauges.reading(self._relay.quiet)
+        now = self._gauges.reading()
         return self._early.anticipate(now.elapsed, time_left(self._spec, now))
 
     def _after_exit(self) -> None:
@@ -146,18 +148,20 @@ class Supervisor:
         elif leftovers():
             shutdown = self._shutdown(leftovers)
             shutdown.settle(_SETTLE_S)
+            shutdown.spare_daemons(self._spec.shared_daemons, only_in_use=False)
             self._note_ended(shutdown, shutdown.end(self._spec.signal or "TERM", self._spec.grace))
 
     def _end_tree(self) -> None:
         name, grace = self._spec.signal or "TERM", self._spec.grace
         if breach := self._state.breach:
-            quiet = None if self._relay.held_back else self._relay.quiet
+            quiet = None if self._relay.held_back else self._gauges.quiet
             outcome.breached(self._result, breach)
             with noting_failure(self._result.notes, "it was not diagnosed"):
                 if breach.ending != "matched":
                     outcome.last_words(self._result, self._log)
                     found = self._diagnosis or self._early.missing()
                     outcome.diagnosed(self._result, self._spec, found, quiet)
+                    self._gauges.explain_buffers(self._result, silent=not self._log.total)
         elif cancel := self._state.cancel:
             if cancel.kind == "interrupt":
                 name = _signal_name(cancel)
@@ -166,6 +170,7 @@ class Supervisor:
             outcome.cancelled(self._result, cancel.number or None)
         self._relay.hurry()
         shutdown = self._shutdown(self._tree.members)
+        shutdown.spare_daemons(self._spec.shared_daemons, only_in_use=True)
         # With --stall or --max-memory as with a timeout, the user wants pytest's report.
         survivors = shutdown.end(name, grace, pytest_first=bool(breach and not self._spec.signal))
         self._note_ended(shutdown, survivors)
@@ -178,6 +183,10 @@ class Supervisor:
     def _note_ended(self, shutdown: Shutdown, survivors: list[Process]) -> None:
         self._result.update(reaped=shutdown.named, reaped_count=shutdown.count)
         self._result.survivors = [describe(survivor) for survivor in survivors[:NAMED]]
+        if shutdown.spared:
+            self._spared = True
+            names = ", ".join(f"{each.name} (pid {each.pid})" for each in shutdown.spared[:5])
+            self._result.notes.append(f"left running, as other commands may use it: {names}")
         if shutdown.needed_kill and self._state.patient and self._spec.grace:
             self._result.notes.append("KILL was needed when the grace period ran out")
 
@@ -250,7 +259,7 @@ class Supervisor:
             event = self._inbox.get(timeout=min(max(seconds, 0), 3600))
         except queue.Empty:
             event = Event("wake")
-        now = self._gauges.reading(self._relay.quiet)
+        now = self._gauges.reading()
         self._state, actions = decide(self._spec, self._state, event, now)
         for action in actions:
             self._act(action, event)
@@ -275,8 +284,10 @@ class Supervisor:
 
     def _suspend(self) -> None:
         self._clock.stop()
+        stoppable = self._shutdown(lambda: processes.without_detached(self._tree.members()))
+        stoppable.spare_daemons(self._spec.shared_daemons, only_in_use=True)
         for _ in range(2):  # The second pass catches what was forked during the first.
-            self._suspended = processes.without_detached(self._tree.members())
+            self._suspended = stoppable.members()
             system.send(self._suspended, "STOP")
             time.sleep(0.01)
 
@@ -287,7 +298,7 @@ class Supervisor:
             command=self._spec.command,
             cwd=self._spec.cwd,
             tail=excerpt.last_lines(self._log.recent(), 40),
-            quiet_s=self._relay.quiet,
+            quiet_s=self._gauges.quiet,
             attended=self._spec.stdin and os.isatty(0),
             stdin=self._spec.stdin,
             relay_inodes=frozenset(source.inode for source in self._tree.sources),

@@ -59,3 +59,17 @@ def _listening(sockets: Iterable[Any]) -> list[Any]:
 
 def _listener(found: Any, pid: int | None) -> PortHolder:
     return PortHolder(found.laddr.ip.removeprefix("::ffff:"), found.laddr.port, pid or None)
+
+
+def has_clients(pid: int) -> bool:
+    """Whether anything is connected to a port or a Unix socket that this process serves."""
+    try:
+        sockets = psutil.Process(processes.proc_entry(pid)).net_connections("all")
+    except UNREADABLE:
+        return False
+    served = {each.laddr.port for each in _listening(sockets)}
+    connected = (each for each in sockets if each.status == psutil.CONN_ESTABLISHED)
+    # A Unix socket that was accepted bears the name of the one that listens.
+    names = [each.laddr for each in sockets if each.laddr and isinstance(each.laddr, str)]
+    by_port = any(each.laddr and each.laddr.port in served for each in connected)
+    return by_port or len(set(names)) < len(names)

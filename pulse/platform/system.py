@@ -6,6 +6,7 @@ from collections.abc import Mapping
 if sys.platform == "win32":
     from pulse.platform.windows.console import code_page
     from pulse.platform.windows.front import (
+        has_terminal,
         leave_caller,
         request_stop,
         run_supervisor,
@@ -23,6 +24,7 @@ if sys.platform == "win32":
     from pulse.platform.windows.tree import kill, send, start
 else:
     from pulse.platform.posix.front import (
+        has_terminal,
         leave_caller,
         request_stop,
         run_supervisor,
@@ -51,6 +53,7 @@ else:
 
 __all__ = [
     "code_page",
+    "has_terminal",
     "has_unread_input",
     "kill",
     "leave_caller",

@@ -30,7 +30,8 @@ def reap(run: Run, record: Record) -> Result:
         known[:] = run.members(record._replace(members=known))
         return processes.without_detached(known)
 
-    shutdown = Shutdown(members)
+    shutdown = Shutdown(members, record.result.pid)
+    shutdown.spare_daemons(record.spec.shared_daemons, only_in_use=True)
     survivors = shutdown.end("TERM", min(record.spec.grace, 5))
     result = record.result
     result.update(reaped=shutdown.named, reaped_count=shutdown.count)

@@ -30,6 +30,8 @@ from pulse_io.text import hide_from_now_on
 VERSION = 1
 #: A reader that cannot reach a live run's log makes this file, to have it moved in early.
 LOG_WANTED = "log-wanted"
+#: And these are for a supervisor that it cannot signal. See `requests`.
+STOP_WANTED, WHY_WANTED = "stop-wanted", "why-wanted"
 _MOVING_S = 5.0
 #: The values of the job's `::add-mask::` lines, one on each line.
 MASKS = "masks"

@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -34,6 +34,8 @@ class Shutdown:
         self._root = root
         self._ended: dict[ProcessId, dict[str, Any] | None] = {}
         self.needed_kill = False
+        #: The shared daemons that are being left to run.
+        self.spared: list[Process] = []
 
     @property
     def count(self) -> int:
@@ -42,6 +44,17 @@ class Shutdown:
     @property
     def named(self) -> list[dict[str, Any]]:
         return [description for description in self._ended.values() if description]
+
+    def spare_daemons(self, more: Sequence[str], *, only_in_use: bool) -> None:
+        """Leave out those that commands share, such as a tmux server, and those named in `more`."""
+        with suppress(ImportError):  # The job may have deleted pulse's files.
+            from pulse.platform.daemons import Daemons
+
+            daemons, everyone = Daemons(self._root, more, only_in_use=only_in_use), self._members
+            self._members, self.spared = lambda: daemons.endable(everyone()), daemons.spared
+
+    def members(self) -> list[Process]:
+        return self._members()
 
     def settle(self, seconds: float) -> None:
         """Give the tree a moment to end by itself."""

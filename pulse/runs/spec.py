@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pulse.base import settings
 from pulse.base.errors import UsageError
@@ -40,6 +40,10 @@ class Spec(RunOptions):  # noqa: PLW1641
     resumed: bool = False
     #: Those of `AlertOptions` that were given. They may hold secrets, and stay out of the record.
     alerts: Mapping[str, Any] = {}
+    #: From the setting: more rows for `daemons.SHARED`.
+    shared_daemons: tuple[str, ...] = ()
+    #: From the setting `pty`. `auto` becomes `taken` once it has turned on `pty` and `stdin`.
+    terminal: Literal["off", "auto", "taken"] = "off"
     #: The words after `pulse` that come before a run's own flags, as `start --port 80`.
     verb: tuple[str, ...] = ("run",)
     shell: quoting.Shell = "bash"
@@ -79,6 +83,8 @@ class Spec(RunOptions):  # noqa: PLW1641
 
     def flags(self) -> list[str]:
         """The flags that would ask for this again."""
+        if self.terminal == "taken":
+            return self._replace(terminal="auto", pty=False, stdin=False).flags()
         words: list[str] = []
         for key, row in RUN_OPTIONS.items():
             words += self._timeout_flag() if key == "timeout" else row.words(getattr(self, key))
@@ -142,9 +148,12 @@ def make_spec(
     values = {key: value for key, value in given.items() if value is not None and value != []}
     service = "service" in values
     if not service:
-        found = {k: chosen.get(k, RUN_OPTIONS[k].parse) for k in settings.KEYS if k in RUN_OPTIONS}
+        keys = (key for key in settings.KEYS if key in RUN_OPTIONS and key != "pty")
+        found = {key: chosen.get(key, RUN_OPTIONS[key].parse) for key in keys}
+        found["terminal"] = chosen.get("pty", _terminal_setting)
         values = {key: value for key, value in found.items() if value is not None} | values
     values["alerts"] = {key: values[key] for key in values if key in ALERT_OPTIONS}
+    values["shared_daemons"] = chosen.get("shared_daemons", _programs) or ()
     timeout = values.pop("timeout", None)
     place = {"command": command, "cwd": os.path.abspath(cwd or os.getcwd())}
     spec = Spec.from_json(values | place | {"shell": chosen.shell, "watched": watched})
@@ -168,6 +177,16 @@ def auto_timeout(recent_successes: list[float]) -> tuple[float, "TimeoutSource"]
     if not recent_successes:
         return DEFAULT_TIMEOUT_S, "no-history"
     return max(round(2 * max(recent_successes), 1), AUTO_FLOOR_S), "history"
+
+
+def _terminal_setting(text: str) -> str:
+    if (word := text.strip().lower()) not in ("auto", "off", "false", "0"):
+        raise ValueError(f'{text!r} is not "auto" or "off"; to have one always, give --pty')
+    return "auto" if word == "auto" else "off"
+
+
+def _programs(text: str) -> list[str]:
+    return [row.strip() for row in text.split(",") if row.strip()]
 
 
 def _check(spec: Spec) -> None:

@@ -7,11 +7,11 @@ from typing import Any, Literal
 from pulse.base import units
 from pulse.base.addresses import Address, is_loopback
 from pulse.base.workspace import Workspace, shown
-from pulse.platform import ports, system
+from pulse.platform import ports
 from pulse.platform.ports import PortHolder
 from pulse.probes.checks import PortFree
 from pulse.probes.waiting import wait_for
-from pulse.runs import cleanup, polling, records
+from pulse.runs import cleanup, polling, records, requests
 from pulse.runs.polling import ShowStatus
 from pulse.runs.records import Record, Run
 from pulse.runs.result import JsonObject, Result
@@ -132,7 +132,7 @@ class _Order:
 
     def give(self) -> None:
         if self._found.state == "running" and self._record.result.ending is None:
-            system.request_stop(self._record.supervisor)
+            requests.stop(self._run, self._record)
         self._deadline = time.monotonic() + self._record.spec.grace + _WINDING_UP_S
 
     def await_end(self, progress: ShowStatus | None) -> None:

@@ -28,7 +28,7 @@ class ProgressReport(NamedTuple):
     run: str | None = None
     #: The job asks not to be tried again before this time.
     retry_at: float | None = None
-    #: From the pytest plugin, which speaks for a job only until its session has ended.
+    #: From the pytest plugin or a run inside this one, which speak for a job only until they end.
     pytest: Literal["running", "ended"] | None = None
     #: An error that came in the same line as a count or a milestone.
     error: str = ""
@@ -84,10 +84,11 @@ def _from_json(line: str, now: float) -> ProgressReport:
         report = _what_it_says(fields, now)
     except (ValueError, RecursionError):
         return ProgressReport("ambiguous", line)
-    if "pytest" in fields:
+    if "pytest" in fields or "inner_run" in fields:
         # Each session counts from 0, as one run may well hold several.
+        session = fields.get("pytest", fields.get("inner_run"))
         state: Literal["running", "ended"] = "ended" if fields.get("ended") else "running"
-        report = report._replace(key=f"pytest {fields['pytest']}", pytest=state)
+        report = report._replace(key=f"pytest {session}", pytest=state)
     run = None if fields.get("run") is None else str(fields["run"])
     return report._replace(run=run, retry_at=_retry_at(fields.get("retry_after"), now))
 

@@ -14,6 +14,8 @@ from pulse.runs.records import Run
 from pulse.tracking.model import Pause
 
 _STALE_S = 60
+#: In place of a question's ref: a run inside this one is paused, or waits for an answer.
+INNER_RUN = "inner"
 
 
 @contextmanager
@@ -44,7 +46,8 @@ def read(run: Run, max_pause: float) -> Pause:
             ref, _, began, seconds = os.path.basename(path).split("-")
             until = int(began) + min(int(seconds), max_pause)
             if locks.is_held(path):
-                found.append(Pause("declared", f"an answer to {ref}", until, int(began)))
+                why = "a run inside it" if ref == INNER_RUN else f"an answer to {ref}"
+                found.append(Pause("declared", why, until, int(began)))
             else:
                 found.append(Pause(until=min(os.path.getmtime(path), until, time.time())))
     return max(found, key=lambda pause: pause.until)

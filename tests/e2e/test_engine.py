@@ -16,6 +16,7 @@ from pulse_io import launcher
 PACKAGES = ("pulse", "guard", "budget", "checkpoint", "pulse_io")
 #: All that may be loaded once the command has started. A run must end well without any of it.
 EXTRAS = (
+    *("pulse.executor.buffering", "pulse.platform.buffers", "pulse.platform.daemons"),
     *("budget", "checkpoint", "pulse.diagnose", "pulse.platform.evidence", "pulse.runs.entries"),
     *("pulse.runs.signature", "pulse.runs.state_file", "pulse.base.sameness"),
 )

@@ -112,6 +112,14 @@ def leave_caller() -> None:
                     os.close(fd)
 
 
+def has_terminal() -> bool:
+    """Whether all three of our streams are the terminal whose foreground job we are."""
+    try:
+        return all(os.tcgetpgrp(fd) == os.getpgrp() and os.isatty(fd) for fd in (0, 1, 2))
+    except OSError:
+        return False
+
+
 def share_interrupt() -> None:
     """After Ctrl+C, die of it: a shell stops its script or loop only if its child did."""
     with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:

@@ -95,6 +95,11 @@ def leave_caller() -> None:
     """No supervisor stays behind here, so there is nothing to let go of."""
 
 
+def has_terminal() -> bool:
+    """A command cannot be given one here."""
+    return False
+
+
 def share_interrupt() -> None:
     """The shell shares our console, and has had the same Ctrl+C."""
 

@@ -1,0 +1,97 @@
+"""Output that a program has printed, and that its own buffer still holds.
+
+On a pipe, C's `printf` writes nothing until it has 4 KB. Making it write sooner would mean
+changing the program, so its buffer is read where it lies, which it cannot notice.
+"""
+
+import re
+import struct
+import sys
+from collections.abc import Collection, Iterable, Iterator
+
+from pulse.platform import processes
+from pulse.platform.evidence.linux import procfs
+from pulse.platform.model import Process, ProcessId
+
+_READABLE = sys.platform == "linux" and not processes.TRACES
+#: glibc's `FILE` on a 64-bit machine: its mark, the unwritten part of its buffer, its descriptor.
+_STREAM = struct.Struct("=2xH28xQQ64xi")
+_MARK = 0xFBAD
+_MOST_DATA, _MOST_HELD, _MOST_PROCESSES = 1 << 20, 1 << 16, 64
+#: These keep buffers of their own, which cannot be read.
+_OWN_BUFFERS = re.compile(r"perl|ruby|guile|sbcl|ocaml|tclsh|racket")
+#: And these are known to hold nothing back.
+_PROMPT = re.compile(r"(?i)(ba|da|z)?sh$|sleep|python|node|java|npm")
+
+
+class Buffers:
+    def __init__(self, inodes: Collection[int]) -> None:
+        """`inodes` are those of the pipes that we read."""
+        self._pipes = {f"pipe:[{inode}]" for inode in inodes}
+        self._streams: dict[tuple[ProcessId, str], int] = {}
+
+    def held(self, members: Iterable[Process]) -> dict[ProcessId, bytes]:
+        """What each has printed for us and not yet written. Those with nothing are left out."""
+        found, streams = {}, {}
+        for process in self._writers(members) if _READABLE else ():
+            entry, key = processes.proc_entry(process.pid), (process.identity, process.name)
+            streams[key] = address = self._streams.get(key) or _find_stdout(entry)
+            start, end = _unwritten(procfs.memory(entry, address, _STREAM.size)) or (0, 0)
+            if 0 < end - start <= _MOST_HELD and (data := procfs.memory(entry, start, end - start)):
+                found[process.identity] = data
+        self._streams = streams
+        return found
+
+    def suspects(self, members: Iterable[Process], *, silent: bool) -> list[Process]:
+        """Those that may hold output which `held` cannot see. `silent`: none has come at all."""
+        return [
+            each
+            for each in self._writers(members)
+            if _OWN_BUFFERS.match(each.name)
+            or _is_buffered_python(each)
+            or (silent and not _READABLE and not _PROMPT.match(each.name))
+        ]
+
+    def _writers(self, members: Iterable[Process]) -> list[Process]:
+        def writes_to_us(pid: int) -> bool:
+            return procfs.link(f"/proc/{processes.proc_entry(pid)}/fd/1") in self._pipes
+
+        live = (each for each in members if not each.zombie)
+        return [each for each in live if not _READABLE or writes_to_us(each.pid)][-_MOST_PROCESSES:]
+
+
+def _is_buffered_python(process: Process) -> bool:
+    if not process.name.lower().startswith("python"):
+        return False
+    flags = "".join(w for w in processes.command_line(process.pid)[1:3] if re.match(r"-\w+$", w))
+    environment = processes.environment(process.pid)
+    deaf = "I" in flags or "E" in flags or not environment.get("PYTHONUNBUFFERED")
+    return deaf and "u" not in flags
+
+
+def _unwritten(stream: bytes) -> tuple[int, int] | None:
+    """None unless this is the stream of descriptor 1."""
+    if len(stream) < _STREAM.size:
+        return None
+    mark, start, end, fd = _STREAM.unpack_from(stream)
+    return (start, end) if (mark, fd) == (_MARK, 1) else None
+
+
+def _find_stdout(entry: int) -> int:
+    for start, end in _library_data(entry):
+        data = procfs.memory(entry, start, min(end - start, _MOST_DATA))
+        for found in re.finditer(struct.pack("=H", _MARK), data):
+            if (at := found.start() - 2) % 8 == 0 and _unwritten(data[at : at + _STREAM.size]):
+                return start + at
+    return 0
+
+
+def _library_data(entry: int) -> Iterator[tuple[int, int]]:
+    """The C library's variables, and then the program's, which may have the library built in."""
+    program = procfs.link(f"/proc/{entry}/exe")
+    rows = [line.split(None, 5) for line in procfs.text(f"/proc/{entry}/maps").splitlines()]
+    for wanted in (r".*/libc[.-][^/]*", re.escape(program)):
+        for span, access, *_, path in rows:
+            if access.startswith("rw") and re.fullmatch(wanted, path):
+                start, end = span.split("-")
+                yield int(start, 16), int(end, 16)
