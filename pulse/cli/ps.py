@@ -1,7 +1,9 @@
 """`pulse ps`."""
 
+import os
 import time
 from itertools import islice
+from typing import Any
 
 from pulse.base import units
 from pulse.base.workspace import Workspace
@@ -17,7 +19,7 @@ _KEYS = ("run", "name", "pid", "command", "cwd", "started_at", "ending", "exit_c
 
 
 class Ps(Command):
-    """List the runs that are live or lost, and the last few that ended."""
+    """List the runs that are live or lost, the last few that ended, and the watchers."""
 
     all: bool = flag("List every run that is on record.", short="-a")
 
@@ -32,16 +34,30 @@ class Ps(Command):
         now = time.time()
         rows = [_row(run, record, now) for run, record in found]
         cells = [_cells(row, record) for row, (_, record) in zip(rows, found, strict=True)]
+        following = _watchers(workspace, [run for run, record in found if not record.result.ending])
+        cells += map(_watcher_cells, following)
         shown = cells if self.all else cells[-_MOST_ROWS:]
-        lines = output.table([("RUN", "STATE", "TIME", "COMMAND"), *shown]) if rows else ["no runs"]
+        lines = (
+            output.table([("RUN", "STATE", "TIME", "COMMAND"), *shown]) if cells else ["no runs"]
+        )
         if len(shown) < len(cells):
             lines.append(f"and {len(cells) - len(shown)} older; `pulse ps --all` lists them")
-        output.report(self.json, {"runs": rows, "problems": problems}, lines)
+        value = {"runs": rows, "watchers": following, "problems": problems}
+        output.report(self.json, value, lines)
         for problem in problems[:5]:
             output.say(problem)
         if not self.json and any(row["state"] == "lost" and not row["ended_at"] for row in rows):
             output.say("a lost run may have left processes behind", "next: pulse reap")
         return 0
+
+
+def _watchers(workspace: Workspace, live: list[Run]) -> list[dict[str, Any]]:
+    places = (workspace.private("workers"), *(run.file("watch.lock") for run in live))
+    if not any(map(os.path.exists, places)):
+        return []
+    from pulse.watcher import watchers
+
+    return [watcher.to_json() for watcher in watchers.find(workspace)]
 
 
 def _row(run: Run, record: Record, now: float) -> dict[str, object]:
@@ -59,3 +75,7 @@ def _cells(row: dict[str, object], record: Record) -> tuple[str, ...]:
     seconds = row["duration_s"]
     took = units.show_duration(seconds) if isinstance(seconds, float) and seconds else "-"
     return str(row["run"]), one_line(state, 12), took, one_line(record.spec.text, 60)
+
+
+def _watcher_cells(row: dict[str, Any]) -> tuple[str, ...]:
+    return row["watcher"], row["state"], "-", f"pulse watch {row['watches']} (pid {row['pid']})"

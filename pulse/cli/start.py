@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pulse.base import units, urls
 from pulse.base.addresses import Address
@@ -18,6 +18,9 @@ from pulse.runs.options import IN_FRONT_ONLY
 from pulse.runs.spec import Spec
 from pulse.services import services, startup, stopping
 from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
+
+if TYPE_CHECKING:
+    from pulse.watcher.watchers import Watcher
 
 
 class ServiceOptions(Command):
@@ -94,30 +97,45 @@ _MOST_LINES, _BUDGET = 150, 7000
 
 
 class Stop(Command):
-    """End a run with all its processes, and confirm that its ports are free."""
+    """End a run with all its processes, and confirm that its ports are free; or end a watcher."""
 
     run: str | None = argument("RUN", "An id, its beginning, a name or `last`.", default=None)
     all: bool = flag("Every live or lost run, except one that this command is part of.")
     require_clean_git: bool = flag("Refuse if the run's folder has uncommitted or unpushed work.")
 
     def execute(self) -> int:
+        from pulse.watcher import watchers
+
         if self.all == (self.run is not None):
             raise UsageError("give either a run or --all; `pulse ps` lists the runs")
         workspace = Workspace.find()
+        watching = [w for w in watchers.find(workspace) if self._means(w)]
         if self.run is None:
             chosen, problems = stopping.everything(workspace)
+        elif watching:
+            chosen, problems = [], []
         else:
             chosen, problems = stopping.meant_by(workspace, self.run), []
         with output.StatusLine() as status:
             stops = stopping.stop(
                 chosen, require_clean_git=self.require_clean_git, progress=status.show
             )
-        output.report(self.json, {"runs": stops, "problems": problems}, _lines(stops))
-        if not chosen and (hint := records.elsewhere(workspace)):
+        gone = [watcher.id for watcher in watching if watchers.stop(watcher)]
+        problems += [
+            f"{w.id}: its watcher (pid {w.pid}) goes on" for w in watching if w.id not in gone
+        ]
+        lines = [f"{each}: stopped watching" for each in gone] + _lines(stops)
+        value = {"runs": stops, "watchers": gone, "problems": problems}
+        output.report(self.json, value, lines or ["nothing is running"])
+        if not (chosen or watching) and (hint := records.elsewhere(workspace)):
             output.say(hint)
         for problem in problems[:3]:
             output.say(problem)
         return int(bool(problems) or not all(each.ok for each in stops))
+
+    def _means(self, watcher: "Watcher") -> bool:
+        """A run's watcher leaves with its run, and one in a terminal is its user's to end."""
+        return watcher.id == self.run or (self.all and watcher.of_worker and watcher.detached)
 
 
 def _lines(stops: list[stopping.Stop]) -> list[str]:
@@ -126,4 +144,4 @@ def _lines(stops: list[stopping.Stop]) -> list[str]:
     kept = excerpt.fit_first(lines[:_MOST_LINES], _BUDGET)
     if len(kept) < len(lines):
         kept.append(f"and {len(lines) - len(kept)} more lines, which --json gives")
-    return kept or ["nothing is running"]
+    return kept

@@ -14,6 +14,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from pulse.base import units
 from pulse.cli import output
 from pulse.fleet.overview import CALM, Overview, RunRow, show_age, show_progress
 from pulse_io.text import one_line
@@ -21,10 +22,10 @@ from pulse_io.text import one_line
 _COLUMNS = ("RUN", "STATE", "PROGRESS", "LEFT", "SILENT", "CPU", "MEM", "PORTS", "STRIKES")
 _LAST = "LAST LINE"
 _NUMBERS = ("LEFT", "SILENT", "CPU", "MEM", "STRIKES")
-#: In a narrow terminal these go, in this order, so that what is left is never cut.
-_DISPENSABLE = ("PORTS", "STRIKES", "MEM", "CPU", "LEFT", "SILENT", "PROGRESS")
+#: In a narrow terminal empty columns go, and then these, so that what is left is never cut.
+_DISPENSABLE = ("PORTS", "STRIKES", "MEM", "CPU", "SILENT", "LEFT", "PROGRESS")
 _STYLES = {"running": "", "healthy": "green", "paused": "cyan", "unknown": "yellow"}
-_BAR = 8
+_BAR, _LAST_LINE_ROOM = 8, 32
 _MOST_PORTS = 2
 _MOST_BYTES = 6500
 
@@ -78,8 +79,10 @@ def _table(rows: list[RunRow], console: Console) -> Table:
     blocks = "█░" if console.encoding.startswith("utf") else "#-"
     cells = [_cells(row, blocks) for row in rows]
     widths = {name: max(len(name), *(cell_len(each[name]) for each in cells)) for name in _COLUMNS}
-    for name in _DISPENSABLE:
-        if sum(widths.values()) + len(widths) + len(_LAST) > console.width:
+    room = max(len(_LAST), min(max(len(row.last_line) for row in rows), _LAST_LINE_ROOM))
+    empty = [name for name in _DISPENSABLE if all(each[name] == "-" for each in cells)]
+    for name in dict.fromkeys((*empty, *_DISPENSABLE)):
+        if sum(widths.values()) + len(widths) + room > console.width:
             del widths[name]
     table = Table(box=None, padding=(0, 1, 0, 0), pad_edge=False, expand=True)
     for name in widths:
@@ -97,10 +100,14 @@ def _headline(overview: Overview) -> str:
     if not states:
         return "no live runs; `pulse ps` lists the last that ended"
     counts = ", ".join(f"{count:,} {state}" for state, count in states.items())
+    if alive := sum(watcher.alive for watcher in overview.watchers):
+        counts += f"; {units.show_count(alive, 'watcher')}"
     first = overview.rows[0]
     if first.state in CALM:
         return counts
-    return f"{counts}; next: pulse {'reap' if first.state == 'lost' else 'why'} {first.run}"
+    steps = {"lost": "reap {}", "failed": "show {}", "unwatched": "watch {}"}
+    step = steps.get(first.state, "why {}") if first.command else "queue"
+    return f"{counts}; next: pulse {step.format(first.run)}"
 
 
 def _cells(row: RunRow, blocks: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ from pulse.base import stored, units
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
-from pulse.cli.options import argument, flag, option
+from pulse.cli.options import Param, argument, flag, option
 from pulse.cli.watch_options import WatchOptions
 from pulse.runs import records
 from pulse.runs.records import Run
@@ -48,7 +48,7 @@ class Watch(WatchOptions):
     """Follow a run, a process or a tmux pane, and alert when it stops making progress.
 
     It tells a stall from completion, a declared pause and healthy silence. It never signals,
-    restarts or retries. Exit 0: nothing to report; 3: an alert; 4: not armed.
+    restarts or retries. Exit 0: nothing to report; 3: an alert; 4: it could not start.
     """
 
     run: str = argument("RUN", "An id, its beginning, a name or `last`.", default="last")
@@ -56,7 +56,7 @@ class Watch(WatchOptions):
     exit_on_alert: bool = flag("Return at the first alert.")
     detach: bool = flag("Watch in the background. Needs an alert channel.")
     check: bool = flag("A liveness check: no alert, and exit 1 only on a suspected stall.")
-    rearm: bool = flag("Replace the settings in the arm record, and keep its counters.")
+    rearm: bool = flag("Replace the settings that it was first watched with.")
     pid: int | None = option("N", units.whole(1), "Watch this process instead of a run.")
     tmux: str | None = option("TARGET", _word, "Watch this pane: `%3` or `session:window.pane`.")
     tmux_socket: str | None = option("NAME", _word, "The tmux server's socket, by name or path.")
@@ -69,6 +69,10 @@ class Watch(WatchOptions):
     )
     nudge_grace: float | None = option("D", units.duration, "Nudge no younger worker (5m).")
 
+    @classmethod
+    def params(cls) -> dict[str, Param]:
+        return {key: row for key, row in super().params().items() if key != "ping"}
+
     def execute(self) -> int:
         self._check_usage()
         request = Request(self.watch_settings(), self.accept, self.rearm, self.once)
@@ -77,7 +81,7 @@ class Watch(WatchOptions):
         try:
             run = records.find(Workspace.find(), self.run)
         except PulseError as error:
-            return self.decline(NotArmed(f"not armed: {error}"), None)
+            return self.decline(NotArmed(f"not watching: {error}"), None)
         subject, advice = RunSubject(run), _advice(run)
         try:
             if self.check:
@@ -157,10 +161,12 @@ class Watch(WatchOptions):
         self, subject: Subject, start: Callable[[Say], watcher_process.WatcherProcess]
     ) -> int:
         arm = None if self.rearm else StatusReader(subject).arm
-        if not channels.named_in((arm.settings or {}) if arm else self.watch_settings()):
-            rearm = ", with --rearm" if arm else ""
+        kept = channels.named_in(arm.settings or {}) if arm else []
+        settled = arm and not arm.provisional
+        if not (kept or (channels.named_in(self.watch_settings()) and not settled)):
             raise UsageError(
-                f"nobody would hear it: --detach needs --on-alert, --webhook or --notify{rearm}"
+                "a watcher in the background needs a way to reach you: "
+                f"add --on-alert, --webhook or --notify{', and --rearm' if settled else ''}"
             )
         watcher = start(reporting.say)
         watcher.armed()
@@ -172,7 +178,7 @@ class Watch(WatchOptions):
         status_reader, policy = StatusReader(subject), None
         if status_reader.policy is None:
             if not (self.threshold or self.accept):
-                raise arming.advisory("--threshold must be chosen", advice)
+                raise arming.advisory("choose --threshold", advice)
             threshold = self.threshold or advice.threshold
             max_pause = MAX_PAUSE_S if self.max_pause is None else self.max_pause
             policy = Policy(threshold, arming.interval_for(threshold), max_pause=max_pause)

@@ -15,6 +15,7 @@ from pulse.executor.attempt import Listener
 from pulse.executor.job import perform
 from pulse.platform import child
 from pulse.platform.model import DETACHED, Message
+from pulse.runs import unattended
 from pulse.runs.recorder import blank_result
 from pulse.runs.records import Run
 from pulse.runs.result import Result
@@ -86,6 +87,8 @@ class _Reporter(Listener):
 
     def started(self, run: Run) -> None:
         self._alerting.started(run)
+        if DETACHED in sys.argv:
+            unattended.note(run)
         child.send({"run": run.id})
 
 
@@ -102,6 +105,10 @@ def serve(make_alerting: Callable[[Workspace, Spec], Listener]) -> None:
     try:
         alerting = make_alerting(workspace, spec)
         result = perform(workspace, spec, _Reporter(alerting))
+        if DETACHED in sys.argv and result.run and result.pid:
+            # Noted again, since the job may have deleted `work/`.
+            bad = result.failed or result.ending == "lost"
+            (unattended.note if bad else unattended.forget)(Run(workspace, result.run))
         with noting_failure(result.notes, "the ending was not reported"):
             alerting.finished(result)
         child.send({"result": result})

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes
-from pulse.runs import history, records, strikes
+from pulse.runs import history, records, strikes, unattended
 from pulse.runs.records import Record, Run
 
 #: Every metric, in the order written.
@@ -112,7 +112,8 @@ def _escaped(value: str) -> str:
 
 
 def _queued(workspace: Workspace) -> tuple[int | None, list[str]]:
-    if not any(os.path.lexists(workspace.private(name)) for name in ("queue", "strikes")):
+    stored_items = any(os.path.lexists(workspace.private(name)) for name in ("queue", "strikes"))
+    if not (stored_items or unattended.ended(workspace)):
         return 0, []
     from pulse.queue import open_items
 
@@ -130,6 +131,8 @@ def _of_live_run(
         indirect = record.spec.progress_file or record.spec.progress_match
         needs_ladder = armed or threshold or indirect or _written(run.file("pause"))
         verdict = _look(run, record, threshold) if needs_ladder else _unjudged(run, now)
+    if armed and not watched and verdict.state == "healthy" and _watcher_died(run):
+        verdict = verdict._replace(state="unwatched")
     # The supervisor's sample of its tree, about a second old, saves walking the tree again.
     seen = ((member, processes.inspect(member.pid)) for member in record.members)
     members = [live for member, live in seen if live and live.started == member.started]
@@ -158,6 +161,12 @@ def _watchers_verdict(run: Run, now: float) -> _Verdict | None:
             counts = wake["progress"]["count"], wake["progress"]["total"]
             return _Verdict(wake["outcome"], wake["stalled"], _epoch(wake["moved_at"]), *counts)
     return None
+
+
+def _watcher_died(run: Run) -> bool:
+    from pulse.watcher.watchers import of_run
+
+    return bool((watcher := of_run(run)) and not watcher.alive)
 
 
 def _unjudged(run: Run, now: float) -> _Verdict:

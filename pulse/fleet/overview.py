@@ -2,18 +2,22 @@
 
 import os
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from pulse.base import units
+from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.platform import ports
 from pulse.platform.model import Process
-from pulse.runs import excerpt, records, strikes
+from pulse.queue import open_items
+from pulse.runs import excerpt, records, strikes, unattended
 from pulse.runs.records import Record, Run
-from pulse.watcher import arming
+from pulse.watcher import arming, watchers
 from pulse.watcher.model import Policy
 from pulse.watcher.status import Status, StatusReader
 from pulse.watcher.subject import RunSubject
+from pulse.watcher.watchers import Watcher
 from pulse_io.text import one_line
 
 #: The states in which a run needs nobody.
@@ -27,22 +31,23 @@ class RunRow(NamedTuple):
     run: str
     name: str | None
     command: list[str]
-    #: Its outcome on the ladder, or `running` where no threshold says what is healthy.
+    #: Its outcome on the ladder, `running` where no threshold says what is healthy, `failed`, or
+    #: `unwatched` if its watcher has died.
     state: str
     reason: str
-    watched: bool
-    duration_s: float
+    watched: bool = False
+    duration_s: float = 0.0
     #: The count that it last reported, out of `total`.
-    done: float | None
-    total: float | None
-    left_s: float | None
-    silence_s: float | None
+    done: float | None = None
+    total: float | None = None
+    left_s: float | None = None
+    silence_s: float | None = None
     #: Of one core, since the look before.
-    cpu_percent: float | None
-    memory_bytes: int | None
-    ports: list[int]
-    strikes: int
-    last_line: str
+    cpu_percent: float | None = None
+    memory_bytes: int | None = None
+    ports: Sequence[int] = ()
+    strikes: int = 0
+    last_line: str = ""
 
     def to_json(self) -> dict[str, object]:
         # It is `count` in every other result, but a tuple has a method of that name.
@@ -53,9 +58,14 @@ class Overview(NamedTuple):
     #: Those that need a person come first, then the oldest.
     rows: list[RunRow]
     problems: list[str]
+    watchers: Sequence[Watcher] = ()
 
     def to_json(self) -> dict[str, Any]:
-        return {"runs": [row.to_json() for row in self.rows], "problems": self.problems}
+        return {
+            "runs": [row.to_json() for row in self.rows],
+            "watchers": [watcher.to_json() for watcher in self.watchers],
+            "problems": self.problems,
+        }
 
 
 def policy_for(threshold: float | None) -> Policy | None:
@@ -89,17 +99,30 @@ class Survey:
             for run, record in found
             if record.result.ending in (None, "lost")
         ]
-        return Overview(sorted(rows, key=lambda row: row.state in CALM), problems + unreadable)
+        following = watchers.find(self._workspace)
+        died = {watcher.watches for watcher in following if not watcher.alive}
+        rows = [_unwatched(row) if row.run in died and row.state in CALM else row for row in rows]
+        rows = [*self._failed({row.run for row in rows}), *rows, *_of_workers(following)]
+        rows.sort(key=lambda row: row.state in CALM)
+        return Overview(rows, problems + unreadable, following)
+
+    def _failed(self, shown: set[str]) -> Iterator[RunRow]:
+        """Background runs that died, for as long as the queue has them."""
+        items = open_items(self._workspace)[0] if unattended.ended(self._workspace) else []
+        for item in items:
+            if item.kind == "failure" and item.run not in shown:
+                with suppress(stored.Unreadable):
+                    result = Run(self._workspace, item.run).read().result
+                    last = result.error_line or result.last_line or "".join(result.tail[-1:])
+                    row = RunRow(item.run, result.name, result.command, "failed", item.summary)
+                    yield row._replace(duration_s=result.duration_s, last_line=one_line(last))
 
     def _row(
         self, run: Run, record: Record, listeners: list[ports.PortHolder], failed: int
     ) -> RunRow:
         status_reader = self._followed[run].status_reader(record)
-        standing, members, now = (
-            status_reader.look(self._policy),
-            _members(run, record),
-            time.time(),
-        )
+        standing, members = status_reader.look(self._policy), _members(run, record)
+        now = time.time()
         progress, duration = standing.evidence.progress, record.elapsed(now)
         silence = max(now - progress.printed, 0) if progress.printed else duration
         said = filter(str.strip, reversed(excerpt.last_lines_of(run.log, _LAST_LINES)))
@@ -139,10 +162,8 @@ class _Followed:
         except OSError:
             armed_at = None
         if self._status_reader is None or armed_at != self._armed_at:
-            self._status_reader, self._armed_at = (
-                StatusReader(RunSubject(self._run, record)),
-                armed_at,
-            )
+            self._status_reader = StatusReader(RunSubject(self._run, record))
+            self._armed_at = armed_at
         return self._status_reader
 
     def cpu_percent(self, members: list[Process]) -> float | None:
@@ -152,6 +173,19 @@ class _Followed:
             return None
         # An orphan that ends takes its share of the sum with it.
         return round(100 * max(used - before[1], 0) / (now - before[0]), 1)
+
+
+def _unwatched(row: RunRow) -> RunRow:
+    return row._replace(state="unwatched", reason="its watcher has died, so no alert would come")
+
+
+def _of_workers(following: list[Watcher]) -> Iterator[RunRow]:
+    """Panes and processes, as their watchers last saw them."""
+    for watcher in following:
+        if watcher.of_worker and (wake := watcher.arm.last_wake):
+            row = RunRow(watcher.id, None, [], wake["outcome"], wake["reason"], watcher.alive)
+            row = row._replace(last_line=one_line(wake["progress"]["text"]))
+            yield row if watcher.alive else _unwatched(row)
 
 
 def _members(run: Run, record: Record) -> list[Process]:

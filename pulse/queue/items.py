@@ -8,7 +8,7 @@ from pulse.base.errors import PulseError
 from pulse.platform.model import ProcessId
 from pulse_io.text import one_line, short_hash
 
-Kind = Literal["alert", "proposal", "escalation", "strikes", "question"]
+Kind = Literal["alert", "proposal", "escalation", "strikes", "question", "failure"]
 Settled = Literal["answered", "acknowledged", "resolved"]
 State = Literal["open", "waiting", "escalated", "lost", "unknown"] | Settled
 

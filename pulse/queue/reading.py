@@ -83,9 +83,15 @@ def _review(
 ) -> tuple[Items, list[str]]:
     """The items as they now stand, and what could not be read. That leaves an item as it was."""
     found, problems = _strikes(workspace, items, now, may_write)
+    if os.path.lexists(workspace.private("unattended")) or any(
+        i.kind == "failure" for i in items.values()
+    ):
+        from pulse.queue import failures
+
+        found |= failures.reviewed(workspace, items, now, may_write=may_write)
     for item in items.values():
         try:
-            if not item.over and item.kind != "strikes":
+            if not item.over and item.kind not in ("strikes", "failure"):
                 found[item.ref] = _reviewed(workspace, item, now)
         except stored.Unreadable as error:
             problems.append(str(error))

@@ -9,6 +9,7 @@ from checkpoint import closing
 from pulse.base import git, units
 from pulse.base.workspace import Workspace, shown
 from pulse.platform.model import MARKER_VARIABLE
+from pulse.queue import open_items
 from pulse.resume import outputs
 from pulse.resume.strays import strays
 from pulse.runs import history, records
@@ -18,7 +19,7 @@ from pulse_io.files import explain
 
 
 class ClosingCheck(NamedTuple):
-    kind: Literal["processes", "port", "output", "strays", "state", "git"]
+    kind: Literal["processes", "failure", "port", "output", "strays", "state", "git"]
     status: Literal["holds", "broken", "unverifiable"]
     reason: str
     next: str | None = None
@@ -32,6 +33,7 @@ def examine(
             list(_processes(workspace))
             or [ClosingCheck("processes", "holds", "nothing is still running")]
         ),
+        *_failures(workspace),
         *map(_port, ports),
         *map(_output, paths),
         _strays(workspace),
@@ -64,6 +66,14 @@ def _still_running(run: Run, record: Record) -> ClosingCheck | None:
         reason = f"{run.id} left {count} running: {first['command']} (pid {first['pid']})"
         return ClosingCheck("processes", "broken", reason, f"pulse reap {run.id}")
     return None
+
+
+def _failures(workspace: Workspace) -> Iterator[ClosingCheck]:
+    for item in open_items(workspace)[0]:
+        if item.kind == "failure":
+            reason = f"{item.run} died in the background: {item.summary}"
+            way_on = f"{item.next}, then run it again or `pulse queue ack {item.ref}`"
+            yield ClosingCheck("failure", "broken", reason, way_on)
 
 
 def _port(port: int) -> ClosingCheck:

@@ -175,11 +175,14 @@ class AlertOptions:
     accept: bool = flag("Take the recommended --threshold and --every.", group=ALERTS)
     max_pause: float | None = duration("Reject a longer pause (24h).", ALERTS, None)
     on_alert: list[str] = option(
-        "CMD", str, "Run this, with the alert on stdin.", group=ALERTS, many=True)
+        "CMD", str, "Run this, with the alert or the ending on stdin.", group=ALERTS, many=True)
     webhook: list[str] = option(
-        "URL", str, "POST each alert here, as JSON.", group=ALERTS, many=True)
+        "URL", str, "POST the same here, as JSON.", group=ALERTS, many=True)
     notify: list[str] = option(
-        "URL", str, "Send each alert to this Apprise URL.", group=ALERTS, many=True)
+        "URL", str, "Send the same to this Apprise URL.", group=ALERTS, many=True)
+    ping: str | None = option(
+        "URL", web_address, "Report the start and the exit code here, as Healthchecks expects.",
+        group=ALERTS)
     recover: str | None = option(
         "HOW", units.one_of("resume", "restart"), "On a stall, propose to `resume` or `restart`.",
         group=ALERTS)

@@ -14,7 +14,7 @@ from pulse.executor.background import Background
 from pulse.platform import locks, ports, sandbox
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import FAILED, TIMED_OUT, wait_for
-from pulse.runs import excerpt, polling
+from pulse.runs import excerpt, polling, unattended
 from pulse.runs.polling import ShowStatus
 from pulse.runs.records import Record, Run
 from pulse.runs.spec import Spec, make_spec
@@ -67,6 +67,8 @@ def start(
                 found.notes.append("this sandbox will end it as soon as the present call returns")
                 found.next = f"to keep it going, {way}"
             job.leave()
+        elif found.run:  # The caller is being told.
+            unattended.forget(Run(workspace, found.run))
         return found
 
 

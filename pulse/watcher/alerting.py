@@ -1,5 +1,10 @@
 """What the options under Alerts add to a run, whether `run`, `start` or Python began it."""
 
+import os
+import time
+from contextlib import suppress
+
+from pulse.base import stored
 from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
 from pulse.executor import background
@@ -8,34 +13,87 @@ from pulse.runs.options import ALERT_OPTIONS
 from pulse.runs.records import Run
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
-from pulse.watcher import arming, systemd
+from pulse.watcher import alerts, arming, channels, ping, systemd
+from pulse.watcher.arm import stored_in
+from pulse.watcher.channels import Channel, Message
 from pulse.watcher.observer import Say
 from pulse.watcher.watcher_process import WatcherPerAttempt
 
+_BETWEEN_TRIES_S = 0.5
+
 
 class Alerting(Listener):
-    """Making one only checks `spec.alerts`, and raises UsageError or NotArmed."""
+    """Making one only checks `spec.alerts`, and raises UsageError or NotArmed.
+
+    A watcher's channels hear of trouble. With no watcher, they hear of the ending, good or bad.
+    """
 
     def __init__(self, workspace: Workspace, spec: Spec, say: Say = lambda *_: None) -> None:
         settings = dict(spec.alerts)
-        if not spec.watched:
-            stray = ALERT_OPTIONS[next(iter(settings))]
-            raise UsageError(f"{stray.name} means nothing without --watch")
-        accept, watchdog = settings.pop("accept", False), settings.pop("watchdog", False)
-        if watchdog:
-            systemd.check()
-        advice = arming.advise(workspace, spec.job)
-        chosen = arming.choose(workspace, settings, advice, accept=accept)
-        self._watchers = WatcherPerAttempt(chosen, say, watchdog=watchdog)
+        self._workspace, self._spec, self._ping = workspace, spec, settings.pop("ping", None)
+        self._channels = channels.named_in(settings)
+        self._start_ping: ping.StartPing | None = None
+        self._watchers: WatcherPerAttempt | None = None
+        if self._ping or settings.get("webhook"):
+            import requests  # noqa: F401  # Now, since the job may delete it.
+        if spec.watched:
+            accept, watchdog = settings.pop("accept", False), settings.pop("watchdog", False)
+            if watchdog:
+                systemd.check()
+            advice = arming.advise(workspace, spec.job)
+            chosen = arming.choose(workspace, settings, advice, accept=accept)
+            self._watchers = WatcherPerAttempt(chosen, say, watchdog=watchdog)
+        elif stray := [name for name in settings if name not in channels.KINDS]:
+            raise UsageError(f"{ALERT_OPTIONS[stray[0]].name} means nothing without --watch")
+        else:
+            arming.check(settings)
 
     def started(self, run: Run) -> None:
-        self._watchers.started(run)
+        if self._watchers:
+            self._watchers.started(run)
+        if self._ping and not self._start_ping:
+            self._start_ping = ping.StartPing(self._ping, f"{run.id} started", self._spec.cwd)
 
     def tick(self, run: Run) -> None:
-        self._watchers.tick(run)
+        if self._watchers:
+            self._watchers.tick(run)
 
     def finished(self, result: Result) -> None:
-        self._watchers.finish()
+        """What could not be sent becomes a note, and nothing else about the result changes."""
+        named = self._channels
+        if self._watchers:
+            # In a container, our exit would cut its delivery short.
+            self._watchers.finish(channels.DELIVERY_S if named and result.failed else 0)
+            named = named if result.failed and not self._watcher_has_told(result) else []
+        within = channels.DELIVERY_S if named else ping.PATIENCE_S
+        if self._start_ping and (problem := self._start_ping.problem()):
+            result.notes.append(f"the start was not reported by --ping: {problem}")
+        if self._ping:
+            named = [*named, ping.channel(self._ping, result.exit_code or 0)]
+        if named:
+            words = alerts.message(alerts.ending(result, time.time()))
+            failures = _send([(channel, words) for channel in named], self._spec.cwd, within)
+            result.notes += [f"the ending was not reported by {each}" for each in failures]
+
+    def _watcher_has_told(self, result: Result) -> bool:
+        """It has not if the command never started, or if it died itself."""
+        with suppress(stored.Unreadable):
+            arm = stored_in(Run(self._workspace, result.run).folder).read() if result.run else None
+            return bool(arm and not arm.armed)
+        return False
+
+
+def _send(letters: list[tuple[Channel, Message]], cwd: str, within: float) -> list[str]:
+    """There is no later wake, so a server that fails at once gets a second chance."""
+    deadline, folder = time.monotonic() + within, cwd if os.path.isdir(cwd) else None
+    problems = channels.deliver(letters, folder, within)
+    again = [n for n, why in enumerate(problems) if why and letters[n][0].kind != "on_alert"]
+    if again and (left := deadline - time.monotonic() - _BETWEEN_TRIES_S) > _BETWEEN_TRIES_S:
+        time.sleep(_BETWEEN_TRIES_S)
+        second = channels.deliver([letters[n] for n in again], folder, left)
+        for n, why in zip(again, second, strict=True):
+            problems[n] = why
+    return channels.failures(letters, problems)
 
 
 def main() -> None:

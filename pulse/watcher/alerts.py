@@ -1,22 +1,28 @@
-"""An alert: what it holds, how it reads, and the file that keeps every one."""
+"""Alerts and notices: what each holds, how it reads, and the file that keeps every alert."""
 
 import json
 import os
 from operator import itemgetter
 from typing import cast
 
+from pulse.base.secrets import masked
 from pulse.base.units import show_count, show_duration, utc
 from pulse.diagnose import Diagnosis
+from pulse.runs import summary
+from pulse.runs.result import Result
 from pulse.runs.strikes import WAYS_ON
+from pulse.tracking.model import Pause, Progress
 from pulse.watcher.channels import Message
 from pulse.watcher.model import (
     Alert,
     Evidence,
     Proposal,
+    RunState,
     TimelineEntry,
     Wake,
     WakeReport,
 )
+from pulse_io import quoting
 from pulse_io.files import append_line
 from pulse_io.text import one_line
 
@@ -60,7 +66,41 @@ def compose(
     }
 
 
+def coverage_gap(wake: WakeReport, evidence: Evidence, next_step: str) -> Alert:
+    gap = show_duration(wake["gap_s"] or 0)
+    reason = f"its watcher died, which left a gap in coverage of {gap}"
+    wake = wake | {"outcome": "coverage-gap", "reason": reason, "stalled": False}
+    wake |= {"escalation": False, "proposal": None, "no_proposal": None}
+    alert = compose(wake, evidence, None, [], next_step)
+    return alert | {"uncertain": ["a stall that began and ended in the gap was not seen"]}
+
+
+def ending(result: Result, now: float) -> Alert:
+    """The notice that a run is over."""
+    words = summary.summarize(result)
+    wake = Wake(2, "terminal", result.cause if result.failed else words.headline)
+    notice = _notice(result.run or result.step or result.name or "pulse", wake, Progress(0), now)
+    notice["notice"] = "finished" if result.ok else "failed"
+    if result.ending == "cancelled":
+        notice["notice"] = "cancelled"
+    notice |= {"name": result.name, "ending": result.ending, "exit_code": result.exit_code}
+    notice |= {"diagnosis": result.diagnosis, "next": result.next or ""}
+    notice["notes"] = [f"command: {one_line(masked(quoting.join(result.command)), 300)}"]
+    notice["notes"] += [words.headline] * result.failed + words.details
+    return notice
+
+
+def recovery(run: str, progress: Progress, now: float) -> Alert:
+    notice = _notice(run, Wake(4, "healthy", "it is making progress again"), progress, now)
+    notice["notice"], notice["notes"] = "recovered", [_last_progress(notice)]
+    return notice
+
+
 def message(alert: Alert) -> Message:
+    if kind := alert.get("notice"):
+        title = one_line(f"{alert['run']}: {alert['reason']}", 400)
+        tone = {"failed": "failure", "cancelled": "info"}.get(kind, "success")
+        return Message(title, "\n".join(alert["notes"]), alert, tone)
     mark = "escalation: " if alert["escalation"] else ""
     title = f"{mark}{alert['run']}: {alert['outcome']}: {alert['reason']}"
     grave = alert["escalation"] or (alert["rung"] == 2 and "worker" not in alert)
@@ -71,6 +111,12 @@ def message(alert: Alert) -> Message:
 def record(folder: str, alert: Alert) -> None:
     """Raises OSError."""
     append_line(os.path.join(folder, FILE), json.dumps({"version": VERSION, **alert}))
+
+
+def _notice(run: str, wake: Wake, progress: Progress, now: float) -> Alert:
+    evidence = Evidence(RunState("running"), Pause(), progress)
+    notice = compose(report(run, wake, evidence, now), evidence, None, [], "")
+    return notice | {"alert": False, "uncertain": []}
 
 
 def _uncertain(wake: WakeReport, evidence: Evidence, found: Diagnosis | None) -> list[str]:
@@ -86,15 +132,16 @@ def _uncertain(wake: WakeReport, evidence: Evidence, found: Diagnosis | None) ->
     return [*doubts, "whether the job itself is well is not known"]
 
 
+def _last_progress(alert: Alert) -> str:
+    count, total, text = itemgetter("count", "total", "text")(alert["progress"])
+    counted = "/".join(str(number) for number in (count, total) if number is not None)
+    if said := one_line(text if alert["signal"] == "output" else f"{counted} {text}", 120):
+        return f"last progress: {alert['moved_at']} ({alert['signal']}: {said})"
+    return f"no progress seen since {alert['moved_at']}"
+
+
 def _details(alert: Alert) -> list[str]:
-    lines = []
-    if alert["moved_at"]:
-        count, total, text = itemgetter("count", "total", "text")(alert["progress"])
-        counted = "/".join(str(number) for number in (count, total) if number is not None)
-        said = one_line(f"{counted} {text}", 120)
-        where = f"{alert['signal']}: {said}" if said else f"its start; {alert['signal']} since"
-        lines.append(f"last movement: {alert['moved_at']} ({where})")
-    lines.append(f"rung: {alert['rung']}")
+    lines = [_last_progress(alert)] if alert["moved_at"] else []
     if found := alert["diagnosis"]:
         lines.append(f"why: {one_line(found['summary'], 400)}")
         lines += [f"test: {found['test']}"] if found["test"] else []

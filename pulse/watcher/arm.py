@@ -5,11 +5,12 @@
 """
 
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict
 
 from pulse.base import stored
 from pulse.base.workspace import shown
 from pulse.platform import locks
+from pulse.platform.model import ProcessId
 from pulse.runs.result import JsonObject
 from pulse.watcher.model import Alert, Alerted, TimelineEntry, WakeReport, WatchSettings
 
@@ -24,6 +25,8 @@ class Holder(TypedDict):
     once: bool
     #: It stays false if the observer crashed.
     left: bool
+    started: NotRequired[str]
+    detached: NotRequired[bool]
 
 
 class Undelivered(TypedDict):
@@ -53,6 +56,18 @@ class Arm(JsonObject):
     timeline: list[TimelineEntry] = []  # noqa: RUF012
     attempts: int = 0
     seal: str = ""
+    #: The settings are those of a single look, and give way to any that are typed later.
+    provisional: bool = False
+    #: The last movement before a stall that has been alerted on and is not yet over.
+    stalled_since: float = 0.0
+    #: Of a worker.
+    process: tuple[()] | ProcessId = ()
+
+    @property
+    def should_be_watched(self) -> bool:
+        """If nobody holds the lock all the same, its watcher has died."""
+        holder = self.observer
+        return bool(self.armed and holder and not (holder["once"] or holder["left"]))
 
 
 class Place(NamedTuple):
@@ -77,7 +92,7 @@ class Place(NamedTuple):
         """
         file = stored_in(self.subject.folder, name)
         arm = file.read()
-        return arm if arm and self._is_ours(arm, file.path) and self.subject.is_ours() else None
+        return arm if arm and is_ours(arm, file.path) and self.subject.is_ours() else None
 
     def save(self, arm: Arm, name: str = "arm.json") -> None:
         """Raises OSError."""
@@ -88,9 +103,10 @@ class Place(NamedTuple):
     def describe(self) -> str:
         return shown(self.file("arm.json"))
 
-    def _is_ours(self, arm: Arm, path: str) -> bool:
-        mine = not hasattr(os, "getuid") or os.lstat(path).st_uid == os.getuid()
-        return mine and stored.is_sealed(self.subject.folder, arm.seal)
+
+def is_ours(arm: Arm, path: str) -> bool:
+    mine = not hasattr(os, "getuid") or os.lstat(path).st_uid == os.getuid()
+    return mine and stored.is_sealed(os.path.dirname(path), arm.seal)
 
 
 def stored_in(folder: str, name: str = "arm.json") -> stored.File[Arm]:

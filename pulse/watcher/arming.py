@@ -73,9 +73,17 @@ def choose(
     check(settings)
     if missing and not accept:
         flags = " and ".join(f"--{key}" for key in missing)
-        raise advisory(f"{flags} must be chosen", advice, threshold)
+        raise advisory(f"choose {flags}", advice, threshold)
     settings.setdefault("max_pause", MAX_PAUSE_S)
     return Chosen(cast(WatchSettings, settings), {"max_pause": "default"} | sources)
+
+
+def amended(earlier: Mapping[str, Any], given: Mapping[str, Any], accept: bool) -> dict[str, Any]:
+    """What was typed now, over what a single look had used."""
+    settings = {k: v for k, v in earlier.items() if not (accept and k in ("threshold", "every"))}
+    if "threshold" in given and settings.get("every", 0) >= given["threshold"]:
+        settings["every"] = interval_for(given["threshold"])
+    return {**settings, **given}
 
 
 def check(settings: Mapping[str, Any]) -> None:
@@ -116,7 +124,7 @@ def advisory(why: str, advice: Advice, threshold: float | None = None, flag: str
         "validated": advice.silence is not None,
     }
     return NotArmed(
-        f"not armed: {why}",
+        f"not watching: {why}",
         f"recommended: --threshold {show(advice.threshold)} ({advice.basis})",
         recommendation=recommendation,
         next=next_step,

@@ -30,8 +30,8 @@ class Channel(NamedTuple):
     @property
     def label(self) -> str:
         """How it may be named. Any part of an address beyond this can be the secret."""
-        if self.kind == "webhook":
-            return f"--webhook {urlsplit(self.target).hostname}"
+        if self.kind in ("webhook", "ping"):
+            return f"--{self.kind} {urlsplit(self.target).hostname}"
         if self.kind == "notify":
             scheme, found, _ = self.target.partition("://")
             return f"--notify {one_line(scheme, 20)}://..." if found else "--notify"
@@ -58,7 +58,7 @@ def named_in(settings: Mapping[str, Any]) -> list[Channel]:
 def check(channel: Channel) -> None:
     """Raise UsageError now for a channel that could never deliver."""
     try:
-        if channel.kind == "webhook":
+        if channel.kind in ("webhook", "ping"):
             urls.checked(channel.target)
         elif channel.kind == "notify":
             _apprise(channel)
@@ -92,6 +92,14 @@ def deliver(
     return list(problems)
 
 
+def failures(
+    letters: Sequence[tuple[Channel, Message]], problems: Sequence[str | None]
+) -> list[str]:
+    """What `deliver` returned, in words that show no address."""
+    pairs = zip(letters, problems, strict=True)
+    return sorted({f"{channel.label}: {why}" for (channel, _), why in pairs if why})
+
+
 def _send(channel: Channel, message: Message, cwd: str | None, deadline: float) -> str | None:
     within = max(deadline - time.monotonic(), 0.01)
     data = {**message.data, "text": f"{message.title}\n{message.body}"}
@@ -99,7 +107,11 @@ def _send(channel: Channel, message: Message, cwd: str | None, deadline: float) 
         if channel.kind == "on_alert":
             _run(channel.target, json.dumps(data).encode() + b"\n", cwd, within)
         elif channel.kind == "webhook":
-            _post(channel.target, data, within)
+            _post(channel.target, within, json=data)
+        elif channel.kind == "ping":
+            plain_text = {"Content-Type": "text/plain; charset=utf-8"}
+            body = data["text"].encode(errors="replace")
+            _post(channel.target, within, data=body, headers=plain_text)
         elif not _apprise(channel).notify(
             title=message.title, body=message.body, notify_type=message.tone, timeout=within
         ):
@@ -135,13 +147,13 @@ def _run(command: str, data: bytes, cwd: str | None, within: float) -> None:
             raise _Failed(one_line(f"exit {code}: {masked(last)}").rstrip(": "))
 
 
-def _post(url: str, data: Mapping[str, Any], within: float) -> None:
+def _post(url: str, within: float, **content: Any) -> None:
     import requests
 
     with requests.Session() as session:
         session.trust_env = not is_loopback(urlsplit(url).hostname or "")
         # A redirect would turn it into a GET, or hand the alert to a host that nobody named.
-        answer = session.post(url, json=data, timeout=within, allow_redirects=False, stream=True)
+        answer = session.post(url, timeout=within, allow_redirects=False, stream=True, **content)
         answer.close()
     if not 200 <= answer.status_code < 300:
         raise _Failed(f"HTTP {answer.status_code}")

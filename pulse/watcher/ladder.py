@@ -2,7 +2,7 @@
 
 Rungs 1 to 5 are asked in order, and the first that decides gives the outcome. Rung 6 says
 whether that outcome is an alert now, and rung 7 whether a recovery may be proposed. Unknown
-evidence decides too, as `unknown`: so no rung below it can mistake it for a stall.
+evidence decides too, as `unknown`: it is never taken for a stall, and never for health.
 """
 
 from typing import Final
@@ -11,7 +11,7 @@ from pulse.base.units import show_duration, utc
 from pulse.watcher.model import Alerted, Evidence, Outcome, Policy, Proposal, Recovery, Wake
 
 SUSPICION: Final = 5
-_QUIET: tuple[Outcome, ...] = ("terminal", "paused", "unknown", "healthy")
+_QUIET: tuple[Outcome, ...] = ("terminal", "paused", "healthy")
 _ESCALATION = 3
 _RISKS = (
     "the stalled run is still alive: unless it is stopped first, both may run",
@@ -110,6 +110,9 @@ def _alert(wake: Wake, evidence: Evidence, policy: Policy, alerted: Alerted, now
         alerted = Alerted(evidence.progress.moved)
     last = dict(alerted.last)
     cooling = wake.outcome in last and 0 <= now - last[wake.outcome] < (policy.cooldown or 0)
+    # What cannot be read for a moment is no news. Once it could be hiding a stall, it is.
+    if wake.outcome == "unknown" and now < (due := _due(evidence, policy)):
+        return wake._replace(due=due, alerted=alerted)
     if wake.outcome in _QUIET or (cooling and wake.outcome != "rejected-pause"):
         return wake._replace(alerted=alerted)
     about_stall = wake.rung == SUSPICION or wake.outcome == "three-strikes"
@@ -126,13 +129,13 @@ def _proposal(wake: Wake, evidence: Evidence, policy: Policy, now: float) -> Wak
     if evidence.life.state == "cancelled":
         return wake._replace(no_proposal="the run was cancelled")
     if wake.rung < SUSPICION:
-        return wake._replace(no_proposal=f"rung {wake.rung} ended the wake as {wake.outcome}")
+        return wake._replace(no_proposal="only a stall gets a proposal")
     recovery = evidence.recovery
     if recovery is None or recovery.attempts is None:
         return wake._replace(no_proposal="the number of attempts made is unknown")
     if policy.max_attempts is None or policy.max_elapsed is None:
         missing = "--max-attempts" if policy.max_attempts is None else "--max-elapsed"
-        return wake._replace(no_proposal=f"a bound is unknown: {missing} was not given")
+        return wake._replace(no_proposal=f"give {missing} to get a proposal")
 
     attempts_left = policy.max_attempts - len(recovery.attempts)
     deadline = min((evidence.progress.moved, *recovery.attempts)) + policy.max_elapsed

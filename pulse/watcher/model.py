@@ -9,6 +9,7 @@ from pulse.tracking.model import MAX_PAUSE_S, Pause, Progress
 
 if TYPE_CHECKING:
     from pulse.diagnose import Diagnosis
+    from pulse.runs.result import Result
 
 Outcome = Literal[
     "foreign",
@@ -64,6 +65,8 @@ class RunState(NamedTuple):
 
     state: Literal["running", "ended", "cancelled", "lost", "unreadable", "foreign", "still-armed"]
     detail: str = ""
+    #: Of a run that has ended.
+    result: "Result | None" = None
 
 
 class Recovery(NamedTuple):
@@ -179,6 +182,11 @@ class Alert(WakeReport):
     timeline: list[TimelineEntry]
     next: str
     number: NotRequired[int]
+    #: News that is no alert, so that `alert` is false. An ending comes with its facts.
+    notice: NotRequired[Literal["failed", "cancelled", "finished", "recovered"]]
+    name: NotRequired[str | None]
+    ending: NotRequired[str | None]
+    exit_code: NotRequired[int | None]
     #: Of a worker that is escalated or can be closed, and the same in words.
     worker: NotRequired[WorkerFacts]
     notes: NotRequired[list[str]]

@@ -1,15 +1,17 @@
 """One subject's observer: gather, decide, deliver, remember, sleep."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, Protocol, Self
 
 from pulse.base import stored, units
-from pulse.platform import locks
-from pulse.watcher import alerts, arming, channels, ladder
-from pulse.watcher.arm import Arm, Place, Undelivered
+from pulse.platform import locks, processes
+from pulse.platform.model import DETACHED
+from pulse.watcher import alerts, arming, ladder, outbox
+from pulse.watcher.arm import Arm, Place
 from pulse.watcher.arming import Advice, Chosen, NotArmed
 from pulse.watcher.model import Alert, Evidence, Policy, RunState, TimelineEntry, Wake, WakeReport
 from pulse.watcher.queued import Reporter
@@ -19,7 +21,9 @@ from pulse_io.files import explain
 #: Says a headline and its details on stderr.
 Say = Callable[..., None]
 
-_TIMELINE, _UNDELIVERED = 20, 50
+_TIMELINE = 20
+#: The waits before further tries at what the last wake could not deliver.
+_LAST_TRIES_S = (1.0, 3.0)
 _GLANCE_S = 0.2
 #: The wall clock and the monotonic one part by more than this only in a sleep or a correction.
 _JUMP_S = 2.0
@@ -89,9 +93,11 @@ class Observer:
         except BaseException as error:
             self._release()
             if isinstance(error, stored.Unreadable):
-                raise NotArmed(f"not armed: {error}", next="move it away to start afresh") from None
+                raise NotArmed(
+                    f"not watching: {error}", next="move it away to start afresh"
+                ) from None
             if isinstance(error, OSError):
-                raise NotArmed(f"not armed: {explain(error)}") from None
+                raise NotArmed(f"not watching: {explain(error)}") from None
             raise
         return self
 
@@ -103,10 +109,6 @@ class Observer:
                 self._place.save(self.arm)
         self._release()
 
-    @property
-    def channels(self) -> list[channels.Channel]:
-        return channels.named_in(self.arm.settings or {})
-
     def wakes(self) -> Iterator[WakeReport]:
         """Wake until the subject is over. Each wake is given once its alert has been sent."""
         while True:
@@ -116,13 +118,17 @@ class Observer:
             # With its record gone or not its own, nothing will ever say that it has ended.
             over = wake.outcome in ("terminal", "lost", "failed-disarm")
             if over or self._request.once or (wake.rung <= 2 and self.subject.is_gone()):
-                return
+                break
             # A wake at the very threshold, so that an alert does not wait for the interval too.
             until_due = wake.due - time.time() + 0.005 if wake.due else self.policy.every
             self._sleep(min(began + self.policy.every - time.monotonic(), until_due), hinted)
+        for seconds in () if self._request.once else _LAST_TRIES_S:
+            if self.arm.undelivered:
+                time.sleep(seconds)
+                self._deliver()
 
     def wake(self) -> tuple[Wake, WakeReport]:
-        now = time.time()
+        now, was_armed = time.time(), self.arm.armed
         evidence = self.subject.gather(self.policy, now)
         wake = ladder.climb(evidence, self.policy, self.arm.alerted, now)
         wake = self._decider.decide(self, wake, evidence, now)
@@ -135,9 +141,11 @@ class Observer:
         self._decider.add_to_report(facts)
         self._remember(wake, evidence, facts, now)
         if self._uncovered and wake.outcome != "terminal":
-            self._raise(self._gap_alert(facts, evidence))
+            next_step = self.subject.next_step("coverage-gap")
+            self._raise(alerts.coverage_gap(facts, evidence, next_step))
         if wake.alert:
             facts = self._raise(self._alert(facts, evidence))
+        outbox.post_notices(self.arm, wake, evidence, now, was_armed=was_armed)
         self._gap, self._uncovered = None, False
         self._save()  # Before sending, so that a crash neither loses an alert nor repeats it.
         to_send = bool(self.arm.undelivered)
@@ -163,7 +171,9 @@ class Observer:
                 holder = (self._place.load() or Arm()).observer
                 pid = holder["pid"] if holder else None
             who = f"pid {pid}" if pid else "another process"
-            raise NotArmed(f"not armed: {who} already watches {self.subject.id}", pid=pid) from None
+            raise NotArmed(
+                f"not watching: {who} already watches {self.subject.id}", pid=pid
+            ) from None
 
     def _release(self) -> None:
         if self._lock is not None:
@@ -172,27 +182,37 @@ class Observer:
 
     def _take_over(self, earlier: Arm | None) -> None:
         request, arm = self._request, earlier or self.arm
-        if earlier is None or request.rearm:
-            chosen = request.chosen
-            chosen = chosen or arming.choose(
-                self.subject.workspace, request.given, self._advice, accept=request.accept
-            )
-            arm.update(settings=chosen.settings, sources=chosen.sources, cwd=os.getcwd())
-        elif any((arm.settings or {}).get(key) != value for key, value in request.given.items()):
+        changed = any((arm.settings or {}).get(k) != value for k, value in request.given.items())
+        gives_way = arm.provisional and arming.policy_of(arm.settings)
+        if earlier is None or request.rearm or request.chosen:
+            self._choose(arm, request.given)
+        elif gives_way and (changed or request.accept):
+            self._choose(arm, arming.amended(arm.settings or {}, request.given, request.accept))
+        elif changed:
             self.say(
-                f"{arm.run} is armed with other settings, which stand; --rearm replaces them",
-                f"record: {self._place.describe()}",
+                f"{arm.run} keeps the settings that it was first watched with",
+                "next: add --rearm to use these instead",
             )
         if (policy := arming.policy_of(arm.settings)) is None:
             why = f"settings are missing from {self._place.describe()}"
             raise arming.advisory(why, self._advice, flag="--rearm")
+        arm.provisional = request.once and (earlier is None or arm.provisional)
         if arm.observer and arm.woke:
             self._gap = round(max(time.time() - arm.woke, 0), 1)
             self._uncovered = not (arm.observer.get("left") or arm.observer.get("once"))
-        arm.observer = {"pid": os.getpid(), "once": request.once, "left": False}
+        pid, started = processes.myself().identity
+        arm.observer = {"pid": pid, "started": started, "once": request.once, "left": False}
+        arm.observer["detached"] = DETACHED in sys.argv
         self._place.save(arm)
         self.subject.restore(arm.baselines or {})
         self.arm, self.policy = arm, policy
+
+    def _choose(self, arm: Arm, given: Mapping[str, Any]) -> None:
+        request, workspace = self._request, self.subject.workspace
+        chosen = request.chosen or arming.choose(
+            workspace, given, self._advice, accept=request.accept
+        )
+        arm.update(settings=chosen.settings, sources=chosen.sources, cwd=os.getcwd())
 
     def _remember(self, wake: Wake, evidence: Evidence, facts: WakeReport, now: float) -> None:
         arm = self.arm
@@ -213,14 +233,6 @@ class Observer:
         self._decider.add_to_alert(alert)
         return alert
 
-    def _gap_alert(self, facts: WakeReport, evidence: Evidence) -> Alert:
-        gap = units.show_duration(self._gap or 0)
-        reason = f"its watcher died, which left a gap in coverage of {gap}; nothing was reset"
-        facts = facts | {"outcome": "coverage-gap", "reason": reason, "stalled": False}
-        facts |= {"escalation": False, "proposal": None, "no_proposal": None}
-        alert = alerts.compose(facts, evidence, None, [], self.subject.next_step("coverage-gap"))
-        return alert | {"uncertain": ["a stall that began and ended in the gap was not seen"]}
-
     def _raise(self, alert: Alert) -> Alert:
         self.arm.alerts += 1
         self.arm.last_alert = alert = alert | {"number": self.arm.alerts}
@@ -231,25 +243,14 @@ class Observer:
             self._complain(f"an alert was not saved: {explain(error)}")
         words = alerts.message(alert)
         self.say(words.title, words.body)
-        letters = [
-            Undelivered(channel=(channel.kind, channel.target), alert=alert)
-            for channel in self.channels
-        ]
-        self.arm.undelivered = [*self.arm.undelivered, *letters][-_UNDELIVERED:]
+        outbox.post(self.arm, alert)
         return alert
 
     def _deliver(self) -> list[str]:
-        """Send what is waiting, and return what went wrong."""
-        waiting = [each for each in self.arm.undelivered if each["channel"] in self.channels]
-        letters = [(channels.Channel(*w["channel"]), alerts.message(w["alert"])) for w in waiting]
-        cwd = self.arm.cwd if os.path.isdir(self.arm.cwd) else None
-        problems = channels.deliver(letters, cwd)
-        self.arm.undelivered = [w for w, problem in zip(waiting, problems, strict=True) if problem]
+        failures = outbox.send(self.arm)
         self._save()
-        pairs = zip(letters, problems, strict=True)
-        failures = sorted({f"{channel.label}: {why}" for (channel, _), why in pairs if why})
         for failure in failures:
-            self.say(f"an alert was not delivered by {failure}; the next wake tries again")
+            self.say(f"an alert was not delivered by {failure}; it is kept for another try")
         return failures
 
     def _disarm(self) -> str | None:
@@ -264,7 +265,7 @@ class Observer:
         try:
             self.save()
         except OSError as error:
-            self._complain(f"the arm record was not saved: {explain(error)}")
+            self._complain(f"the watcher's state was not saved: {explain(error)}")
 
     def _complain(self, words: str) -> None:
         if words not in self._complaints:

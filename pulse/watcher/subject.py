@@ -147,7 +147,7 @@ def _life(run: Run, record: Record) -> RunState:
         return RunState("foreign", f"its record is that of the run {result.run}")
     if result.ending not in (None, "lost"):
         words = summary.headline(result)
-        return RunState("cancelled" if result.ending == "cancelled" else "ended", words)
+        return RunState("cancelled" if result.ending == "cancelled" else "ended", words, result)
     if not run.is_ours(record):
         return RunState("foreign", "its record was copied here from another folder")
     return RunState("lost", result.reason) if result.ending else RunState("running")

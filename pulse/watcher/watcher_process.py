@@ -26,7 +26,7 @@ from pulse.watcher.subject import RunSubject
 _ARMING_S = 30.0
 #: How long a run that has ended waits to pass on its watcher's last words.
 _FAREWELL_S = 2.0
-_NO_ANSWER = "not armed: the watcher's process did not answer"
+_NO_ANSWER = "not watching: the watcher's process did not answer"
 
 
 class WatcherProcess:
@@ -92,15 +92,15 @@ class WatcherPerAttempt(Listener):
     def tick(self, run: Run) -> None:
         self._listen(0)
 
-    def finish(self) -> None:
-        self._listen(_FAREWELL_S)
+    def finish(self, longer: float = 0.0) -> None:
+        self._listen(_FAREWELL_S + longer)
 
     def _listen(self, within: float) -> None:
         for watcher in self._watchers:
             try:
                 watcher.listen(within)
             except NotArmed as refusal:
-                self._say(f"this run's watcher is {refusal}")
+                self._say(str(refusal), *refusal.details)
 
 
 def leave_on_request() -> None:

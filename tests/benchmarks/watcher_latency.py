@@ -34,7 +34,7 @@ def delay(script):
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with tempfile.TemporaryDirectory() as folder:
         with subprocess.Popen(command, cwd=folder, text=True, **streams) as run:
-            heard = [time.time() for line in run.stderr if line.startswith("  rung:")]
+            heard = [time.time() for line in run.stderr if line.startswith("  next: pulse why")]
         moved = Path(folder, "moved")
         return heard[0] - (moved.stat().st_mtime if moved.exists() else 0) if heard else None
 

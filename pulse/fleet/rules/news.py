@@ -23,6 +23,8 @@ from pulse_io.text import one_line
 
 #: An ending is timed before it is written down, so each look goes back over this much.
 OVERLAP_S = 120.0
+#: The evidence is for rules with any threshold, so all of it is gathered.
+_AT_ONCE = Policy(0, 0)
 _MOST = 5
 
 
@@ -75,7 +77,7 @@ class ProjectState:
                 status_reader = StatusReader(subject)
                 if not status_reader.is_watched() and run.folder in self._baselines:
                     subject.restore(self._baselines[run.folder])
-                found[run] = status_reader.look().evidence
+                found[run] = status_reader.look(_AT_ONCE).evidence
                 self._baselines[run.folder] = subject.baselines()
         return found
 
@@ -88,7 +90,7 @@ class ProjectState:
     def _stalls(self, seconds: float) -> Iterator[Occurrence]:
         for run, evidence in self.evidence.items():
             wake = ladder.climb(evidence, Policy(seconds, 0), Alerted(), self._now)
-            if wake.stalled:
+            if wake.stalled or (wake.alert and wake.outcome == "unknown"):
                 yield self._alert(run, evidence, wake)
 
     def _strikeouts(self, since: float) -> Iterator[Occurrence]:
@@ -175,7 +177,8 @@ def summarize(project: Project, since: float) -> dict[str, Any]:
     """Where it stands, for a scheduled message."""
     workspace = project.workspace
     try:
-        rows, problems = overview.Survey(workspace).look()
+        rows, problems, _ = overview.Survey(workspace).look()
+        rows = [row for row in rows if row.state != "failed"]
         tallies = strikes.read_all(workspace)[0]
     except OSError as error:
         rows, tallies, problems = [], [], [explain(error)]

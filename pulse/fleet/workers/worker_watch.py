@@ -58,6 +58,7 @@ class Nudger(Decider):
         report["nudges"] = len(self.memory.sent) + len(self.memory.to_save)
 
     def decide(self, observer: Observer, wake: Wake, evidence: Evidence, now: float) -> Wake:
+        observer.arm.process = self._worker.root.identity
         self.step, threshold = Step("alert"), observer.policy.threshold
         self.memory = self.memory.since(evidence.progress.moved, threshold)
         self._situation = situation = self._assess(wake, evidence, threshold, now)
@@ -210,7 +211,7 @@ class Named(NamedTuple):
                 return ProcessWorker(self.workspace, self.pid)
             return PaneWorker(self.workspace, Server(self.socket), self.target or "")
         except PulseError as error:
-            raise NotArmed(f"not armed: {error}") from None
+            raise NotArmed(f"not watching: {error}") from None
 
 
 def main() -> None:

@@ -1,0 +1,33 @@
+"""Runs in the background that are not known to have ended well: an empty file for each."""
+
+import os
+import re
+from contextlib import suppress
+
+from pulse.base.workspace import Workspace
+from pulse.platform import locks
+from pulse.runs.records import Run
+from pulse_io.files import open_regular
+
+FOLDER = "unattended"
+
+
+def note(run: Run) -> None:
+    with suppress(OSError):
+        path = os.path.join(run.workspace.make(".pulse", FOLDER), run.id)
+        os.close(open_regular(path, os.O_WRONLY | os.O_CREAT))
+
+
+def forget(run: Run) -> None:
+    with suppress(OSError):
+        os.unlink(run.workspace.private(FOLDER, run.id))
+
+
+def ended(workspace: Workspace) -> list[Run]:
+    """Those that no supervisor holds any longer."""
+    try:
+        names = os.listdir(workspace.private(FOLDER))
+    except OSError:
+        return []
+    runs = (Run(workspace, name) for name in names if re.fullmatch(r"[\w-]+", name, re.ASCII))
+    return [run for run in runs if not locks.is_held(run.lock)]

@@ -1,0 +1,89 @@
+"""The watchers of a project, for `ps`, `top` and `stop`."""
+
+import os
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pulse.base import stored
+from pulse.base.workspace import Workspace
+from pulse.platform import locks, processes, system
+from pulse.platform.model import Process
+from pulse.runs import records
+from pulse.watcher.arm import Arm, is_ours, stored_in
+
+_LEAVING_S = 15.0
+
+
+class Watcher(NamedTuple):
+    #: A worker's own id, or `watch-` and the id of a run.
+    id: str
+    watches: str
+    folder: str
+    arm: Arm
+    alive: bool
+
+    @property
+    def of_worker(self) -> bool:
+        return self.id == self.watches
+
+    @property
+    def pid(self) -> int:
+        return self.arm.observer["pid"] if self.arm.observer else 0
+
+    @property
+    def detached(self) -> bool:
+        return bool(self.arm.observer and self.arm.observer.get("detached"))
+
+    def to_json(self) -> dict[str, Any]:
+        wake = self.arm.last_wake
+        return {
+            "watcher": self.id,
+            "watches": self.watches,
+            "pid": self.pid,
+            "state": "watching" if self.alive else "died",
+            "outcome": wake["outcome"] if wake else None,
+        }
+
+
+def find(workspace: Workspace) -> list[Watcher]:
+    """Those at work, and those that died while what they watched goes on."""
+    found = list(map(of_run, records.unfinished(workspace)))
+    with suppress(OSError):
+        names = sorted(os.listdir(workspace.private("workers")))
+        found += [_found_in(name, name, workspace.private("workers", name)) for name in names]
+    return list(filter(None, found))
+
+
+def of_run(run: records.Run) -> Watcher | None:
+    return _found_in(f"watch-{run.id}", run.id, run.folder)
+
+
+def stop(watcher: Watcher) -> bool:
+    """End it, and never what it watches. True once it has gone."""
+    holder = watcher.arm.observer
+    assert holder
+    process = Process(holder["pid"], holder.get("started", ""))
+    if not watcher.alive:
+        holder["left"] = True
+        stored_in(watcher.folder).write(watcher.arm)
+    elif system.request_stop(process):
+        deadline = time.monotonic() + _LEAVING_S
+        while processes.lives(process) and time.monotonic() < deadline:
+            time.sleep(0.02)
+    return not locks.is_held(os.path.join(watcher.folder, "watch.lock"))
+
+
+def _found_in(id: str, watches: str, folder: str) -> Watcher | None:
+    file, lock = stored_in(folder), os.path.join(folder, "watch.lock")
+    if not os.path.exists(lock):
+        return None
+    # Asked before and after: one that leaves says so first, and one that arrives locks first.
+    alive = bool(locks.is_held(lock))
+    with suppress(stored.Unreadable, OSError):
+        arm = file.read()
+        if arm and arm.should_be_watched and is_ours(arm, file.path):
+            alive = alive or bool(locks.is_held(lock))
+            goes_on = not arm.process or processes.lives(Process(*arm.process))
+            return Watcher(id, watches, folder, arm, alive) if alive or goes_on else None
+    return None

@@ -1,0 +1,156 @@
+"""Nothing ends, fails or goes unwatched without somebody being told."""
+
+import json
+import os
+import signal
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+from harness import alive, eventually
+
+PATIENT = ("--threshold", "10m", "--every", "0.05")
+TELL = ("--on-alert", "cat >>got")
+UNTIL_DONE = "until [ -e done ]; do sleep 0.05; done"
+
+
+def told():
+    text = Path("got").read_text() if Path("got").exists() else ""
+    return [json.loads(line) for line in text.split("\n")[:-1]]
+
+
+@pytest.fixture
+def start(pulse):
+    def start(script=UNTIL_DONE, *flags):
+        words = ("--name", "job", "--timeout", 60, *flags, "--", "sh", "-c", script)
+        return pulse.json("start", *words)["run"]
+
+    yield start
+    pulse("stop", "--all")
+
+
+@pytest.fixture
+def healthchecks():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.pings.append((self.path, self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.pings = []
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(("code", "notice"), [(0, "finished"), (3, "failed")])
+def test_a_channel_without_a_watcher_hears_the_ending(pulse, code, notice):
+    assert pulse("run", *TELL, "--", "sh", "-c", f"exit {code}").returncode == code
+    assert [(each["notice"], each["exit_code"], each["alert"]) for each in told()] == [
+        (notice, code, False)
+    ]
+
+
+def test_ping_sends_the_start_and_then_the_code_with_a_masked_summary(pulse, healthchecks):
+    url = f"http://127.0.0.1:{healthchecks.server_port}/abc/?create=1"
+    script = "echo 'error: token=hunter2 was refused'; exit 3"
+    assert pulse("run", "--ping", url, "--", "sh", "-c", script).returncode == 3
+    (first, _), (second, body) = healthchecks.pings
+    assert (first, second) == ("/abc/start?create=1", "/abc/3?create=1")
+    assert b"token=*** was refused" in body and b"hunter2" not in body
+
+
+@pytest.mark.slow
+def test_a_ping_that_gets_no_answer_is_a_note_without_the_address(pulse):
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/the-secret"
+        result = pulse.json("run", "--ping", url, "--", "true")
+    assert (result["exit_code"], len(result["notes"])) == (0, 2)
+    assert "the-secret" not in str(result)
+
+
+def test_a_watcher_tells_of_a_failure_once_and_exits_as_before(pulse, start):
+    start(f"{UNTIL_DONE}; echo 'error: out of memory'; exit 1")
+    pulse("watch", "job", "--once", *PATIENT)
+    Path("done").touch()
+    assert pulse("watch", "job", *TELL).returncode == 0
+    pulse("watch", "job", "--once")
+    (notice,) = told()
+    assert notice["notice"] == "failed" and "out of memory" in notice["text"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["false", "no-such-command"])
+def test_a_watched_run_that_fails_is_told_of_once(pulse, command):
+    pulse("run", "--watch", *PATIENT, *TELL, "--", command)
+    assert [each["notice"] for each in eventually(told)] == ["failed"]
+
+
+@pytest.mark.slow
+def test_a_watcher_tells_when_a_stall_is_over(pulse, start):
+    start(f"{UNTIL_DONE}; for n in $(seq 600); do echo $n; sleep 0.1; done")
+    pulse("watch", "job", "--detach", "--threshold", 1, "--every", 0.1, "--cooldown", "1h", *TELL)
+    eventually(told)
+    Path("done").touch()
+    eventually(lambda: any(each.get("notice") == "recovered" for each in told()))
+
+
+@pytest.mark.slow
+def test_a_report_that_stays_cut_short_alerts_and_passes_the_check(pulse, start):
+    start(f"""echo '{{"seq": 4, "tot' >>$PULSE_PROGRESS; touch said; {UNTIL_DONE}""")
+    eventually(Path("said").exists)
+    done = pulse("watch", "job", "--threshold", 0.3, "--every", 0.1, "--exit-on-alert", *TELL)
+    assert (done.returncode, told()[0]["outcome"]) == (3, "unknown")
+    assert pulse("watch", "job", "--check").returncode == 0
+
+
+def test_a_background_job_that_died_shows_until_it_is_acknowledged(pulse, start):
+    run = start(f"{UNTIL_DONE}; exit 1")
+    Path("done").touch()
+    pulse("wait", run)
+    (item,) = eventually(lambda: pulse.json("queue")["items"])
+    assert (item["kind"], item["run"]) == ("failure", run)
+    assert [(row["run"], row["state"]) for row in pulse.json("top")["runs"]] == [(run, "failed")]
+    assert f"{run} died" in pulse("wrap-up").stdout
+    pulse("queue", "ack", item["ref"])
+    assert pulse.json("top")["runs"] == pulse.json("queue")["items"] == []
+
+
+@pytest.mark.slow
+def test_a_job_that_is_run_again_or_failed_before_our_eyes_waits_on_nobody(pulse, start):
+    start(f"{UNTIL_DONE}; exit 1")
+    Path("done").touch()
+    eventually(lambda: pulse.json("queue")["items"])
+    start("exit 1", "--ready-log", "never")
+    assert pulse.json("queue")["items"] == []
+
+
+def test_a_watcher_is_listed_and_its_death_is_not_health(pulse, start):
+    run = start()
+    pid = pulse.json("watch", run, "--detach", *PATIENT, *TELL)["pid"]
+    (watcher,) = pulse.json("ps")["watchers"]
+    assert (watcher["watches"], watcher["pid"], watcher["state"]) == (run, pid, "watching")
+    os.kill(pid, signal.SIGKILL)
+    eventually(lambda: pulse.json("top")["runs"][0]["state"] == "unwatched")
+
+
+@pytest.mark.slow
+def test_stop_ends_a_watcher_and_never_what_it_watches(pulse, start):
+    run = start()
+    job = pulse.json("show", run)["pid"]
+    detach = ("--detach", *PATIENT, *TELL)
+    of_run, of_us = (
+        pulse.json("watch", *each, *detach) for each in ([run], ["--pid", os.getpid()])
+    )
+    eventually(lambda: of_us["run"] in pulse("top").stdout)
+    assert pulse.json("stop", f"watch-{run}")["watchers"] == [f"watch-{run}"]
+    eventually(lambda: not alive(of_run["pid"]))
+    assert alive(job) and alive(of_us["pid"])
+    assert pulse.json("stop", "--all")["watchers"] == [of_us["run"]]
+    assert pulse.json("ps")["watchers"] == []
