@@ -42,6 +42,8 @@ class Log:
         self._size = self._dropped = self._unsaved = 0
         self._notice = self._unfinished = b""
         self._masks: set[str] = set()
+        # The search would slow a flood by a fifth. A container in a job may lack the variable.
+        self._masks_until = NO_LOG_LIMIT if os.environ.get("GITHUB_ACTIONS") else 16 << 20
         self._error: OSError | None = None
         self._fd: int | None = None
         try:
@@ -62,7 +64,8 @@ class Log:
             self.total += len(chunk)
             if self.tap:
                 self.tap(chunk)
-            self._note_masks(chunk)
+            if self.total < self._masks_until:
+                self._note_masks(chunk)
             self._recent.append(chunk)
             self._recent_bytes += len(chunk)
             most = _REMEMBERED_WITHOUT_LOG if self._error else _REMEMBERED
