@@ -1,6 +1,18 @@
 """Run a command so that it always returns, leaves nothing behind and says why it hung."""
 
-__all__ = ["PulseError", "Result", "UsageError", "probe", "progress", "run", "service", "wait_port"]
+__all__ = [
+    "PulseError",
+    "Result",
+    "UsageError",
+    "probe",
+    "progress",
+    "run",
+    "service",
+    "start",
+    "stop",
+    "wait",
+    "wait_port",
+]
 
 # Every pulse process imports this module, so each name loads only when it is first used.
 # Even `typing` waits: until the launcher has run, a project's own typing.py could shadow it.
@@ -13,11 +25,14 @@ _HOMES = {
     "progress": "tracking.reporting",
     "run": "api",
     "service": "api",
+    "start": "api",
+    "stop": "api",
+    "wait": "api",
     "wait_port": "api",
 }
 
 if TYPE_CHECKING:
-    from pulse.api import probe, run, service, wait_port
+    from pulse.api import probe, run, service, start, stop, wait, wait_port
     from pulse.base.errors import PulseError, UsageError
     from pulse.runs.result import Result
     from pulse.tracking.reporting import progress

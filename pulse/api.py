@@ -15,15 +15,17 @@ from pulse.base.addresses import Address
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.params import Param
 from pulse.base.workspace import Workspace
+from pulse.executor import strike_reset
 from pulse.executor.background import Background
 from pulse.probes import probes, waiting, web
 from pulse.probes.waiting import DEFAULT_TIMEOUT_S, Readiness, ReadyCheck
-from pulse.runs import spec
-from pulse.runs.options import RUN_OPTIONS, path
+from pulse.runs import polling, records, spec, strikes
+from pulse.runs.options import ALERT_OPTIONS, IN_FRONT_ONLY, RUN_OPTIONS, path
 from pulse.runs.result import Result
-from pulse.services import services, startup
-from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
+from pulse.services import services, startup, stopping
+from pulse.services.criteria import READY_OPTIONS, Criteria
 from pulse.services.startup import Startup
+from pulse.services.stopping import Stop
 from pulse_io.files import StrPath
 
 T = TypeVar("T")
@@ -32,6 +34,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 Port = int | str
 #: Seconds, or text such as "5m".
 Duration = float | str
+
+_OF_A_RUN = {
+    k: row for k, row in (RUN_OPTIONS | ALERT_OPTIONS).items() if k not in ("stdin", "keepalive")
+}
+_OF_A_QUERY = {key: row for key, row in web.QUERY_OPTIONS.items() if key != "header"}
+_OF_A_SERVICE = {
+    key: row
+    for key, row in (READY_OPTIONS | _OF_A_RUN).items()
+    if key not in (*IN_FRONT_ONLY, "header")
+}
 
 
 def _taking(rows: Mapping[str, Param]) -> Callable[[F], F]:
@@ -47,15 +59,20 @@ def _taking(rows: Mapping[str, Param]) -> Callable[[F], F]:
     return named
 
 
-@_taking(RUN_OPTIONS)
+@_taking(_OF_A_RUN)
 def run(
     command: Sequence[StrPath],
     *,
     cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
+    watch: bool = False,
+    choice: str | None = None,
+    ruled_out: str | None = None,
     **options: object,
 ) -> Result:
     """Run a command as `pulse run --json` does, and return that result.
+
+    Options are named after the flags, but `--env` is `needs_env`.
 
     A command that fails, hangs or is not found is a result, not an exception; a bad argument
     is a `UsageError`. The work is done in another process, so this is safe from any thread and
@@ -65,7 +82,11 @@ def run(
     given = checked(**options)
     folder = os.path.abspath(cwd or os.getcwd())
     workspace = Workspace.find(folder)
-    wanted = spec.make_spec(workspace, words(command), given, cwd=folder)
+    wanted = spec.make_spec(workspace, words(command), given, cwd=folder, watched=watch)
+    if choice or ruled_out:
+        if not (choice in strikes.WAYS_ON and ruled_out and ruled_out.strip()):
+            raise UsageError("`choice` (level, scope or help) and `ruled_out` go together")
+        strike_reset.choose(workspace, strikes.Subject.of(wanted), choice, ruled_out)
     with Background(workspace, wanted, env=env) as job:
         return job.result()
 
@@ -78,9 +99,7 @@ def words(command: Sequence[StrPath]) -> list[str]:
 
 def checked(**arguments: object) -> dict[str, Any]:
     """Put arguments named after fields of a spec through the parsers of their flags."""
-    if unknown := arguments.keys() - RUN_OPTIONS.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return {key: _value(key, RUN_OPTIONS[key], value) for key, value in arguments.items()}
+    return _values(_OF_A_RUN, arguments)
 
 
 def wait_port(*ports: Port, timeout: Duration = DEFAULT_TIMEOUT_S, free: bool = False) -> Readiness:
@@ -91,35 +110,23 @@ def wait_port(*ports: Port, timeout: Duration = DEFAULT_TIMEOUT_S, free: bool = 
     return _wait(probes.for_ports(_each("port", Address.parse, ports), free=free), timeout)
 
 
+@_taking(_OF_A_QUERY)
 def probe(
     url: str | None = None,
     *,
-    expect: int | str | Sequence[int | str] | None = None,
-    contains: str | None = None,
     headers: Mapping[str, str] | None = None,
-    method: str | None = None,
-    insecure: bool = False,
-    ca: StrPath | None = None,
     file: StrPath | None = None,
     socket: StrPath | None = None,
     log: str | None = None,
     match: str | None = None,
     timeout: Duration = DEFAULT_TIMEOUT_S,
     once: bool = False,
+    **options: object,
 ) -> Readiness:
     """Wait until all that is given holds, as `pulse probe` does, or raise `PulseError`."""
-    lines = [f"{name}: {value}" for name, value in (headers or {}).items()]
-    query = {
-        "expect": sum(_each("expect", web.statuses, expect), ()),
-        "contains": contains,
-        "header": _each("headers", web.header, lines),
-        "method": _one("method", web.method, method),
-        "insecure": insecure,
-        "ca": _one("ca", web.authorities, ca),
-    }
     checks = probes.for_targets(
         _each("url", urls.checked, url),
-        query,
+        _values(_OF_A_QUERY, options) | _headers(headers),
         _each("file", path, file),
         _each("socket", path, socket),
         log,
@@ -129,41 +136,97 @@ def probe(
 
 
 @contextmanager
+@_taking(_OF_A_SERVICE)
 def service(
     command: Sequence[StrPath],
     *,
-    port: Port | Sequence[Port] | None = None,
-    url: str | None = None,
-    ready_log: str | None = None,
-    ready_timeout: Duration = DEFAULT_READY_TIMEOUT_S,
-    any_owner: bool = False,
-    name: str | None = None,
-    grace: Duration | None = None,
-    signal: str | int | None = None,
     cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
+    headers: Mapping[str, str] | None = None,
+    watch: bool = False,
+    **options: object,
 ) -> Iterator[Startup]:
     """Run a service for the length of a `with` block, which begins once it is ready.
 
-    Raises `PulseError` if it dies first, is not ready in time, or finds its port taken. Its
-    whole tree ends with the block, and also if this process is killed.
+    It takes the options of `pulse start`. Raises `PulseError` if it dies first, is not ready in
+    time, or finds its port taken. Its whole tree ends with the block, and also if this process
+    is killed.
     """
-    criteria = Criteria(
-        _each("port", Address.parse, port),
-        _each("url", urls.checked, url),
-        _one("ready_log", units.pattern, ready_log),
-        _one("ready_timeout", units.duration, ready_timeout) or 0,
-        any_owner,
-    )
-    workspace = Workspace.find(folder := os.path.abspath(cwd or os.getcwd()))
-    given = checked(name=name, grace=grace, signal=signal)
-    wanted = services.service_spec(workspace, words(command), criteria, given, folder)
-    with services.tethered(workspace, wanted, criteria, env=env) as found:
-        if not found.ready:
-            raise PulseError("\n  ".join(startup.words(found)), found.exit_code)
-        yield found
+    with services.tethered(*_service(command, cwd, headers, watch, options), env=env) as found:
+        yield _if_ready(found)
     if died := startup.death(found):
         warnings.warn("\n  ".join(died), RuntimeWarning, stacklevel=3)
+
+
+@_taking(_OF_A_SERVICE)
+def start(
+    command: Sequence[StrPath],
+    *,
+    cwd: StrPath | None = None,
+    env: Mapping[str, str] | None = None,
+    headers: Mapping[str, str] | None = None,
+    watch: bool = False,
+    **options: object,
+) -> Startup:
+    """Start a server or a long job that outlives this process, as `pulse start` does.
+
+    Returns once it is ready, and raises as `service` does.
+    """
+    return _if_ready(services.start(*_service(command, cwd, headers, watch, options), env=env))
+
+
+def wait(
+    run: str | Startup = "last", *, timeout: Duration = 0, cwd: StrPath | None = None
+) -> Result:
+    """A run's result. If `timeout` comes first, its `ending` is None and the run goes on."""
+    seconds = _one("timeout", units.duration, timeout) or 0
+    if isinstance(run, Startup) and run.result and not run.run:  # A step that was skipped.
+        return run.result
+    return polling.wait(records.find(*_whereabouts(run, cwd)), seconds)
+
+
+def stop(run: str | Startup, *, cwd: StrPath | None = None) -> list[Stop]:
+    """End a run, or all of that name. Raises `PulseError` if a process or a port is left."""
+    if isinstance(run, Startup) and not run.run:
+        return []
+    stops = stopping.stop(stopping.meant_by(*_whereabouts(run, cwd)))
+    if failures := [line for each in stops if not each.ok for line in stopping.words(each)]:
+        raise PulseError("\n  ".join(failures))
+    return stops
+
+
+def _service(
+    command: Sequence[StrPath],
+    cwd: StrPath | None,
+    headers: Mapping[str, str] | None,
+    watch: bool,
+    options: Mapping[str, object],
+) -> tuple[Workspace, spec.Spec, Criteria]:
+    given = _values(_OF_A_SERVICE, options) | _headers(headers)
+    criteria = Criteria.of(given)
+    workspace = Workspace.find(folder := os.path.abspath(cwd or os.getcwd()))
+    given |= criteria.as_service()
+    wanted = spec.make_spec(workspace, words(command), given, cwd=folder, watched=watch)
+    return workspace, wanted, criteria
+
+
+def _if_ready(found: Startup) -> Startup:
+    if not found.ready:
+        raise PulseError("\n  ".join(startup.words(found)), found.exit_code)
+    return found
+
+
+def _whereabouts(run: str | Startup, cwd: StrPath | None) -> tuple[Workspace, str]:
+    if isinstance(run, str):
+        return Workspace.find(os.fspath(cwd or os.getcwd())), run
+    work = os.path.dirname(os.path.dirname(run.log or ""))  # It may have been begun elsewhere.
+    found = Workspace.find(os.path.dirname(work) or None)
+    return found._replace(work=work or found.work), run.run or ""
+
+
+def _headers(headers: Mapping[str, str] | None) -> dict[str, Any]:
+    lines = [f"{name}: {value}" for name, value in (headers or {}).items()]
+    return {"header": _each("headers", web.header, lines)}
 
 
 def _wait(checks: list[ReadyCheck], timeout: Duration, once: bool = False) -> Readiness:
@@ -171,6 +234,13 @@ def _wait(checks: list[ReadyCheck], timeout: Duration, once: bool = False) -> Re
     if not outcome.ready:
         raise PulseError("\n  ".join(waiting.words(outcome)), outcome.exit_code)
     return outcome
+
+
+def _values(rows: Mapping[str, Param], given: Mapping[str, object]) -> dict[str, Any]:
+    if unknown := given.keys() - rows.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    found = {key: _value(key, rows[key], value) for key, value in given.items()}
+    return {key: v for key, v in found.items() if not (v is None or v is False or v == ())}
 
 
 def _value(argument: str, row: Param, given: object) -> Any:

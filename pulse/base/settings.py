@@ -20,7 +20,7 @@ T = TypeVar("T")
 #: What `pulse.toml` may hold at its top level. Each table's owner checks the keys inside it.
 KEYS = (
     *("timeout", "idle", "stuck", "stall", "max_memory", "grace", "signal"),
-    *("max_log", "tail", "keepalive", "strikes", "shell"),
+    *("max_log", "tail", "keepalive", "strikes", "shell", "keep"),
     *("pty", "shared_daemons"),
     *("threshold", "every", "cooldown"),
 )

@@ -38,6 +38,8 @@ class RunCommand(RunOptions, WatchOptions):
     watch: bool = flag(
         "Start a watcher beside it; needs --threshold and --every, or --accept.", group=ALERTS
     )
+    #: Set by `pulse restart`.
+    resumed = False
 
     def execute(self) -> int:
         workspace = Workspace.find()
@@ -59,4 +61,6 @@ class RunCommand(RunOptions, WatchOptions):
     def spec(self, workspace: Workspace, **extra: Any) -> Spec:
         rows = RUN_OPTIONS | ALERT_OPTIONS
         given = {key: getattr(self, key) for key, _ in self.given if key in rows}
-        return make_spec(workspace, self.command, given | extra, watched=self.watch)
+        return make_spec(
+            workspace, self.command, given | extra | {"resumed": self.resumed}, watched=self.watch
+        )

@@ -5,46 +5,30 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from pulse.base import units, urls
-from pulse.base.addresses import Address
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace
 from pulse.cli import output
-from pulse.cli.options import Command, Param, argument, flag, option
+from pulse.cli.options import Command, Param, argument, flag
 from pulse.cli.run_options import RunCommand
 from pulse.executor.attempt import Listener
 from pulse.runs import excerpt, records
 from pulse.runs.options import IN_FRONT_ONLY
 from pulse.runs.spec import Spec
 from pulse.services import services, startup, stopping
-from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
+from pulse.services.criteria import READY_OPTIONS, Criteria, ReadyOptions
 
 if TYPE_CHECKING:
     from pulse.watcher.watchers import Watcher
 
 
-class ServiceOptions(Command):
-    port: list[Address] = option(
-        "PORT", Address.parse, "Ready once its own processes listen here.", many=True
-    )
-    url: list[str] = option("URL", urls.checked, "Ready once this answers 2xx.", many=True)
-    ready_log: str | None = option("REGEX", units.pattern, "Ready once it prints such a line.")
-    any_port: bool = flag("Wait until it listens on some port. After 20s without one, carry on.")
-    any_owner: bool = flag("Accept a port that a helper, such as Docker's, opens for it.")
-    ready_timeout: float = option(
-        "D",
-        units.duration,
-        "End a service that is not ready by then: exit 124 (60s; `0` for never).",
-        default=DEFAULT_READY_TIMEOUT_S,
-    )
-
+class ServiceOptions(ReadyOptions, Command):
     def criteria(self, given: Iterable[tuple[str, Any]]) -> Criteria:
         """The criteria among these of the options that were typed."""
-        pairs = list(given)
-        ports, urls = (tuple(v for k, v in pairs if k == key) for key in ("port", "url"))
-        last = dict(pairs)
-        flags = "any_owner" in last, "any_port" in last
-        return Criteria(ports, urls, last.get("ready_log"), self.ready_timeout, *flags)
+        values: dict[str, Any] = {"ready_timeout": self.ready_timeout}
+        for key, value in given:
+            if row := READY_OPTIONS.get(key):
+                values[key] = [*values.get(key, ()), value] if row.many else value
+        return Criteria.of(values)
 
     def show(self, found: startup.Startup) -> int:
         if self.json:
@@ -75,8 +59,8 @@ def unwinding_on_signals() -> Iterator[None]:
 class Start(ServiceOptions, RunCommand):
     """Start a server or a long job in the background, and return when it is ready.
 
-    With no --port, --url or --ready-log, it is ready once it has started. Only the limits given
-    here apply. Starting a name again with the same command changes nothing.
+    With no --port, --url, --ready-log or --ready-cmd, it is ready once it has started. Only the
+    limits given here apply. Starting a name again with the same command changes nothing.
     """
 
     @classmethod

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from typing import Any
 
-from pulse.base.errors import UsageError
+from pulse.base.errors import UsageError, noting_failure
 from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
@@ -15,17 +15,17 @@ from pulse.runs.result import Result
 from pulse.runs.shell_line import usual_shell, words_of
 from pulse.runs.spec import Spec
 from pulse.services import services, startup
-from pulse.services.criteria import Criteria
+from pulse.services.criteria import READY_OPTIONS, Criteria
 from pulse.services.startup import Startup
 
-_OF_A_SERVICE = ("start", "port", "url", "ready_log", "any_owner")
+_OF_A_SERVICE = {"start", *READY_OPTIONS} - {"ready_timeout"}
 
 
 class With(ServiceOptions, Run):
     """Start services, run a command once they are ready, and always end them.
 
-    Each --start takes the --port, --url, --ready-log and --any-owner that follow it, and is ready
-    before the next begins. The other options are those of `pulse run`, and apply to the command.
+    Each --start takes the readiness options that follow it, such as --port, and is ready before
+    the next begins. The other options are those of `pulse run`, and apply to the command.
     """
 
     start: list[str] = option("LINE", str, "A service, as a line of shell.", many=True)
@@ -44,7 +44,12 @@ class With(ServiceOptions, Run):
                     return self.show(found)
                 if not (self.quiet or self.json):
                     reporting.say(startup.words(found)[0])
+            marks = [startup.log_size(found) for found in started]
             result = self._result(workspace, test, alerting)
+            # Before they are ended, which makes errors of its own.
+            for found, mark in zip(started, marks, strict=True) if result.failed else ():
+                with noting_failure(result.notes, f"the log of {found.run} was not searched"):
+                    found.errors = startup.errors_since(found, mark)
         return self._conclude(result, test, started)
 
     def _services(self, workspace: Workspace) -> list[tuple[Spec, Criteria]]:
@@ -71,6 +76,9 @@ class With(ServiceOptions, Run):
                 result.notes.append(died[0])
             else:
                 reporting.say(*died)
+        for found in started if result.failed and not self.json else ():
+            if found.state != "ended":
+                reporting.say(*startup.meanwhile(found))
         result["services"] = started
         return reporting.conclude(result, test, as_json=self.json, quiet=self.quiet)
 

@@ -47,6 +47,10 @@ def attempt(workspace: Workspace, spec: Spec, listener: Listener, held: Sequence
     `held` are the caller's locks. The supervisor keeps them too, until the tree has ended.
     """
     recorder = Recorder(workspace, spec)
+    if spec.alerted or spec.service is not None:
+        from pulse.runs import restarting
+
+        restarting.note(recorder.run, spec)
     launch = _launch(recorder)
     heard: Message = {}
 

@@ -9,11 +9,11 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Self
 
-from pulse.base.errors import PULSE_FAILED, PulseError, noting_failure
+from pulse.base.errors import PULSE_FAILED, PulseError, UsageError, noting_failure
 from pulse.base.workspace import Workspace
 from pulse.executor.attempt import Listener
 from pulse.executor.job import perform
-from pulse.platform import child
+from pulse.platform import child, processes
 from pulse.platform.model import DETACHED, Message
 from pulse.runs import unattended
 from pulse.runs.recorder import blank_result
@@ -45,6 +45,12 @@ class Background:
         self._listen("run", within)
         return Run(self._workspace, self._heard["run"]) if "run" in self._heard else None
 
+    def next_try(self, failed: Run) -> Run | None:
+        """Wait for the try after this one. None if there is to be none."""
+        while self.started(0) == failed and not self.wait(0.05):
+            pass
+        return None if (run := self.started(0)) == failed else run
+
     def wait(self, within: float | None = None) -> bool:
         self._listen("result", within)
         return self._child.ended
@@ -52,7 +58,8 @@ class Background:
     def result(self) -> Result:
         self.wait()
         if "error" in self._heard:
-            raise PulseError(self._heard["error"], self._heard["exit_code"])
+            message, code = self._heard["error"], self._heard["exit_code"]
+            raise UsageError(message) if code == 2 else PulseError(message, code)
         if "result" in self._heard:
             return Result(self._heard["result"])
         lost = {"ending": "lost", "exit_code": PULSE_FAILED, "reason": "pulse's process was killed"}
@@ -102,6 +109,8 @@ def serve(make_alerting: Callable[[Workspace, Spec], Listener]) -> None:
     if DETACHED not in sys.argv:
         child.stop_with_parent()
     workspace, spec = Workspace(*request["workspace"]), Spec.from_json(request["spec"])
+    if spec.service is not None and (spec.attempts > 1 or spec.step):
+        spec = spec._replace(front=processes.myself().identity)
     try:
         alerting = make_alerting(workspace, spec)
         result = perform(workspace, spec, _Reporter(alerting))

@@ -17,6 +17,19 @@ from pulse.runs.spec import Spec
 
 
 def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
+    notes: list[str] = []
+    # Beforehand, so that a run never removes its own log. A recovery needs the run it is of.
+    if spec.keep and not spec.attempt_of:
+        with noting_failure(notes, "old runs were not removed"):
+            from pulse.runs import cleanup
+
+            cleanup.keep_only(workspace, *spec.keep)
+    result = _perform(workspace, spec, listener)
+    result.notes += notes
+    return result
+
+
+def _perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
     if spec.step:
         return _perform_step(workspace, spec, listener)
     result = _refusal(workspace, spec) or _try_until_done(workspace, spec, listener)

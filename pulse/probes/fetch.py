@@ -23,7 +23,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from pulse.base import urls
-from pulse.base.addresses import is_loopback
+from pulse.base.addresses import LOOPBACKS, Address, is_loopback
 from pulse.base.installation import VERSION
 from pulse.base.secrets import without
 from pulse.probes.waiting import CheckResult, explain
@@ -166,7 +166,17 @@ class _CuttableAdapter(HTTPAdapter):
             if line._insecure:  # It was asked for, so urllib3's warning would only be noise.
                 connection.is_verified = True
 
-        pool.ConnectionCls = type(usual.__name__, (usual,), {"connect": connect})
+        def new_socket(connection: Any) -> socket.socket:
+            # `localhost` is both loopbacks, whatever the hosts file says.
+            hosts = Address(connection.host, connection.port).numeric_hosts
+            for host in hosts if hosts == LOOPBACKS else ():
+                with suppress(OSError):
+                    return socket.create_connection((host, connection.port), connection.timeout)
+            found: socket.socket = usual._new_conn(connection)
+            return found
+
+        methods = {"connect": connect, "_new_conn": new_socket}
+        pool.ConnectionCls = type(usual.__name__, (usual,), methods)
         return pool
 
     def _cut(self) -> None:

@@ -26,7 +26,7 @@ def for_targets(
     log: str | None,
     match: str | None,
 ) -> list[ReadyCheck]:
-    """`query` holds the fields of a `Query`, each empty if it was not given."""
+    """`query` holds the values of `QueryOptions`."""
     checks = [*_for_urls(urls, query), *map(FileSettled, files), *map(SocketOpen, sockets)]
     if (log is None) != (match is None):
         raise UsageError("--log RUN and --match REGEX go together")
@@ -45,14 +45,7 @@ def for_targets(
 def _for_urls(urls: Sequence[str], query: Mapping[str, Any]) -> list[ReadyCheck]:
     from pulse.probes.web import Query, UrlAnswers
 
-    given = {key: value for key, value in query.items() if value}
-    if given and not urls:
-        raise UsageError(f"--{next(iter(given))} means nothing without --url")
-    asked = Query(**given)
-    if asked.insecure and asked.ca:
-        raise UsageError("--insecure checks no certificate, so it cannot go with --ca")
-    if asked.contains and asked.method == "HEAD":
-        raise UsageError("--contains cannot go with --method HEAD, whose answer has no body")
+    asked = Query.of(query, urls)
     return [UrlAnswers(url, asked) for url in urls]
 
 

@@ -51,6 +51,9 @@ class ReadyCheck:
     def look(self, within: float) -> CheckResult:
         raise NotImplementedError
 
+    def close(self) -> None:
+        """End whatever a look that has not come back would leave running."""
+
 
 class Readiness(JsonObject):
     """What a wait came to."""

@@ -3,11 +3,15 @@
 import os
 import re
 import time
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from pulse.base import urls
 from pulse.base.addresses import Address
+from pulse.base.errors import UsageError
+from pulse.base.params import declared, flag, option
 from pulse.probes.waiting import CheckResult, ReadyCheck
+from pulse_io.text import HIDDEN
 
 _TOKEN = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 
@@ -25,6 +29,29 @@ class Query(NamedTuple):
 
     def expects(self, status: int) -> bool:
         return str(status) in self.expect or f"{status // 100}xx" in self.expect
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], urls: Sequence[str]) -> "Query":
+        """From the values of `QueryOptions`, for these URLs."""
+        asked = {key: given[key] for key in cls._fields if given.get(key)}
+        if asked and not urls:
+            raise UsageError(f"--{next(iter(asked))} means nothing without --url")
+        query = cls(**asked)._replace(header=tuple(asked.get("header", ())))
+        if query.insecure and query.ca:
+            raise UsageError("--insecure checks no certificate, so it cannot go with --ca")
+        if query.contains and query.method == "HEAD":
+            raise UsageError("--contains cannot go with --method HEAD, whose answer has no body")
+        return query._replace(expect=sum(asked.get("expect", ()), ()) or cls().expect)
+
+    def flags(self) -> list[str]:
+        """The flags that would ask for this again, without the values of headers."""
+        usual = Query()
+        values = {k: v for k, v in self._asdict().items() if v != getattr(usual, k)}
+        if "expect" in values:
+            values["expect"] = [",".join(self.expect)]
+        if "header" in values:
+            values["header"] = [f"{name}: {HIDDEN}" for name, _ in self.header]
+        return [word for key, value in values.items() for word in QUERY_OPTIONS[key].words(value)]
 
 
 class UrlAnswers(ReadyCheck):
@@ -82,3 +109,19 @@ def authorities(path: str) -> str:
         except OSError:
             raise ValueError(f"{path}: no PEM certificate could be read from it") from None
     return path
+
+
+class QueryOptions:
+    expect: list[tuple[str, ...]] = option(
+        "STATUS", statuses, "The URL's status: `200`, `2xx` (the default) or `200,401`.", many=True
+    )
+    contains: str | None = option("TEXT", str, "Its body must have this text.")
+    header: list[tuple[str, str]] = option(
+        "HEADER", header, "Send `Name: value`. The value is never printed.", many=True
+    )
+    method: str | None = option("METHOD", method, "Instead of GET.")
+    insecure: bool = flag("Accept any certificate.")
+    ca: str | None = option("PATH", authorities, "Trust the certificates in this PEM file.")
+
+
+QUERY_OPTIONS = declared(QueryOptions)

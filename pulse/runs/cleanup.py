@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,10 +16,11 @@ from pulse.runs import history, outside, recorder, records
 from pulse.runs.records import Record, Run
 from pulse.runs.result import Result
 from pulse.runs.shutdown import Shutdown, describe
-from pulse_io.files import remove_drafts
+from pulse_io.files import remove_drafts, replace_file
 
 #: A run that has a folder but no record yet is only starting, unless it is this old.
 _STARTING_S = 60
+_QUICK_TO_PRUNE, _PRUNING_EVERY_S = 100, 300
 
 
 def reap(run: Run, record: Record) -> Result:
@@ -95,6 +97,17 @@ def _sweep_outside(older_than: float) -> None:
             free = locks.is_held(os.path.join(folder, "lock")) is False
             if old and free and not (record and os.path.isdir(record.spec.cwd)):
                 outside.remove(folder)
+
+
+def keep_only(workspace: Workspace, age: float, size: float) -> None:
+    """The `keep` setting, in which 0 is no limit. Many runs are looked over only now and then."""
+    mark = workspace.private("pruned")
+    with suppress(OSError):
+        if abs(time.time() - os.path.getmtime(mark)) < _PRUNING_EVERY_S:
+            return
+    if len(records.every(workspace)) > _QUICK_TO_PRUNE:
+        replace_file(mark, b"", durable=False)
+    clean(workspace, age or float("inf"), int(size) or sys.maxsize, dry_run=False)
 
 
 def _finished(workspace: Workspace) -> Iterator[Stored]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 #: What differs from one login, terminal or shell to the next, and is nothing to a job.
@@ -39,9 +39,14 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
+def lasting(variables: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: text for name, text in variables.items() if not re.fullmatch(_OF_THE_SESSION, name)
+    }
+
+
 def _names(declared: Iterable[str] = ()) -> list[str]:
-    lasting = (name for name in os.environ if not re.fullmatch(_OF_THE_SESSION, name))
-    return sorted({*lasting, *(name for name in declared if name in os.environ)})
+    return sorted({*lasting(os.environ), *(name for name in declared if name in os.environ)})
 
 
 def _hash(salt: str, name: str) -> str:

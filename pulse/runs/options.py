@@ -4,6 +4,7 @@ A row is at once a flag, an argument of the Python API, a field of `Spec` and a 
 suggested command. Naming it in `settings.KEYS` makes it a setting too.
 """
 
+import re
 import signal
 from typing import Any, Literal
 
@@ -71,6 +72,20 @@ def log_size(text: str) -> int:
     if 0 < (size := units.size(text)) < 1024:
         raise ValueError(f"{text!r} is too small for a log; use 1K or more, or 0 for no limit")
     return size
+
+
+def age_and_size(text: str) -> tuple[float, int]:
+    """The `keep` setting, from `7d`, `2GiB` or both. 0 stands for the one that is not given."""
+    age, size = 0.0, 0
+    for part in re.findall(r"(?:[\d.]+ ?[a-zA-Z]+)+|[^\s,]+", text) or [""]:
+        # `30m` is minutes, and `30M` megabytes.
+        if re.search(r"(?:[bB]|[\d ](?:[kKMgGtT]i?|mi))$", part):
+            size = units.size(part)
+        elif re.fullmatch(r"(?i)(?:[\d.]+ ?(?:[dhms]|ms))+", part):
+            age = units.duration(part)
+        else:
+            raise ValueError(f"{text!r} is not an age, a size or both, such as '7d, 2GiB'")
+    return age, size
 
 
 def spell_seconds(seconds: float) -> str:

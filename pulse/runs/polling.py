@@ -3,12 +3,14 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice, takewhile
 
 from pulse.base import stored, units
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes
-from pulse.platform.model import MARKER_VARIABLE
+from pulse.platform.model import MARKER_VARIABLE, Process
 from pulse.runs import excerpt, records
 from pulse.runs.records import Record, Run
 from pulse.runs.result import Result
@@ -16,6 +18,7 @@ from pulse.runs.result import Result
 #: The exit code of a wait that ended before its run did. It is EX_TEMPFAIL: try again.
 STILL_RUNNING = 75
 _POLL_S = 0.03
+_RECENT = 50
 #: Told a few words on how a wait is going, several times a second. It may raise to end the wait.
 ShowStatus = Callable[[str], None]
 
@@ -39,6 +42,56 @@ class RunPoller:
 
 
 def wait(run: Run, timeout: float = 0, progress: ShowStatus | None = None) -> Result:
+    """As `wait_for_try`, and for a job in the background, on to its last try and its step."""
+    began, result = time.monotonic(), wait_for_try(run, timeout, progress)
+    while result.ending and (record := _with_front(run)):
+        working, left = front(record), began + (timeout or float("inf")) - time.monotonic()
+        if later := _next_try(run, record):
+            run = later
+            result = wait_for_try(run, max(left, _POLL_S) if timeout else 0, progress)
+        elif not working:
+            return run.read().result  # With what was added after its last try.
+        elif left <= 0:
+            result = Result(result, ending=None, exit_code=None)
+        else:
+            if progress:
+                progress("waiting for its next try" if result.failed else "finishing")
+            time.sleep(_POLL_S)
+    again = f"pulse wait {run.id} --timeout {units.show_duration(timeout)}"
+    return result if result.ending else Result(result, next=again)
+
+
+def front(record: Record) -> Process | None:
+    """The process that may yet begin another try of this run, or record its step."""
+    process = Process(*record.spec.front) if record.spec.front else None
+    return process if process and processes.lives(process) else None
+
+
+def between_tries(workspace: Workspace, **wanted: object) -> list[tuple[Run, Record]]:
+    """Jobs in the background that wait out their `--backoff`, each as its last try."""
+    found, _ = records.read_all(list(islice(records.recent(workspace, **wanted), _RECENT)))
+    return [
+        (run, record)
+        for run, record in found
+        if record.result.failed and record.spec.attempts > 1 and run.is_ours(record)
+        if front(record) and not _next_try(run, record)
+    ]
+
+
+def _with_front(run: Run) -> Record | None:
+    with suppress(stored.Unreadable):
+        if (record := run.read()).spec.front:
+            return record
+    return None
+
+
+def _next_try(run: Run, record: Record) -> Run | None:
+    newer = takewhile(run.__ne__, records.recent(run.workspace, job=record.spec.job))
+    tries = records.read_all(list(islice(newer, _RECENT)))[0]
+    return next((each for each, its in tries if its.spec.front == record.spec.front), None)
+
+
+def wait_for_try(run: Run, timeout: float = 0, progress: ShowStatus | None = None) -> Result:
     """The run's result. If `timeout` (0 for none) comes first, its `ending` is still None."""
     poller, began = RunPoller(run, run.read()), time.monotonic()
     if poller.record.result.ending is None and encloses_us(run, poller.record):
@@ -46,8 +99,7 @@ def wait(run: Run, timeout: float = 0, progress: ShowStatus | None = None) -> Re
     while not poller.has_ended():
         waited = time.monotonic() - began
         if timeout and waited >= timeout:
-            again = f"pulse wait {run.id} --timeout {units.show_duration(timeout)}"
-            return Result(_so_far(run, poller.record), next=again)
+            return _so_far(run, poller.record)
         if progress:
             limit = f" of {units.show_duration(timeout)}" if timeout else ""
             last = "".join(excerpt.last_lines_of(run.log, 1))

@@ -13,6 +13,7 @@ from pulse.runs.options import (
     ALERT_OPTIONS,
     RUN_OPTIONS,
     RunOptions,
+    age_and_size,
     spell_seconds,
     without_password,
 )
@@ -38,6 +39,10 @@ class Spec(RunOptions):  # noqa: PLW1641
     watched: bool = False
     #: Begun by `resume --run` or `restart`, so whatever called those is not the step's script.
     resumed: bool = False
+    #: For a job in the background with work to do after a try: its process's pid and start.
+    front: tuple[Any, ...] = ()
+    #: The `keep` setting: the age and the size past which earlier runs are removed.
+    keep: tuple[float, ...] = ()
     #: Those of `AlertOptions` that were given. They may hold secrets, and stay out of the record.
     alerts: Mapping[str, Any] = {}
     #: From the setting: more rows for `daemons.SHARED`.
@@ -152,6 +157,7 @@ def make_spec(
         found = {key: chosen.get(key, RUN_OPTIONS[key].parse) for key in keys}
         found["terminal"] = chosen.get("pty", _terminal_setting)
         values = {key: value for key, value in found.items() if value is not None} | values
+    values["keep"] = chosen.get("keep", age_and_size) or ()
     values["alerts"] = {key: values[key] for key in values if key in ALERT_OPTIONS}
     values["shared_daemons"] = chosen.get("shared_daemons", _programs) or ()
     timeout = values.pop("timeout", None)

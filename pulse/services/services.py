@@ -14,7 +14,7 @@ from pulse.executor.background import Background
 from pulse.platform import locks, ports, sandbox
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import FAILED, TIMED_OUT, wait_for
-from pulse.runs import excerpt, polling, unattended
+from pulse.runs import excerpt, polling, records, unattended
 from pulse.runs.polling import ShowStatus
 from pulse.runs.records import Record, Run
 from pulse.runs.spec import Spec, make_spec
@@ -31,6 +31,7 @@ _FIRST_BREATH_S = 0.2
 _LAUNCH_S = 30.0
 _KNOCK_S = 0.5
 _ANY_PORT_S = 20.0
+Env = Mapping[str, str] | None
 
 
 def service_spec(
@@ -45,7 +46,11 @@ def service_spec(
 
 
 def start(
-    workspace: Workspace, spec: Spec, criteria: Criteria, progress: ShowStatus | None = None
+    workspace: Workspace,
+    spec: Spec,
+    criteria: Criteria,
+    progress: ShowStatus | None = None,
+    env: Env = None,
 ) -> Startup:
     """Start a service that outlives this process, unless its name is running already.
 
@@ -56,11 +61,11 @@ def start(
             if not (running := _running(workspace, spec)):
                 if refusal := _port_taken(workspace, spec, criteria):
                     return refusal
-                job = cleanup.enter_context(Background(workspace, spec, detached=True))
-                job.started(_LAUNCH_S)  # From here on its record holds the name.
+                job = cleanup.enter_context(Background(workspace, spec, detached=True, env=env))
+                job.started(_launch_time(spec))  # From here on its record holds the name.
         if running:
-            return _join(*running, spec, criteria, progress)
-        found = _see_through(job, spec, criteria, progress)
+            return _join(running, spec, criteria, progress, env)
+        found = _see_through(job, spec, criteria, progress, env)
         if found.ready:
             cleanup.pop_all()
             if found.state != "ended" and (way := sandbox.ends_with_call()):
@@ -78,7 +83,7 @@ def tethered(
     spec: Spec,
     criteria: Criteria,
     progress: ShowStatus | None = None,
-    env: Mapping[str, str] | None = None,
+    env: Env = None,
 ) -> Iterator[Startup]:
     """A service that ends with this block, or with this process however that dies.
 
@@ -89,7 +94,7 @@ def tethered(
         yield refusal
         return
     with Background(workspace, spec, env=env) as job:
-        found = _see_through(job, spec, criteria, progress)
+        found = _see_through(job, spec, criteria, progress, env)
         yield found
         gone = job.wait(0)
     if found.ready:
@@ -117,7 +122,17 @@ def _make(workspace: Workspace, folder: str) -> str:
 
 
 def _running(workspace: Workspace, spec: Spec) -> tuple[Run, Record] | None:
-    for run, record in polling.named(workspace, spec.name) if spec.name else ():
+    rivals = polling.named(workspace, spec.name) if spec.name else []
+    if spec.step:
+        live = records.read_all(records.unfinished(workspace))[0]
+        rivals += [
+            (run, r)
+            for run, r in live
+            if r.spec.step == spec.step and not r.result.ending and run.is_ours(r)
+        ]
+    for run, _ in polling.between_tries(workspace, name=spec.name) if spec.name else ():
+        raise PulseError(f"{spec.name} is about to be tried again; `pulse stop {run.id}` ends it")
+    for run, record in rivals:
         theirs = record.spec
         if record.result.ending:
             fact = "was lost, and its processes are still running"
@@ -127,7 +142,8 @@ def _running(workspace: Workspace, spec: Spec) -> tuple[Run, Record] | None:
             fact = f"is running in another folder, {shown(theirs.cwd)}"
         else:
             return run, record
-        raise PulseError(f"{spec.name} {fact}; type `pulse stop {run.id}`, or use another --name")
+        called, flag = (spec.name, "--name") if spec.name else (f"step {spec.step}", "--step")
+        raise PulseError(f"{called} {fact}; type `pulse stop {run.id}`, or use another {flag}")
     return None
 
 
@@ -144,13 +160,18 @@ def _port_taken(workspace: Workspace, spec: Spec, criteria: Criteria) -> Startup
 
 
 def _join(
-    run: Run, record: Record, spec: Spec, criteria: Criteria, progress: ShowStatus | None
+    running: tuple[Run, Record],
+    spec: Spec,
+    criteria: Criteria,
+    progress: ShowStatus | None,
+    env: Env,
 ) -> Startup:
     """Wait for a service that someone else started, and leave it alone whatever comes of that."""
+    run, record = running
     if criteria.empty:
         stored = Criteria.from_json(record.spec.service)
         criteria = stored._replace(ready_timeout=criteria.ready_timeout)
-    found = _observe(run, record, criteria, progress)
+    found = _observe(run, record, criteria, progress, env)
     found.already_running = True
     if spec.flags() != record.spec.flags():
         found.notes.append("it keeps the limits that it was started with")
@@ -158,14 +179,19 @@ def _join(
 
 
 def _see_through(
-    job: Background, spec: Spec, criteria: Criteria, progress: ShowStatus | None
+    job: Background, spec: Spec, criteria: Criteria, progress: ShowStatus | None, env: Env
 ) -> Startup:
-    if run := job.started(_LAUNCH_S):
+    if run := job.started(_launch_time(spec)):
         if criteria.empty:
             job.wait(_FIRST_BREATH_S)
             if criteria.any_port:
                 _await_a_port(job, run, min(criteria.ready_timeout or _ANY_PORT_S, _ANY_PORT_S))
-        found = _observe(run, run.read(), criteria, progress)
+        found = _observe(run, run.read(), criteria, progress, env)
+        while found.state == "ended" and spec.attempts > 1 and not job.wait(0.1):
+            if criteria.empty:  # Its next try is for `wait` to follow.
+                found.update(state="started", ready=True, exit_code=0, result=None)
+            elif run := run and job.next_try(run):
+                found = _observe(run, run.read(), criteria, progress, env)
     elif job.wait(0.1):
         found = Startup(name=spec.name, run=job.result().run)
     else:
@@ -177,6 +203,10 @@ def _see_through(
     return _concluded(found, criteria)
 
 
+def _launch_time(spec: Spec) -> float | None:
+    return None if spec.step else _LAUNCH_S  # A step first reads its inputs, however large.
+
+
 def _await_a_port(job: Background, run: Run, within: float) -> None:
     deadline = time.monotonic() + within
     while time.monotonic() < deadline:
@@ -184,20 +214,31 @@ def _await_a_port(job: Background, run: Run, within: float) -> None:
             return
 
 
-def _observe(run: Run, record: Record, criteria: Criteria, progress: ShowStatus | None) -> Startup:
+def _observe(
+    run: Run, record: Record, criteria: Criteria, progress: ShowStatus | None, env: Env
+) -> Startup:
     """Wait for the criteria, and note what can only be learnt while the run is alive."""
-    checks, poller = criteria.checks(run, record), polling.RunPoller(run, record)
-    outcome = wait_for(checks, criteria.ready_timeout, progress=progress, hopeless=poller.has_ended)
+    checks, poller = criteria.checks(run, record, env), polling.RunPoller(run, record)
+    try:
+        timeout = criteria.ready_timeout
+        outcome = wait_for(checks, timeout, progress=progress, hopeless=poller.has_ended)
+    finally:
+        for check in checks:
+            check.close()
     found = Startup(run=run.id, name=record.spec.name, checks=outcome.checks)
     found.update(pid=record.result.pid, log=record.result.log, waited_s=outcome.waited_s)
     pids = polling.pids(record)
     holders = [check.holder for check in checks if isinstance(check, PortOwned) and check.holder]
     if holders:
         found.update(state="taken", holder=holders[0])
-    elif outcome.exit_code == FAILED or (found.pid and found.pid not in pids):
-        found.update(state="ended", result=polling.wait(run, record.spec.grace + _LAUNCH_S))
+    elif (outcome.exit_code == FAILED and poller.has_ended()) or (
+        found.pid and found.pid not in pids
+    ):
+        found.update(state="ended", result=polling.wait_for_try(run, record.spec.grace + _LAUNCH_S))
     elif outcome.ready:
         found.update(state="started" if criteria.empty else "ready", ready=True, exit_code=0)
+    elif outcome.exit_code == FAILED:  # Its --ready-cmd cannot be run.
+        found.update(state="timeout", next="correct --ready-cmd")
     else:
         found.update(state="timeout", exit_code=TIMED_OUT, diagnosis=_diagnose(run, record))
     found.ports = ports.numbers(ports.listeners(), pids)
@@ -216,7 +257,9 @@ def _diagnose(run: Run, record: Record) -> Diagnosis:
 
 def _concluded(found: Startup, criteria: Criteria) -> Startup:
     result = found.result
-    if found.state == "ended" and result and result.pid:
+    if result and result.ending == "skipped":
+        found.update(ready=True, exit_code=0)
+    elif found.state == "ended" and result and result.pid:
         if criteria.empty and (result.ok or not criteria.any_port):
             # It did start. How it ended is for `wait` to say, however soon.
             found.update(ready=True, exit_code=0)
@@ -224,7 +267,7 @@ def _concluded(found: Startup, criteria: Criteria) -> Startup:
             found.notes.append("it put itself in the background; have it stay in the foreground")
     if not found.ready:
         wanted = [address.port for address in criteria.addresses]
-        found.next = advice(found, wanted, criteria.ready_timeout)
+        found.next = found.next or advice(found, wanted, criteria.ready_timeout)
     elif found.state == "started" and criteria.any_port:
         opened = (
             f"port {', '.join(map(str, found.ports[:20]))}" if found.ports else "no port so far"

@@ -1,5 +1,9 @@
 """What starting a service came to, as a value and in words."""
 
+import io
+import os
+import re
+import time
 from typing import Any, Literal
 
 from pulse.base import units
@@ -9,10 +13,16 @@ from pulse.probes.waiting import FAILED, evidence
 from pulse.runs import summary
 from pulse.runs.result import JsonObject, Result
 from pulse.services import ownership
+from pulse_io.lines import last_bytes
 from pulse_io.text import one_line, plain
 
 _LAST_LINES = 15
 _MOST_CHECKS = 6
+_MOST_ERRORS, _SEARCHED, _SETTLING_S = 12, 4 << 20, 0.5
+_TROUBLE = (
+    r"(?i)\berr\b|error|fail|fatal|panic|exception|traceback|refused|denied|cannot|unable|emerg"
+    r"|(?:HTTP/[\d.]+\"|\b(?:GET|POST|PUT|PATCH|DELETE) \S+|status\W{1,3}) ?5\d\d\b"
+)
 
 
 # ruff: noqa: RUF012
@@ -42,6 +52,8 @@ class Startup(JsonObject):
     diagnosis: Diagnosis | None = None
     #: The run's own result, if it has ended.
     result: Result | None = None
+    #: Under `pulse with`: the errors that it printed during a test that failed.
+    errors: list[str] = []
     notes: list[str] = []
     next: str | None = None
 
@@ -79,7 +91,11 @@ def words(found: Startup) -> list[str]:
         lines = _ended(found, found.result, called)
     elif found.state == "timeout":
         fate = "it is still running" if found.already_running else "ended it"
-        lines = [f"{called} was not ready after {waited}; {fate} (exit 124)", *seen, *_late(found)]
+        lines = [
+            f"{called} was not ready after {waited}; {fate} (exit {found.exit_code})",
+            *seen,
+            *_late(found),
+        ]
     else:
         state = f"is ready after {waited}" if found.state == "ready" else "has started"
         state = "is already running" if found.already_running else state
@@ -98,6 +114,35 @@ def death(found: Startup) -> list[str]:
         return []
     headline = f"{found.name or found.run} ended under the test: {summary.headline(result)}"
     return [headline, *_last_words(result), f"next: pulse logs {found.run}"]
+
+
+def log_size(found: Startup) -> int:
+    return os.path.getsize(found.log) if found.log and os.path.exists(found.log) else 0
+
+
+def errors_since(found: Startup, mark: int) -> list[str]:
+    """The errors in what a service has printed since its log had the size `mark`."""
+    import budget
+
+    # What it printed just before its last answer may still be on its way to the log.
+    size, deadline = -1, time.monotonic() + _SETTLING_S
+    while size != (size := log_size(found)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    new = min(size - mark if size >= mark else size, _SEARCHED)
+    if not (found.log and new):
+        return []
+    lines = budget.digest(io.BytesIO(last_bytes(found.log, new)), _MOST_ERRORS, within=1).lines
+    troubled = any(re.search(_TROUBLE, line.text) for line in lines)
+    return [plain(line.text)[:200] for line in lines] if troubled else []
+
+
+def meanwhile(found: Startup) -> list[str]:
+    """What a service that lasted has to say about a test that failed."""
+    called, log = found.name or found.run, one_line(shown(found.log or "none"), 300)
+    if not found.errors:
+        return [f"service {called} printed no error during the test; log: {log}"]
+    errors = (f"| {line}" for line in found.errors)
+    return [f"service {called} printed errors during the test:", *errors, f"log: {log}"]
 
 
 def _last_words(result: Result) -> list[str]:
@@ -120,6 +165,8 @@ def _taken(found: Startup, holder: ownership.Holder, called: str) -> list[str]:
 
 
 def _ended(found: Startup, result: Result, called: str) -> list[str]:
+    if result.ending in ("skipped", "refused"):
+        return [summary.headline(result), *(f"note: {note}" for note in result.notes)]
     if result.ending == "not-started":
         return [f"{called} could not be started: {result.reason}"]
     when = "has already ended" if not found.checks else "ended before it was ready"

@@ -7,7 +7,8 @@ from typing import Any, Literal
 from pulse.base import units
 from pulse.base.addresses import Address, is_loopback
 from pulse.base.workspace import Workspace, shown
-from pulse.platform import ports
+from pulse.platform import ports, system
+from pulse.platform.model import Process
 from pulse.platform.ports import PortHolder
 from pulse.probes.checks import PortFree
 from pulse.probes.waiting import wait_for
@@ -58,6 +59,7 @@ def meant_by(workspace: Workspace, text: str) -> list[tuple[Run, Record]]:
 def everything(workspace: Workspace) -> tuple[list[tuple[Run, Record]], list[str]]:
     """All unfinished runs but those that this process is part of, and the unreadable records."""
     found, problems = records.read_all(records.unfinished(workspace))
+    found += polling.between_tries(workspace)
     return [pair for pair in found if not polling.encloses_us(*pair)], problems
 
 
@@ -105,6 +107,8 @@ class _Order:
         self._run, self._record = run, record
         self._found = Stop(run=run.id, name=record.spec.name)
         self._deadline = 0.0
+        #: For a job between two tries: the process that would begin the next.
+        self._front: Process | None = None
         pids = {member.pid for member in run.members(record)}
         self._addresses: list[Address] = []
         if record.result.ending is None and not run.is_ours(record):
@@ -113,6 +117,8 @@ class _Order:
             held = [ownership.address_of(each) for each in listening if each.pid in pids]
             declared = Criteria.from_json(record.spec.service).ports
             self._addresses = [*{*held, *(each for each in declared if is_loopback(each.host))}]
+        elif (run, record) in polling.between_tries(run.workspace, job=record.spec.job):
+            self._front = polling.front(record)
         else:
             self._found.update(state="ended", ok=True)
 
@@ -131,6 +137,8 @@ class _Order:
             self._refuse("; ".join(unsaved.describe()), status)
 
     def give(self) -> None:
+        if self._found.state == "running" and self._front:
+            system.request_stop(self._front)
         if self._found.state == "running" and self._record.result.ending is None:
             requests.stop(self._run, self._record)
         self._deadline = time.monotonic() + self._record.spec.grace + _WINDING_UP_S
@@ -142,7 +150,7 @@ class _Order:
         if self._found.state != "running":
             return
         poller = polling.RunPoller(run, record)
-        while not poller.has_ended():
+        while not poller.has_ended() or (self._front and polling.front(record)):
             if time.monotonic() > self._deadline:
                 left = [describe(member) for member in run.members(record)[:NAMED]]
                 self._found.update(survivors=left, next=f"pulse why {run.id}")
