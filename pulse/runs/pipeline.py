@@ -92,7 +92,9 @@ def _spelled(words: list[str], folder: str, root: str) -> str | None:
         if not (has_script and is_under(folder, [root])):
             return None
     elif (at := _script_position(program, arguments)) is not None:
-        script = os.path.realpath(os.path.join(folder, arguments[at]))
+        # Its own name is not resolved: `/dev/fd/3` would lead to one of our open files.
+        place, name = os.path.split(os.path.join(folder, arguments[at]))
+        script = os.path.join(os.path.realpath(place), name)
         if not (is_under(script, [root]) and os.path.isfile(script)) or "node_modules" in script:
             return None
         folder = folder if is_under(folder, [root]) else root

@@ -13,7 +13,7 @@ from pulse.base.workspace import Workspace
 from pulse.runs import step_store
 from pulse.runs.named_files import named_files
 from pulse.runs.spec import Spec
-from pulse.runs.step_store import EMPTY, Snapshot, StepRecord, first_change, is_under
+from pulse.runs.step_store import EMPTY, Seen, Snapshot, StepRecord, first_change, is_under
 
 _LOCAL_SETTINGS = r"^\.env|\.env$|(^|[._-])local[._]|\.local$"
 
@@ -214,6 +214,6 @@ class StepFiles:
         names = inputs.keys() & {*self._named, *self._wanted_in_work}
         with suppress(OSError):
             done = os.path.getmtime(record)
-            old = (n for n in names if os.path.getmtime(os.path.join(self._root, n)) <= done)
-            return {name: inputs[name] for name in old}
+            edited = {n for n in names if os.path.getmtime(os.path.join(self._root, n)) > done}
+            return {name: Seen("earlier") if name in edited else inputs[name] for name in names}
         return {}

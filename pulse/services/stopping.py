@@ -137,8 +137,6 @@ class _Order:
             self._refuse("; ".join(unsaved.describe()), status)
 
     def give(self) -> None:
-        if self._found.state == "running" and self._front:
-            system.request_stop(self._front)
         if self._found.state == "running" and self._record.result.ending is None:
             requests.stop(self._run, self._record)
         self._deadline = time.monotonic() + self._record.spec.grace + _WINDING_UP_S
@@ -151,6 +149,8 @@ class _Order:
             return
         poller = polling.RunPoller(run, record)
         while not poller.has_ended() or (self._front and polling.front(record)):
+            if self._front:  # Again and again: one that came as its try was ending went unheard.
+                system.request_stop(self._front)
             if time.monotonic() > self._deadline:
                 left = [describe(member) for member in run.members(record)[:NAMED]]
                 self._found.update(survivors=left, next=f"pulse why {run.id}")

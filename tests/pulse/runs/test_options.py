@@ -1,6 +1,8 @@
+import pytest
+
 from guard import tables
 from pulse.cli.run import Run
-from pulse.runs.options import RUN_OPTIONS
+from pulse.runs.options import RUN_OPTIONS, age_and_size
 from pulse.runs.spec import Spec
 
 
@@ -21,3 +23,24 @@ def test_a_suggested_command_is_read_back_as_the_same_run():
 def test_a_command_that_is_a_server_leaves_its_time_limits_behind():
     spec = Spec(["serve"], "/", idle=2, timeout=9, timeout_source="given", step="s", pty=True)
     assert spec.again(verb=("start", "--port", "80")) == "pulse start --port 80 --pty -- serve"
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("7d", (7 * 86400, 0)),
+        ("30m", (1800, 0)),
+        ("30M", (0, 30 << 20)),
+        ("500 mb", (0, 500 << 20)),
+        ("2GiB,1h30m", (5400, 2 << 30)),
+        ("1d 2g", (86400, 2 << 30)),
+    ],
+)
+def test_keep_is_an_age_a_size_or_both(text, kept):
+    assert age_and_size(text) == kept
+
+
+@pytest.mark.parametrize("text", ["", "7", "7 days", "True", "-1d"])
+def test_keep_does_not_guess(text):
+    with pytest.raises(ValueError, match="is not"):
+        age_and_size(text)

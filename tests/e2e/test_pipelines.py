@@ -1,0 +1,163 @@
+"""A script of steps: never skipped wrongly, not redone needlessly, and finished from anywhere."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import git, python
+
+slow = pytest.mark.slow
+SCRIPT = """set -e
+pulse run --step a --needs 'in/*.txt' --produces a.out -- sh -c 'cat in/*.txt >a.out'
+pulse run --step b --needs a.out --produces b.out -- sh -c 'test -e go && cp a.out b.out'
+pulse run --step c --needs b.out --produces c.out -- cp b.out c.out
+"""
+NOISY = python("import os; os.write(1, b'a\\xff'); os.write(2, b'warn'); os.write(1, b'b')")
+
+
+def ran(pulse, *words, **options):
+    return pulse.json("run", "--step", "s", *words, **options)["ending"] == "exited"
+
+
+def statuses(pulse, **options):
+    return {each["step"]: each["status"] for each in pulse.json("steps", **options)["steps"]}
+
+
+def write(name, text="x"):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text)
+
+
+def test_the_script_that_a_command_names_is_an_input_and_what_it_writes_is_not(pulse):
+    write("train.sh", 'echo ran >>"$1"')
+    step = ("--no-needs", "--", "sh", "train.sh", "count")
+    assert [ran(pulse, *step), ran(pulse, *step)] == [True, False]
+    write("train.sh", 'echo again >>"$1"')
+    assert ran(pulse, *step)
+
+
+@slow
+def test_a_script_that_was_edited_while_it_ran_is_run_again(pulse):
+    write("train.sh", "[ -e edited ] || { touch edited; echo '# edit' >>train.sh; }\n")
+    assert [ran(pulse, "--no-needs", "--", "sh", "train.sh") for _ in "123"] == [True, True, False]
+
+
+@slow
+def test_under_work_only_what_git_tracks_is_an_input(pulse):
+    git("init", "-q")
+    write("work/config")
+    git("add", "work/config")
+    assert ran(pulse, "--", "true")
+    write("work/scratch")
+    assert not ran(pulse, "--", "true")
+    write("work/config", "changed")
+    assert ran(pulse, "--", "true")
+
+
+@slow
+def test_a_declared_variable_counts_and_no_value_is_stored(pulse):
+    values = ({"LR": "rate-one"}, {"LR": "rate-one", "OTHER": "1"}, {"LR": ""}, {})
+    step = ("--no-needs", "--env", "LR", "--", "true")
+    assert ran(pulse, *step, env=os.environ | values[0])
+    files = [path for path in Path("work").rglob("*") if path.is_file()]
+    assert not any(b"rate-one" in path.read_bytes() for path in files)
+    assert [ran(pulse, *step, env=os.environ | each) for each in values[1:]] == [False, True, True]
+
+
+def test_resume_runs_a_step_only_with_the_variables_that_it_had(pulse):
+    step = ("--step", "s", "--", "sh", "-c", "test -e go && echo $LR >model")
+    pulse("run", *step, env=os.environ | {"LR": "0.5", "SSH_TTY": "/dev/pts/1"})
+    write("go")
+    assert "other values of LR;" in pulse("resume", "--run").stderr
+    assert pulse("resume", "--run", env=os.environ | {"LR": "0.5"}).returncode == 0
+    assert Path("model").read_text() == "0.5\n"
+
+
+@slow
+def test_renaming_the_project_changes_nothing(pulse, project, monkeypatch):
+    def step():
+        return ran(
+            pulse, "--needs", "in", "--produces", "out", "--", "cp", Path.cwd() / "in", "out"
+        )
+
+    write("in")
+    assert step()
+    monkeypatch.chdir(project.parent)
+    monkeypatch.chdir(project.rename("renamed").resolve())
+    assert (statuses(pulse), step()) == ({"s": "done"}, False)
+
+
+def test_a_skipped_step_gives_its_reader_the_same_stdout(pulse):
+    def output(**options):
+        done = pulse("run", "--step", "s", "--no-needs", "--", *NOISY, encoding=None, **options)
+        return done.stdout, b"skipped" in done.stderr
+
+    assert output() == (b"a\xffb", False)
+    pulse("clean", "--older-than", "0")
+    assert output() == (b"a\xffb", True)
+
+
+@slow
+def test_a_step_whose_stdout_was_not_kept_apart_runs_again_for_a_reader(pulse):
+    step = ("run", "--step", "s", "--no-needs", "--", *NOISY)
+    pulse(*step, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
+    assert "skipped" in pulse(*step, stdout=subprocess.DEVNULL).stderr
+    assert pulse(*step, encoding=None).stdout == b"a\xffb"
+
+
+@slow
+def test_an_output_that_the_shell_empties_is_filled_again(pulse):
+    git("init", "-q")
+    write("in", "b\na\n")
+    said = []
+    for _ in "12":
+        with open("out", "w") as out:
+            step = ("--step", "s", "--produces", "out", "--", "sort", "in")
+            said.append(pulse("run", *step, stdout=out).stderr)
+        assert Path("out").read_text() == "a\nb\n"
+    assert "skipped" in said[1]
+
+
+@slow
+def test_steps_and_resume_lead_to_the_end_of_the_script_in_a_clone_too(pulse):
+    git("init", "-q")
+    write("in/1.txt")
+    write("all.sh", SCRIPT)
+    subprocess.run(["sh", "all.sh"], capture_output=True)
+    assert statuses(pulse) == {"a": "done", "b": "failed"}
+    assert pulse.json("resume", cwd="in")["next"] == "cd .. && sh all.sh"
+
+    git("add", "-A")
+    git("commit", "-qm", "half")
+    git("clone", "-q", ".", "../clone")
+    assert pulse.json("resume", cwd="../clone")["next"] == "sh all.sh"
+
+    write("go")
+    subprocess.run(["sh", "all.sh"], capture_output=True, check=True)
+    assert (pulse("steps").returncode, pulse.json("resume")["next"]) == (0, None)
+    write("in/2.txt")
+    assert statuses(pulse) == dict.fromkeys("abc", "stale")
+    assert (pulse("steps").returncode, pulse.json("resume")["done"]) == (1, [])
+
+
+def test_a_step_of_the_first_release_stays_done_until_a_file_changes(pulse, project):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/formats/0.1", project, dirs_exist_ok=True)
+    git("init", "-q")
+    write(".git/info/exclude", "config\nstate\n")
+    step = ("--step", "copy", "--produces", "copy.txt", "--", "cp", "notes.txt", "copy.txt")
+    assert "skipped" in pulse("run", *step).stderr
+    write("notes.txt")
+    assert statuses(pulse) == {"copy": "stale"}
+
+
+@slow
+@pytest.mark.parametrize("damage", ["{", json.dumps({"version": 1, "spec": 1})])
+def test_a_record_that_cannot_be_read_stops_nothing(pulse, damage):
+    assert ran(pulse, "--no-needs", "--", "true")
+    (record,) = Path("work/.pulse/steps").glob("*.json")
+    record.write_text(damage)
+    assert ran(pulse, "--no-needs", "--", "true")
+    assert "damaged" in pulse.json("steps")["problems"][0]

@@ -1,0 +1,58 @@
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+
+import checkpoint
+from pulse.base.workspace import Workspace
+from pulse.runs import pipeline
+from pulse.runs.named_files import named_files
+
+
+@pytest.fixture(autouse=True)
+def files():
+    for name in ("a.py", "b c.csv", "out", "true", "pkg/m.py", "pkg/in.txt", "all.sh", "Makefile"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("python a.py 'b c.csv' absent pkg", {"a.py", "b c.csv"}),
+        ("./a.py --data='b c.csv' -o out", {"a.py", "b c.csv"}),
+        ("true --output=out", set()),
+        ("pytest a.py::test_it", {"a.py"}),
+        ("python -m pkg.m", {"pkg/m.py"}),
+        ("""python -c "open('b c.csv')" """, {"b c.csv"}),
+        ("sh -c 'cat pkg/*.txt <a.py 2>>out | tee -a out'", {"pkg/in.txt", "a.py"}),
+        ("sh -c 'cd pkg && python m.py'", {"pkg/m.py"}),
+        ("psql -c 'select * from t'", set()),
+    ],
+)
+def test_the_files_that_a_command_names(line, named):
+    assert set(map(os.path.normpath, named_files(shlex.split(line), os.getcwd()))) == named
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("/bin/bash -eo pipefail ./all.sh 'x y'", "bash -eo pipefail all.sh 'x y'"),
+        ("cd pkg && python3 -u m.py", "cd pkg && python3 -u m.py"),
+        ("make report", "make report"),
+        ("sh all.sh ; touch x", "sh all.sh ';' touch x"),
+        ("sh -c all.sh", None),
+        ("python3 -m a.py", None),
+        ("sh absent.sh", None),
+        ("sh /dev/fd/1", None),
+        ("cd / && make", None),
+        ("rm all.sh", None),
+        ("cd . &&", None),
+        ("sh 'all.sh", None),
+    ],
+)
+def test_only_a_script_of_the_project_is_taken_from_state_md(line, shown):
+    state = checkpoint.State(b"")
+    pipeline.note(state, line, None)
+    assert pipeline.noted(Workspace.find(), state).get(line) == shown
