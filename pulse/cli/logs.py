@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-from pulse.base import units
+from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
@@ -31,6 +32,8 @@ class Logs(Command):
             output.emit({"run": run.id, "log": run.log, "size_bytes": size, "tail": tail})
             return 0
         start = 0 if self.tail is None else follow.start_of_last_lines(run, self.tail)
+        if start and not self.json:
+            output.say(f"{start:,} earlier bytes are left out; all of it: pulse logs {run.id}")
         chunks = follow.chunks(run, start=start, follow=self.follow)
         if self.json:
             for line in _lines(chunks):
@@ -38,6 +41,10 @@ class Logs(Command):
         else:
             for chunk in chunks:
                 system.write_patiently(1, chunk)
+        with suppress(stored.Unreadable):
+            for note in run.read().result.notes:
+                if "of the log were not saved" in note:
+                    output.say(note)
         return 0
 
 

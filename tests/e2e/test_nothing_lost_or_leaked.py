@@ -28,6 +28,8 @@ def test_a_pipe_that_is_merely_open_is_no_input(pulse):
 def test_a_quiet_tail_says_so_exactly_when_lines_are_missing(pulse):
     quietly = ("run", "--quiet", "--tail", "40", "--")
     assert "shown: the last 40 lines" in pulse(*quietly, "seq", "41").stderr
+    assert "left out" in pulse("logs", "--tail", "40").stderr
+    assert pulse("logs", "--tail", "41").stderr == ""
     assert pulse(*quietly, "printf", r"\033[32mall\033[0m of it\n").stderr == ""
 
 
