@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from budget.checks import Check, check
     from budget.digests import Digest, digest
+    from budget.failures import Failure
     from budget.limits import Limits
     from budget.lines import Line
     from budget.places import locate
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Check",
     "Digest",
+    "Failure",
     "Limits",
     "Line",
     "Saved",
@@ -34,6 +36,7 @@ __all__ = [
 _HOMES = {
     "checks": ("Check", "check"),
     "digests": ("Digest", "digest"),
+    "failures": ("Failure",),
     "limits": ("Limits",),
     "lines": ("Line",),
     "places": ("locate",),

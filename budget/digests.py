@@ -3,17 +3,20 @@
 import json
 import math
 import time
+from itertools import accumulate
 from typing import NamedTuple
 
+from budget import outline
+from budget.failures import Failure
 from budget.limits import DEFAULTS, Limits
 from budget.lines import Line, clip, fair_width, numbered
-from budget.ranking import choose
 from budget.reading import interpret
 from budget.skim import Deadlines, skim
 from budget.source import Source, opened
 
 _BYTES_PER_LINE = 190
 _WIDEST = 500
+_MOST_FAILURES = 20
 # The shares of a time allowance by which searching, counting and reading closely must be over.
 _SCHEDULE = (0.55, 0.7, 0.85)
 
@@ -26,6 +29,8 @@ class Digest(NamedTuple):
     complete: bool
     #: The one of `lines` that says most.
     best: Line | None = None
+    #: Each distinct failure, the likeliest cause first. There are at most 20.
+    failures: tuple[Failure, ...] = ()
 
     def to_text(self) -> list[str]:
         width = max((len(str(line.number)) for line in self.lines), default=0)
@@ -34,6 +39,7 @@ class Digest(NamedTuple):
     def to_json(self) -> dict[str, object]:
         return {
             "lines": [line._asdict() for line in self.lines],
+            "failures": [failure._asdict() for failure in self.failures],
             "total_lines": self.total_lines,
             "complete": self.complete,
         }
@@ -52,13 +58,20 @@ def digest(
     with opened(source) as file:
         blocks, total, complete = skim(file, Deadlines(searching, counting))
     entries = interpret((line for block in blocks for line in numbered(block)), reading)
-    chosen = choose(entries, min(lines, limits.echo_lines - 1))
+    found = outline.choose(entries, min(lines, limits.echo_lines - 1))
+    chosen = [entries[index] for index in found.lines]
+    # The failures may take half of an answer, and the lines have the rest.
+    sizes = accumulate(len(json.dumps(each._asdict())) for each in found.failures[:_MOST_FAILURES])
+    failures = tuple(found.failures[: max(sum(size < limits.ok_bytes / 2 for size in sizes), 1)])
     width = min(fair_width([each.text for each in chosen], lines * _BYTES_PER_LINE), _WIDEST)
     best = [Line(each.number, clip(each.text, width, each.at)) for each in chosen]
+
+    cause = found.lines.index(found.best) if found.best in found.lines else 0
 
     def showing(count: int) -> Digest:
         # Lines counted from the end come after those counted from the start.
         ordered = sorted(best[:count], key=lambda line: (line.number < 0, line.number))
-        return Digest(ordered, total, complete, best[0] if ordered else None)
+        most = best[cause if cause < count else 0] if ordered else None
+        return Digest(ordered, total, complete, most, failures)
 
     return showing(limits.most_that_fit(len(best), lambda n: json.dumps(showing(n).to_json())))

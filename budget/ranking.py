@@ -11,6 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from budget.places import is_library
 from budget.reading import LogLine
 from budget.signs import WEIGHTS, Kind
 
@@ -28,6 +29,8 @@ _FRAME = 0.85  # for each frame of a stack trace;
 _ASIDE = 0.6  # for a warning, a log record or a frame in somebody else's code;
 _HEADING = 0.75  # for the line that an anchor is indented under, and the place that it names;
 _ALIKE = 0.85  # for each line of the same shape that is shown already;
+_ECHOED = 0.8  # for each line shown already that only says "failed";
+_HEADINGS = 0.85  # for each failed test that is named already, beyond the first `_NAMED`;
 _END_FADE = 0.96  # for each line above the last.
 
 _END = 5.0  # The strength of a step's last line,
@@ -36,40 +39,20 @@ _NEAR_LINES = 80  # Half of what distance can cost is lost this far above the en
 _REACH = 20  # How far above an anchor its report may begin. It may end twice as far below.
 _BURST_LINES = 15  # Signs this close together belong to one burst.
 _CROWD = 0.2  # How much it counts against a line that there are many like it.
+_NAMED = 6
 _RANK = 0.04  # How much less each further anchor lends to its surroundings.
 _FLOOR = 0.2  # Lines weaker than this share of the strongest are not worth their space.
 
-_FIRM = (Kind.TEST, Kind.DIAGNOSTIC, Kind.EXCEPTION)
+FIRM = (Kind.TEST, Kind.DIAGNOSTIC, Kind.EXCEPTION)
 _CLOSERS = (Kind.ROUTINE, Kind.ECHO)
 _SLIGHT = (Kind.WARNING, Kind.LOGGED)
-_LIBRARY = re.compile(
-    r"node_modules|node:|internal/|site-packages|/lib/python|<frozen|/gems/|/rustc/|/usr/"
-    r"|/go[\d.-]*/src/|^(?:testing|runtime)\."
-    r"|\b(?:java|jdk|sun|org\.(?:junit|gradle|apache\.maven)|System|core|std|__rustc)(?:\.|::)"
-)
 _NUMBERED = re.compile(r"(?::|line )\d")
-
-# How CI services mark their steps.
-_FAILED = re.compile(
-    r'(?:The command ".*|.{0,200})" (?:failed and )?exited with [1-9]\d*(?:\.| during .*)$'
-    r"|##\[error\](?:Process completed with exit code|(?:Bash|Cmd.exe|PowerShell) exited with)"
-    r"|Exited with code (?:exit status )?[1-9]"
-    r"|Build step '.*' marked build as failure"
-    r"|.{0,4}Error: The command exited with status [1-9]"
-)
-_STARTED = re.compile(r'##\[group\]Run |##\[section\]Starting: |The command ".*" exited with 0')
-_CLEAN_UP = re.compile(
-    r"Post job cleanup\.|Cleaning up (?:orphan processes|project directory)"
-    r"|Running after_script|Uploading artifacts for failed job|Done\. Your build exited"
-)
-_QUOTED = 'The command "'
 
 Shares = Iterator[tuple[int, float]]
 
 
-def choose(entries: Sequence[LogLine], count: int) -> list[LogLine]:
-    """At most `count` of `entries`, the best first."""
-    steps = _failed_steps([entry.text for entry in entries])
+def score(entries: Sequence[LogLine], steps: Sequence[range], count: int) -> list[float]:
+    """How well each line explains the failure, where `count` lines are to be shown."""
     # The line after a step is CI's own word on which command failed.
     inside = {index for step in steps for index in (*step, step.stop)}
     scores = [0.0] * len(entries)
@@ -82,32 +65,7 @@ def choose(entries: Sequence[LogLine], count: int) -> list[LogLine]:
     for order, step in enumerate(steps[:count]):
         for index, strength in _ending(entries, step, count):
             scores[index] = max(scores[index], strength * _LATER_STEP**order)
-    return [entries[index] for index in _best(entries, scores, count)]
-
-
-def _failed_steps(texts: Sequence[str]) -> list[range]:
-    """The lines of each step that failed, in order. One command's output is all one step."""
-    steps, start, stop = [], 0, len(texts)
-    for index, text in enumerate(texts):
-        if ("xited with" in text or "fail" in text or "##[e" in text) and _FAILED.match(text):
-            steps.append(_output(texts, range(start, index + 1)))
-            start = index + 1
-        elif _STARTED.match(text):
-            start = index
-        elif _CLEAN_UP.match(text):
-            stop = min(stop, index)
-    return [step for step in steps if step] or [range(stop or len(texts))]
-
-
-def _output(texts: Sequence[str], step: range) -> range:
-    """Trim a step to what its command printed. Travis quotes the command before and after."""
-    if '" ' not in texts[step[-1]]:
-        return step[:-1]
-    stop = next((i for i in reversed(step[-80:]) if texts[i].startswith(_QUOTED)), step[-1])
-    command = texts[stop].removeprefix(_QUOTED).removeprefix("eval ").partition('" ')[0]
-    prompt = "$ " + command[:60].strip()
-    start = next((i for i in range(step.start, stop) if texts[i].startswith(prompt)), step.start)
-    return range(start, stop)
+    return scores
 
 
 def _anchors(entries: Sequence[LogLine], steps: Sequence[range]) -> Shares:
@@ -124,7 +82,7 @@ def _anchors(entries: Sequence[LogLine], steps: Sequence[range]) -> Shares:
     for group in alike.values():
         # The first of a kind speaks for them all, so it takes the best standing among them.
         best = max(standing.get(index, _ELSEWHERE) for index in group)
-        crowd = 1 + _CROWD * math.log(max(len(group) / 3, 1))
+        crowd = 1 + _CROWD * math.log(max(len({entries[index].body for index in group}) / 3, 1))
         for repeat, index in enumerate(group[:8]):
             yield index, WEIGHTS[entries[index].kind] * best * _REPEAT**repeat / crowd
 
@@ -137,7 +95,7 @@ def _standing(entries: Sequence[LogLine], step: range) -> Shares:
 
     bursts: list[list[int]] = []
     for index in step:
-        if entries[index].kind in _FIRM:
+        if entries[index].kind in FIRM:
             if not bursts or index - bursts[-1][-1] > _BURST_LINES:
                 bursts.append([])
             bursts[-1].append(index)
@@ -163,7 +121,7 @@ def _report(entries: Sequence[LogLine], index: int) -> Shares:
     # A verdict with nothing under it has its reasons above.
     closing = anchor.kind is Kind.TEST and (not after or entries[after[0]].kind in _CLOSERS)
     yield from _fading(entries, anchor, before, _ONWARD if traced or closing else _BACK)
-    if anchor.kind in _FIRM:
+    if anchor.kind in FIRM:
         yield from _heading(entries, index)
         yield from _own_frame(entries, before if traced else after)
 
@@ -179,7 +137,7 @@ def _fading(entries: Sequence[LogLine], anchor: LogLine, nearby: range, fade: fl
             share *= _BREAK
         if entry.kind is Kind.FRAME:
             # A long trace wears itself out, but not the "Caused by" that follows it.
-            yield near, share * fade * depth * (_ASIDE if _is_library(entry) else 1)
+            yield near, share * fade * depth * (_ASIDE if is_library(entry.body) else 1)
             share, depth = share * 0.98, depth * _FRAME
         else:
             share *= fade * (_ASIDE if entry.kind in _SLIGHT else 1)
@@ -203,17 +161,13 @@ def _own_frame(entries: Sequence[LogLine], nearby: range) -> Shares:
         entry = entries[near]
         if entry.kind in (Kind.ROUTINE, Kind.TEST):
             return
-        if entry.kind is Kind.FRAME and _NUMBERED.search(entry.text) and not _is_library(entry):
+        if entry.kind is Kind.FRAME and _NUMBERED.search(entry.text) and not is_library(entry.body):
             yield near, _HEADING
             return
 
 
-def _is_library(frame: LogLine) -> bool:
-    return bool(_LIBRARY.search(frame.body))
-
-
 def _ending(entries: Sequence[LogLine], step: range, reach: int) -> Shares:
-    explained = any(entries[index].kind in _FIRM for index in step)
+    explained = any(entries[index].kind in FIRM for index in step)
     strength = _END_IF_EXPLAINED if explained else _END
     for index in reversed(step[-reach * 3 :]):
         slight = entries[index].kind in (Kind.ROUTINE, Kind.FRAME, *_SLIGHT)
@@ -221,19 +175,26 @@ def _ending(entries: Sequence[LogLine], step: range, reach: int) -> Shares:
         strength *= _END_FADE
 
 
-def _best(entries: Sequence[LogLine], scores: Sequence[float], count: int) -> list[int]:
+def best(entries: Sequence[LogLine], scores: Sequence[float], count: int) -> list[int]:
     """The highest scores, with exact repeats left out and near repeats held back."""
     floor = max(scores, default=0) * _FLOOR
     worthy = (index for index, score in enumerate(scores) if score > floor)
     shown: set[str] = set()
     shapes: Counter[str] = Counter()
-    folded, numbers = {}, set()
+    folded, numbers, echoes, headings = {}, set(), 0, 0
     for index in sorted(worthy, key=lambda index: -scores[index]):
         entry = entries[index]
         # An enormous line comes in parts, of which only the best is shown.
         if entry.body not in shown and entry.number not in numbers:
             numbers.add(entry.number)
             folded[index] = scores[index] * _ALIKE ** max(shapes[entry.shape] - 1, 0)
+            if entry.kind is Kind.TEST:
+                # Many headings may have one cause, which must not be crowded out by them.
+                folded[index] *= _HEADINGS ** max(headings - _NAMED, 0)
+                headings += 1
+            elif entry.kind is Kind.ECHO:
+                folded[index] *= _ECHOED**echoes
+                echoes += 1
             shown.add(entry.body)
             shapes[entry.shape] += 1
     ranked = sorted(folded, key=lambda index: -folded[index])

@@ -13,8 +13,9 @@ from budget.signs import CLOCK, CUES, LEVEL, SIGNS, STRICT, Kind
 LONGEST = 400
 
 # What runners put in front of another tool's lines: a clock, BuildKit's step, Compose's service,
-# MSBuild's node, a monorepo's task, Maven's and npm's level. It is shown, but looked past.
+# MSBuild's node, CTest's test, a monorepo's task, Maven's and npm's level. It is shown, but looked past.
 _PREFIX = re.compile(
+    r"(?:\d{1,4}:(?: |$))?"
     rf"\s*(?:{CLOCK}(?!{LEVEL})|#\d+ \d+\.\d+ |[A-Za-z][\w.-]*[-_]\d+ +\| |\d+>"
     r"|[@\w/-]+[: ](?:build|test|lint|typecheck): |\[(?:INFO|info)\](?: |$)"
     r"|(?P<level>npm (?:ERR!|error)(?: |$)|\[(?:ERROR|error)\](?: |$)|error (?=[A-Z][a-z])))?\s*"
@@ -30,8 +31,6 @@ _CLUE = re.compile(r"(?:rror|RROR|ail(?:ed|ure)|FAIL|atal|xception|panic|not fou
 _PIECES = 2000  # At most this many stretches of one long line are read.
 _ALWAYS_READ = 200  # Lines that are read however late it is.
 _CONSOLE = re.compile(r"(?:● )?[Cc]onsole(?:\.(?:log|error|warn|info|debug)\b.*)?$")
-_TEST_BEGAN = re.compile(r"=== RUN|\[ RUN +\]|\S+ \(\S+\) \.\.\. ")
-_TEST_PASSED = re.compile(r"--- PASS|\[ +OK \]|ok$")
 _STRICT = re.compile(STRICT)
 
 # What a line becomes when its prefix says that it is an error.
@@ -97,7 +96,7 @@ def interpret(lines: Iterable[Line], deadline: float = math.inf) -> list[LogLine
     """Any lines that there is no time to read by `deadline` can still be another's context."""
     pieces = [Line(number, text) for number, whole in lines for text in _pieces(whole)]
     entries = list(_entries(pieces, _readings([piece.text for piece in pieces], deadline)))
-    for index, kind in [*_asides(entries), *_survived(entries), *_fatal_warnings(entries)]:
+    for index, kind in [*_asides(entries), *_fatal_warnings(entries)]:
         entries[index] = entries[index]._replace(kind=kind)
     return entries
 
@@ -152,19 +151,6 @@ def _asides(entries: list[LogLine]) -> Iterator[tuple[int, Kind]]:
             yield index, kind
         else:
             opener = None
-
-
-def _survived(entries: list[LogLine]) -> Iterator[tuple[int, Kind]]:
-    """Whatever a test printed on its way to passing did not fail the run."""
-    began = None
-    for index, entry in enumerate(entries):
-        if _TEST_BEGAN.match(entry.text, entry.indent):
-            began = index
-        elif began is not None and _TEST_PASSED.match(entry.text, entry.indent):
-            yield from ((inside, Kind.ROUTINE) for inside in range(began, index))
-            began = None
-        if entry.kind is Kind.TEST or entry.gap > 50:
-            began = None
 
 
 def _fatal_warnings(entries: list[LogLine]) -> Iterator[tuple[int, Kind]]:

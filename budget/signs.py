@@ -22,6 +22,7 @@ class Kind(Enum):
     COMPLAINT = "a phrase that programs use when they cannot go on"
     FINDING = "points at a place in the source, without saying how serious it is"
     MENTION = "merely has a word such as `error` in it"
+    COMMAND = "a shell's echo of what it runs, whatever words are in that"
     OTHER = "none of these"
 
 
@@ -64,6 +65,9 @@ CLOCK = r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[ T]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:\d\d
 LEVEL = r".{0,40}?\b(?:ERROR(?!:)|WARN|INFO|DEBUG|level=)"
 #: A tool's word that its warnings are what failed it.
 STRICT = r"due to -Werror|arnings (?:being )?treated as errors|found too many warnings"
+#: How the cause of an exception begins where it comes after it, and Python's line between two.
+CAUSE = r"(?:Caused by:|\[cause\]:|--->) "
+CHAINED = r"The above exception was the direct cause|During handling of the above exception"
 
 SIGNS = (
     Sign(
@@ -82,6 +86,8 @@ SIGNS = (
             r"This is (?:probably not|most likely) a problem with|not with npm itself",
             r"Tell the author that this|You can get information on how|Or if that isn't available",
             r"There is likely additional logging|Please include the following file|Node\.js v\d",
+            r"(?:Linux|Darwin) \d[\w.-]+$|argv \"|(?:node|npm) +v\d[\d.]+$|\S*/npm-debug\.log$",
+            r"Make sure you have the latest version of node|If you do, this is most likely",
             r"To see the full stack|Re-run Maven|Please refer to dump|(?:-> )?\[Help \d\]",
             r"For more information about th|\* Try:|> Run with --|> Get more help|info Visit http",
             r"note: (?:run with `RUST_BACK|This error originates from)|\(See full trace|\[notice\]",
@@ -92,13 +98,14 @@ SIGNS = (
         ("test error_path ... ok", "--- PASS: TestFailover (0.00s)", "built with 0 errors"),
         starts=(
             # Tests that began, passed or were skipped.
-            r"[✓✔√]|ok\b(?!,)|(?:--- )?(?:PASS|SKIP|XFAIL)|\[ *(?:OK|RUN|PASSED|SKIPPED) *\]",
+            r"[✓✔√]|\(pass\) |ok\b(?!,)|(?:--- )?(?:PASS|SKIP|XFAIL)|\[ *(?:OK|RUN|PASSED|SKIPPED) *\]",
             r"=== (?:RUN|PAUSE|CONT)|\?\s.*\[no test files|Start +\d+: |# Subtest: |Passed \S+ \[",
             r".*(?:\.\. ?(?:ok|skipped|ignored|  Passed)\b|[ :] OK\b| (?:PASSED|SKIPPED|XFAIL)\b)",
             # A build going about its work.
             r"(?:▸ |\[ *\d+(?:%|/\d+| of \d+)\] )?(?:Compiling|Download(?:ing|ed)|Installing"
             r"|Fetching|Collecting|Building|Built target|Linking|Unpacking|Setting up|Successfully"
             r"|Requirement already)\b(?!.*(?:error|failed|FAILED)\b(?![-_./]))",
+            r"(?:Get|Hit|Ign):?\d* http|Removing: /|Selecting previously|Preparing to unpack",
             rf"{_MAKE}(?:Entering|Leaving)|\S*(?:cc|[gc]\+\+|clang) .*-c |#\d+ (?:DONE|CACHED)",
             r"-- (?:Looking for|Performing Test|Check|Detecting)|checking .*\.\.\. ",
             r"> Task :\S+$|(?:> Task )?:\S+ (?:UP-TO-DATE|NO-SOURCE|SKIPPED|FROM-CACHE)",
@@ -108,15 +115,22 @@ SIGNS = (
         holds=(r"Failures: 0, Errors: 0|(?<![\w.])(?<!, )0 (?:errors?|failures|failed)\b",),
     ),
     Sign(
+        Kind.COMMAND,
+        ("$ grep FAILED report.txt", "++ local 'message=not found'"),
+        starts=(r"\$ \S|\+\++ ?[a-z]|\+ ?(?:echo|local|export|set|trap|grep) ",),
+    ),
+    Sign(
         Kind.FRAME,
         ("    at Cart.total (src/cart.js:4:11)", '  File "shop/cart.py", line 4, in total'),
         starts=(
             r"at (?:\S+ ?\(.*\)|.*:\d+\)?$|.*:line \d+|.* \(.*\)$)|\.\.\. \d+ (?:more|common)",
             r"\S+ \((?:node:|/)\S+:\d+:\d+\)$|\u276f .*:\d+:\d+$",  # node --test, Vitest
             r'File ".*", line \d+',  # Python
-            r"#\d+ +0x|\d+: +(?:0x|\S+::)",  # gdb and sanitizers, Rust
+            r"[\w.$/<>]+\((?:\w+\.\w+:\d+|Native Method|Unknown Source)\)$",  # JUnit's console
+            r"#\d+ +(?:0x|\S+\(\d+\): )|\d+: +(?:0x|\S+::)",  # gdb, sanitizers, PHP, Rust
             r"(?:from |# )?\S+:\d+:in [`'][^']*'$",  # Ruby
-            r"\S+\.go:\d+(?: \+0x\w+)?$|[\w./*()-]+\((?:0x|\{0x|\.\.\.).*\)$",  # Go
+            r"\S+\.go:\d+(?: \+0x\w+)?$|(?!expect)[\w./*()-]+\((?:0x|\{0x|\.\.\.).*\)$",  # Go
+            r"goroutine \d+ \[|created by \S|(?:main|testing|runtime)\.[\w.*()]+\(\)$",
             r"\S+:\d+: +required (?:from|by) (?!here)|In file included from |from \S+:\d+[:,]$",
         ),
     ),
@@ -139,7 +153,8 @@ SIGNS = (
             r"\*\* [A-Z ]+ FAILED|BUILD FAIL|Build FAILED|FAILURE: Build|rake aborted",
             r"(?:FAILED|FAIL|FAILURES!)$|FAILED \(|test result: FAILED|FAIL\s+\S+\s+[\d.]+s$",
             r"code \w+$|errno |Failed at the |Test failed\.|Lifecycle script|command failed$",
-            r"Tests run: (?!.*<<<)",
+            r"Tests run: (?!.*<<<)|Result: FAIL$|Test suite \S+: FAIL$|Execution halted$",
+            r"(?:\S+ )?(?i:build|tests?|compilation|job|task|checks?) (?i:failed|failure)[.!]*$",
         ),
         holds=(
             r"(?i:\bexit(?:ed)?(?: with)?(?: (?:exit|error))?[ -](?:code|status):? \(?-?[1-9])",
@@ -157,19 +172,21 @@ SIGNS = (
             r"\d+\) (?!.*\b(?:warning|skipped)\b)\S",  # Mocha, RSpec, PHPUnit, JUnit, ExUnit
             r"_{3,} (?!coverage:|summary ).* _{3,}$|---- .* stdout ----",  # pytest, Cargo
             r"(?:Failure|Error):$|Failure/Error:|rspec \./",  # Minitest, RSpec
+            r"\[-\] \S|\(fail\) |(?:Failure|Error) (?:→|->) ",  # Pester, Bun, Busted
+            r"[─-]{2} (?:\d+\. )?(?:Failure|Error)\b",  # testthat
             r"Failed \S.* \[.* m?s\]$|\d+ - .* \((?:Failed|Timeout|SEGFAULT)\)",  # dotnet, CTest
         ),
         holds=(
             r"(?<![\w$=-])(?<!EXPECTED )FAIL(?:ED|URE)?\b(?![=_-])|[✗✘❌]|\[(?:\w+ )?failed\]$",
             r"\*\*\*(?:Failed|Exception|Timeout)|\.\.\. ERROR$|<<< ERROR",
-            r"Dubious, test|Failed test\b|\bfailed on line\b",
+            r"Dubious, test|Failed test\b|\bfailed on line\b|\*failed\*",
         ),
     ),
     Sign(
         Kind.WARNING,
         ("a.c:3:9: warning: unused variable 'error'", "npm WARN deprecated left-pad@1"),
         starts=(
-            r"(?:npm |\(node:\d+\) |\d+:\d+ +)?\[?(?i:warn(?:ing)?|deprecat\w+)\b|[Ww]: |⚠",
+            r"(?:npm |\(node:\d+\) |\d+:\d+ +)?\[?(?i:warn(?:ing)?(?!: DATA RACE)|deprecat\w+)\b|[Ww]: |⚠",
             r"\S+: In function .\w+.:$|CMake (?:Deprecation )?Warning|##\[warning\]",
         ),
         holds=(r":\s(?i:warning|note)\b[ :\[]|[a-z]Warning: ",),
@@ -181,7 +198,7 @@ SIGNS = (
             rf"{_ERROR}(?::|!| in | at )|\[ *ERROR *\] |##\[error\]|::error\b|ERR_\w+",
             r"[Ee]: |E {3}|\d+:\d+ +error ",  # apt and Kotlin, pytest, ESLint
             rf"CMake Error|\* What went wrong|Execution failed for|{_MAKE}\*\*\*",
-            r"Problem \d+$|! LaTeX Error|[│╷] Error: ",  # Composer, TeX, Terraform
+            r"Problem \d+$|! [A-Z]\w+ \w|[│╷] Error: ",  # Composer, TeX, Terraform
         ),
         holds=(
             rf"(?:[:)\]]| -) {_ERROR}:|==ERROR: |: (?:command )?not found$|{STRICT}",
@@ -224,6 +241,7 @@ SIGNS = (
             r"|can(?:not|'t| not) \w|failed to|timed out|timeout (?:of|exceeded|after)"
             r"|does(?: not|n't) (?:exist|match)|connection (?:refused|reset)|syntax error"
             r"|not (?:currently )?(?:defined|installed|recognized|supported|permitted)"
+            r"|not (?:\w+ly )?(?:formatted|sorted|allowed|valid|available|up.to.date)"
             r"|no space left|no output has been received|exceeded the maximum|no \w+ found\b."
             r"|(?:unknown|unrecognized|invalid|illegal|unexpected|undefined|unresolved) [a-z]))",
         ),
@@ -233,6 +251,7 @@ SIGNS = (
         ("p/a.go:2:23: missing return", "pages/a.md:3: MD009 trailing spaces"),
         starts=(
             r"[\w./\\@+~:-]*\w\.[A-Za-z]\w{0,7}(?::\s?\d+|\(\d+(?:,\d+)*\)|:\[\d+,\d+\])[:\d]* +\S",
+            r"diff (?:--git|-u) |@@ -\d",  # What a check for stale or unformatted files prints.
             r"[A-Z]{1,4}\d{3,4} \S|\S+ would be reformatted|(?i:would reformat)|Diff in ",
         ),
     ),

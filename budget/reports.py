@@ -1,0 +1,146 @@
+"""Find the reports of failures in a log, by their formats."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, takewhile
+from typing import NamedTuple
+
+from budget.formats import FATAL_WARNING, FORMATS, Extent, Format, Role
+from budget.reading import LONGEST, LogLine
+from budget.signs import CAUSE, CHAINED, Kind
+from budget.verdicts import is_total, test_outputs
+
+_LONGEST_REPORT, _LONGEST_BRIEF = 600, 60
+_EXCERPT = (Kind.OTHER, Kind.MISMATCH, Kind.FRAME)
+#: The reports that end one of each role. The others are only something that it printed.
+_ENDED_BY = {Role.TEST: (Role.TEST, Role.LISTING, Role.WRAPPER), Role.WRAPPER: (Role.WRAPPER,)}
+
+
+class Report(NamedTuple):
+    format: Format
+    #: What the heading's groups matched, and where in the log's lines each begins.
+    fields: dict[str, str]
+    field_lines: dict[str, int]
+    heading: range
+    body: list[int]
+
+    @property
+    def lines(self) -> list[int]:
+        return sorted({*self.heading, *self.body})
+
+
+def find(entries: Sequence[LogLine], passed: set[int]) -> list[Report]:
+    """Every report in order, but for those inside a test's and those that only wrap others."""
+    headings = _headings(entries, passed)
+    printed = {index: lines for index, failed, lines in test_outputs(entries) if failed}
+    reports: list[Report] = []
+    taken: set[int] = set()
+    for start, report in sorted(headings.items()):
+        if start in taken:
+            continue
+        above = printed.get(start) or _above(entries, report)
+        report.body.extend([*above, *_below(entries, report, headings)])
+        if report.format.role is not Role.WRAPPER:
+            taken.update(report.lines)
+        reports.append(report)
+    return _innermost(reports)
+
+
+def _headings(entries: Sequence[LogLine], passed: set[int]) -> dict[int, Report]:
+    # One search of the whole text for each format is far quicker than one for each line.
+    bodies = ["\n" + entry.body[:LONGEST] for entry in entries]
+    text, starts = "".join(bodies), [0, *accumulate(map(len, bodies))]
+
+    def line_at(offset: int) -> int:
+        return bisect_right(starts, offset) - 1
+
+    headings: dict[int, Report] = {}
+    for form in FORMATS:
+        if not (opening := re.search(f"\n(?:{form.after})", text, re.MULTILINE)):
+            continue
+        for match in re.compile(f"\n(?:{form.heading})", re.M).finditer(text, opening.start()):
+            lines = range(line_at(match.start()), line_at(match.end() - 1) + 1)
+            kind = entries[lines.start].kind
+            harmless = kind is Kind.LOGGED or (form is FATAL_WARNING and kind is Kind.WARNING)
+            if lines.start not in passed and not harmless:
+                fields = {name: value for name, value in match.groupdict().items() if value}
+                where = {name: line_at(match.start(name)) for name in fields}
+                headings.setdefault(lines.start, Report(form, fields, where, lines, []))
+    return headings
+
+
+def _above(entries: Sequence[LogLine], report: Report) -> list[int]:
+    start, pattern = report.heading.start, report.format.above
+    earlier = range(start - 1, max(start - _LONGEST_REPORT, -1), -1) if pattern else ()
+    return sorted(takewhile(lambda index: re.match(pattern, entries[index].text), earlier))
+
+
+def _below(entries: Sequence[LogLine], report: Report, others: dict[int, Report]) -> Iterator[int]:
+    form, heading = report.format, entries[report.heading.start]
+    most = {Extent.NONE: 0, Extent.BRIEF: _LONGEST_BRIEF}.get(form.extent, _LONGEST_REPORT)
+    lines = range(report.heading.stop, min(report.heading.stop + most, len(entries)))
+    ended_by = _ENDED_BY.get(form.role, tuple(Role))
+    while form.extent is Extent.SHARED and lines and lines.start in others:
+        if others[lines.start].format is not form:
+            break
+        lines = lines[1:]
+    for index in _trace(entries, lines) if form.extent is Extent.TRACE else lines:
+        entry, other = entries[index], others.get(index)
+        if form.until:
+            over = bool(re.match(form.until, entry.body))
+        elif other and other.format.role in ended_by:
+            over = not (form.extent is Extent.TRACE and other.format.role is Role.SUSPECT)
+        else:
+            over = _is_over(form.extent, heading, entry)
+        if over or entry.gap > 50:
+            return
+        yield index
+
+
+def _is_over(extent: Extent, heading: LogLine, entry: LogLine) -> bool:
+    if entry.indent > heading.indent or extent is Extent.TRACE:
+        return False
+    if entry.kind in (Kind.ROUTINE, Kind.ECHO) or is_total(entry):
+        return True
+    if extent is Extent.INDENTED:
+        return not entry.body.startswith("#")
+    if extent is Extent.BRIEF:
+        return entry.kind not in _EXCERPT and "note: " not in entry.text
+    return False
+
+
+def _trace(entries: Sequence[LogLine], lines: range) -> range:
+    """Down to the last frame or cause that still belongs to the same exception."""
+    stop, framed = lines.start, False
+    for index in lines:
+        entry, before = entries[index], entries[index - 1]
+        python = any(each.body.startswith('File "') for each in entries[max(index - 3, 0) : index])
+        if entry.kind is Kind.FRAME or re.match(f"{CAUSE}|{CHAINED}|[|] ", entry.body):
+            stop, framed = index + 1, True
+        elif re.match(CHAINED, before.body) or (python and index == stop and before.indent):
+            stop = index + 1
+        elif (
+            entry.kind is Kind.ROUTINE
+            or index - stop > (2 if framed else 8)
+            or (framed and entry.kind in (Kind.EXCEPTION, Kind.DIAGNOSTIC, Kind.TEST))
+        ):
+            break
+    return range(lines.start, stop if framed else min(lines.start + 2, lines.stop))
+
+
+def _innermost(reports: list[Report]) -> list[Report]:
+    tests = [report for report in reports if report.format.role is Role.TEST]
+    printed = {index for report in tests for index in report.body}
+    parents = {
+        name[: slash.start()]
+        for name in (report.fields.get("name", "") for report in tests)
+        for slash in re.finditer("/", name)
+    }
+    firm = {each.heading.start for each in reports if each.format.role in (Role.TEST, Role.ERROR)}
+    kept = []
+    for report in reports:
+        wraps = report.format.role is Role.WRAPPER and not firm.isdisjoint(report.body)
+        if not (wraps or report.heading.start in printed or report.fields.get("name") in parents):
+            kept.append(report)
+    return kept

@@ -1,0 +1,147 @@
+"""What a runner or a CI service says has passed or failed, which outweighs any single line."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from budget.reading import LogLine
+from budget.signs import STRICT, WEIGHTS, Kind
+
+# How CI services mark their steps.
+_FAILED = re.compile(
+    r'(?:The command ".*|.{0,200})" (?:failed and )?exited with [1-9]\d*(?:\.| during .*)$'
+    r"|##\[error\](?:Process completed with exit code|(?:Bash|Cmd.exe|PowerShell) exited with)"
+    r"|Exited with code (?:exit status )?[1-9]"
+    r"|Build step '.*' marked build as failure"
+    r"|.{0,4}Error: The command exited with status [1-9]"
+)
+_STARTED = re.compile(r'##\[group\]Run |##\[section\]Starting: |The command ".*" exited with 0')
+_CLEAN_UP = re.compile(
+    r"Post job cleanup\.|Cleaning up (?:orphan processes|project directory)"
+    r"|Running after_script|Uploading artifacts for failed job|Done\. Your build exited"
+)
+_QUOTED = 'The command "'
+
+# Runners that say when a test begins, so that what follows is known to be its output.
+_BEGAN = re.compile(
+    r"(?:=== (?:RUN|CONT|NAME)|\[ RUN +\]|thread '(?=.*panicked)|test (?=.* \.\.\.))"
+    r" *([^\s']+)|(\S+) \(\S+\) \.\.\. |(\S+\.py::\S+)"
+)
+_ENDED = re.compile(
+    r"(?:--- (?:PASS|SKIP):|\[ +(?:OK|SKIPPED) +\]|test (?=.* \.\.\. ok$)"
+    r"|(?P<failed>--- FAIL:|\[  FAILED  \])) *(?P<name>[^\s,]+)|(?:ok|PASSED|XFAIL)$"
+)
+_UNNAMED_FAILURE = ("FAILED", "FAIL", "ERROR")
+
+_TOTALS = re.compile(
+    r"[\W\u2139]*(?:(?:Tests?|Test \w+|test \w+|Found|Executed|FAILED|Failed!|Passed!|OK|Finished)\b"
+    r"\D{0,14})?\d+%? (?:tests?,? )?(?:fail|pass|error|problem|examples?,|specs?,|runs,|total)"
+    r"|(?:Tests(?: run)?: \d+,|(?:FAILED|OK) \(|(?:Failed|Passed)! +-|[#\u2139] fail \d|Ran \d+ test)"
+)
+_SOME_FAILED = re.compile(
+    r"(?<![\d.])[1-9]\d* (?:tests? )?(?:fail|error)|(?i:fail(?:ures|ed)?|errors)[:= ] *[1-9]\d*\b(?! [a-z])"
+    r"|FAILED"
+)
+#: A shell's or a package manager's echo of the command that it runs next.
+_STAGE = re.compile(r"(?:\$|\++|==>) \S|> \S+@\S+ \S|=+ test session starts")
+_PASS = re.compile(r"[✓✔√] |ok \d|\(pass\) ")
+_GAVE_UP = re.compile(r"\*\*\*|(?i:exit)")
+_LATER_LINES = 8
+_STRICT = re.compile(STRICT)
+
+
+def failed_steps(texts: Sequence[str]) -> list[range]:
+    """The lines of each step that failed, in order. One command's output is all one step."""
+    steps, start, stop = [], 0, len(texts)
+    for index, text in enumerate(texts):
+        if ("xited with" in text or "fail" in text or "##[e" in text) and _FAILED.match(text):
+            steps.append(_output(texts, range(start, index + 1)))
+            start = index + 1
+        elif _STARTED.match(text):
+            start = index
+        elif _CLEAN_UP.match(text):
+            stop = min(stop, index)
+    return [step for step in steps if step] or [range(stop or len(texts))]
+
+
+def _output(texts: Sequence[str], step: range) -> range:
+    """Trim a step to what its command printed. Travis quotes the command before and after."""
+    if '" ' not in texts[step[-1]]:
+        return step[:-1]
+    stop = next((i for i in reversed(step[-80:]) if texts[i].startswith(_QUOTED)), step[-1])
+    command = texts[stop].removeprefix(_QUOTED).removeprefix("eval ").partition('" ')[0]
+    prompt = "$ " + command[:60].strip()
+    start = next((i for i in range(step.start, stop) if texts[i].startswith(prompt)), step.start)
+    return range(start, stop)
+
+
+def is_total(entry: LogLine) -> bool:
+    return bool(_TOTALS.match(entry.text, entry.indent))
+
+
+def is_failed_total(entry: LogLine) -> bool:
+    return is_total(entry) and bool(_SOME_FAILED.search(entry.text))
+
+
+def test_outputs(entries: Sequence[LogLine]) -> Iterator[tuple[int, bool, list[int]]]:
+    """Each verdict on a test: its line, whether the test failed, and the lines it printed."""
+    printed: dict[str, list[int]] = {}
+    current = ""
+    for index, entry in enumerate(entries):
+        if ended := _ENDED.match(entry.text, entry.indent):
+            yield index, bool(ended["failed"]), printed.pop(ended["name"] or current, [])
+            current = ""
+        elif began := _BEGAN.match(entry.text, entry.indent):
+            current = began[began.lastindex or 0]
+            printed.setdefault(current, []).append(index)
+        elif entry.gap > 50 or entry.body in _UNNAMED_FAILURE or is_total(entry):
+            printed.pop(current, None)
+            current = ""
+        elif current:
+            printed[current].append(index)
+
+
+def excused(entries: Sequence[LogLine]) -> Iterator[int]:
+    """The lines of tests and of stages that passed: whatever they say did not fail the run."""
+    for _, failed, lines in test_outputs(entries):
+        if not failed:
+            yield from lines
+    signs = [index for index, entry in enumerate(entries) if _is_sign(entry)]
+    # If a pass is the last word, what failed must be above it after all.
+    last = max(signs[-1] if signs else 0, len(entries) - _LATER_LINES)
+    start: int | None = 0
+    for index, entry in enumerate(entries[:last]):
+        if is_total(entry):
+            near = entries[max(index - 2, 0) : index + 4]
+            if not any(is_failed_total(each) or _STRICT.search(each.text) for each in near):
+                yield from range(index if start is None else start, index + 1)
+            start = index + 1
+        elif _STAGE.match(entry.text) or _STARTED.match(entry.text) or entry.gap > 50:
+            start = index + 1
+        elif entry.kind in (Kind.ECHO, Kind.TEST):
+            start = None  # One suite may fail, and the next still pass.
+
+
+def survived(entries: Sequence[LogLine]) -> Iterator[int]:
+    """The signs between two passes. Runners that give no word before a test still do after it."""
+    since: list[int] | None = None
+    for index, entry in enumerate(entries):
+        if entry.kind is Kind.ROUTINE and _PASS.match(entry.text, entry.indent):
+            yield from since or ()
+            since = []
+        elif entry.gap > 50 or is_total(entry) or entry.kind is Kind.TEST:
+            since = None
+        elif since is not None and entry.kind in WEIGHTS:
+            since.append(index)
+
+
+def last_pass(entries: Sequence[LogLine], passed: set[int]) -> int:
+    """Where the last stage that passed ends, if one failed after it and none is said to before."""
+    end = max((index for index in passed if is_total(entries[index])), default=0)
+    kept_going = any(
+        _GAVE_UP.search(entry.text) for entry in entries[:end] if entry.kind is Kind.ECHO
+    )
+    return end if not kept_going and any(map(_is_sign, entries[end:])) else 0
+
+
+def _is_sign(entry: LogLine) -> bool:
+    return WEIGHTS.get(entry.kind, 0) >= WEIGHTS[Kind.FINDING]
