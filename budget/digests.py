@@ -62,7 +62,7 @@ def digest(
     chosen = [entries[index] for index in found.lines]
     # The failures may take half of an answer, and the lines have the rest.
     sizes = accumulate(len(json.dumps(each._asdict())) for each in found.failures[:_MOST_FAILURES])
-    failures = tuple(found.failures[: max(sum(size < limits.ok_bytes / 2 for size in sizes), 1)])
+    failures = tuple(found.failures[: sum(size < limits.ok_bytes / 2 for size in sizes)])
     width = min(fair_width([each.text for each in chosen], lines * _BYTES_PER_LINE), _WIDEST)
     best = [Line(each.number, clip(each.text, width, each.at)) for each in chosen]
 

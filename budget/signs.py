@@ -53,7 +53,7 @@ class Sign(NamedTuple):
 #: Whatever a `holds` matches has one of these in it, in either case. Most lines have none, and
 #: finding that out is far cheaper than trying every pattern.
 CUES = (
-    r"err|fail|fatal|exce|exit|expect|not |n't|no |un[adkr]|warn|note|time|pani|fault|dump|sig|kill"
+    r"err|fail|fatal|exce|exit|expect|not\b|n't|no |un[adkr]|warn|note|time|pani|fault|dump|sig|kill"
     r"|denied|miss|mism|abort|crash|inval|illeg|refus|reset|memory|race|want|problem|offense|viola"
     r"|zero|dubious|sanitiz|multiple|[✗✘❌]"
 )

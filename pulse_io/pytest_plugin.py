@@ -23,6 +23,35 @@ def pytest_configure(config: pytest.Config) -> None:
         flags = os.O_WRONLY | os.O_APPEND | getattr(os, "O_NONBLOCK", 0)
         reporter = _Reporter(os.open(path, flags | getattr(os, "O_NOFOLLOW", 0)))
         config.pluginmanager.register(reporter, "pulse-progress")
+        if getattr(config.option, "xmlpath", None):
+            config.pluginmanager.register(_Unfinished(config), "pulse-junit")
+
+
+class _Unfinished:
+    """pytest's JUnit file leaves out the test that was interrupted, and says "0 errors"."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._plugins = config.pluginmanager
+        self._running: dict[str, pytest.TestReport] = {}
+
+    def pytest_runtest_logstart(self, nodeid: str, location: tuple[str, int | None, str]) -> None:
+        with suppress(Exception):
+            from _pytest.reports import TestReport  # Only pytest 7 and later export it.
+
+            self._running[nodeid] = TestReport(nodeid, location, {}, "failed", None, "setup")
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "teardown" or report.failed:
+            self._running.pop(report.nodeid, None)
+        elif report.nodeid in self._running:
+            self._running[report.nodeid] = report  # Under xdist, it says which worker's it is.
+
+    def pytest_keyboard_interrupt(self) -> None:
+        with suppress(Exception):  # pytest has no public way to add an error in plain words.
+            (junit,) = (each for each in self._plugins.get_plugins() if hasattr(each, "_opentestcase"))
+            for report in self._running.values():
+                words = "still running when the tests were ended"
+                junit._opentestcase(report)._add_simple("error", words, f"{words}; see `pulse show`")
 
 
 class _Reporter:

@@ -17,6 +17,7 @@ from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
 from pulse_io.files import explain
 from pulse_io.quoting import quote
+from pulse_io.text import one_line
 
 _SOURCE = "A file, a run, or `-` for standard input."
 _SAVE_FIRST = "COMMAND | pulse budget save"
@@ -46,14 +47,18 @@ class Digest(Command):
             found = budget.digest(source, self.lines, limits=limits)
         more = None
         if len(found.lines) < (found.total_lines or 0):
-            start = max(found.lines[0].number - 10, 1) if found.lines else 1
+            start = max(found.best.number - 10, 1) if found.best else 1
             more = _slice_command(source, settings, f"--range {start}:{start + 119}")
         output.report(self.json, {**found.to_json(), "next": more}, found.to_text())
         if not self.json and not found.total_lines:
             output.say("the log is empty")
         elif not self.json and more:
             total = units.show_count(found.total_lines or 0, "line")
-            output.say(f"{len(found.lines)} of {total} shown; for more: {more}")
+            repeated = [each for each in found.failures if each.count > 1][:3]
+            output.say(
+                f"{len(found.lines)} of {total} shown; for more: {more}",
+                *(f"{each.count:,} times: {one_line(each.message, 120)}" for each in repeated),
+            )
         return 0
 
 

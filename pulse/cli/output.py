@@ -9,6 +9,9 @@ from contextlib import suppress
 
 from pulse_io.text import one_line, plain
 
+#: By its label: the cause is red, the place is cyan, and what to do is bold.
+_STYLES = {"why": "1;31", "test": "36", "at": "36", "flaky": "33", "next": "1", "log": "2"}
+
 
 def report(as_json: bool, value: Mapping[str, object], lines: Iterable[str]) -> None:
     """Print one result on stdout: `value` for programs, or `lines` for people."""
@@ -44,8 +47,10 @@ def say(headline: str, *details: str) -> None:
 
 
 def message(headline: str, *details: str) -> str:
-    lead = "\x1b[1mpulse:\x1b[0m" if _styled() else "pulse:"
-    indented = "".join(f"  {line}\n" for detail in details for line in plain(detail).split("\n"))
+    lead, lines = "pulse:", [line for detail in details for line in plain(detail).split("\n")]
+    if _styled():
+        lead, lines = f"\x1b[1m{lead}\x1b[0m", list(map(_coloured, lines))
+    indented = "".join(f"  {line}\n" for line in lines)
     return inert(f"{lead} {one_line(headline, 1000)}\n{indented}")
 
 
@@ -53,6 +58,14 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     """Align columns. The first row is the heading."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _coloured(line: str) -> str:
+    label, _, text = line.partition(": ")
+    if text and label in _STYLES:
+        return f"{label}: \x1b[{_STYLES[label]}m{text}\x1b[0m"
+    number, bar, text = line.partition("|")
+    return f"\x1b[2m{number}|\x1b[0m{text}" if bar and number.strip(" -").isdigit() else line
 
 
 def _styled() -> bool:

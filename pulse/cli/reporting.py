@@ -6,6 +6,7 @@ import time
 from functools import cache
 
 from pulse.base import units
+from pulse.base.errors import noting_failure
 from pulse.base.threads import BackgroundCall
 from pulse.base.workspace import Workspace
 from pulse.cli import output
@@ -60,12 +61,13 @@ def show_result(
     result: Result, *, as_json: bool, with_tail: bool = False, quiet: bool = False
 ) -> int:
     """Print a finished run's result, and return the code to exit with."""
-    if output.under_github() and not result.ok:
-        from pulse.cli import github
+    if output.under_github() and (result.flaky or not result.ok):
+        with noting_failure(result.notes, "GitHub was not told"):
+            from pulse.cli import github
 
-        github.add_step_summary(result)
-        # On stderr, which the runner reads too, so that stdout stays the command's own.
-        _write(2, "\n" + github.annotation(result))
+            github.add_step_summary(result)
+            # On stderr, which the runner reads too, so that stdout stays the command's own.
+            _write(2, "\n" + github.annotations(result))
     if as_json:
         # A program waits for this one, so it is worth more patience than words are.
         _write(1, output.as_line(result), within=30)

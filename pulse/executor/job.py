@@ -24,14 +24,21 @@ def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
             from pulse.runs import cleanup
 
             cleanup.keep_only(workspace, *spec.keep)
-    result = _perform(workspace, spec, listener)
+    result = (_perform_step if spec.step else _perform_plain)(workspace, spec, listener)
     result.notes += notes
+    write_junit(spec, result)
     return result
 
 
-def _perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
-    if spec.step:
-        return _perform_step(workspace, spec, listener)
+def write_junit(spec: Spec, result: Result) -> None:
+    if spec.junit:
+        with noting_failure(result.notes, "the JUnit file was not written"):
+            from pulse.runs import junit
+
+            junit.write(os.path.join(spec.cwd, spec.junit), result)
+
+
+def _perform_plain(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
     result = _refusal(workspace, spec) or _try_until_done(workspace, spec, listener)
     if os.path.exists(workspace.state_file):
         # A healthy run has no reason to complain about this file.
@@ -82,7 +89,8 @@ def _try_until_done(
         spec = attempts.spend(workspace, spec)
     earlier: list[dict[str, object]] = []
     while should_retry(spec, result := attempt(workspace, spec, listener, held), len(earlier) + 1):
-        earlier.append({key: result[key] for key in ("run", "ending", "exit_code", "log")})
+        kept = {key: result[key] for key in ("run", "ending", "exit_code", "log")}
+        earlier.append(kept | {"failures": result.failures[:3]})
         listener.retrying(result, spec.backoff)
         time.sleep(spec.backoff)
     if len(earlier) + 1 < spec.attempts and result.failed and _lives_on(spec, result):

@@ -8,7 +8,7 @@ import os
 import re
 import signal
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pulse.base import units
 from pulse.base.errors import PULSE_FAILED
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 
 _SCREEN_LINES, _SCREEN_BYTES = 24, 24 * 200
+_RECENT_LINES = 30
 _DIGEST_S, _LONGEST_DIGEST_S = 1.2, 1.8
 _TROUBLE = r"(?i)\berr|error|fail|fatal|panic|exception|traceback|refused|denied|cannot|unable"
 _NO_TERMINAL = (
@@ -162,6 +163,10 @@ def explain(result: Result, spec: Spec, log: Log) -> None:
     prompted = result.diagnosis and result.diagnosis["cause"] == "input"
     if result.failed and not prompted and log.total:
         _add_digest(result, log, shown=too_long)
+    if result.failed and result.ending == "exited":
+        from pulse.executor import particulars
+
+        result.notes += particulars.notes(result, spec, excerpt.last_lines(recent, _RECENT_LINES))
     if result.failed and not spec.pty and re.search(_NO_TERMINAL, recent[-4096:]):
         result.notes.append("it seems to want a terminal, which it has only under --pty")
         result.next = spec.again(pty=True, stdin=spec.attempts == 1)
@@ -176,7 +181,9 @@ def _add_digest(result: Result, log: Log, *, shown: bool) -> None:
 
     found = BackgroundCall(digest).value(_LONGEST_DIGEST_S)
     if found and found.best and not result.diagnosis:
-        result.error_line = one_line(found.best.text, 300)
+        result.failures = [_within(result.cwd, each._asdict()) for each in found.failures]
+        said = found.failures[0].message if found.failures else found.best.text
+        result.error_line = one_line(said, 300)
     if not shown:
         return
     lines = found.lines if found else []
@@ -187,8 +194,14 @@ def _add_digest(result: Result, log: Log, *, shown: bool) -> None:
         result.notes.append("there was time to search only part of the log for the cause")
         result.next = result.next or (log.path and f"pulse budget digest {result.run}")
     elif result.digest and log.whole and not result.next:
-        first = found.lines[0].number
+        first = (found.best or found.lines[0]).number
         result.next = f"pulse budget slice {result.run} --range {max(first - 10, 1)}:{first + 30}"
+
+
+def _within(cwd: str, failure: dict[str, Any]) -> dict[str, Any]:
+    """With its place named from the command's folder, if it lies there."""
+    top = os.path.join(cwd, "")
+    return failure | {key: failure[key] and failure[key].removeprefix(top) for key in ("name", "file")}
 
 
 def _signal(number: int) -> str:

@@ -111,9 +111,11 @@ class Result(JsonObject):
     diagnosis: Diagnosis | None = None
     #: The lines of the log that explain a failure, each with `number` and `text`.
     digest: list[dict[str, Any]] = []
+    #: Each distinct failure in the log, with `name`, `message`, `file`, `line` and `count`.
+    failures: list[dict[str, Any]] = []
     #: Failures in a row with this same error.
     strikes: int = 0
-    #: The tries before this one under `--attempts`, each with `run`, `ending` and `exit_code`.
+    #: The tries before this one under `--attempts`, each with its `run`, `ending` and `failures`.
     earlier_attempts: list[dict[str, Any]] = []
     flaky: bool = False
     #: Whatever else the user should know, such as what was not saved.
@@ -138,6 +140,16 @@ class Result(JsonObject):
             return f"{self.reason}: {self.diagnosis['summary']}"
         if self.ending != "exited":
             return self.reason
-        return ": ".join(
-            filter(None, (f"{self.reason} with exit {self.exit_code}", self.error_line))
-        )
+        ended = f"{self.reason} with exit {self.exit_code}"
+        where = f" ({place})" if self.failures and (place := place_of(self.failures[0])) else ""
+        return f"{ended}: {self.error_line}{where}" if self.error_line else ended
+
+
+def place_of(failure: dict[str, Any]) -> str:
+    """`file:line`, or as much of that as is known."""
+    return ":".join(str(part) for part in (failure["file"], failure["line"]) if part)
+
+
+def title_of(failure: dict[str, Any]) -> str | None:
+    """The test or target that failed. A compiler's error or a crash has none."""
+    return None if failure["name"] in (place_of(failure), "error") else str(failure["name"])

@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from pulse.base.sameness import same_error
 from pulse.runs import excerpt
@@ -22,7 +23,7 @@ def of_result(result: Result) -> str:
         excerpt.last_lines_of(result.log, _WHOLE_OUTPUT_LINES + 1) if result.log else result.tail
     )
     if len(lines) > _WHOLE_OUTPUT_LINES and result.digest:
-        lines = [line["text"] for line in result.digest]
+        lines = _telling(result.failures, [line["text"] for line in result.digest])
     # The project's own files keep their names, even if it lies in a temporary folder.
     own = rf"\b(?:{result.pid}|{result.run})\b|{re.escape(os.path.join(result.cwd, ''))}"
     return of_lines([f"exit {result.exit_code}", *(re.sub(own, "#", line) for line in lines)])
@@ -35,10 +36,18 @@ def of_output(exit_code: int | None, output: str) -> tuple[str, str]:
     if len(lines) > _WHOLE_OUTPUT_LINES:
         import budget
 
-        found = budget.digest(io.BytesIO("\n".join(lines).encode()), within=_DIGEST_S).lines
-        lines = [line.text for line in found] or lines[-_WHOLE_OUTPUT_LINES:]
-        error = found[0].text if found else error
+        found = budget.digest(io.BytesIO("\n".join(lines).encode()), within=_DIGEST_S)
+        shown = [line.text for line in found.lines] or lines[-_WHOLE_OUTPUT_LINES:]
+        lines = _telling([failure._asdict() for failure in found.failures], shown)
+        error = found.failures[0].message if found.failures else error
     return of_lines([f"exit {exit_code}", *lines]), error
+
+
+def _telling(failures: list[dict[str, Any]], digest: list[str]) -> list[str]:
+    """Failures with a place were surely read aright, and are steadier than the lines around."""
+    if failures and all(each["file"] for each in failures):
+        return [f"{each['name']} {each['message']} {each['count']}" for each in failures]
+    return digest
 
 
 def of_lines(lines: Iterable[str]) -> str:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from pulse.base import units
 from pulse.base.workspace import shown
 from pulse.runs import excerpt, strikes
-from pulse.runs.result import Result, TimeoutSource
+from pulse.runs.result import Result, TimeoutSource, place_of, title_of
+from pulse_io import quoting
 from pulse_io.text import one_line, plain
 
 #: Off a terminal a summary may fill 8 KB, with the tail. A little is left for the headline.
@@ -71,6 +72,36 @@ def timeout_notice(seconds: float, source: TimeoutSource | None) -> str | None:
     }.get(source or "")
 
 
+def subject(result: Result) -> str:
+    """What to call a run in a report."""
+    return one_line(result.name or result.step or quoting.join(result.command), 80)
+
+
+def flakiness(result: Result) -> str:
+    """What a pass after retries has to own up to."""
+    failures = (each for tried in result.earlier_attempts for each in tried.get("failures", []))
+    tests = list(dict.fromkeys(filter(None, map(title_of, failures))))
+    before = f", after {one_line(', '.join(tests), 300)} failed" if tests else ""
+    return f"it passed on try {len(result.earlier_attempts) + 1}{before}"
+
+
+def repeats(failure: dict[str, Any]) -> str:
+    return f" ({failure['count']:,} times)" if failure["count"] > 1 else ""
+
+
+def _first_failure(failures: list[dict[str, Any]]) -> list[str]:
+    first, *others = failures
+    test, place = title_of(first), place_of(first)
+    if not (test or place):
+        return []  # It is only the digest's best line, which is about to be shown.
+    more = f" (and {units.show_count(len(others), 'other failure')})" if others else ""
+    return [
+        f"why: {one_line(first['message'])}{repeats(first)}",
+        *([f"test: {one_line(test)}{more}"] if test else []),
+        *([f"at: {one_line(place)}{'' if test else more}"] if place else []),
+    ]
+
+
 def _findings(result: Result) -> list[str]:
     lines = []
     if found := result.diagnosis:
@@ -79,6 +110,8 @@ def _findings(result: Result) -> list[str]:
             lines.append(f"test: {one_line(found['test'])}")
         first_thread = takewhile(lambda frame: not frame.startswith("thread "), found["stack"][:3])
         lines += [f"at: {one_line(frame, 160)}" for frame in first_thread]
+    elif result.digest and result.failures:
+        lines += _first_failure(result.failures)
     if result.last_line:
         lines.append(f"last line: {one_line(result.last_line)}")
     if result.ending == "exited" and result.reaped:
@@ -87,7 +120,7 @@ def _findings(result: Result) -> list[str]:
         lines.append(f"still running: {_listed(result.survivors, len(result.survivors))}")
     if result.earlier_attempts:
         tries = len(result.earlier_attempts) + 1
-        lines.append(f"flaky: it passed on try {tries}" if result.flaky else f"tried {tries} times")
+        lines.append(f"flaky: {flakiness(result)}" if result.flaky else f"tried {tries} times")
     notice = timeout_notice(result.timeout_s or 0, result.timeout_source)
     if notice and (result.ending == "timeout" or result.timeout_source != "default"):
         lines.append(f"note: {notice}")

@@ -10,11 +10,10 @@ from pulse.platform.ports import PortHolder
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import CheckResult
 from pulse.runs import polling, records
+from pulse.runs.port_holders import Holder as Holder, identify, name as name
 from pulse.runs.records import Record, Run
 from pulse.runs.shutdown import describe
 
-#: Whoever listens on a port: `port`, `pid`, `command` and `run`, the last three None if unknown.
-Holder = dict[str, Any]
 
 
 class PortOwned(PortOpen):
@@ -46,7 +45,7 @@ class PortOwned(PortOpen):
         if other != suspect:
             self._suspect = other
             return CheckResult(False, "open, but not seen to be this run's")
-        self.holder = _identify(other, self._run.workspace)
+        self.holder = identify(other, self._run.workspace)
         return CheckResult(False, f"held by {name(self.holder)}", final=True)
 
 
@@ -75,28 +74,10 @@ def holder(address: Address, workspace: Workspace) -> Holder:
     """Who has a port that was found open."""
     other = stranger(address, answering(address, ports.listeners()), ())
     assert other
-    return _identify(other, workspace)
+    return identify(other, workspace)
 
 
 def address_of(listener: PortHolder) -> Address:
     """Where to knock to find this listener."""
     host = "localhost" if listener.host in (*LOOPBACKS, "0.0.0.0", "::") else listener.host
     return Address(host, listener.port)
-
-
-def name(found: Holder) -> str:
-    if found["pid"] is None:
-        return "a process that pulse cannot see, such as another user's or a container's"
-    run = f", run {found['run']}" if found["run"] else ""
-    return f"{found['command']} (pid {found['pid']}{run})"
-
-
-def _identify(listener: PortHolder, workspace: Workspace) -> Holder:
-    found: Holder = {"port": listener.port, "pid": None, "command": None, "run": None}
-    if not (process := listener.pid and processes.inspect(listener.pid)):
-        return found
-    # Oldest first, so a service wins over the run that started it.
-    for run, record in records.read_all(records.unfinished(workspace))[0]:
-        if any(member.pid == process.pid for member in run.members(record)):
-            found["run"] = run.id
-    return found | describe(process)

@@ -1,0 +1,30 @@
+"""Who holds a port, down to the run that it belongs to."""
+
+from typing import Any
+
+from pulse.base.workspace import Workspace
+from pulse.platform import processes
+from pulse.platform.ports import PortHolder
+from pulse.runs import records
+from pulse.runs.shutdown import describe
+
+#: Whoever listens on a port: `port`, `pid`, `command` and `run`, the last three None if unknown.
+Holder = dict[str, Any]
+
+
+def name(found: Holder) -> str:
+    if found["pid"] is None:
+        return "a process that pulse cannot see, such as another user's or a container's"
+    run = f", run {found['run']}" if found["run"] else ""
+    return f"{found['command']} (pid {found['pid']}{run})"
+
+
+def identify(listener: PortHolder, workspace: Workspace) -> Holder:
+    found: Holder = {"port": listener.port, "pid": None, "command": None, "run": None}
+    if not (process := listener.pid and processes.inspect(listener.pid)):
+        return found
+    # Oldest first, so a service wins over the run that started it.
+    for run, record in records.read_all(records.unfinished(workspace))[0]:
+        if any(member.pid == process.pid for member in run.members(record)):
+            found["run"] = run.id
+    return found | describe(process)
