@@ -13,7 +13,8 @@ from budget.signs import CLOCK, CUES, LEVEL, SIGNS, STRICT, Kind
 LONGEST = 400
 
 # What runners put in front of another tool's lines: a clock, BuildKit's step, Compose's service,
-# MSBuild's node, CTest's test, a monorepo's task, Maven's and npm's level. It is shown, but looked past.
+# MSBuild's node, CTest's test, a monorepo's task, Maven's and npm's level.
+# It is shown, but looked past.
 _PREFIX = re.compile(
     r"(?:\d{1,4}:(?: |$))?"
     rf"\s*(?:{CLOCK}(?!{LEVEL})|#\d+ \d+\.\d+ |[A-Za-z][\w.-]*[-_]\d+ +\| |\d+>"

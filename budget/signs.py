@@ -53,9 +53,9 @@ class Sign(NamedTuple):
 #: Whatever a `holds` matches has one of these in it, in either case. Most lines have none, and
 #: finding that out is far cheaper than trying every pattern.
 CUES = (
-    r"err|fail|fatal|exce|exit|expect|not\b|n't|no |un[adkr]|warn|note|time|pani|fault|dump|sig|kill"
+    r"err|fail|fatal|exce|exit|expect|not\b|n't|no |un[adkr]|warn|note|time|pani|fault|dump|sig"
     r"|denied|miss|mism|abort|crash|inval|illeg|refus|reset|memory|race|want|problem|offense|viola"
-    r"|zero|dubious|sanitiz|multiple|[✗✘❌]"
+    r"|kill|zero|dubious|sanitiz|multiple|[✗✘❌]"
 )
 
 _ERROR = r"(?i:(?:fatal |parse |syntax )?error|fatal)(?:\[\w+\]| [A-Z]+\d+)?"
@@ -98,7 +98,8 @@ SIGNS = (
         ("test error_path ... ok", "--- PASS: TestFailover (0.00s)", "built with 0 errors"),
         starts=(
             # Tests that began, passed or were skipped.
-            r"[✓✔√]|\(pass\) |ok\b(?!,)|(?:--- )?(?:PASS|SKIP|XFAIL)|\[ *(?:OK|RUN|PASSED|SKIPPED) *\]",
+            r"[✓✔√]|\(pass\) |ok\b(?!,)",
+            r"(?:--- )?(?:PASS|SKIP|XFAIL)|\[ *(?:OK|RUN|PASSED|SKIPPED) *\]",
             r"=== (?:RUN|PAUSE|CONT)|\?\s.*\[no test files|Start +\d+: |# Subtest: |Passed \S+ \[",
             r".*(?:\.\. ?(?:ok|skipped|ignored|  Passed)\b|[ :] OK\b| (?:PASSED|SKIPPED|XFAIL)\b)",
             # A build going about its work.
@@ -186,7 +187,8 @@ SIGNS = (
         Kind.WARNING,
         ("a.c:3:9: warning: unused variable 'error'", "npm WARN deprecated left-pad@1"),
         starts=(
-            r"(?:npm |\(node:\d+\) |\d+:\d+ +)?\[?(?i:warn(?:ing)?(?!: DATA RACE)|deprecat\w+)\b|[Ww]: |⚠",
+            r"(?:npm |\(node:\d+\) |\d+:\d+ +)?\[?(?i:warn(?:ing)?(?!: DATA RACE)|deprecat\w+)\b",
+            r"[Ww]: |⚠",
             r"\S+: In function .\w+.:$|CMake (?:Deprecation )?Warning|##\[warning\]",
         ),
         holds=(r":\s(?i:warning|note)\b[ :\[]|[a-z]Warning: ",),

@@ -33,13 +33,13 @@ _ENDED = re.compile(
 _UNNAMED_FAILURE = ("FAILED", "FAIL", "ERROR")
 
 _TOTALS = re.compile(
-    r"[\W\u2139]*(?:(?:Tests?|Test \w+|test \w+|Found|Executed|FAILED|Failed!|Passed!|OK|Finished)\b"
-    r"\D{0,14})?\d+%? (?:tests?,? )?(?:fail|pass|error|problem|examples?,|specs?,|runs,|total)"
-    r"|(?:Tests(?: run)?: \d+,|(?:FAILED|OK) \(|(?:Failed|Passed)! +-|[#\u2139] fail \d|Ran \d+ test)"
+    r"[\W\u2139]*(?:(?:Tests?|[Tt]est \w+|Found|Executed|Finished)\b\D{0,14})?"
+    r"\d+%? (?:tests?,? )?(?:fail|pass|error|problem|examples?,|specs?,|runs,|total)"
+    r"|Tests(?: run)?: \d+,|(?:FAILED|OK) \(|(?:Failed|Passed)! +-|[#\u2139] fail \d|Ran \d+ test"
 )
 _SOME_FAILED = re.compile(
-    r"(?<![\d.])[1-9]\d* (?:tests? )?(?:fail|error)|(?i:fail(?:ures|ed)?|errors)[:= ] *[1-9]\d*\b(?! [a-z])"
-    r"|FAILED"
+    r"FAILED|(?<![\d.])[1-9]\d* (?:tests? )?(?:fail|error)"
+    r"|(?i:fail(?:ures|ed)?|errors)[:= ] *[1-9]\d*\b(?! [a-z])"
 )
 #: A shell's or a package manager's echo of the command that it runs next.
 _STAGE = re.compile(r"(?:\$|\++|==>) \S|> \S+@\S+ \S|=+ test session starts")

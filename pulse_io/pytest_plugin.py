@@ -48,10 +48,11 @@ class _Unfinished:
 
     def pytest_keyboard_interrupt(self) -> None:
         with suppress(Exception):  # pytest has no public way to add an error in plain words.
-            (junit,) = (each for each in self._plugins.get_plugins() if hasattr(each, "_opentestcase"))
+            plugins = self._plugins.get_plugins()
+            (junit,) = (each for each in plugins if hasattr(each, "_opentestcase"))
             for report in self._running.values():
                 words = "still running when the tests were ended"
-                junit._opentestcase(report)._add_simple("error", words, f"{words}; see `pulse show`")
+                junit._opentestcase(report)._add_simple("error", words, words)
 
 
 class _Reporter:

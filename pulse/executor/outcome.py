@@ -166,7 +166,7 @@ def explain(result: Result, spec: Spec, log: Log) -> None:
     if result.failed and result.ending == "exited":
         from pulse.executor import particulars
 
-        result.notes += particulars.notes(result, spec, excerpt.last_lines(recent, _RECENT_LINES))
+        result.notes += particulars.notes(result, excerpt.last_lines(recent, _RECENT_LINES))
     if result.failed and not spec.pty and re.search(_NO_TERMINAL, recent[-4096:]):
         result.notes.append("it seems to want a terminal, which it has only under --pty")
         result.next = spec.again(pty=True, stdin=spec.attempts == 1)
@@ -201,7 +201,8 @@ def _add_digest(result: Result, log: Log, *, shown: bool) -> None:
 def _within(cwd: str, failure: dict[str, Any]) -> dict[str, Any]:
     """With its place named from the command's folder, if it lies there."""
     top = os.path.join(cwd, "")
-    return failure | {key: failure[key] and failure[key].removeprefix(top) for key in ("name", "file")}
+    named = (key for key in ("name", "file") if failure[key])
+    return failure | {key: failure[key].removeprefix(top) for key in named}
 
 
 def _signal(number: int) -> str:

@@ -33,7 +33,8 @@ def _cases(result: Result) -> Iterator[Element]:
     if result.ending == "exited" and result.failures:
         for order, failure in enumerate(result.failures):
             case = _case(result, None if failure["name"] == "error" else failure["name"])
-            case.attrib |= {key: _legal(str(failure[key])) for key in ("file", "line") if failure[key]}
+            for key in filter(failure.get, ("file", "line")):
+                case.set(key, _legal(str(failure[key])))
             told = [failure["message"] + summary.repeats(failure), place_of(failure)]
             text = "\n".join(told if order else [*told, "", story])
             yield _with(case, "failure", failure["message"], text)

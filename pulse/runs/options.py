@@ -143,6 +143,8 @@ class RunOptions:
         group=OUTPUT, default=1 << 30, spell=spell_size)
     keepalive: float = duration(
         "Print a status line whenever nothing was printed for this long.", OUTPUT)
+    junit: str | None = option(
+        "PATH", path, "Write a JUnit file with the failures, or with why it hung.", group=OUTPUT)
 
     progress_file: str | None = option(
         "PATH", str, "A progress file that the job already writes.", group=LIMITS)

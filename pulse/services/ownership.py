@@ -1,19 +1,18 @@
 """Whose port it is. An open port proves nothing if yesterday's server is the one that answers."""
 
 from collections.abc import Collection, Iterable
-from typing import Any
 
 from pulse.base.addresses import LOOPBACKS, Address
 from pulse.base.workspace import Workspace
-from pulse.platform import ports, processes
+from pulse.platform import ports
 from pulse.platform.ports import PortHolder
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import CheckResult
-from pulse.runs import polling, records
-from pulse.runs.port_holders import Holder as Holder, identify, name as name
+from pulse.runs import polling
+from pulse.runs.port_holders import Holder as Holder
+from pulse.runs.port_holders import identify
+from pulse.runs.port_holders import name as name
 from pulse.runs.records import Record, Run
-from pulse.runs.shutdown import describe
-
 
 
 class PortOwned(PortOpen):

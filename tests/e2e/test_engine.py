@@ -18,7 +18,12 @@ PACKAGES = ("pulse", "guard", "budget", "checkpoint", "pulse_io")
 EXTRAS = (
     *("pulse.executor.buffering", "pulse.platform.buffers", "pulse.platform.daemons"),
     *("budget", "checkpoint", "pulse.diagnose", "pulse.platform.evidence", "pulse.runs.entries"),
-    *("pulse.runs.signature", "pulse.runs.state_file", "pulse.base.sameness", "pulse.executor.particulars"),
+    *(
+        "pulse.runs.signature",
+        "pulse.runs.state_file",
+        "pulse.base.sameness",
+        "pulse.executor.particulars",
+    ),
 )
 #: Runs pulse, in which every import fails once the command has made the file `gone`.
 WITHOUT_ITS_FILES = """

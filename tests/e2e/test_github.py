@@ -34,6 +34,30 @@ def test_a_failure_is_annotated_at_its_place(pulse):
     assert annotation.startswith("::error file=lib/a.c,line=7,title=")
 
 
+def test_each_failure_is_annotated_within_the_runners_limit(pulse):
+    Path("a.c").touch()
+    script = 'for n in $(seq 12); do echo "a.c:$n:1: error: no x$n"; done; exit 1'
+    annotations = commands(pulse("run", "--", "sh", "-c", script))
+    assert [each.split(",")[1] for each in annotations] == [f"line={n}" for n in range(1, 10)]
+    assert annotations[-1].endswith("a.c:10%0Aa.c:11%0Aa.c:12")
+
+
+def test_a_bare_file_name_is_found_in_the_repository(pulse):
+    Path("cart").mkdir()
+    Path("cart/cart_test.go").touch()
+    subprocess.run(["git", "init", "-q"], check=True)
+    script = "echo '--- FAIL: TestCart'; echo '    cart_test.go:7: token=hunter22'; exit 1"
+    assert commands(pulse("run", "--", "sh", "-c", script)) == [
+        "::error file=cart/cart_test.go,line=7,title=TestCart::token=***"
+    ]
+
+
+def test_a_flaky_pass_is_a_warning_that_names_the_test(pulse):
+    script = "test -e tried && exit; touch tried; echo 'not ok 1 - sums'; exit 1"
+    (warning,) = commands(pulse("run", "--attempts", "2", "--", "sh", "-c", script))
+    assert warning.startswith("::warning ") and warning.endswith("try 2, after sums failed")
+
+
 def test_a_hang_has_its_diagnosis_in_the_summary(pulse):
     pulse("run", "--timeout", "0.5", "--", "sleep", "30")
     assert "why: " in Path("summary.md").read_text()

@@ -1,0 +1,167 @@
+"""The logs in fixtures/failures are from real tools, run on small projects broken on purpose."""
+
+import io
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from budget import digest
+from budget.formats import FORMATS
+from budget.places import is_library
+
+LOGS = Path(__file__).parents[1] / "fixtures/failures"
+CITY = "reading 'city'"
+PYTEST = [
+    ("test_shop.py::test_a", "OSError: no database", "test_shop.py:4", 2),
+    ("test_shop.py::TestCart::test_total", "assert (1 + 2) == 4", "test_shop.py:8", 1),
+    ("test_shop.py::test_rate[a b]", "KeyError: 'CHF'", "shop.py:3", 1),
+]
+NODE = [("sums", "3 !== 4", "cart.test.js:2", 1), ("ships", CITY, "cart.test.js:3", 1)]
+# For each failure: a part of its name, a part of its message, the end of its place, its count.
+# fmt: off
+EXPECTED = {
+    "pytest": PYTEST,
+    "pytest_short": PYTEST,
+    "pytest_no": [("test_total", "== 4", "", 1), ("test_rate[a b]", "no rate", "", 1),
+                  ("test_a", "no database", "", 1), ("test_b", "no database", "", 1)],
+    "pytest_collect": [("test_a.py", "No module named 'yamll'", "shop.py:1", 2)],
+    "pytest_then_mypy": [("", "Incompatible types", "m.py:1", 1)],
+    "unittest": [("test_rate", "KeyError", "shop.py:6", 1), ("test_total", "3 != 4", "py:4", 1)],
+    "py_doctest": [("m.add", "Got: 3", "m.py:3", 1), ("m.div", "ZeroDivision", "m.py:8", 1),
+                   ("m.name", "Got: 'A'", "m.py:13", 1)],
+    "python": [("", "JSONDecodeError", "app.py:3", 1)],
+    "asyncio_group": [("", "ZeroDivisionError", "a.py:3", 1)],
+    "jest": [("sums", "Received: 3", "cart.test.js:2", 1), ("", "./gone", "tax.test.js:1", 1)],
+    "vitest": [("sums", "3 to be 4", "cart.test.js:2", 1), NODE[1]],
+    "mocha": [("cart sums", "3 !== 4", "cart.js:3", 1), ("abroad ships", CITY, "cart.js:5", 1)],
+    "jasmine": [("sums", "3 to be 4", "cart.js:1", 1), ("ships", CITY, "cart.js:1", 1)],
+    "playwright": [("sums", "Received: 3", "js:2", 1), ("lists", "toEqual", "js:3", 1),
+                   ("ships", CITY, "js:4", 1)],
+    "node_tap": NODE,
+    "node_spec": NODE,
+    "bun": [("sums", "Received: 3", "cart.test.js:3", 1)],
+    "node": [("", "ENOENT", "app.js:2", 1)],
+    "node_then_esbuild": [("", "Could not resolve", "main.js:1", 1)],
+    "go": [("", "undefined: rate", "tax/tax.go:3", 1), ("TestTotal/two", "want 4", "test.go:8", 1),
+           ("TestStock", "nil map", "cart_test.go:13", 1)],
+    "go_parallel": [("TestAll/job17", "queue length 2", "a_test.go:3", 1)],
+    "cargo": [("io", "no disk", "", 1), ("refuses", "did not panic", "lib.rs:11", 1),
+              ("parses", "InvalidDigit", "lib.rs:7", 1), ("total", "left: 3", "lib.rs:3", 1)],
+    "rustc": [("", "cannot find value", "a.rs:4", 1), ("", "mismatched types", "a.rs:3", 1)],
+    "gtest": [("Cart.Sums", "Which is: 3", "t.cc:2", 1), ("Cart.Throws", "no till", "", 1),
+              ("crash", "SegFault", "", 1)],
+    "catch2": [("sums", "1 + 2 == 4", "t.cc:3", 1)],
+    "doctest_cpp": [("sums", "== 4", "t.cc:4", 1), ("ships", "5 < 4", "t.cc:5", 1),
+                    ("pays", "no till", "t.cc:6", 1), ("lists", "7 == 8", "t.cc:7", 1)],
+    "ld": [("", "undefined reference to `charge'", "a.c:2", 1)],
+    "make_k_link": [("", "undefined reference to `charge'", "", 12)],
+    "asan": [("", "heap-use-after-free", "a.c:5", 1)],
+    "junit4": [("parses", "NumberFormatException", "CartTest.java:4", 1),
+               ("sums", "but was:<3>", "CartTest.java:3", 1)],
+    "javac": [("", "cannot find symbol", "A.java:2", 1), ("", "incompatible", "A.java:3", 1)],
+    "java_crash": [("", "/ by zero", "A.java:3", 1)],
+    "rspec": [("cart sums", "got: 3", "spec.rb:2", 1), ("cart ships", "`city'", "spec.rb:3", 1)],
+    "minitest": [("test_sums", "Actual: 3", "t.rb:3", 1), ("test_ships", "`city'", "t.rb:4", 1)],
+    "ruby_cause": [("", "invalid value for Integer", "a.rb:2", 1)],
+    "phpunit": [("testPays", "no till", "php:4", 1), ("testSums", "identical to 4", "php:3", 1)],
+    "prove": [("sums", "got: '3'", "t.t:2", 1)],
+    "bats_many": [("sums", "3 = 4", "t.bats:1", 1), ("finds the tool", "127", "t.bats:3", 1),
+                  ("keeps files", "ls gone", "t.bats:6", 1)],
+    "ruff": [("", "F401", "a.py:1", 1), ("", "F821", "a.py:2", 1)],
+    "flake8": [("", "F401", "a.py:1", 1), ("", "F821", "a.py:2", 1), ("", "C0114", "a.py:1", 1),
+               ("", "E0602", "a.py:2", 1), ("", "W0611", "a.py:1", 1)],
+    "eslint": [("", "'total' is not", "b.js:1", 1), ("", "'count' is not", "b.js:2", 1)],
+    "shellcheck": [("", "SC2086", "a.sh:2", 1)],
+    "prettier": [("a.js", "", "", 1), ("b.js", "", "", 1)],
+}
+# fmt: on
+
+
+def of(log, **options):
+    return digest(io.BytesIO("\n".join([*log, ""]).encode()), **options)
+
+
+@pytest.mark.parametrize("form", FORMATS, ids=lambda form: form.tools)
+def test_a_format_knows_its_example(form):
+    assert re.match(form.heading, form.example, re.MULTILINE)
+
+
+@pytest.mark.parametrize("tool", EXPECTED)
+def test_real_output_is_read_as_its_failures(tool):
+    log = (LOGS / f"{tool}.log").read_text(encoding="utf-8").split("\n")
+    found = of(log)
+    for failure, (name, message, place, count) in zip(found.failures, EXPECTED[tool], strict=True):
+        assert name in failure.name and message in failure.message
+        assert f"{failure.file}:{failure.line}".endswith(place)
+        assert failure.count == count
+    assert all(log[number - 1].startswith(text[:-3]) for number, text in found.lines)
+
+
+def test_every_failure_is_named_with_the_totals_before_any_is_explained():
+    log = (LOGS / "cargo.log").read_text(encoding="utf-8").split("\n")
+    shown = "\n".join(line.text for line in of(log, lines=5).lines)
+    assert all(name in shown for name in ("io", "refuses", "'parses'", "'total'", "4 failed"))
+
+
+def test_one_error_under_many_headings_is_shown_once():
+    error = "common.h:2:10: error: 'size' undeclared"
+    log = [
+        line
+        for step, name in enumerate("abcdefghijklmnopqrstuvwx")
+        for line in (f"[{step}/24] cc {name}.c", f"FAILED: {name}.o", f"cc -c {name}.c", error)
+    ]
+    found = of(log)
+    assert found.failures == (("common.h:2", "'size' undeclared", "common.h", 2, 24),)
+    assert [line.text for line in found.lines].count(error) == 1
+    assert found.best.text == error
+
+
+def test_the_list_is_bounded_and_each_file_is_named_before_its_second_error():
+    log = [f"{name}.c:{n}:1: error: no {name}{n}" for name in "abcdefgh" for n in range(1, 30)]
+    found = of(log)
+    assert len(found.failures) == 20
+    assert {line.text[0] for line in found.lines} == set("abcdefgh")
+
+
+def test_a_suite_that_passes_does_not_excuse_the_one_before():
+    failing = ["--- FAIL: TestCart", "    cart_test.go:7: got 3, want 4"]
+    later = ["Tests: 4 passed, 4 total", *(f"uploading part {n}" for n in range(20))]
+    assert [each.line for each in of([*failing, *later]).failures] == [7]
+
+
+def test_a_crash_that_was_survived_is_not_the_failure():
+    crash = ["Traceback (most recent call last):", '  File "a.py", line 3, in f', "OSError: busy"]
+    log = [*crash, *(f"copying part {n}" for n in range(40)), "fatal: the remote is gone"]
+    assert [each.message for each in of(log).failures] == ["fatal: the remote is gone"]
+
+
+def test_a_log_with_no_sign_has_no_failures():
+    assert of(["all is well", "goodbye"]).failures == ()
+
+
+@pytest.mark.parametrize(
+    ("frame", "before", "library"),
+    [
+        ("/opt/sdk/src/strings/strings.go:543 +0x1", "strings.Repeat({0x1, 0x2})", True),
+        ("/opt/shop/src/cart/cart.go:5 +0x1", "example.test/shop/cart.Total(...)", False),
+        ("/opt/shop/internal/cart/cart.go:5", "", False),
+        ('File "/opt/tools/3.12/lib/python3.12/json/decoder.py", line 3', "", True),
+        ('File "/usr/src/app/cart.py", line 3', "", False),
+        ("at java.base/java.math.BigDecimal.divide(BigDecimal.java:1780)", "", True),
+        ("at com.shop.core.Cart.total(Cart.java:5)", "", False),
+    ],
+)
+def test_a_toolchain_is_known_wherever_it_is_installed(frame, before, library):
+    assert is_library(frame, before) is library
+
+
+PIECES = [form.example for form in FORMATS] + ["Failures:", "2 failing", "running 1 test", "  x"]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=12))
+def test_reports_in_any_order_give_whole_failures(pieces):
+    for failure in of(pieces).failures:
+        assert failure.name and failure.message and failure.count >= 1

@@ -1,0 +1,95 @@
+"""A run's failures, in its result, its summary and its JUnit file."""
+
+import socket
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+ERRORS = "echo 'a.c:7:1: error: no <type> & \x01\uffff'; echo 'b.c:2:1: error: bad '$API_TOKEN"
+
+
+def cases(path):
+    """Each test case's name, with the tag and the message of its outcome."""
+    return [
+        (case.get("name"), *((case[0].tag, case[0].get("message")) if len(case) else ()))
+        for case in ElementTree.parse(path).iter("testcase")
+    ]
+
+
+def test_a_crash_is_recorded_by_its_exception(pulse):
+    Path("train.py").write_text("\nimport no_such_package\n")
+    result = pulse.json("run", "--step", "train", "--", sys.executable, "train.py")
+    message = "ModuleNotFoundError: No module named 'no_such_package'"
+    assert result["failures"] == [
+        {"name": "train.py:2", "message": message, "file": "train.py", "line": 2, "count": 1}
+    ]
+    assert result["error_line"] == message
+    assert message in Path("work/STATE.md").read_text()
+
+
+def test_a_long_log_leads_with_the_first_failure_and_points_at_it(pulse):
+    said = pulse("run", "--", "sh", "-c", f"seq 100; {ERRORS}; seq 100; exit 1").stderr
+    assert "  at: a.c:7 (and 1 other failure)\n" in said
+    assert "--range 91:131" in said
+
+
+def test_junit_has_each_failure_as_text_and_no_secret(pulse, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "sesame-opens")
+    pulse("run", "--junit", "out/junit.xml", "--", "sh", "-c", f"{ERRORS}; exit 1")
+    assert cases("out/junit.xml") == [
+        ("a.c:7", "failure", "no <type> & \ufffd"),
+        ("b.c:2", "failure", "bad ***"),
+    ]
+    assert "sesame" not in Path("out/junit.xml").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("words", "outcome"),
+    [
+        (["--", "true"], ()),
+        (["--", "false"], ("failure",)),
+        (["--", "no-such-program"], ("error",)),
+        (["--timeout", "0.2", "--", "sleep", "30"], ("error",)),
+    ],
+)
+def test_junit_is_written_for_any_ending(pulse, words, outcome):
+    pulse("run", "--name", "job", "--junit", "junit.xml", *words)
+    assert [case[:2] for case in cases("junit.xml")] == [("job", *outcome)]
+
+
+def test_a_junit_file_that_cannot_be_written_is_a_note(pulse):
+    Path("taken").mkdir()
+    result = pulse.json("run", "--junit", "taken", "--", "true")
+    assert result["exit_code"] == 0
+    assert any("JUnit" in note for note in result["notes"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [[], ["-n", "2"]])
+def test_an_interrupted_test_is_an_error_in_pytests_own_report(pulse, workers):
+    Path("test_jobs.py").write_text(
+        "import time\ndef test_hangs():\n    open('began', 'w').close()\n    time.sleep(90)\n"
+    )
+    # The limit is a line that is printed only once the test has begun, however slow the start.
+    tests = f"{sys.executable} -m pytest -p no:cacheprovider --junitxml=own.xml {' '.join(workers)}"
+    script = (
+        f"(while [ ! -e began ]; do sleep 0.1; done; sleep 1; echo; echo ENOUGH) & exec {tests}"
+    )
+    flags = ["--fail-on", "ENOUGH", "--signal", "INT", "--grace", "40", "--timeout", "80"]
+    pulse.spawn("run", *flags, "--", "sh", "-c", script).wait(120)
+    assert [case[:2] for case in cases("own.xml")] == [("test_hangs", "error")]
+
+
+def test_whoever_holds_a_port_in_use_is_named(pulse):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        code = f"import socket; socket.create_server(('127.0.0.1', {port}))"
+        result = pulse.json("run", "--", sys.executable, "-c", code)
+    assert any(note.startswith(f"port {port} is held by ") for note in result["notes"])
+
+
+def test_running_out_of_memory_is_named(pulse):
+    result = pulse.json("run", "--", sys.executable, "-c", "bytearray(1 << 60)")
+    assert any(note.startswith("Python ran out of memory") for note in result["notes"])
