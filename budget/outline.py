@@ -171,7 +171,7 @@ def _in_order(
     named = [each for group in groups for each in group[: 1 if len(group) > _FEW else _FEW]]
     if len(named) >= count - 3:
         named = [group[0] for group in groups]
-    if len(named) >= count - 1:  # Not all can be named, so the first had better be explained.
+    if len(named) >= count:  # Not all can be named, so the first had better be explained.
         named = _one_for_each_file_first(named)[: max(count * 3 // 5, 1)]
     yield from ((each.name, 0) for each in named)
     yield from ((each.message, each.name) for each in named if each.message == each.name)

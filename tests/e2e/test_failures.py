@@ -68,15 +68,16 @@ def test_a_junit_file_that_cannot_be_written_is_a_note(pulse):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("workers", [[], ["-n", "2"]])
-def test_an_interrupted_test_is_an_error_in_pytests_own_report(pulse, workers):
-    Path("test_jobs.py").write_text(
-        "import time\ndef test_hangs():\n    open('began', 'w').close()\n    time.sleep(90)\n"
+def test_an_interrupted_test_is_an_error_in_pytests_own_report(pulse, workers, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    Path("test_jobs.py").write_text("import time\ndef test_hangs(): time.sleep(90)\n")
+    Path("conftest.py").write_text(
+        "import os, pytest\n@pytest.hookimpl(trylast=True)\ndef pytest_runtest_logreport():\n"
+        "    if 'PYTEST_XDIST_WORKER' not in os.environ: open('began', 'w').close()\n"
     )
-    # The limit is a line that is printed only once the test has begun, however slow the start.
+    # The limit is a line that comes only once pytest knows that the test has begun.
     tests = f"{sys.executable} -m pytest -p no:cacheprovider --junitxml=own.xml {' '.join(workers)}"
-    script = (
-        f"(while [ ! -e began ]; do sleep 0.1; done; sleep 1; echo; echo ENOUGH) & exec {tests}"
-    )
+    script = f"(until [ -e began ]; do sleep 0.1; done; echo; echo ENOUGH) & exec {tests}"
     flags = ["--fail-on", "ENOUGH", "--signal", "INT", "--grace", "40", "--timeout", "80"]
     pulse.spawn("run", *flags, "--", "sh", "-c", script).wait(120)
     assert [case[:2] for case in cases("own.xml")] == [("test_hangs", "error")]
