@@ -32,16 +32,21 @@ runs:
         update-environment: false
     - shell: bash
       env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
+        OWN_PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         [ -d "$RUNNER_TEMP/pulse" ] && exit
-        "$PYTHON" -m venv "$RUNNER_TEMP/pulse"
+        # In a container job, Python is not where it was built, and cannot find its library.
+        if [ "$RUNNER_OS" = Linux ]; then
+          export LD_LIBRARY_PATH="${OWN_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        fi
+        "$OWN_PYTHON" -m venv "$RUNNER_TEMP/pulse"
         scripts=$([ "$RUNNER_OS" = Windows ] && echo Scripts || echo bin)
         "$RUNNER_TEMP/pulse/$scripts/python" -m pip install --quiet "$GITHUB_ACTION_PATH"
     - shell: bash
       working-directory: ${{ inputs.working-directory }}
       # Inputs travel as variables, so that none of them is ever read as shell.
       env:
+        OWN_PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_RUN: ${{ inputs.run }}
         INPUT_TIMEOUT: ${{ inputs.timeout }}
         INPUT_IDLE: ${{ inputs.idle }}
@@ -50,6 +55,12 @@ runs:
       # `exec`, because a cancelled job signals only the step's first process.
       run: |
         scripts=$([ "$RUNNER_OS" = Windows ] && echo Scripts || echo bin)
+        bash=(bash)
+        if [[ $RUNNER_OS = Linux && $OWN_PYTHON != /opt/hostedtoolcache/* ]]; then
+          # pulse needs that library again, and the script must not get it.
+          bash=(env -u LD_LIBRARY_PATH ${LD_LIBRARY_PATH+"LD_LIBRARY_PATH=$LD_LIBRARY_PATH"} bash)
+          export LD_LIBRARY_PATH="${OWN_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        fi
         exec "$RUNNER_TEMP/pulse/$scripts/pulse" run --name "$INPUT_NAME" \
           --timeout "$INPUT_TIMEOUT" --idle "$INPUT_IDLE" --keepalive "$INPUT_KEEPALIVE" \
-          -- bash --noprofile --norc -eo pipefail -c "$INPUT_RUN"
+          -- "${bash[@]}" --noprofile --norc -eo pipefail -c "$INPUT_RUN"

@@ -14,9 +14,11 @@ from pulse.platform.evidence.linux import procfs
 from pulse.platform.model import Process, ProcessId
 
 _READABLE = sys.platform == "linux" and not processes.TRACES
-#: glibc's `FILE` on a 64-bit machine: its mark, the unwritten part of its buffer, its descriptor.
-_STREAM = struct.Struct("=2xH28xQQ64xi")
-_MARK = 0xFBAD
+#: A `FILE` on a 64-bit machine, as far as its descriptor. See `_unwritten` for the fields.
+_GLIBC, _MUSL = struct.Struct("=2xH28xQQ64xi"), struct.Struct("=I36xQ8xQ32xQ16xi")
+_GLIBC_MARK, _MUSL_FLAGS, _MUSL_BUFFER_BYTES = 0xFBAD, 0b101, 1024
+#: A program that has only just started has no library yet.
+_SEARCHES = 2
 _MOST_DATA, _MOST_HELD, _MOST_PROCESSES = 1 << 20, 1 << 16, 64
 #: These keep buffers of their own, which cannot be read.
 _OWN_BUFFERS = re.compile(r"perl|ruby|guile|sbcl|ocaml|tclsh|racket")
@@ -28,15 +30,18 @@ class Buffers:
     def __init__(self, inodes: Collection[int]) -> None:
         """`inodes` are those of the pipes that we read."""
         self._pipes = {f"pipe:[{inode}]" for inode in inodes}
-        self._streams: dict[tuple[ProcessId, str], int] = {}
+        #: Where each program's `stdout` lies, or 0, and how often that was searched for.
+        self._streams: dict[tuple[ProcessId, str], tuple[int, int]] = {}
 
     def held(self, members: Iterable[Process]) -> dict[ProcessId, bytes]:
         """What each has printed for us and not yet written. Those with nothing are left out."""
         found, streams = {}, {}
         for process in self._writers(members) if _READABLE else ():
             entry, key = processes.proc_entry(process.pid), (process.identity, process.name)
-            streams[key] = address = self._streams.get(key) or _find_stdout(entry)
-            start, end = _unwritten(procfs.memory(entry, address, _STREAM.size)) or (0, 0)
+            address, searches = self._streams.get(key, (0, 0))
+            address = address or (_find_stdout(entry) if searches < _SEARCHES else 0)
+            streams[key] = address, searches + 1
+            start, end = _unwritten(procfs.memory(entry, address, _MUSL.size)) or (0, 0)
             if 0 < end - start <= _MOST_HELD and (data := procfs.memory(entry, start, end - start)):
                 found[process.identity] = data
         self._streams = streams
@@ -71,18 +76,22 @@ def _is_buffered_python(process: Process) -> bool:
 
 def _unwritten(stream: bytes) -> tuple[int, int] | None:
     """None unless this is the stream of descriptor 1."""
-    if len(stream) < _STREAM.size:
+    if len(stream) < _MUSL.size:
         return None
-    mark, start, end, fd = _STREAM.unpack_from(stream)
-    return (start, end) if (mark, fd) == (_MARK, 1) else None
+    mark, start, end, fd = _GLIBC.unpack_from(stream)
+    if (mark, fd) == (_GLIBC_MARK, 1):
+        return start, end
+    flags, end, start, size, fd = _MUSL.unpack_from(stream)
+    return (start, end) if (flags, size, fd) == (_MUSL_FLAGS, _MUSL_BUFFER_BYTES, 1) else None
 
 
 def _find_stdout(entry: int) -> int:
     for start, end in _library_data(entry):
         data = procfs.memory(entry, start, min(end - start, _MOST_DATA))
-        for found in re.finditer(struct.pack("=H", _MARK), data):
-            if (at := found.start() - 2) % 8 == 0 and _unwritten(data[at : at + _STREAM.size]):
-                return start + at
+        for descriptor in re.finditer(struct.pack("=i", 1), data):
+            for at in (descriptor.end() - _GLIBC.size, descriptor.end() - _MUSL.size):
+                if at >= 0 and at % 8 == 0 and _unwritten(data[at : at + _MUSL.size]):
+                    return start + at
     return 0
 
 
@@ -90,7 +99,7 @@ def _library_data(entry: int) -> Iterator[tuple[int, int]]:
     """The C library's variables, and then the program's, which may have the library built in."""
     program = procfs.link(f"/proc/{entry}/exe")
     rows = [line.split(None, 5) for line in procfs.text(f"/proc/{entry}/maps").splitlines()]
-    for wanted in (r".*/libc[.-][^/]*", re.escape(program)):
+    for wanted in (r".*/(libc[.-]|ld-musl)[^/]*", re.escape(program)):
         for span, access, *_, path in rows:
             if access.startswith("rw") and re.fullmatch(wanted, path):
                 start, end = span.split("-")

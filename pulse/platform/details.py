@@ -7,39 +7,42 @@ from contextlib import suppress
 
 import psutil
 
+from pulse.platform import processes
+from pulse.platform.portable import UNREADABLE
+
 
 def age(pid: int) -> float:
     """In seconds, or 0 if it cannot be told."""
-    with suppress(psutil.Error):
-        return time.time() - psutil.Process(pid).create_time()
+    with suppress(*UNREADABLE):
+        return time.time() - _process(pid).create_time()
     return 0.0
 
 
 def folder(pid: int) -> str | None:
-    with suppress(psutil.Error):
-        return psutil.Process(pid).cwd()
+    with suppress(*UNREADABLE):
+        return _process(pid).cwd()
     return None
 
 
 def output_files(pid: int) -> dict[str, int]:
     """The regular files that its stdout and stderr go to, each with one of those descriptors."""
-    with suppress(psutil.Error):
-        return {file.path: file.fd for file in psutil.Process(pid).open_files() if 0 < file.fd < 3}
+    with suppress(*UNREADABLE):
+        return {file.path: file.fd for file in _process(pid).open_files() if 0 < file.fd < 3}
     return {}
 
 
 def files_written(pid: int) -> list[str]:
     """The regular files that it has open for writing or, where that is not told, open at all."""
-    with suppress(psutil.Error, OSError):
-        opened = psutil.Process(pid).open_files()
+    with suppress(*UNREADABLE):
+        opened = _process(pid).open_files()
         return [file.path for file in opened if getattr(file, "mode", "w") != "r"]
     return []
 
 
 def bytes_written(pid: int) -> int:
     """To files, pipes and terminals. On Linux, with the children that it has waited for."""
-    with suppress(psutil.Error, OSError, AttributeError, RuntimeError):  # macOS does not count.
-        counters = psutil.Process(pid).io_counters()
+    with suppress(*UNREADABLE, AttributeError):  # macOS does not count.
+        counters = _process(pid).io_counters()
         return int(getattr(counters, "write_chars", counters.write_bytes))
     return 0
 
@@ -54,3 +57,7 @@ def hides_typing(tty: str) -> bool | None:
                 modes = termios.tcgetattr(file)[3]
             return bool(modes & termios.ICANON and not modes & termios.ECHO)
     return None
+
+
+def _process(pid: int) -> psutil.Process:
+    return psutil.Process(processes.proc_entry(pid))

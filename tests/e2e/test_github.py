@@ -93,11 +93,16 @@ def test_the_actions_script_runs_its_inputs_as_given(project):
     yaml = pytest.importorskip("yaml")
     action = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
     inputs = {name: spec.get("default") for name, spec in action["inputs"].items()}
-    inputs |= {"run": "echo 'it ran'; false | true; echo too far", "name": "$(touch spliced)"}
+    inputs |= {
+        "run": "echo $LD_LIBRARY_PATH; false | true; echo too far",
+        "name": "$(touch spliced)",
+    }
     step = action["runs"]["steps"][-1]
-    env = {name: inputs[name.removeprefix("INPUT_").lower()] for name in step["env"]}
+    given = [name for name in step["env"] if name.startswith("INPUT_")]
+    env = {name: inputs[name.removeprefix("INPUT_").lower()] for name in given}
+    env |= {"OWN_PYTHON": "/__t/Python/3.12/x64/bin/python", "LD_LIBRARY_PATH": "/the job's"}
     Path("pulse").symlink_to(sys.prefix)
     env |= {"RUNNER_TEMP": str(project), "RUNNER_OS": "Linux"}
     done = subprocess.run(["bash", "-ec", step["run"]], env=os.environ | env, capture_output=True)
-    assert (done.returncode, done.stdout) == (1, b"it ran\n")
+    assert (done.returncode, done.stdout) == (1, b"/the job's\n")
     assert not Path("spliced").exists()

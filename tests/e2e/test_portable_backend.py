@@ -16,6 +16,7 @@ ESCAPES = {
     "stays in the group": "stay({})",
     "new session, with the marker": "os.setsid(); stay(os.environ)",
     "double fork": "os.setsid(); os.fork() and os._exit(0); stay(os.environ)",
+    "a group of its own, with no marker": "os.setpgid(0, 0); stay({})",
     "ignores TERM": "signal.signal(signal.SIGTERM, signal.SIG_IGN); stay(os.environ)",
 }
 SCRIPT = """
@@ -79,3 +80,10 @@ def test_a_stranger_with_another_runs_marker_is_left_alone(pulse):
     assert alive(child)
     other.terminate()
     other.wait()
+
+
+def test_an_orphan_counts_as_the_live_runs_own_for_other_commands(pulse):
+    orphaned = ESCAPES["double fork"]
+    pulse.spawn("run", "--name", "job", "--", *command(orphaned, "time.sleep(60)"))
+    child = child_pid()
+    assert eventually(lambda: child in [p["pid"] for p in pulse.json("why", "job")["processes"]])

@@ -267,7 +267,7 @@ def _kill_orphans(marker: str, inherited: list[Process] | None) -> list[Process]
             theirs = (each for each in found if each.identity in strangers)
             spared = set(processes.with_descendants(theirs, found))
             found = [each for each in found if each not in spared]
-        if not (orphans := processes.without_detached(found)):
+        if not (orphans := _endable(processes.without_detached(found))):
             break
         killed |= {orphan.pid: orphan for orphan in orphans if not orphan.zombie}
         tree.kill(orphans)
@@ -276,3 +276,11 @@ def _kill_orphans(marker: str, inherited: list[Process] | None) -> list[Process]
             with suppress(ChildProcessError):
                 os.waitpid(orphan.pid, os.WNOHANG)
     return list(killed.values())
+
+
+def _endable(found: list[Process]) -> list[Process]:
+    try:
+        from pulse.platform.daemons import Daemons
+    except ImportError:  # The job may have deleted pulse's files.
+        return found
+    return Daemons(None, (), only_in_use=True).endable(found)
