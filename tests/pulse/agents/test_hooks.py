@@ -107,7 +107,7 @@ def test_a_warning_reaches_the_model_once_in_a_session_and_a_test_run_gets_none(
 
     assert replies("pytest") == [{}, {}]
     (said,) = filter(None, map(note, heard := replies("find /") + replies("find /usr")))
-    assert said.endswith("--strikes refuse -- find /")
+    assert "--tail 40" in said and said.endswith(" -- find /")
     assert "permission" not in json.dumps(heard)
     assert os.listdir() == []
 
