@@ -39,7 +39,7 @@ def chunks(run: Run, *, start: int = 0, follow: bool = False) -> Iterator[bytes]
     """
     limit = _limit(run)
     with open(open_regular(run.log), "rb", buffering=0) as log:
-        cut = _find_cut(log, limit)
+        cut, _ = _find_cut(log, limit)
     # How much of the command's output is behind us, be it still in the log or not.
     passed = start + cut.shift if start >= cut.end else min(start, cut.head)
     while True:
@@ -55,31 +55,35 @@ def chunks(run: Run, *, start: int = 0, follow: bool = False) -> Iterator[bytes]
 
 def _read_on(log: BinaryIO, limit: int, passed: int) -> Generator[bytes, None, int]:
     while True:
-        cut = _find_cut(log, limit)
+        cut, size = _find_cut(log, limit)
         if cut.head <= passed < cut.head + cut.dropped:
             missed = cut.head + cut.dropped - passed
             yield f"\n[pulse: {missed:,} bytes dropped here {cut.why}]\n".encode()
             passed += missed
-        in_head = passed < cut.head
-        log.seek(passed if in_head else passed - cut.shift)
-        chunk = log.read(min(_BLOCK, cut.head - passed) if in_head else _BLOCK)
-        if cut == _find_cut(log, limit):
+        start, end = (passed, cut.head) if passed < cut.head else (passed - cut.shift, size)
+        log.seek(start)
+        chunk = log.read(min(max(end - start, 0), _BLOCK))
+        # In the midst of a cut the log has no notice, and only its size gives that away.
+        cut_now, size_now = _find_cut(log, limit)
+        if cut_now == cut and size_now >= size:
             if not chunk:
                 return passed
             passed += len(chunk)
             yield chunk
 
 
-def _find_cut(log: BinaryIO, limit: int) -> _Cut:
-    """The notice is half way to the limit, which a short disk may have halved in turn."""
+def _find_cut(log: BinaryIO, limit: int) -> tuple[_Cut, int]:
+    """With the log's size. A cut is half way to the limit, which a short disk may have halved."""
     size, head = log.seek(0, os.SEEK_END), limit
     while (head := head // 2) >= 512:
         if head < size:
             log.seek(head)
-            if found := re.match(_NOTICE, log.read(100)):
+            if not (there := log.read(100)):
+                size = head
+            elif found := re.match(_NOTICE, there):
                 dropped = int(found[1].replace(b",", b""))
-                return _Cut(head, head + found.end(), dropped, found[2].decode())
-    return _Cut()
+                return _Cut(head, head + found.end(), dropped, found[2].decode()), size
+    return _Cut(), size
 
 
 def _limit(run: Run) -> int:

@@ -100,6 +100,14 @@ class Recorder:
         self.result.ended_at = units.utc()
         with self._writing, self._trying():
             self._running = None
+            if (
+                self.outside
+                and os.fstat(self._locks[0]).st_nlink
+                and not os.path.lexists(self.run.lock)
+            ):
+                # The project has been moved. Its link still leads there, so the folder must stay.
+                records.record_in(self.outside).write(self._record(self.result, []))
+                self.outside = None
             try:
                 if not os.path.isdir(self.run.folder):
                     self.run.workspace.make(".pulse", "runs", self.run.id)

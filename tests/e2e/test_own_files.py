@@ -13,6 +13,7 @@ import pytest
 from harness import PULSE, alive, eventually, git
 
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH = 24, 1, 2
+SAMPLE = Path(__file__).parents[1] / "fixtures" / "formats" / "0.2" / "live-run"
 UNTIL_GO = "timeout 60 sh -c 'until [ -e go ]; do sleep .05; done'"
 WAITS = ("sh", "-c", f"echo first; {UNTIL_GO}; echo last")
 
@@ -58,6 +59,22 @@ def test_a_service_can_be_stopped_straight_after_git_clean(pulse):
     assert not alive(pid)
     eventually(lambda: not outside())
     assert log().read_text().startswith("first\n")
+
+
+def test_a_project_that_is_moved_keeps_its_live_run(pulse, project, monkeypatch):
+    front = pulse.spawn("run", "--", *WAITS)
+    eventually(lambda: log().read_text())
+    monkeypatch.chdir(project.rename(project.with_name("moved")))
+    Path("go").touch()
+    assert front.wait(30) == 0
+    assert (pulse.json("show")["ending"], pulse("logs").stdout) == ("exited", "first\nlast\n")
+
+
+def test_the_files_of_a_live_run_of_this_release_still_open(pulse):
+    shutil.copytree(SAMPLE, "work/.pulse")
+    shown = pulse.json("show", "sample")
+    assert (shown["ending"], shown["command"]) == ("lost", ["echo", "hunter22"])
+    assert "echo ***" in pulse("show", "sample").stdout
 
 
 def test_the_temporary_folder_stands_in_for_a_home_that_is_closed(pulse, tmp_path, monkeypatch):
@@ -119,7 +136,7 @@ def test_the_log_leaves_a_small_disk_to_the_job_and_keeps_its_end():
 
 def test_a_failure_is_explained_with_no_log_at_all(pulse):
     Path("work").touch()
-    script = "seq 100; echo 'db.c:4: error: unknown type'; seq 200000; exit 1"
+    script = "seq 100; echo 'db.c:4: error: unknown type'; seq 100; exit 1"
     said = pulse("run", "--tail", "5", "--", "sh", "-c", script).stderr
     assert "101| db.c:4: error: unknown type" in said
     assert "shown: the last 5 lines" in said

@@ -21,7 +21,8 @@ from pulse.runs import attempts, records
 from pulse.runs.result import LIMIT_CODES, Ending, Result
 
 TOP = Path(__file__).parents[2]
-RELEASES = sorted((TOP / "tests" / "fixtures" / "formats").iterdir())
+#: The samples of whole projects. A later folder may hold only the formats that it changed.
+RELEASES = sorted(path.parent for path in TOP.glob("tests/fixtures/formats/*/copy.txt"))
 
 
 def test_the_public_surface_is_what_was_pinned(pulse):
