@@ -8,7 +8,7 @@ from pulse.base.errors import PulseError, UsageError
 from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace
 from pulse.cli import output
-from pulse.cli.options import Command, argument, option
+from pulse.cli.options import Command, argument, flag, option
 from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import processes
 from pulse.platform.model import Process
@@ -27,6 +27,7 @@ class Why(Command):
 
     run: str | None = argument("RUN", "An id, its beginning, a name or `last`.", default=None)
     pid: int | None = option("N", units.whole(1), "Any process, with all that it has started.")
+    ask: bool = flag("Also ask Node, the JVM and compiled programs, which notice but survive it.")
 
     def execute(self) -> int:
         if self.pid and self.run is not None:
@@ -86,7 +87,7 @@ class Why(Command):
         def pids() -> list[int]:
             return [member.pid for member in members() if member.pid != os.getpid()]
 
-        verdict = investigate(pids, context, _PATIENCE_S)
+        verdict = investigate(pids, context, _PATIENCE_S * (3 if self.ask else 1), ask=self.ask)
         found = verdict.diagnosis
         if service and found["cause"] in ("server", "file-watch"):
             found["advice"] = f"that is what a service does; `pulse stop {run}` ends it"
@@ -103,8 +104,9 @@ def _words(found: Diagnosis) -> list[str]:
     lines = [f"why: {found['summary']}"]
     if found["test"]:
         lines.append(f"test: {found['test']}")
+    lines += summary.where(found, 8)
     lines += [f"evidence: {fact}" for fact in found["evidence"]]
-    lines += [f"at: {frame}" for frame in found["stack"]]
+    lines += [f"stack: {frame}" for frame in found["stack"]]
     lines = [f"  {one_line(line, 500)}" for line in lines[:60]]
     return excerpt.fit_first(lines, _WORDS_BUDGET)
 

@@ -2,6 +2,9 @@
 
 from typing import Literal, NamedTuple
 
+from pulse.platform.evidence.model import Thread
+
+LeftoverKind = Literal["thread", "timer", "server", "connection", "request", "child", "watcher"]
 Wait = Literal[
     "running",
     "lock",  # With no timeout: a mutex, a monitor, a class initialiser, a send on a channel.
@@ -34,12 +37,17 @@ class Stack(NamedTuple):
     #: A coroutine or an async function, suspended in an await.
     task: bool = False
 
+    @property
+    def place(self) -> Frame | None:
+        """The innermost call in the user's own code."""
+        return next((frame for frame in self.frames if frame.own), None)
+
 
 class Leftover(NamedTuple):
     """Something that keeps a process alive, other than its main work."""
 
     #: A `request` is a connection on which a call is known to be unfinished.
-    kind: Literal["thread", "timer", "server", "connection", "request", "child", "watcher"]
+    kind: LeftoverKind
     #: A thread's name, an address, or `every 1h`.
     name: str = ""
     #: Where it was made, or where its callback is.
@@ -59,3 +67,14 @@ class Answer(NamedTuple):
     dump: str = ""
     #: Why there is no stack, in one line.
     missing: str = ""
+
+
+def kernel_wait(thread: Thread | None) -> Wait:
+    """What the kernel shows of a thread's wait. It cannot tell a lock from a result."""
+    if not thread or thread.inferred or thread.state in ("unknown", "stopped", "signal"):
+        return "unknown"
+    if thread.state == "running":
+        return "running"
+    if thread.state in ("parked", "parked-shared"):
+        return "timer" if thread.timed else "result"
+    return "timer" if thread.state == "sleeping" else "io"

@@ -1,90 +1,186 @@
 """Collect evidence against a deadline. Any read of a process can block; none may hang pulse."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from pulse.base.threads import BackgroundCall
+from pulse.diagnose import places
 from pulse.diagnose.activity import Sample
+from pulse.diagnose.answers import Answer
 from pulse.diagnose.context import Diagnosis, RunContext, unknown
-from pulse.diagnose.runtimes import announced_test, runtime_of
-from pulse.diagnose.tree import SampleTree
+from pulse.diagnose.runtimes import runtime_of
+from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
+from pulse.diagnose.tools import without_instruments
+from pulse.diagnose.tree import SampleTree, label
 from pulse.diagnose.verdict import Verdict, decide
 from pulse.platform.evidence import reader
 from pulse_io.text import one_line
 
 Members = Callable[[], list[int]]
+Question = Callable[[Subject, Answer], Answer]
 
 _SAMPLES = 4
-#: Of the time allowed, the part spent sampling. The rest is for the test's name and the stack.
+#: Of the time allowed, the part spent sampling. The rest is for the runtimes.
 _SAMPLING_SHARE = 0.45
 _LONGEST_SAMPLING_S = 0.45
 #: Enough for a worker on every processor, under pytest-xdist.
 _MOST_INSPECTED = 64
+_MOST_ASKED = 6
+#: A tool has to be gone by the deadline, or it would be counted among the tree.
+_MARGIN_S = 0.03
 
 
-def diagnose(members: Members, context: RunContext, within: float = 0.4) -> Diagnosis:
-    """Say why these processes are not finishing. Never raises, and returns in about `within`."""
-    return investigate(members, context, within).diagnosis
+def diagnose(
+    members: Members, context: RunContext, within: float = 0.4, *, ask: bool = False
+) -> Diagnosis:
+    """Say why these processes are not finishing. Never raises, and returns in about `within`.
+
+    They are read in ways that they cannot notice or, with `ask`, in any that they survive.
+    """
+    return investigate(members, context, within, ask=ask).diagnosis
 
 
-def investigate(members: Members, context: RunContext, within: float) -> Verdict:
-    deadline = time.monotonic() + within
-    verdicts: list[Verdict] = []
-    call = BackgroundCall(lambda: verdicts.extend(_ever_better(members, context, deadline)))
-    call.value(within)
-    if verdicts:
-        return verdicts[-1]
-    why = f"failed: {call.error!r}" if call.error else "did not finish in time"
-    return Verdict(unknown(one_line(f"reading the processes {why}")), SampleTree(()))
+def investigate(
+    members: Members, context: RunContext, within: float, *, ask: bool = False
+) -> Verdict:
+    inquiry, deadline = Inquiry(members, context), time.monotonic() + within
+    inquiry.read(deadline)
+    if ask:
+        inquiry.ask(deadline)
+    return inquiry.verdict()
 
 
-def _ever_better(members: Members, context: RunContext, deadline: float) -> Iterator[Verdict]:
-    """Each verdict improves on the last, so that the deadline can take whichever is ready."""
-    began = time.monotonic()
-    span = min((deadline - began) * _SAMPLING_SHARE, _LONGEST_SAMPLING_S)
-    samples: list[Sample] = []
-    for count in range(_SAMPLES):
-        time.sleep(max(began + span * count / (_SAMPLES - 1) - time.monotonic(), 0))
-        samples.append(Sample(time.monotonic(), SampleTree(reader.sample(members()))))
-        yield (verdict := decide(samples, context))
-        if count and time.monotonic() > began + span:
-            break
-    if verdict.findings:
-        yield (verdict := _with_test(verdict, samples, context))
-        yield _with_stack(verdict, deadline)
+class Inquiry:
+    """What is known of a tree so far. Each step adds to it, and is cut off at its deadline."""
 
+    def __init__(self, members: Members, context: RunContext) -> None:
+        self.pids, self._context = partial(without_instruments, members), context
+        #: Whom to ask, the likeliest first.
+        self.subjects: list[tuple[Subject, Runtime]] = []
+        self._outsiders: set[int] = set()
+        self._answers: dict[int, Answer] = {}
+        self._unread: set[int] = set()
+        self._verdict: Verdict | None = None
+        self._sampled = self._asked = False
+        self._failure = "did not finish in time"
 
-def _with_test(verdict: Verdict, samples: list[Sample], context: RunContext) -> Verdict:
-    tree, (culprit, *others) = verdict.tree, (finding.process for finding in verdict.findings)
-    nearest = [culprit, *tree.ancestors(culprit), *others[:_MOST_INSPECTED]]
-    test = announced_test(context.last_line)
-    for host in nearest:
-        if named := runtime_of(host).test(host, tree, context):
-            test = named
-            if culprit in tree.ancestors(host):
-                # What was blamed is only the controller, waiting for the worker that has the test.
-                verdict = decide(samples, context, worker=host)
-            break
-    diagnosis = verdict.diagnosis.copy()
-    if test:
-        diagnosis["test"] = one_line(test, 300)
-        if diagnosis["cause"] == "server":  # `pulse start` is no place for a test suite.
-            diagnosis["advice"] = "have the test stop its server, or give it a client"
-    elif advice := max(runtime_of(process).unnamed_advice for process in nearest):
-        diagnosis["advice"] = advice
-    return verdict._replace(diagnosis=diagnosis)
+    def read(self, deadline: float) -> None:
+        """Read the tree unnoticed. Called again, it does what the last call had no time for."""
+        if not self._sampled:
+            call = BackgroundCall(lambda: self._sample(deadline))
+            call.value(deadline - time.monotonic())
+            self._failure = f"failed: {call.error!r}" if call.error else self._failure
+        unread = (pair for pair in self.subjects if pair[0].pid in self._unread)
+        self._put(((subject, runtime.read) for subject, runtime in unread), deadline)
 
+    def ask(self, deadline: float) -> None:
+        """Ask in the ways that a process may notice, but survives."""
+        self._asked = True
+        self._put(((subject, runtime.ask) for subject, runtime in self.ours), deadline)
 
-def _with_stack(verdict: Verdict, deadline: float) -> Verdict:
-    culprit, diagnosis = verdict.findings[0].process, verdict.diagnosis.copy()
-    # A test that waits for another program is best explained by the test's own stack.
-    for process in (culprit, *(verdict.tree.ancestors(culprit) if diagnosis["test"] else ())):
-        if read := runtime_of(process).stack:
-            # It has to be gone by the deadline, or the supervisor would count it among the tree.
-            stack = read(process.pid, deadline - time.monotonic() - 0.02)
-            diagnosis["stack"] = stack or []
-            if stack is None:
-                hint = "no Python stack: that needs pulse-runtime-guard[stacks]"
-                diagnosis["evidence"] = [*diagnosis["evidence"], hint]
-            break
-    return verdict._replace(diagnosis=diagnosis)
+    @property
+    def ours(self) -> list[tuple[Subject, Runtime]]:
+        """Those in the tree. A service that it waits for is only ever read."""
+        return [pair for pair in self.subjects if pair[0].pid not in self._outsiders]
+
+    def answer(self, subject: Subject) -> Answer:
+        return self._answers.get(subject.pid) or Answer(subject.pid)
+
+    def overhear(self, subject: Subject, runtime: Runtime, text: str) -> Answer:
+        """What it would have answered, if it was the one that printed this."""
+        known = self.answer(subject)
+        return runtime.overhear(subject, known, text) if runtime.overhear else known
+
+    def record(self, answer: Answer) -> None:
+        self._answers[answer.pid] = answer
+
+    def verdict(self) -> Verdict:
+        if not self._verdict:
+            why = one_line(f"reading the processes {self._failure}")
+            return Verdict(unknown(why), SampleTree(()))
+        verdict = decide(self._verdict.samples, self._context, answers=dict(self._answers))
+        answers, cwd = [self.answer(subject) for subject, _ in self.subjects], self._context.cwd
+        answers.sort(key=lambda answer: answer.pid != verdict.diagnosis["pid"])
+        found = verdict.diagnosis.copy()
+        found["places"], found["dump"] = places.places(answers, cwd), None
+        found["stack"] = next(
+            (places.stack_lines(a, cwd) for a in answers if places.has_calls(a)), []
+        )
+        found["no_place"] = (missing := self._missing(found)) and one_line(missing, 300)
+        return verdict._replace(diagnosis=found)
+
+    def dump(self) -> str:
+        """Everything that the runtimes said. Empty if that is no more than a script's line."""
+        said = [(subject, self.answer(subject)) for subject, _ in self.subjects]
+        if not any(answer.leftovers or places.has_calls(answer) for _, answer in said):
+            return ""
+        texts = ((label(subject.process), places.dump(answer)) for subject, answer in said)
+        return "\n".join(f"== {who}\n{text.strip()}\n" for who, text in texts if text)
+
+    def _sample(self, deadline: float) -> None:
+        began = time.monotonic()
+        span = min((deadline - began) * _SAMPLING_SHARE, _LONGEST_SAMPLING_S)
+        samples: list[Sample] = []
+        for count in range(_SAMPLES):
+            time.sleep(max(began + span * count / (_SAMPLES - 1) - time.monotonic(), 0))
+            samples.append(Sample(time.monotonic(), SampleTree(reader.sample(self.pids()))))
+            self._verdict = verdict = decide(tuple(samples), self._context)
+            if count and time.monotonic() > began + span:
+                break
+        self._choose(verdict)
+        self._sampled = True
+
+    def _choose(self, verdict: Verdict) -> None:
+        self._outsiders = {process.pid for process in verdict.outsiders}
+        suspects = list(verdict.suspects)
+        known = []
+        for process in [*suspects[:2], *verdict.outsiders, *suspects[2:_MOST_INSPECTED]]:
+            subject = Subject(process, verdict.tree, self._context)
+            if runtime := runtime_of(subject):
+                known.append((subject, runtime))
+                self._answers.setdefault(
+                    process.pid, Answer(process.pid, test=runtime.test(subject))
+                )
+        # A worker that has a test matters more than the idle ones.
+        busy = [pair for pair in known[_MOST_ASKED:] if self.answer(pair[0]).test]
+        self.subjects = known[:_MOST_ASKED] + busy[:2]
+        self._unread = {subject.pid for subject, runtime in self.subjects if runtime.read}
+
+    def _put(self, questions: Iterable[tuple[Subject, Question | None]], deadline: float) -> None:
+        """Put each its question, all at once."""
+        calls = []
+        for subject, question in questions:
+            if question and time.monotonic() > deadline:
+                self.record(self.answer(subject)._replace(missing="there was no time to ask it"))
+            elif question:
+                subject.deadline = deadline - _MARGIN_S
+                calls.append(BackgroundCall(partial(self._answer, subject, question)))
+        for call in calls:
+            call.value(deadline - time.monotonic())
+
+    def _answer(self, subject: Subject, question: Question) -> None:
+        known = self.answer(subject)
+        self.record(known._replace(missing="it did not answer in time"))
+        try:
+            self.record(question(subject, known._replace(missing="")))
+        except NoAnswer as error:
+            self.record(known._replace(missing=str(error)))
+        except Exception as error:  # A fault in explaining a run must not become the run's.
+            self.record(known._replace(missing=f"asking it failed: {error!r}"))
+        if subject.time_left:
+            self._unread.discard(subject.pid)
+
+    def _missing(self, found: Diagnosis) -> str | None:
+        """Why the likeliest process has no place, or why none has."""
+        if not self._sampled:
+            return "any process: there was no time to ask"
+        for subject, runtime in self.subjects:
+            answer = self.answer(subject)
+            if any(place["pid"] == subject.pid for place in found.get("places", ())):
+                return None
+            late = "there was no time to read it" if subject.pid in self._unread else ""
+            unasked = "`pulse why --ask` can ask it" if runtime.ask and not self._asked else ""
+            if why := answer.missing or late or unasked:
+                return f"{label(subject.process)}: {why}"
+        return None

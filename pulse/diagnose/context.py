@@ -1,7 +1,7 @@
 """What a diagnosis is told about a run, and what it answers."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 Cause = Literal[
     "stopped",
@@ -45,6 +45,17 @@ class RunContext(NamedTuple):
         return next((line.strip() for line in reversed(self.tail) if line.strip()), "")[-500:]
 
 
+class Place(TypedDict):
+    """A line of the user's own code."""
+
+    #: From the run's folder, if it lies within that.
+    file: str
+    line: int
+    function: str
+    pid: int
+    source: str
+
+
 class Diagnosis(TypedDict):
     cause: Cause
     pid: int | None
@@ -60,8 +71,14 @@ class Diagnosis(TypedDict):
     finished: bool
     #: The test that was running.
     test: str | None
-    #: The culprit's Python stack, innermost call first.
+    #: The culprit's stack, innermost call first.
     stack: list[str]
+    #: Where it hangs, the most telling first. A record from 0.1 has none of these three.
+    places: NotRequired[list[Place]]
+    #: The process for which no place could be had, and why.
+    no_place: NotRequired[str | None]
+    #: The file that has all that the runtimes said.
+    dump: NotRequired[str | None]
 
 
 def unknown(missing: str) -> Diagnosis:
@@ -76,4 +93,7 @@ def unknown(missing: str) -> Diagnosis:
         finished=False,
         test=None,
         stack=[],
+        places=[],
+        no_place=None,
+        dump=None,
     )

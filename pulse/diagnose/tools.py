@@ -4,6 +4,7 @@ They are children of the supervisor, as the command is, so they show up in its t
 members, they would look like a stuck run coming back to life.
 """
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 
@@ -17,18 +18,20 @@ def without_instruments(members: Callable[[], list[int]]) -> list[int]:
         return [pid for pid in members() if pid not in ours]
 
 
-def output_of(words: Sequence[str], within: float) -> bytes:
-    """Empty if it cannot be run or is too slow.
+def output_of(words: Sequence[str], within: float, keep: Sequence[int] = ()) -> bytes:
+    """With its complaints, and empty if it cannot be run or is too slow. It inherits `keep`.
 
     The supervisor may collect this child first, so its exit status means nothing.
     """
-    from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+    from subprocess import DEVNULL, PIPE, STDOUT, Popen, TimeoutExpired
 
     # With a timeout, because a `members` that blocks would keep the lock.
     if not _starting.acquire(timeout=within):
         return b""
     try:
-        child = Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
+        # Debuggers would fetch symbols from the servers in that variable.
+        env = os.environ | {"DEBUGINFOD_URLS": ""}
+        child = Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, pass_fds=keep, env=env)
         _running.add(child.pid)
     except OSError:
         return b""

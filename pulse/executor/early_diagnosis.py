@@ -1,7 +1,8 @@
-"""Gets a diagnosis ready just before a limit is due, so that the limit itself is not late."""
+"""A run's diagnosis: begun just before a limit is due, so that the limit itself is not late."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,8 @@ from pulse.base.threads import BackgroundCall
 from pulse.runs.spec import Spec
 
 if TYPE_CHECKING:
-    from pulse.diagnose import Diagnosis, RunContext
+    from pulse.diagnose import RunContext
+    from pulse.diagnose.collect import Inquiry
 
 _LEAD_S = 0.6
 _GATHERING_S = 0.4
@@ -24,7 +26,8 @@ class EarlyDiagnosis:
         self._pids, self._context = pids, context
         # Evidence from a command's first moments would only show it starting.
         self._lead = min(_LEAD_S, *(limit / 2 or _LEAD_S for limit in (spec.timeout, spec.idle)))
-        self._call: BackgroundCall[Diagnosis] | None = None
+        self._call: BackgroundCall[None] | None = None
+        self._inquiry: Inquiry | None = None
         self._fresh_until = float("-inf")
 
     def anticipate(self, now: float, time_left: float) -> float:
@@ -35,23 +38,25 @@ class EarlyDiagnosis:
             self._begin(now)
         return time_left
 
-    def finding(self, now: float) -> Diagnosis | None:
+    def complete(self, now: float) -> None:
         if now > self._fresh_until + _LEAD_S or not self._call:
             self._call = self._begin(now)
-        return self._call.value(_LONGEST_DELAY_S)
+        self._call.value(_LONGEST_DELAY_S)
 
-    def missing(self) -> Diagnosis:
-        """What to say when there was no finding."""
-        from pulse.diagnose.context import unknown
+    @property
+    def inquiry(self) -> Inquiry:
+        """The latest. It is empty if there was no time, and raises if it cannot be loaded."""
+        from pulse.diagnose.collect import Inquiry
 
-        error = self._call and self._call.error
-        return unknown(f"reading it failed: {error!r}" if error else "the evidence took too long")
+        self._inquiry = self._inquiry or Inquiry(self._pids, self._context())
+        return self._inquiry
 
-    def _begin(self, now: float) -> BackgroundCall[Diagnosis]:
-        def gather() -> Diagnosis:
-            from pulse.diagnose.collect import diagnose
+    def afresh(self) -> Inquiry:
+        self._inquiry = None
+        return self.inquiry
 
-            return diagnose(self._pids, self._context(), _GATHERING_S)
-
-        self._call, self._fresh_until = BackgroundCall(gather), now + self._lead + 0.05
+    def _begin(self, now: float) -> BackgroundCall[None]:
+        self._inquiry = None
+        self._call = BackgroundCall(lambda: self.inquiry.read(time.monotonic() + _GATHERING_S))
+        self._fresh_until = now + self._lead + 0.05
         return self._call

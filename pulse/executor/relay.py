@@ -85,6 +85,8 @@ class Relay:
         self._last_output = clock()
         self._longest_silence = 0.0
         self._ending = False
+        #: Offered each chunk and its stream first. What it takes it must `carry` itself.
+        self.divert: Callable[[int, bytes], bool] | None = None
         self._pumps = self._start(sources, self.sinks)
 
     @property
@@ -106,6 +108,11 @@ class Relay:
         self._ending = True
         for sink in self.sinks.values():
             sink.hurry()
+
+    def carry(self, stream: int, chunk: bytes) -> None:
+        self._log.write(chunk, stream)
+        if sink := self.sinks.get(stream):
+            sink.offer(chunk)
 
     def finish(self, within: float) -> bool:
         """Read what the pipes still hold. False if the log's disk did not take it in time."""
@@ -139,6 +146,8 @@ class Relay:
         while chunk := source.read():
             self._longest_silence = max(self._longest_silence, self.quiet)
             self._last_output = self._clock()
+            if (divert := self.divert) and divert(source.stream, chunk):
+                continue
             self._log.write(chunk, source.stream)
             if sink is None:
                 continue

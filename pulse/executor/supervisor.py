@@ -27,7 +27,8 @@ from pulse.runs.recorder import Recorder
 from pulse.runs.shutdown import NAMED, Shutdown, describe
 
 if TYPE_CHECKING:
-    from pulse.diagnose import Diagnosis, RunContext
+    from pulse.diagnose import RunContext
+    from pulse.executor.asking import Asking
 
 #: A helper such as `> >(gzip >out)` ends a moment after its command. It is not a leftover.
 _SETTLE_S = 0.25
@@ -36,6 +37,7 @@ _LAST_CALL_S = 0.3
 #: How long a disk that has stopped answering is waited for, while a run lasts and at its end.
 _DISK_S, _LAST_DISK_S = 0.5, 5.0
 _LAST_SEARCH_S = 5.0
+_LONG_SILENCE_S = 10.0
 #: GitHub Actions kills a cancelled step a little after 7 s, and our cleanup with it.
 _CI_GRACE_S = 5.5
 
@@ -96,7 +98,7 @@ class Supervisor:
             recorder, tree, self._relay, inbox, self._clock, self._context, self._fail_on
         )
         self._early = EarlyDiagnosis(self._spec, self._gauges.pids, self._context)
-        self._diagnosis: Diagnosis | None = None
+        self._asking: Asking | None = None
         self._state = SupervisorState()
         self._suspended: list[Process] = []
         self._spared = False
@@ -120,6 +122,10 @@ class Supervisor:
             self._log.restore()
         else:
             self._result.notes.append("the log's disk stopped answering, so its end may be missing")
+        if self._asking:
+            with noting_failure(self._result.notes, "it was not diagnosed"):
+                found = self._asking.diagnosis(self._log.recent(), self._recorder.run.dump)
+                outcome.diagnosed(self._result, self._spec, found, self._asking.quiet)
         self._search_last_words(by_itself)
         self._gauges.finish()
         self._measure()
@@ -153,15 +159,9 @@ class Supervisor:
 
     def _end_tree(self) -> None:
         name, grace = self._spec.signal or "TERM", self._spec.grace
+        quiet = None if self._relay.held_back else self._gauges.quiet
         if breach := self._state.breach:
-            quiet = None if self._relay.held_back else self._gauges.quiet
             outcome.breached(self._result, breach)
-            with noting_failure(self._result.notes, "it was not diagnosed"):
-                if breach.ending != "matched":
-                    outcome.last_words(self._result, self._log)
-                    found = self._diagnosis or self._early.missing()
-                    outcome.diagnosed(self._result, self._spec, found, quiet)
-                    self._gauges.explain_buffers(self._result, silent=not self._log.total)
         elif cancel := self._state.cancel:
             if cancel.kind == "interrupt":
                 name = _signal_name(cancel)
@@ -171,8 +171,28 @@ class Supervisor:
         self._relay.hurry()
         shutdown = self._shutdown(self._tree.members)
         shutdown.spare_daemons(self._spec.shared_daemons, only_in_use=True)
+        deadline = self._clock() + grace
         # With --stall or --max-memory as with a timeout, the user wants pytest's report.
-        survivors = shutdown.end(name, grace, pytest_first=bool(breach and not self._spec.signal))
+        our_choice = bool(breach and not self._spec.signal)
+        # A host usually loses patience before a limit does. A service is meant to be silent.
+        silent = (quiet or 0) >= _LONG_SILENCE_S and self._spec.service is None
+        if breach.ending != "matched" if breach else silent:
+            shutdown.note_members()
+            with noting_failure(self._result.notes, "it was not diagnosed"):
+                from pulse.executor.asking import Asking
+
+                outcome.last_words(self._result, self._log)
+                if breach:
+                    self._gauges.explain_buffers(self._result, silent=not self._log.total)
+                inquiry = self._early.inquiry if breach else self._early.afresh()
+                self._asking = Asking(inquiry, self._relay, self._await, quiet)
+                self._asking.before_ending(self._result.ending, grace, may_end=our_choice)
+        survivors = shutdown.end(
+            name,
+            max(deadline - self._clock(), 0),
+            pytest_first=our_choice,
+            before_kill=self._asking.before_killing if self._asking else lambda: None,
+        )
         self._note_ended(shutdown, survivors)
         self._result.duration_s = round(self._clock(), 3)
 
@@ -264,10 +284,18 @@ class Supervisor:
         for action in actions:
             self._act(action, event)
 
+    def _await(self, call: Callable[[], None], within: float) -> None:
+        """Make a call that may block, and go on answering events meanwhile."""
+        running, deadline = BackgroundCall(call), time.monotonic() + within
+        while not running.done and self._state.patient and time.monotonic() < deadline:
+            running.value(0.01)
+            self._wait(0)
+        running.value(0.1)  # It may be holding output, which must not come after the end.
+
     def _act(self, action: Action, event: Event) -> None:
         match action:
             case "diagnose":
-                self._diagnosis = self._early.finding(self._clock())
+                self._early.complete(self._clock())
                 BackgroundCall(self._gauges.look_for_pause).value(_DISK_S)
                 self._inbox.put(Event("diagnosed"))  # Behind whatever has happened meanwhile.
             case "forward":
@@ -299,6 +327,7 @@ class Supervisor:
             cwd=self._spec.cwd,
             tail=excerpt.last_lines(self._log.recent(), 40),
             quiet_s=self._gauges.quiet,
+            time_left_s=self._spec.timeout - self._clock() if self._spec.timeout else None,
             attended=self._spec.stdin and os.isatty(0),
             stdin=self._spec.stdin,
             relay_inodes=frozenset(source.inode for source in self._tree.sources),

@@ -117,7 +117,7 @@ def _finished(workspace: Workspace) -> Iterator[Stored]:
     for run in {*runs, *(Run(workspace, name.removesuffix(".log")) for name in saved)}:
         if run in unfinished and not _over(run, now):
             continue
-        paths = [run.log, run.folder]
+        paths = [run.log, run.dump, run.folder]
         with suppress(OSError):
             paths += [entry.path for entry in os.scandir(run.folder)]
         sizes = []
@@ -148,6 +148,6 @@ def _remove(run: Run) -> None:
         outside.remove(folder)
     shutil.rmtree(run.folder, ignore_errors=True)
     remove_drafts(run.log)
-    for path in (run.log, run.lock):
+    for path in (run.log, run.dump, run.lock):
         with suppress(FileNotFoundError):
             os.unlink(path)

@@ -77,6 +77,11 @@ class Run(NamedTuple):
         return self.workspace.log(self.id)
 
     @property
+    def dump(self) -> str:
+        """Beside the log: what the runtimes said when they were asked where they stood."""
+        return self.log.removesuffix(".log") + ".dump"
+
+    @property
     def folder(self) -> str:
         return self.workspace.private("runs", self.id)
 

@@ -60,7 +60,18 @@ class Shutdown:
         """Give the tree a moment to end by itself."""
         self._wait_until(lambda: not self._members(), self._clock() + seconds)
 
-    def end(self, name: str, grace: float, *, pytest_first: bool = False) -> list[Process]:
+    def note_members(self) -> None:
+        """Count as ended all that are there now, whatever they go on to die of."""
+        self._noted(self._members())
+
+    def end(
+        self,
+        name: str,
+        grace: float,
+        *,
+        pytest_first: bool = False,
+        before_kill: Callable[[], None] = lambda: None,
+    ) -> list[Process]:
         """End the tree with the signal `name`, and return whatever could not be ended."""
         deadline = self._clock() + grace
         if pytest_first and grace:
@@ -74,6 +85,7 @@ class Shutdown:
                 return []
             asked, name = self._send(stragglers, "TERM"), "TERM"
             self._wait(_POLL_S)
+        before_kill()
         return self._kill()
 
     def _answered(self, asked: set[int], name: str) -> bool:

@@ -1,7 +1,7 @@
 """A result in words: a few lines that give the fact, the evidence and the next step."""
 
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pulse.base import units
 from pulse.base.workspace import shown
@@ -10,11 +10,15 @@ from pulse.runs.result import Result, TimeoutSource, place_of, title_of
 from pulse_io import quoting
 from pulse_io.text import one_line, plain
 
+if TYPE_CHECKING:
+    from pulse.diagnose import Diagnosis
+
 #: Off a terminal a summary may fill 8 KB, with the tail. A little is left for the headline.
 _BUDGET = 7400
 _FINDINGS_BUDGET = 2500
 _DIGEST_BUDGET = 3200
 _LONGEST_NEXT = 600
+_PLACES = 4
 
 
 class Summary(NamedTuple):
@@ -102,14 +106,26 @@ def _first_failure(failures: list[dict[str, Any]]) -> list[str]:
     ]
 
 
+def where(found: "Diagnosis", most: int = _PLACES) -> list[str]:
+    """The lines of the user's code at which it hangs or, failing those, of anyone's."""
+    lines = []
+    for place in found.get("places", [])[:most]:
+        within = "" if place["function"] in ("", "<module>") else f"  (in {place['function']})"
+        at = f"{one_line(place['file'], 160)}:{place['line']}  {one_line(place['source'], 100)}"
+        lines.append(f"at: {at}{within}")
+    first_thread = takewhile(lambda frame: not frame.startswith("thread "), found["stack"][:3])
+    lines = lines or [f"at: {one_line(frame, 160)}" for frame in first_thread]
+    missing = found.get("no_place")
+    return [*lines, f"note: no line of code for {one_line(missing, 300)}"] if missing else lines
+
+
 def _findings(result: Result) -> list[str]:
     lines = []
     if found := result.diagnosis:
         lines.append(f"why: {one_line(found['summary'], 400)}")
         if found["test"] and found["test"] not in found["summary"]:
             lines.append(f"test: {one_line(found['test'])}")
-        first_thread = takewhile(lambda frame: not frame.startswith("thread "), found["stack"][:3])
-        lines += [f"at: {one_line(frame, 160)}" for frame in first_thread]
+        lines += where(found)
     elif result.digest and result.failures:
         lines += _first_failure(result.failures)
     if result.last_line:
@@ -135,6 +151,8 @@ def _closing(result: Result) -> list[str]:
             lines.append(f"  say which: {strikes.HOW_TO_CHOOSE}")
     if result.log and result.ending != "not-started":
         lines.append(f"log: {one_line(shown(result.log), 300)}")
+    if result.diagnosis and (dump := result.diagnosis.get("dump")):
+        lines.append(f"all stacks: {one_line(shown(dump), 300)}")
     if result.next:
         # Half a command is worse than none.
         fits = len(result.next.encode()) <= _LONGEST_NEXT

@@ -177,7 +177,7 @@ def _late(found: Startup) -> list[str]:
     lines = [f"ports it opened: {', '.join(map(str, found.ports[:20])) or 'none'}"]
     if found.diagnosis:
         lines.append(f"why: {one_line(found.diagnosis['summary'], 400)}")
-        lines += [f"at: {one_line(frame, 160)}" for frame in found.diagnosis["stack"][:3]]
+        lines += summary.where(found.diagnosis)
     if found.result and any(found.result.tail):
         lines.append(f"last line: {one_line(next(filter(None, reversed(found.result.tail))))}")
     return lines

@@ -23,6 +23,7 @@ EXTRAS = (
         "pulse.runs.state_file",
         "pulse.base.sameness",
         "pulse.executor.particulars",
+        "pulse.executor.asking",
     ),
 )
 #: Runs pulse, in which every import fails once the command has made the file `gone`.

@@ -1,10 +1,33 @@
-"""Go's test binaries."""
+"""Go: QUIT prints every goroutine, and ends the program with no handlers run."""
 
+import json
+import mmap
+import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
-from pulse.diagnose.runtimes.model import Runtime
-from pulse.diagnose.tree import program
+from pulse.diagnose import sources
+from pulse.diagnose.answers import Answer, Frame, Stack, Wait
+from pulse.diagnose.runtimes.model import Runtime, Subject
+
+#: From its heading to the last of the registers, each line bare or as `go test -json` wraps it.
+_DUMP = (
+    r"SIGQUIT: quit\r?\n(?:.*\n)*?(?:\w+ +0x[0-9a-f]+\r?\n){8,}"
+    r'|\{.*"SIGQUIT: quit\\n.*\n(?:.*\n)*?(?:\{.*"Output":"\w+ +0x[0-9a-f]+\\n".*\n){8,}'
+)
+_GOROUTINE = r"(?m)^(goroutine \d+) .*?\[(.*)\]:\n((?:.+\n)+)"
+_CALL = r"(?m)^(?!created by )(\S+)\(.*\n\t(.+):(\d+)"
+_WAITS: dict[str, Wait] = {
+    "runn": "running",
+    "chan send|sync.*Mutex": "lock",
+    "chan receive|select|sync.|semacquire": "result",
+    "sleep": "timer",
+    "IO wait|syscall": "io",
+}
+#: These hold locks and state elsewhere, and are never cut short for the sake of a question.
+_NEVER_ASKED = ("terraform", "tofu", "docker", "podman", "containerd")
 
 
 def go_test(lines: Iterable[str]) -> str | None:
@@ -20,8 +43,113 @@ def go_test(lines: Iterable[str]) -> str | None:
     return next(reversed(running), None)
 
 
+def _is_test(subject: Subject) -> bool:
+    return subject.program.endswith(".test")
+
+
+def _contains(subject: Subject, text: bytes, within: int = 1 << 28) -> bool:
+    with (
+        suppress(OSError, ValueError),
+        open(subject.executable, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as program,
+    ):
+        return program.find(text, 0, within) >= 0
+    return False
+
+
+def _is_go(subject: Subject) -> bool:
+    marks = (b"\x00\x00\x00Go\x00\x00", b"\xff Go build ID:")  # In ELF, and elsewhere.
+    return subject.program != "go" and any(_contains(subject, mark, 1 << 15) for mark in marks)
+
+
+def _is_built_here(subject: Subject) -> bool:
+    folder = subject.context.cwd
+    if _contains(subject, b"path\tcommand-line-arguments\n"):  # As by `go run main.go`.
+        return "go-build" in subject.executable or subject.executable.startswith(folder + os.sep)
+    modules = map(_module, (subject.folder, os.path.dirname(subject.executable), folder))
+    return any(_contains(subject, f"\nmod\t{name}\t".encode()) for name in set(modules) if name)
+
+
+def _module(folder: str) -> str | None:
+    """The module that this folder belongs to."""
+    for top in (Path(folder), *Path(folder).parents):
+        text = "\n".join(sources.lines_of(str(top / "go.mod")))
+        if found := re.search(r'(?m)^module\s+"?([^\s"]+)', text):
+            return found[1]
+    return None
+
+
+def _read(subject: Subject, answer: Answer) -> Answer:
+    if not (_is_test(subject) or _is_built_here(subject)):
+        return answer
+    return answer._replace(missing="a Go program says where it is only on QUIT, which ends it")
+
+
+def _last_question(subject: Subject, answer: Answer) -> str | None:
+    if _is_test(subject):
+        return "QUIT"
+    # Go catches every signal. Only a program that links this can have a handler of its own.
+    may_clean_up = _contains(subject, b"os/signal.Notify")
+    return "QUIT" if not may_clean_up and _is_built_here(subject) else None
+
+
+def _overhear(subject: Subject, answer: Answer, text: str) -> Answer:
+    dumps = [_unwrapped(found[0]) for found in re.finditer(_DUMP, text)]
+    # `go test` runs each package's tests in that package's folder.
+    ours = [dump for dump in dumps if f"\t{subject.folder}/" in dump] or dumps
+    return with_dump(answer, ours[0], subject.folder) if ours else answer
+
+
+def _unwrapped(dump: str) -> str:
+    if dump.startswith("{"):
+        texts = re.findall(r'"Output":("(?:[^"\\]|\\.)*")', dump)
+        return "".join(map(json.loads, texts))
+    return dump.replace("\r\n", "\n")
+
+
+def with_dump(answer: Answer, dump: str, folder: str) -> Answer:
+    root = re.search(r"\t(.*)runtime/proc\.go:", dump)
+    stacks, tests = [], []
+    for name, state, body in re.findall(_GOROUTINE, dump):
+        calls = re.findall(_CALL, body)
+        frames = tuple(_frame(root[1] if root else "", folder, *call) for call in calls)
+        names = [each.function for each in frames]
+        # A test that waits for its subtests, or for its turn to run in parallel, is not the one.
+        in_turn = "testing.tRunner.func1" in names or "testing.(*T).Parallel" in names
+        testing = "testing.tRunner" in names and "testing.(*T).Run" not in names and not in_turn
+        if testing:
+            tests += re.findall(r"\.((?:Test|Example|Fuzz)\w*)", " ".join(reversed(names)))[:1]
+        main = testing or (name == "goroutine 1" and "testing.(*T).Run" not in names)
+        if not in_turn and (main or any(each.own for each in frames)):
+            stacks.append(Stack(name, frames, _wait(state, names), main, daemon=not main))
+    test = answer.test or next(iter(tests), None)
+    return answer._replace(stacks=tuple(stacks), test=test, dump=dump, finished=False)
+
+
+def _frame(root: str, folder: str, function: str, file: str, line: str) -> Frame:
+    function = function.rpartition("/")[2]
+    if root and file.startswith(root):
+        return Frame(file, int(line), function)
+    if not os.path.isabs(file):  # Under -trimpath it begins with the module's name.
+        tails = (file.split("/", count)[-1] for count in range(1, file.count("/") + 1))
+        theirs = "@" in file or ("." not in file.partition("/")[0] and "_test" not in file)
+        found = (tail for tail in tails if os.path.isfile(os.path.join(folder, tail)))
+        file = file if theirs and not function.startswith("main.") else next(found, file)
+    return sources.frame(file, int(line), function, folder)
+
+
+def _wait(state: str, functions: list[str]) -> Wait:
+    if any(name.endswith(("Mutex).Lock", "Mutex).RLock")) for name in functions):
+        return "lock"
+    return next((wait for sign, wait in _WAITS.items() if re.match(sign, state)), "unknown")
+
+
 RUNTIME = Runtime(
-    matches=lambda process: program(process).removesuffix(".exe").endswith(".test"),
-    test=lambda process, tree, context: go_test(context.tail),
-    unnamed_advice="to learn which test it is, run that one package with `go test -v`",
+    matches=_is_go,
+    read=_read,
+    last_question=_last_question,
+    parting_signal=lambda subject: None if subject.program.startswith(_NEVER_ASKED) else "QUIT",
+    overhear=_overhear,
+    prints=_DUMP,
+    test=lambda subject: go_test(subject.context.tail) if _is_test(subject) else None,
 )

@@ -1,15 +1,216 @@
-"""Node.js."""
+"""Node: USR1 opens its inspector, which shows what runs, what is open and what awaits."""
 
-from pulse.diagnose.context import RunContext
-from pulse.diagnose.runtimes.model import Runtime
-from pulse.diagnose.tree import SampleTree, program
-from pulse.platform.evidence.model import ProcessSample
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from pulse.base import units
+from pulse.diagnose import sources
+from pulse.diagnose.answers import Answer, Frame, Leftover, LeftoverKind, Stack
+from pulse.diagnose.runtimes import shell, source_maps
+from pulse.diagnose.runtimes.inspector import Inspector
+from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
+
+_PRINTS = (
+    r"(?:Debugger (?:listening on ws:|ending on ws:|attached\.)|Starting inspector on "
+    r"|For help, see: https://nodejs|Waiting for the debugger to disconnect).*\n"
+)
+#: What node.js calls a thing: what it is to a diagnosis, and the call that makes one.
+_KINDS: dict[str, tuple[LeftoverKind, str]] = {
+    "interval": ("timer", r"\bsetInterval\("),
+    "timeout": ("timer", r"\bsetTimeout\("),
+    "closing": ("connection", r"\.close\("),
+    "request": ("request", r"\b(fetch|https?\.(get|request)|axios(\.\w+)?)\("),
+    "child": ("child", r"(?<!/\.)\b(spawn|fork|exec|execFile|execa)\("),
+    "server": ("server", r"\.listen\("),
+    "connection": (
+        "connection",
+        r"\b(connect|create(Connection|Client|Pool))\(|new [\w.]*(Pool|Client|Redis|Socket)\(",
+    ),
+    "watcher": ("watcher", r"\bwatch(File)?\("),
+    "thread": ("thread", r"new (Worker|MessageChannel)\("),
+    "stdin": ("connection", r"\bcreateInterface\(|\bstdin\.(on|resume)\("),
+}
+_MOST_OPEN, _MOST_CONTEXTS = 12, 2
+#: Every Node wants the same port.
+_one_at_a_time = threading.Lock()
 
 
-def _test_file(process: ProcessSample, tree: SampleTree, context: RunContext) -> str | None:
+def _is_node(subject: Subject) -> bool:
+    """A package manager, or the parent of `node --test`, has none of the user's code in it."""
+    title = " ".join(os.path.basename(word) for word in subject.process.argv[:2])
+    managing = title.removeprefix("node ").startswith(("npm", "npx", "pnpm", "yarn"))
+    managing |= "--test" in subject.process.argv and bool(subject.tree.children(subject.process))
+    return subject.program in ("node", "nodejs") and not managing
+
+
+def _test_file(subject: Subject) -> str | None:
     """`node --test` gives each file a process, and reports a test only once it has ended."""
-    parent = tree.by_pid.get(process.parent)
-    return process.argv[-1] if parent and "--test" in parent.argv and process.argv else None
+    parent, argv = subject.tree.by_pid.get(subject.process.parent), subject.process.argv
+    return argv[-1] if parent and "--test" in parent.argv and argv else None
 
 
-RUNTIME = Runtime(lambda process: program(process).startswith("node"), _test_file)
+def _read(subject: Subject, answer: Answer) -> Answer:
+    """Inside execSync it cannot be asked, but its script may name the child."""
+    paths = (os.path.join(subject.folder, word) for word in subject.process.argv[1:8])
+    code = sources.code_in(filter(sources.is_own, paths))
+    frames = tuple(shell.started_from(subject, code))
+    return answer._replace(stacks=(Stack("script", frames[:1]),) if frames else ())
+
+
+def _ask(subject: Subject, answer: Answer) -> Answer:
+    calls = [sources.text_at(stack.frames[0]) for stack in answer.stacks]
+    if not _can_listen(subject) or any("Sync(" in text for text in calls):
+        raise NoAnswer("Node cannot be asked inside a call such as execSync")
+    with _one_at_a_time:
+        inspector = Inspector(subject)
+        try:
+            for better in _Session(inspector, subject).answers(answer):
+                answer = better
+        except TimeoutError:
+            return answer._replace(missing="Node did not answer in time")
+        finally:
+            with suppress(OSError):
+                inspector.close()
+    return answer
+
+
+def _can_listen(subject: Subject) -> bool:
+    """Blocked outside its event loop, it would open the inspector only later, and leave it open."""
+    return not any(t.id == subject.pid and t.state == "blocked" for t in subject.process.threads)
+
+
+class _Session:
+    def __init__(self, inspector: Inspector, subject: Subject) -> None:
+        self._inspector, self._subject = inspector, subject
+        self._helper = self._make_helper()
+        if self._value("cleansUp"):  # The grace period is for that.
+            subject.deadline -= subject.time_left / 2
+        inspector.call("Debugger.enable")
+        paths = {id_: source_maps.path_of(each["url"]) for id_, each in inspector.scripts.items()}
+        self._own = {id_: p for id_, p in paths.items() if os.path.isabs(p) and sources.is_own(p)}
+
+    def answers(self, answer: Answer) -> Iterator[Answer]:
+        """Each knows more than the last, and the time may run out after any."""
+        if (running := self._running()).place:
+            yield answer._replace(stacks=(running,), finished=False)
+            return
+        if running.frames:  # In a dependency, or in Node itself.
+            yield answer._replace(stacks=(running,))
+            return
+        yield (answer := answer._replace(leftovers=tuple(self._open())))
+        tasks = tuple(self._tasks())
+        yield answer._replace(stacks=tasks + answer.stacks, finished=not tasks)
+
+    def _running(self) -> Stack:
+        stack = Stack("main", (), "running", main=True)
+        for _ in range(5):  # A loop spends part of its time in Node's own code.
+            if (stack := stack._replace(frames=self._frames(self._value("stack")))).place:
+                break
+        return stack
+
+    def _tasks(self) -> Iterator[Stack]:
+        self._inspector.call("Runtime.enable")
+        first, *others = self._inspector.contexts
+        chains: list[tuple[Frame, ...]] = []
+        for context in (*others[-_MOST_CONTEXTS:], first):
+            kind = self._inspector.call(
+                "Runtime.evaluate", expression="(async () => {})().__proto__", contextId=context
+            )
+            found = self._instances(kind["result"])
+            helper = self._helper if context == first else self._make_helper(context)
+            chains += map(self._frames, self._value("awaiting", helper, objectId=found))
+            if any(frame.own for chain in chains for frame in chain):
+                break
+        for chain in chains:
+            # Each async function has a promise of its own, which gives the rest of the same chain.
+            part = any(len(c) > len(chain) and c[-len(chain) :] == chain for c in chains)
+            if not part and (own := [frame for frame in chain if frame.own]):
+                yield Stack(f"task {own[-1].function}".strip(), chain, task=True)
+
+    def _open(self) -> Iterator[Leftover]:
+        kind_of_timer = self._call("timerPrototype")
+        timers: Any = (
+            {"objectId": self._instances(kind_of_timer)} if "objectId" in kind_of_timer else {}
+        )
+        found = self._call("open", **timers)
+        for each in self._items(found)[:_MOST_OPEN]:
+            what, named, *callbacks = self._items(each)
+            kind, call = _KINDS[what["value"]]
+            name = named.get("value", "")
+            if kind == "timer":
+                when = "every" if what["value"] == "interval" else "after"
+                name = f"{when} {units.show_duration(float(name) / 1000)}"
+            made = sources.only_line(dict.fromkeys(self._own.values()), call)
+            called = next(filter(None, map(self._defined_at, callbacks[:12])), None)
+            yield Leftover(kind, name, (called or made) if kind == "timer" else (made or called))
+
+    def _defined_at(self, function: dict[str, Any]) -> Frame | None:
+        inner = self._internals(function)
+        if bound := inner.get("[[TargetFunction]]"):
+            return self._defined_at(bound)
+        at = inner.get("[[FunctionLocation]]", {}).get("value", {})
+        if at.get("scriptId") not in self._own:
+            return None
+        return self._frame(at["scriptId"], at["lineNumber"], at["columnNumber"], "")
+
+    def _frames(self, calls: list[Any]) -> tuple[Frame, ...]:
+        ids = {path: id_ for id_, path in self._own.items()}
+        return tuple(
+            self._frame(ids[path], line, column, name)
+            if (path := source_maps.path_of(url)) in ids
+            else Frame(path, line + 1, name)
+            for url, line, column, name in calls
+        )
+
+    def _frame(self, script: str, line: int, column: int, name: str) -> Frame:
+        path = self._own[script]
+        if map_url := self._inspector.scripts[script].get("sourceMapURL"):
+            path, line = source_maps.original(path, map_url, line, column)
+        return sources.frame(path, line + 1, name)
+
+    def _make_helper(self, context: int | None = None) -> str:
+        with open(os.path.join(os.path.dirname(__file__), "node.js"), encoding="utf-8") as file:
+            where = {"contextId": context} if context else {}
+            made = self._inspector.call(
+                "Runtime.evaluate", expression=file.read(), includeCommandLineAPI=True, **where
+            )
+        return str(made["result"]["objectId"])
+
+    def _instances(self, prototype: dict[str, Any]) -> str:
+        found = self._inspector.call(
+            "Runtime.queryObjects", prototypeObjectId=prototype["objectId"]
+        )
+        return str(found["objects"]["objectId"])
+
+    def _call(self, name: str, helper: str = "", by_value: bool = False, **argument: Any) -> Any:
+        return self._inspector.call(
+            "Runtime.callFunctionOn",
+            objectId=helper or self._helper,
+            functionDeclaration=f"function (given) {{ return this.{name}(given) }}",
+            arguments=[argument],
+            returnByValue=by_value,
+            awaitPromise=name == "awaiting",
+        )["result"]
+
+    def _value(self, name: str, helper: str = "", **argument: Any) -> Any:
+        return self._call(name, helper, True, **argument).get("value", [])
+
+    def _properties(self, remote: dict[str, Any], which: str = "result") -> dict[str, Any]:
+        if "objectId" not in remote:
+            return {}
+        found = self._inspector.call(
+            "Runtime.getProperties", objectId=remote["objectId"], ownProperties=True
+        )
+        return {each["name"]: each.get("value", {}) for each in found.get(which, ())}
+
+    def _internals(self, remote: dict[str, Any]) -> dict[str, Any]:
+        return self._properties(remote, "internalProperties")
+
+    def _items(self, array: dict[str, Any]) -> list[dict[str, Any]]:
+        return [value for key, value in self._properties(array).items() if key.isdigit()]
+
+
+RUNTIME = Runtime(_is_node, _read, _ask, prints=_PRINTS, test=_test_file)

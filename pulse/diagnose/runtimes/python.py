@@ -1,21 +1,44 @@
-"""Python. Its stack comes through py-spy, which the `stacks` extra installs."""
+"""Python: threads through py-spy, tasks from its memory, and failing those a traceback."""
 
 import json
 import os
 import re
 import shutil
 import sys
+from collections.abc import Iterator
 from typing import Any
 
+from pulse.diagnose import sources
+from pulse.diagnose.answers import Answer, Frame, Leftover, Stack, Wait, kernel_wait
 from pulse.diagnose.runtimes import pytest
-from pulse.diagnose.runtimes.model import Runtime
+from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
 from pulse.diagnose.tools import output_of
-from pulse.diagnose.tree import program
-from pulse_io.text import one_line
+from pulse.platform import evidence, inside, processes
 
-_MOST_THREADS, _MOST_FRAMES = 4, 12
-_STANDARD_LIBRARY = r"^<frozen |/(lib(64)?/python3[^/]*|Lib)/(?!(site|dist)-packages/)"
-_TEST_RUNNER = r"/(_pytest|pluggy)/"
+_COROUTINES = os.path.join(evidence.__path__[0], "linux", "coroutines.py")
+_EVENT_LOOP = r"[/\\](asyncio|trio|uvloop)[/\\]"
+#: The outermost call of a main thread whose program has not returned. Any other is an exit handler.
+_ENTRIES = ("<module>", "_run_module_as_main", "_bootstrap")
+#: What the innermost line says of a wait, where the kernel does not.
+_WAITS: dict[str, Wait] = {
+    r"\bsleep\(|\.acquire\(True, timeout\)": "timer",
+    r"\b(waiter|lock)\.acquire\(|_handle\.join\(|queue\.get\(block=True\)": "result",
+    r"\.acquire\(\)|^with [\w., ]+:|_semlock\.__enter__": "lock",
+    r"\.(recv\w*|read\w*|accept|select|poll|send\w*|write|connect|waitpid)\(": "io",
+}
+#: A library's thread has none of the user's code on its stack. This is how such a thread is made.
+_MAKERS = {
+    "queues.py": r"\b(multiprocessing|mp|ctx)\.\w*Queue\(",
+    "socketserver.py": r"\.serve_forever\b",
+    "futures": r"PoolExecutor\(",
+    "threading.py": r"\b(Thread|Timer)\(",
+}
+_TRACEBACK = r"Traceback \(most recent call last\):\r?\n(?:[ \t].*\n)+"
+_CHAINED = r"\r?\nDuring handling of the above exception, another exception occurred:\s+"
+_INTERRUPTED = (
+    rf"(?:{_TRACEBACK}\S*(?:CancelledError|WouldBlock).*\n{_CHAINED})*"
+    rf"(?:Process \S+:\r?\n|Exception ignored .*\n)?{_TRACEBACK}KeyboardInterrupt.*\n"
+)
 
 
 def py_spy() -> str | None:
@@ -24,44 +47,139 @@ def py_spy() -> str | None:
     return shutil.which("py-spy", path=os.pathsep.join(filter(os.path.isabs, folders)))
 
 
-def _stack(pid: int, within: float) -> list[str] | None:
-    """Empty if py-spy is refused or is too slow."""
-    if not (tool := py_spy()):
-        return None
-    # Without --nonblocking it would stop the process while it reads.
-    words = [tool, "dump", "--nonblocking", "--json", "--pid", str(pid)]
+def _read(subject: Subject, answer: Answer) -> Answer:
     try:
-        return stack_lines(json.loads(output_of(words, within))) if within > 0 else []
-    except (ValueError, LookupError, TypeError):
-        return []
+        answer = with_threads(answer, _threads(subject), subject)
+    except NoAnswer as error:
+        answer = answer._replace(missing=str(error))
+    if not answer.stacks or _runs_a_loop(answer):
+        answer = answer._replace(stacks=(*_tasks(subject, answer), *answer.stacks))
+    return answer
 
 
-def stack_lines(threads: list[dict[str, Any]]) -> list[str]:
-    """The main thread first, and in each the innermost call first."""
-    threads = [thread for thread in threads if thread["frames"]]
-    threads.sort(key=lambda thread: (thread["thread_name"] != "MainThread", not thread["active"]))
-    lines: list[str] = []
-    for thread in threads[:_MOST_THREADS]:
-        if lines:
-            lines.append(f"thread {thread['thread_name'] or thread['thread_id']}:")
-        for frame in _telling(thread["frames"])[:_MOST_FRAMES]:
-            path = frame["short_filename"] or frame["filename"]
-            lines.append(f"{frame['name']} ({path}:{frame['line']})")
-    return [one_line(line, 120) for line in lines]
+def _threads(subject: Subject) -> list[dict[str, Any]]:
+    if not (tool := py_spy()):
+        raise NoAnswer("py-spy is not installed")
+    # Without --nonblocking it would stop the process. With it, a busy one may need several tries.
+    words = [tool, "dump", "--nonblocking", "--json", "--pid", str(subject.pid)]
+    for _ in range(3):
+        said = output_of(words, subject.time_left).decode(errors="replace")
+        if not said:
+            raise NoAnswer("py-spy did not answer in time")
+        if re.search(r"(?i)permission denied|requires root", said[:500]):
+            raise NoAnswer("this system does not let py-spy read it")
+        if said.startswith("["):
+            return list(json.loads(said))
+    raise NoAnswer(f"py-spy could not read it: {said.splitlines()[0]}")
 
 
-def _telling(frames: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """From the program's call into the standard library, out to the test runner if there is one."""
-    paths = [frame["filename"].replace("\\", "/") for frame in frames]
-    own = next((n for n, path in enumerate(paths) if not re.search(_STANDARD_LIBRARY, path)), 0)
-    runner = (n for n, path in enumerate(paths) if n > own and re.search(_TEST_RUNNER, path))
-    return frames[max(own - 1, 0) : next(runner, None)]
+def with_threads(answer: Answer, threads: list[dict[str, Any]], subject: Subject) -> Answer:
+    kernel = {thread.id: thread for thread in subject.process.threads}
+    stacks = []
+    for thread in threads:
+        calls = ((each["filename"], each["line"], each["name"]) for each in thread["frames"])
+        frames = _since_fork([sources.frame(*call, subject.folder) for call in calls])
+        name, id_ = thread["thread_name"], thread.get("os_thread_id")
+        main = name == "MainThread" or id_ == subject.pid or len(threads) == 1
+        wait = _wait(frames, kernel_wait(kernel.get(subject.pid if main else id_ or 0)))
+        stacks.append(Stack(name or f"{thread['thread_id']}", frames, wait, main))
+    first = next((stack for stack in stacks if stack.main), None)
+    finished = first and not (first.frames and first.frames[-1].function.endswith(_ENTRIES))
+    others = (stack for stack in stacks if stack.frames and not stack.main)
+    left = (
+        [Leftover("thread", s.name, s.place or _maker(s, subject)) for s in others]
+        if finished
+        else []
+    )
+    left.sort(key=lambda leftover: not leftover.frame)
+    return answer._replace(stacks=tuple(stacks), finished=finished, leftovers=tuple(left))
+
+
+def _maker(thread: Stack, subject: Subject) -> Frame | None:
+    files = " ".join(each.file for each in thread.frames)
+    call = next((call for sign, call in _MAKERS.items() if sign in files), None)
+    project = sources.Project(subject.context.cwd or subject.folder)
+    return sources.only_line(project.ending_in(".py"), call) if call else None
+
+
+def _since_fork(frames: list[Frame]) -> tuple[Frame, ...]:
+    """A forked worker's stack goes on into calls that were its parent's."""
+    for count, each in enumerate(frames, 1):
+        if each.function.endswith("_bootstrap") and each.file.endswith("process.py"):
+            return tuple(frames[:count])
+    return tuple(frames)
+
+
+def _wait(frames: tuple[Frame, ...], seen: Wait) -> Wait:
+    text = sources.text_at(frames[0]) if frames else ""
+    read = next((wait for sign, wait in _WAITS.items() if re.search(sign, text)), None)
+    return read if read and (seen == "unknown" or (seen, read) == ("result", "lock")) else seen
+
+
+def _runs_a_loop(answer: Answer) -> bool:
+    return any(re.search(_EVENT_LOOP, f.file) for stack in answer.stacks for f in stack.frames)
+
+
+def _tasks(subject: Subject, answer: Answer) -> Iterator[Stack]:
+    if (memory := inside.open_memory(subject.pid)) is None:
+        return
+    try:
+        entry = processes.proc_entry(subject.pid)
+        words = [subject.executable, "-I", "-S", _COROUTINES, str(entry), str(memory)]
+        said = output_of(words, subject.time_left, keep=[memory])
+    finally:
+        os.close(memory)
+    starts = " ".join(sources.text_at(s.place) for s in answer.stacks if s.main and s.place)
+    for chain in json.loads(said) if said.startswith(b"[") else ():
+        frames = tuple(
+            sources.frame(file, line, name, subject.folder) for file, line, name in chain
+        )
+        name = next((each.function for each in reversed(frames) if each.own), frames[-1].function)
+        main = name == "main" or name.startswith("test") or f"{name}(" in starts
+        yield Stack(f"task {name}", frames, _task_wait(frames), main, task=True)
+
+
+def _task_wait(frames: tuple[Frame, ...]) -> Wait:
+    if any(each.function in ("sleep", "wait_for") for each in frames if not each.own):
+        return "timer"
+    if frames[0].function == "acquire":
+        return "lock"
+    if frames[0].file.endswith(("locks.py", "queues.py", "taskgroups.py")):
+        return "result"
+    return "io" if frames[0].file.endswith(("streams.py", "subprocess.py")) else "unknown"
+
+
+def _last_question(subject: Subject, answer: Answer) -> str | None:
+    tasks = any(stack.task for stack in answer.stacks)
+    if pytest.is_pytest(subject.process.argv) or pytest.current_test(subject.pid):
+        return None  # It gets INT in any case, and then has a report to write.
+    if tasks or (answer.stacks and not _runs_a_loop(answer)):
+        return None
+    return "INT" if subject.catches("TERM") is False and subject.catches("INT") else None
+
+
+def _overhear(subject: Subject, answer: Answer, text: str) -> Answer:
+    stacks = []
+    for heard in re.finditer(_INTERRUPTED, text):
+        # Under asyncio.run the first traceback is the task's, and the last only the event loop's.
+        first = re.findall(_TRACEBACK, heard[0])[0]
+        calls = re.findall(r'File "(.+)", line (\d+), in (\S+)', first)[::-1]
+        frames = _since_fork(
+            [sources.frame(f, int(n), name, subject.folder) for f, n, name in calls]
+        )
+        stacks.append(Stack("MainThread", frames, _wait(frames, "unknown"), main=True))
+    if not answer.stacks and (found := re.search(r"(?m)^(.+\.py):(\d+): KeyboardInterrupt", text)):
+        stacks.append(Stack("MainThread", (sources.frame(found[1], int(found[2])),), main=True))
+    return answer._replace(stacks=(*stacks, *answer.stacks))
 
 
 RUNTIME = Runtime(
-    matches=lambda process: program(process).lower().startswith(("python", "pypy", "pytest")),
-    test=lambda process, tree, context: pytest.current_test(process.pid),
-    stack=_stack,
+    matches=lambda subject: subject.program.startswith(("python", "pypy", "pytest")),
+    read=_read,
+    last_question=_last_question,
+    overhear=_overhear,
+    prints=_INTERRUPTED,
+    test=lambda subject: pytest.current_test(subject.pid),
     # pytest tears its fixtures down and writes its report on INT, and on TERM does neither.
     stop_signal=lambda argv: "INT" if pytest.is_pytest(argv) else None,
 )

@@ -1,0 +1,117 @@
+"""Just enough of a WebSocket client to talk to the inspector of a Node process on loopback."""
+
+import json
+import os
+import socket
+import struct
+import time
+from typing import Any
+
+from pulse.diagnose.runtimes.model import NoAnswer, Subject
+from pulse.platform import ports, processes
+
+_LOOPBACK = ("127.0.0.1", "::1")
+_USUAL_PORT = 9229
+_OPENING_S, _CLOSING_S = 1.5, 0.2
+_LONGEST_MESSAGE = 1 << 26
+
+
+class Inspector:
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._calls = subject, 0
+        #: What `Debugger.scriptParsed` has said of each script, by its id.
+        self.scripts: dict[str, dict[str, Any]] = {}
+        #: A test runner such as jest gives each file a context of its own.
+        self.contexts: list[int] = []
+        address = _open(subject)
+        self._connect(address, "/json/list", "")
+        with self._link, self._replies:
+            listing = b""
+            while not listing.rstrip().endswith(b"]") and (line := self._replies.readline()):
+                listing += line
+        # The key is the one from RFC 6455. It only guards against caches, and there are none.
+        upgrade = (
+            "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+            "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n"
+        )
+        self._connect(address, f"/{json.loads(listing)[0]['id']}", upgrade)
+
+    def call(self, method: str, **params: object) -> Any:
+        self._send(method, params)
+        while (message := self._receive()).get("id") != self._calls:
+            if message.get("method") == "Debugger.scriptParsed":
+                self.scripts[message["params"]["scriptId"]] = message["params"]
+            elif message.get("method") == "Runtime.executionContextCreated":
+                self.contexts.append(message["params"]["context"]["id"])
+            elif message.get("method") == "Debugger.paused":  # At a `debugger` statement.
+                self._send("Debugger.resume", {}, counted=False)
+        return message.get("result", {})
+
+    def close(self) -> None:
+        """Have it stop listening too: whoever reaches that port can run code in the process."""
+        with self._link, self._replies:
+            self._send("Runtime.evaluate", {"expression": "process._debugEnd()"})
+            deadline = time.monotonic() + _CLOSING_S
+            while not _is_free() and time.monotonic() < deadline:
+                time.sleep(0.005)
+
+    def _connect(self, address: tuple[str, int], path: str, headers: str) -> None:
+        self._link = socket.create_connection(address, self._subject.time_left or 0.01)
+        self._link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._link.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n".encode())
+        self._replies = self._link.makefile("rb")
+        while self._replies.readline(4096).strip():
+            pass
+
+    def _send(self, method: str, params: object, *, counted: bool = True) -> None:
+        self._calls += counted
+        call = {"id": self._calls if counted else 0, "method": method, "params": params}
+        data = json.dumps(call).encode().ljust(126)
+        # One text frame with a length of two bytes, masked with zeros.
+        self._link.sendall(struct.pack(">BBHI", 0x81, 0x80 | 126, len(data), 0) + data)
+
+    def _receive(self) -> dict[str, Any]:
+        self._link.settimeout(self._subject.time_left or 0.001)
+        if quick := getattr(socket, "TCP_QUICKACK", None):  # Or each reply comes 40 ms late.
+            self._link.setsockopt(socket.IPPROTO_TCP, quick, 1)
+        size = self._replies.read(2)[1]
+        if size >= 126:
+            size = int.from_bytes(self._replies.read(2 if size == 126 else 8))
+        return dict(json.loads(self._replies.read(min(size, _LONGEST_MESSAGE))))
+
+
+def _open(subject: Subject) -> tuple[str, int]:
+    """Only a port that this very process opens on being asked is taken for its inspector."""
+    if os.name == "nt":
+        raise NoAnswer("Node cannot be asked on Windows")
+    options = [*subject.process.argv, processes.environment(subject.pid).get("NODE_OPTIONS", "")]
+    # With these the inspector is someone else's, or would listen beyond loopback.
+    if any("--inspect" in word or "--debug-port" in word for word in options):
+        raise NoAnswer("its inspector has been set up for a debugger")
+    if subject.catches("USR1") is False or any("--disable-sigusr1" in word for word in options):
+        raise NoAnswer("it was started so that it cannot be asked")
+    before, sent = ports.held_by([subject.pid]), False
+    patience = time.monotonic() + _OPENING_S
+    while subject.time_left and subject.lives and not (sent and time.monotonic() > patience):
+        for new in set(ports.held_by([subject.pid])) - set(before):
+            if sent and new.host in _LOOPBACK and new.port == _USUAL_PORT:
+                return new.host, new.port
+        if not _is_free():
+            sent = sent and any(each.port == _USUAL_PORT for each in ports.held_by([subject.pid]))
+        elif not sent:
+            subject.send("USR1")
+            sent, patience = True, time.monotonic() + _OPENING_S
+        time.sleep(0.01)
+    if not sent:
+        raise NoAnswer(f"port {_USUAL_PORT}, which Node's inspector needs, is in use")
+    raise NoAnswer("Node's inspector did not open: it may be inside a call such as execSync")
+
+
+def _is_free() -> bool:
+    try:
+        with socket.socket() as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((_LOOPBACK[0], _USUAL_PORT))
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,122 @@
+"""The JVM: what `jcmd PID Thread.print` gives, asked directly, which needs no JDK and is quick."""
+
+import os
+import re
+import socket
+import sys
+import time
+from contextlib import suppress
+
+from pulse.diagnose import sources
+from pulse.diagnose.answers import Answer, Frame, Leftover, Stack, Wait
+from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
+from pulse.diagnose.tools import output_of
+
+_THREAD = r'(?m)^"(.*)" #\d+ (.*)\n((?:[ \t]+\S.*\n)*)'
+_CALL = r"\tat (\S+)\.([^.(]+)\((\S+/)?([^:()/]+):(\d+)\)"
+_WAITS: dict[str, Wait] = {
+    r"State: BLOCKED|Class initialization monitor": "lock",
+    r"State: TIMED_WAITING": "timer",
+    r"Lock\.lock(Interruptibly)?\(|Semaphore\.acquire": "lock",
+    r"ProcessImpl\.waitFor|at (sun\.nio|java\.io|java\.net)\S+Native Method": "io",
+    r"State: WAITING": "result",
+    r"State: RUNNABLE": "running",
+}
+#: An idle thread has none of the user's code on its stack. This is how such a thread is made.
+_MAKERS = {
+    "ThreadPoolExecutor": r"Executors\.new|new \w*ThreadPoolExecutor\(",
+    "TimerThread": r"\bTimer\(",
+    "HttpServer|ServerImpl": r"HttpServer\.create\(",
+}
+_LONGEST_DUMP = 1 << 24
+
+
+def _ask(subject: Subject, answer: Answer) -> Answer:
+    dump = _thread_dump(subject).decode(errors="replace").replace("\r\n", "\n")
+    if "Full thread dump" not in dump:
+        raise NoAnswer("the JVM did not list its threads in time")
+    folders = (subject.context.cwd, subject.folder)
+    inside = subject.folder.startswith(subject.context.cwd) and subject.context.cwd
+    return with_dump(answer, dump, sources.Project(folders[0] if inside else folders[1]))
+
+
+def _thread_dump(subject: Subject) -> bytes:
+    jcmd = os.path.join(os.path.dirname(subject.executable), "jcmd")
+    if sys.platform != "linux":  # Elsewhere the JVM's socket is in another place, or is none.
+        return output_of([jcmd, str(subject.pid), "Thread.print"], subject.time_left)
+    path = f"/tmp/.java_pid{subject.pid}"
+    with socket.socket(socket.AF_UNIX) as link:
+        link.settimeout(subject.time_left)
+        if link.connect_ex(path):
+            _start_listener(subject, link, path)
+        peer = link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        if int.from_bytes(peer[:4], sys.byteorder) != subject.pid:
+            raise NoAnswer(f"{path} belongs to another process")
+        link.sendall(b"1\0threaddump\0\0\0\0")
+        with link.makefile("rb") as reply:
+            return reply.read(_LONGEST_DUMP)
+
+
+def _start_listener(subject: Subject, link: socket.socket, path: str) -> None:
+    """A JVM that finds this file on QUIT opens its socket, where otherwise it would print."""
+    options = " ".join(subject.process.argv)
+    if "+DisableAttachMechanism" in options or not subject.catches("QUIT"):
+        raise NoAnswer("this JVM was started so that it cannot be asked")
+    request = f"/tmp/.attach_pid{subject.pid}"
+    os.close(os.open(request, os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600))
+    try:
+        subject.send("QUIT")
+        while link.connect_ex(path):
+            if not subject.time_left:
+                raise NoAnswer("the JVM did not answer in time")
+            time.sleep(0.01)
+    finally:
+        with suppress(OSError):
+            os.unlink(request)
+
+
+def with_dump(answer: Answer, dump: str, project: sources.Project) -> Answer:
+    threads = re.findall(_THREAD, dump)
+    finished = any(name == "DestroyJavaVM" for name, _, _ in threads)
+    stacks, leftovers, test = [], [], None
+    for name, flags, body in threads:
+        frames = tuple(_frame(project, *call) for call in re.findall(_CALL, body))
+        own = [each for each in frames if each.own]
+        testing = bool(own and re.search(r"\tat org\.(junit|testng|spockframework)\.", body))
+        test = own[-1].function if testing else test
+        wait: Wait = next(
+            (wait for sign, wait in _WAITS.items() if re.search(sign, body)), "unknown"
+        )
+        daemon = "daemon" in flags.split()
+        stack = Stack(name, frames, wait, testing or name == "main", daemon)
+        if own or (frames and not daemon):
+            stacks.append(stack)
+        if finished and frames and not daemon:
+            leftovers.append(Leftover("thread", name, stack.place or _maker(project, body)))
+    return answer._replace(
+        stacks=tuple(stacks),
+        leftovers=tuple(leftovers),
+        finished=finished,
+        deadlocked="Java-level deadlock" in dump,
+        test=test,
+        dump=dump,
+    )
+
+
+def _frame(
+    project: sources.Project, owner: str, method: str, module: str, file: str, line: str
+) -> Frame:
+    package, _, kind = owner.rpartition(".")
+    declared = rf"\s*package\s+{re.escape(package)}\b(?!\.)" if package else r"\s*package\s"
+    for path in () if module.startswith(("java.", "jdk.")) else project.named(file):
+        if any(re.match(declared, text) for text in sources.lines_of(path)) == bool(package):
+            return Frame(path, int(line), f"{kind}.{method}", own=True)
+    return Frame(file, int(line), f"{kind}.{method}")
+
+
+def _maker(project: sources.Project, body: str) -> Frame | None:
+    call = next((call for sign, call in _MAKERS.items() if re.search(sign, body)), None)
+    return sources.only_line(project.ending_in(".java", ".kt", ".scala"), call) if call else None
+
+
+RUNTIME = Runtime(lambda subject: subject.program in ("java", "javaw"), ask=_ask)

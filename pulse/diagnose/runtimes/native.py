@@ -1,0 +1,89 @@
+"""Rust, C and C++: eu-stack or gdb, which stop the process for a moment."""
+
+import os
+import re
+import shutil
+
+from pulse.diagnose import sources
+from pulse.diagnose.answers import Answer, Frame, Leftover, Stack, kernel_wait
+from pulse.diagnose.runtimes import shell
+from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
+from pulse.diagnose.tools import output_of
+
+#: Nothing that gdb finds beside the program may run, and nothing is downloaded.
+_GDB = (
+    *("-nx", "-batch", "-iex", "set auto-load off", "-ex", "set width 0"),
+    *("-ex", "set filename-display absolute", "-ex", "set print frame-arguments none"),
+    *("-ex", "thread apply all -ascending bt 80"),
+)
+_THREAD = r"(?m)^(?:TID |Thread .*?(?:LWP|process) )(\d+).*\n((?:[# ].*\n)*)"
+_CALL = r"(?m)^#\d+ +(?:0x\w+ +(?:in )?)?(.*?)(?:(?: at |\n +)(\S.*?):(\d+)(?::\d+)?)?$(?!\n )"
+_LOCKING = r"(?i)mutex|rwlock|lock_wait"
+_LEAVING = r"drop_in_place<tokio::runtime::(runtime::)?Runtime>|^__run_exit_handlers"
+
+
+def _read(subject: Subject, answer: Answer) -> Answer:
+    """cargo builds its build scripts without debug information."""
+    script = [os.path.join(subject.folder, "build.rs")] * (subject.program == "build-script-build")
+    frames = tuple(shell.started_from(subject, sources.code_in(script)))
+    return answer._replace(stacks=(Stack("script", frames[:1]),) if frames else ())
+
+
+def _ask(subject: Subject, answer: Answer) -> Answer:
+    if tool := shutil.which("eu-stack"):
+        words = [tool, "--source", "--inlines", "-n", "80"]
+    elif tool := shutil.which("gdb"):
+        words = [tool, *_GDB]
+    else:
+        raise NoAnswer("reading a compiled program needs eu-stack (from elfutils) or gdb")
+    dump = output_of([*words, "-p", str(subject.pid)], subject.time_left).decode(errors="replace")
+    found = with_dump(answer, dump, subject)
+    if not any(stack.frames for stack in found.stacks):
+        raise NoAnswer(f"{tool} {'may not trace it' if dump else 'did not answer in time'}")
+    missing = "it was built without debug information (-g)"
+    return found._replace(stacks=found.stacks + answer.stacks, missing=missing)
+
+
+def with_dump(answer: Answer, dump: str, subject: Subject) -> Answer:
+    kernel = {thread.id: thread for thread in subject.process.threads}
+    stacks, test, finished = [], answer.test, None
+    for id_, body in re.findall(_THREAD, dump):
+        frames = tuple(_frame(subject, *call) for call in re.findall(_CALL, body))
+        thread, own = kernel.get(int(id_)), [each for each in frames if each.own]
+        inner = frames[: frames.index(own[0])] if own else frames
+        wait = kernel_wait(thread)
+        if wait == "result" and any(re.search(_LOCKING, each.function) for each in inner):
+            wait = "lock"
+        testing = bool(own) and "test::__rust_begin_short_backtrace" in body
+        if testing:
+            test = own[-1].function.partition("::")[2].partition("::{")[0] or test
+        if int(id_) == subject.pid and any(re.search(_LEAVING, each.function) for each in inner):
+            finished = True
+        main = testing or int(id_) == subject.pid
+        if testing or "test::test_main" not in body:  # A harness only waits for its tests.
+            stacks.append(Stack(thread.name if thread else id_, frames, wait, main))
+    left = [Leftover("thread", s.name, s.place) for s in stacks if finished and not s.main]
+    return answer._replace(
+        stacks=tuple(stacks), leftovers=tuple(left), finished=finished, test=test, dump=dump
+    )
+
+
+def _frame(subject: Subject, function: str, file: str, line: str) -> Frame:
+    function = re.sub(r"::h[0-9a-f]{16}$| \(.*\)( from .*)?$", "", function)
+    function = re.sub(r"_?\$u([0-9a-f]{2})\$", lambda code: chr(int(code[1], 16)), function)
+    function = function.replace("$LT$", "<").replace("$GT$", ">").replace("..", "::")
+    found = sources.frame(file, int(line or 0), function, subject.folder)
+    return found if found.own else sources.frame(file, found.line, function, subject.context.cwd)
+
+
+def _test(subject: Subject) -> str | None:
+    """A Rust test's thread bears its name, cut to 15 bytes."""
+    if not re.search(r"/deps/[^/]+-[0-9a-f]{16}$", subject.executable):
+        return None
+    names = (t.name for t in subject.process.threads if t.name != subject.process.name)
+    return next(filter(None, names), None)
+
+
+RUNTIME = Runtime(
+    lambda subject: sources.is_own(subject.executable), read=_read, ask=_ask, test=_test
+)

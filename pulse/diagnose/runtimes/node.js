@@ -1,0 +1,73 @@
+// Runs inside a Node process that pulse is asking. It only looks, and keeps nothing.
+({
+  // An inspector's call interrupts whatever is running, so that lies below it on the stack.
+  stack(onlyAwaits) {
+    const { prepareStackTrace, stackTraceLimit } = Error
+    try {
+      Error.stackTraceLimit = 100
+      Error.prepareStackTrace = (_, calls) => calls
+      return new Error().stack
+        .filter(call => call.getFileName() && (!onlyAwaits || call.isAsync()))
+        .map(call => [call.getFileName(), call.getLineNumber() - 1, call.getColumnNumber() - 1,
+          call.getFunctionName() || ''])
+    } finally {
+      Object.assign(Error, { prepareStackTrace, stackTraceLimit })
+    }
+  },
+
+  // The async functions that await each of these promises. V8 lists those in a stack trace, by
+  // following the chain that leads on from the running function. So one is made to lead to each
+  // promise, through a `then` that never settles it.
+  async awaiting(promises) {
+    const traces = promises.slice(0, 20000).map(promise => {
+      const trace = (async () => { await 0; return this.stack(true) })()
+      const link = function (executor) { executor(found, () => found([])); return promise }
+      let found
+      const result = new Promise(resolve => { found = resolve })
+      trace.constructor = { [Symbol.species]: link }
+      trace.then()
+      return result
+    })
+    const distinct = new Set((await Promise.all(traces)).map(each => JSON.stringify(each)))
+    return [...distinct].map(each => JSON.parse(each)).filter(each => each.length)
+  },
+
+  // Of timers, if any keeps the event loop alive.
+  timerPrototype() {
+    if (process.getActiveResourcesInfo?.().includes('Timeout') === false) return
+    const timers = this.require('timers'), timer = timers.setTimeout(() => {}, 1)
+    timers.clearTimeout(timer)
+    return Object.getPrototypeOf(timer)
+  },
+
+  // What keeps the event loop alive, each as a kind, a name and the functions that it would call.
+  open(timers = []) {
+    const listeners = (...emitters) => emitters.flatMap(
+      each => Object.values(each?._events ?? {}).flat().map(call => call?.listener ?? call))
+    const found = timers.filter(timer => !timer._destroyed && timer._onTimeout && timer.hasRef())
+      .map(timer => [timer._repeat ? 'interval' : 'timeout', `${timer._idleTimeout}`, timer._onTimeout])
+    for (const each of process._getActiveHandles()) {
+      const type = each.constructor?.name, request = each._httpMessage
+      if (each.spawnfile) {
+        found.push(['child', each.spawnargs.join(' '), ...listeners(each, each.stdout)])
+      } else if (each.listening) {
+        const at = each.address()
+        found.push(['server', at.port ? `${at.address}:${at.port}` : at, ...listeners(each)])
+      } else if (each.remotePort) {
+        const kind = each.server?.listening === false ? 'closing' : request ? 'request' : 'connection'
+        found.push([kind, `${each.remoteAddress}:${each.remotePort}`,
+          ...listeners(each, request, request?.res, each.server)])
+      } else if (/Watcher|FSEvent/.test(type)) {
+        found.push(['watcher', '', ...listeners(each)])
+      } else if (type === 'MessagePort') {
+        found.push(['thread', 'a worker or its port', ...listeners(each)])
+      } else if (each.fd === 0 && each.readableFlowing) {
+        found.push(['stdin', 'stdin', ...listeners(each)])
+      }
+    }
+    return found
+  },
+
+  cleansUp: () => process.listenerCount('SIGTERM') > 0,
+  require: typeof require === 'function' && require,
+})

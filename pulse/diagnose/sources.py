@@ -1,0 +1,102 @@
+"""The user's own code: which files are theirs, and what stands on a line of one."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+from pulse.diagnose.answers import Frame
+from pulse_io.files import read_text
+
+_DEPENDENCY = r"/(site-packages|dist-packages|node_modules|vendor|pkg/mod|\.cargo|\.yarn)/"
+_INSTALLED = (
+    rf"{_DEPENDENCY}|/\.rustup/|/lib(64)?/(python|pypy)\d[^/]*/|(?i:/python[^/]*/Lib/)|/\.?venv/(bin|Scripts)/"
+    r"|^/(usr/(local/)?(s?bin|lib\w*|share|include|go)|s?bin|lib\w*|nix/store|opt/homebrew)/"
+)
+_NOT_SEARCHED = ("node_modules", "target", "build", "venv", "vendor", "work", "__pycache__")
+_MOST_FOLDERS, _MOST_FILES, _LARGEST = 3000, 300, 1 << 20
+_COMMENT = r"\s*(#|//|/?\*\s)"
+
+
+def is_own(path: str) -> bool:
+    """Whether this is there to be edited, and is no part of a runtime or a dependency."""
+    return not re.search(_INSTALLED, path.replace("\\", "/")) and os.path.isfile(path)
+
+
+def is_dependency(path: str) -> bool:
+    return bool(re.search(_DEPENDENCY, path.replace("\\", "/")))
+
+
+def frame(file: str, line: int, function: str = "", folder: str = "") -> Frame:
+    """`folder` is what a relative `file` is relative to."""
+    path = os.path.normpath(os.path.join(folder, file))
+    return Frame(path if os.path.isfile(path) else file, line, function, line > 0 and is_own(path))
+
+
+def lines_of(path: str) -> list[str]:
+    try:
+        return read_text(os.path.realpath(path), limit=_LARGEST).split("\n")
+    except (OSError, ValueError):
+        return []
+
+
+def text_at(place: Frame) -> str:
+    return "".join(lines_of(place.file)[place.line - 1 : place.line]).strip()
+
+
+def code_in(files: Iterable[str]) -> Iterator[tuple[Frame, str]]:
+    for path in islice(files, _MOST_FILES):
+        for number, text in enumerate(lines_of(path), 1):
+            if not re.match(_COMMENT, text):
+                yield Frame(path, number, own=True), text[:500]
+
+
+def only_line(files: Iterable[str], pattern: str) -> Frame | None:
+    """The line that has this pattern, if there is just one. A guess among many would mislead."""
+    search = re.compile(pattern).search
+    found = list(islice((place for place, text in code_in(files) if search(text)), 2))
+    return found[0] if len(found) == 1 else None
+
+
+def line_that_runs(code: Iterable[tuple[Frame, str]], argv: Sequence[str]) -> Frame | None:
+    """The line that shares the most words with this command, unless another does as well."""
+    first, *others = " ".join(argv[:30]).split() or [""]  # npm and others make it all one word.
+    program = _words(os.path.basename(first))[:1]
+    wanted = {*program, *_words(" ".join(others))}
+    scores: dict[Frame, int] = {}
+    for place, text in code:
+        shared = wanted.intersection(_words(text))
+        # A program may be named through a variable, as in `$(CC) -c main.c`.
+        score = len(shared) + 2 * bool(shared.intersection(program))
+        telling = score > 1 or any(len(word) > 5 for word in shared)
+        if telling and (program == ["echo"] or not re.fullmatch(r"\s*@?echo [^|;&`(]*", text)):
+            scores[place] = score
+    best = sorted(scores, key=scores.__getitem__, reverse=True)[:2]
+    return best[0] if best and (len(best) == 1 or scores[best[0]] > scores[best[1]]) else None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w[\w.+-]*", text)
+
+
+class Project:
+    """The files under a folder, for runtimes that give a file's name but not its path."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    @cached_property
+    def _files(self) -> dict[str, list[str]]:
+        files: dict[str, list[str]] = {}
+        for folder, below, names in islice(os.walk(self._folder), _MOST_FOLDERS):
+            below[:] = sorted(n for n in below if n not in _NOT_SEARCHED and n[0] != ".")
+            for name in names:
+                files.setdefault(name, []).append(os.path.join(folder, name))
+        return files
+
+    def named(self, name: str) -> list[str]:
+        return self._files.get(name, [])
+
+    def ending_in(self, *suffixes: str) -> list[str]:
+        return [p for name, paths in self._files.items() if name.endswith(suffixes) for p in paths]

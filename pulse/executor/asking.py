@@ -1,0 +1,164 @@
+"""Asks a tree that is about to be ended where it stands.
+
+What a runtime prints in answer is kept out of the command's output. To tell the two apart, the
+output is held back for as long as a question is open.
+"""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from pulse.base.threads import BackgroundCall
+from pulse.diagnose import Diagnosis
+from pulse.diagnose.collect import Inquiry
+from pulse.diagnose.runtimes import stop_signal
+from pulse.diagnose.runtimes.model import Runtime, Subject
+from pulse.executor.relay import Relay
+from pulse.platform import inside, processes, system
+from pulse.platform.model import Process
+from pulse.runs.result import Ending
+from pulse_io.files import replace_file
+
+#: The most that asking may take of the grace period, with and without a clean-up to leave time for.
+_SHARE, _SHARE_IF_UNUSED, _USUALLY_S = 0.4, 0.9, 5.0
+_MOST_EXAMINED = 16
+#: A tree over its memory limit is still growing, and whoever cancels a run is waiting.
+_LONGEST_S: dict[Ending | None, float] = {"memory": 0, "cancelled": 1.2}
+_PARTING_S = 0.2
+_LAST_WORDS_BYTES = 1 << 14
+_POLL_S = 0.02
+#: From a program's end until a runner such as `go test` has passed on its last words.
+_ECHO_S = 0.3
+_MOST_HELD_BYTES = 1 << 23
+#: These pass on what a test binary prints, and so must not be held still.
+_RUNNERS = ("go", "gotestsum")
+
+Await = Callable[[Callable[[], None], float], None]
+Signalled = list[tuple[Subject, Runtime, str]]
+
+
+class Asking:
+    def __init__(self, inquiry: Inquiry, relay: Relay, wait: Await, quiet: float | None) -> None:
+        self._inquiry, self._relay, self._wait = inquiry, relay, wait
+        #: How long the tree had been silent before it was asked.
+        self.quiet = quiet
+        self._may_end = False
+        self._held: list[Process] = []
+
+    def before_ending(self, ending: Ending | None, grace: float, *, may_end: bool) -> None:
+        """With `may_end`, a process may be sent a signal that it answers and dies of."""
+        self._may_end = may_end
+        longest = _LONGEST_S.get(ending, _USUALLY_S)
+        short, long = (min(grace * share, longest) for share in (_SHARE, _SHARE_IF_UNUSED))
+        self._wait(lambda: self._ask(short if not may_end or self._cleans_up() else long), long)
+
+    def before_killing(self) -> None:
+        """What has outlived the grace period has no clean-up left to lose."""
+        ours = self._inquiry.ours if self._may_end else ()
+        signals = [(s, r, name) for s, r in ours if s.lives and (name := r.parting_signal(s))]
+
+        def ask() -> None:
+            with _holding(self._inquiry, self._relay) as heard:
+                self._signal(signals, heard, time.monotonic() + _PARTING_S)
+
+        if signals:
+            self._wait(ask, _PARTING_S)
+
+    def diagnosis(self, last_output: bytes, dump: str) -> Diagnosis:
+        """Once the tree has ended, since make and pytest say where they were as they go."""
+        system.send(self._held, "CONT")  # One may have been spared.
+        inquiry, text = self._inquiry, last_output[-_LAST_WORDS_BYTES:].decode(errors="replace")
+        for subject, runtime in inquiry.ours:
+            if not inquiry.answer(subject).stacks:
+                inquiry.record(inquiry.overhear(subject, runtime, text))
+        found = inquiry.verdict().diagnosis
+        if said := inquiry.dump().encode(errors="replace"):
+            saving = BackgroundCall(lambda: replace_file(dump, said, durable=False))
+            saving.value(1)
+            found["dump"] = dump if saving.done and not saving.error else None
+        return found
+
+    def _cleans_up(self) -> bool:
+        """Node always catches TERM, and so is asked about that once it listens."""
+        pids = self._inquiry.pids()
+        return len(pids) > _MOST_EXAMINED or any(
+            stop_signal(processes.command_line(pid)) or inside.catches(pid, "TERM") is not False
+            for pid in pids
+            if os.path.basename(inside.executable(pid)) not in ("node", "nodejs")
+        )
+
+    def _ask(self, within: float) -> None:
+        inquiry, deadline = self._inquiry, time.monotonic() + within
+        inquiry.read(deadline - within / 3)
+        with _holding(inquiry, self._relay) as heard:
+            ours = inquiry.ours if self._may_end else ()
+            last = [
+                (s, r, name) for s, r in ours if (name := r.last_question(s, inquiry.answer(s)))
+            ]
+            inquiry.ask(deadline - (within / 3 if last else 0))
+            self._signal(last, heard, deadline)
+
+    def _signal(self, asked: Signalled, heard: Callable[[], str], deadline: float) -> None:
+        inquiry = self._inquiry
+        if not asked or time.monotonic() > deadline:
+            return
+        # A script would go on to its next line. The signal that ends the tree wakes it again.
+        above = (each for subject, *_ in asked for each in subject.tree.ancestors(subject.process))
+        held = {each.pid for each in above if each.name not in _RUNNERS} - {
+            s.pid for s, *_ in asked
+        }
+        self._held += filter(None, map(processes.inspect, held))
+        system.send(self._held, "STOP")
+        for subject, _, name in asked:
+            subject.send(name)
+        while True:
+            time.sleep(_POLL_S)
+            text = heard()
+            answers = [inquiry.overhear(subject, runtime, text) for subject, runtime, _ in asked]
+            silent = [
+                s for (s, *_), a in zip(asked, answers, strict=True) if a == inquiry.answer(s)
+            ]
+            if not any(subject.lives for subject in silent):
+                deadline = min(deadline, time.monotonic() + _ECHO_S)
+            if not silent or time.monotonic() > deadline - _POLL_S:
+                break
+        for answer in answers:
+            inquiry.record(answer._replace(missing=""))
+        for subject in silent:
+            inquiry.record(
+                inquiry.answer(subject)._replace(missing="its answer did not reach pulse")
+            )
+
+
+@contextmanager
+def _holding(inquiry: Inquiry, relay: Relay) -> Iterator[Callable[[], str]]:
+    patterns = {runtime.prints.encode() for _, runtime in inquiry.ours if runtime.prints}
+    held: dict[int, bytearray] = {1: bytearray(), 2: bytearray()}
+    guard, released = threading.Lock(), threading.Event()
+
+    def take(stream: int, chunk: bytes) -> bool:
+        if len(held[stream]) > _MOST_HELD_BYTES:
+            released.wait()
+        with guard:
+            if not released.is_set():
+                held[stream] += chunk
+            return not released.is_set()
+
+    relay.divert = take if patterns else None
+    try:
+        yield lambda: (held[1] + held[2]).decode(errors="replace")
+    finally:
+        with guard:
+            relay.divert = None
+            try:
+                for stream, output in held.items():
+                    rest = bytes(output)
+                    for pattern in patterns:
+                        rest = re.sub(pattern, b"", rest)
+                    if rest:
+                        relay.carry(stream, rest)
+            finally:
+                released.set()

@@ -1,0 +1,150 @@
+"""Print the suspended coroutines of a Python process as JSON, from its memory, as it runs on.
+
+This is a script for that process's own interpreter, 3.11 or later: `python -I -S THIS PID FD`,
+where FD reads its memory. Being the same program, it learns the layout of a coroutine by looking
+at one of its own, and so needs no table of versions. It imports nothing of pulse.
+"""
+
+import json
+import os
+import struct
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from types import AsyncGeneratorType, CoroutineType, coroutine
+from typing import Any
+
+_CHUNK, _MOST_BYTES, _MOST_COROUTINES = 1 << 22, 1 << 30, 5000
+#: From 3.14 a reference on a frame carries flags in its lowest bits.
+_ADDRESS = ~7
+
+
+class Memory:
+    def __init__(self, pid: str, fd: int) -> None:
+        self._fd = fd
+        with open(f"/proc/{pid}/maps", errors="replace") as maps:
+            rows = [[*line.split(maxsplit=5), ""] for line in maps.read().splitlines()]
+        spans = ([int(end, 16) for end in row[0].split("-")] for row in rows)
+        self.regions = [(s[0], s[1], row[1], row[5]) for s, row in zip(spans, rows, strict=True)]
+
+    def read(self, address: int, size: int) -> bytes:
+        return os.pread(self._fd, size, address)
+
+    def words(self, address: int, count: int) -> list[int]:
+        data = self.read(address, 8 * count)
+        return [word & _ADDRESS for word in struct.unpack(f"{count}Q", data)]
+
+    def number(self, address: int) -> int:
+        return int.from_bytes(self.read(address, 4), sys.byteorder)
+
+    def contents(self, address: int, empty: str | bytes) -> bytes:
+        """Of a bytes object, or of a string that is as narrow as `empty`."""
+        header = empty.__sizeof__() - len(empty) - 1
+        return self.read(address + header, min(self.number(address + 16), 1 << 20))
+
+    def text(self, address: int) -> str:
+        # The flags of a string: two bits, three for the width of a character, one, and "ASCII".
+        flags = self.read(address + 32, 1)[0]
+        if flags & 64:
+            return self.contents(address, "a").decode("ascii")
+        width, header = flags >> 2 & 7, (chr(233) * 2).__sizeof__() - 3
+        data = self.read(address + header, min(self.number(address + 16), 4096) * width)
+        return data.decode({1: "latin-1", 2: "utf-16", 4: "utf-32"}[width])
+
+    def start_of(self, path: str) -> int:
+        return next(start for start, _, _, name in self.regions if name == path)
+
+    def pointers_to(self, target: int) -> Iterator[int]:
+        needle, room = struct.pack("Q", target), _MOST_BYTES
+        # Smallest first: what is huge holds data, and seldom objects.
+        heaps = [r for r in self.regions if r[2] == "rw-p" and r[3] in ("", "[heap]")]
+        for start, end, _, _ in sorted(heaps, key=lambda region: region[1] - region[0]):
+            for at in range(start, min(end, start + room), _CHUNK):
+                with suppress(OSError):
+                    chunk, found = self.read(at, min(_CHUNK, end - at)), -1
+                    while (found := chunk.find(needle, found + 1)) >= 0:
+                        yield at + found
+            room -= end - start
+
+
+@coroutine
+def _pause() -> Generator[None, None, None]:
+    yield
+
+
+async def _sample(awaited: Any, a: int = 0, b: int = 0) -> Any:
+    await awaited
+    cell = other = a  # Five slots, a count which no other field of its code has.
+    return lambda: (cell, other)
+
+
+class Layout:
+    """Where the fields are, found by their values."""
+
+    def __init__(self, own: Memory) -> None:
+        inner = _pause()
+        sample: Any = _sample(inner)
+        code = self.code = sample.cr_code.replace(co_stacksize=77, co_firstlineno=7777)
+        fresh = own.read(id(sample), 96)
+        sample.send(None)
+        paused, words = own.read(id(sample), 96), own.words(id(sample), 32)
+        self.state = next(at for at in range(16, 96) if fresh[at] != paused[at])
+        self.suspended = paused[self.state]
+        self.code_at = words.index(id(sample.cr_code))
+        first = id(sample.cr_code)
+        last = first + sample.cr_code.__sizeof__()
+        self.position = next(n for n, word in enumerate(words) if first < word < last)
+        pointer = own.number(id(sample) + 8 * self.position)
+        self.first_instruction = (pointer - first - sample.cr_frame.f_lasti) % (1 << 32)
+        self.locals = words.index(id(inner))
+        fields = own.words(id(code), 20)
+        self.name, self.file = fields.index(id(code.co_name)), fields.index(id(code.co_filename))
+        self.lines = fields.index(id(code.co_linetable))
+        numbers = [own.number(id(code) + at) for at in range(0, 96, 4)]
+        self.first_line, self.depth, self.slots = (4 * numbers.index(n) for n in (7777, 77, 5))
+
+
+def _describe(memory: Memory, layout: Layout, address: int) -> tuple[list[Any], list[int]]:
+    """Its file, line and function; and what is on its stack, which includes what it awaits."""
+    code = memory.words(address, layout.code_at + 1)[-1]
+    fields = memory.words(code, 20)
+    offset = (memory.number(address + 8 * layout.position) - code) % (1 << 32)
+    table = layout.code.replace(
+        co_linetable=memory.contents(fields[layout.lines], b""),
+        co_firstlineno=memory.number(code + layout.first_line),
+    )
+    offset -= layout.first_instruction
+    line = next(line for start, end, line in table.co_lines() if start <= offset < end)
+    slots, depth = (memory.number(code + at) for at in (layout.slots, layout.depth))
+    stack = memory.words(address + 8 * (layout.locals + slots), min(depth, 64))
+    return [memory.text(fields[layout.file]), line, memory.text(fields[layout.name])], stack
+
+
+def chains(theirs: Memory, own: Memory) -> Iterator[list[list[Any]]]:
+    """For each task its awaits, innermost first."""
+    layout = Layout(own)
+    home = next(r[3] for r in own.regions if r[0] <= id(CoroutineType) < r[1])
+    shift = theirs.start_of(home) - own.start_of(home)
+    found: dict[int, tuple[list[Any], list[int]]] = {}
+    for kind in (CoroutineType, AsyncGeneratorType):
+        for pointer in theirs.pointers_to(id(kind) + shift):
+            # Whatever goes wrong here means that this was no coroutine, or is none any more.
+            with suppress(Exception):
+                # The byte before the state tells a generator that awaits from one that yielded.
+                awaiting, state = theirs.read(pointer - 8 + layout.state - 1, 2)
+                suspended = state == layout.suspended and (awaiting or kind is CoroutineType)
+                if suspended and len(found) < _MOST_COROUTINES:
+                    found[pointer - 8] = _describe(theirs, layout, pointer - 8)
+    awaits = {a: next((b for b in stack if b in found), 0) for a, (_, stack) in found.items()}
+    for outermost in sorted(found.keys() - awaits.values()):
+        chain: list[list[Any]] = []
+        address = outermost
+        while address and len(chain) < 100:
+            chain.insert(0, found[address][0])
+            address = awaits[address]
+        yield chain
+
+
+if __name__ == "__main__":
+    _own = Memory("self", os.open("/proc/self/mem", os.O_RDONLY))
+    print(json.dumps(list(chains(Memory(sys.argv[1], int(sys.argv[2])), _own))))
