@@ -99,6 +99,8 @@ class Inquiry:
         if not self._verdict:
             why = one_line(f"reading the processes {self._failure}")
             return Verdict(unknown(why), SampleTree(()))
+        if not self._verdict.findings:
+            return self._verdict
         verdict = decide(self._verdict.samples, self._context, answers=dict(self._answers))
         answers, cwd = [self.answer(subject) for subject, _ in self.subjects], self._context.cwd
         answers.sort(key=lambda answer: answer.pid != verdict.diagnosis["pid"])
