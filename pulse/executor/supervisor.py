@@ -179,9 +179,9 @@ class Supervisor:
         if breach.ending != "matched" if breach else silent:
             shutdown.note_members()
             with noting_failure(self._result.notes, "it was not diagnosed"):
+                outcome.last_words(self._result, self._log)
                 from pulse.executor.asking import Asking
 
-                outcome.last_words(self._result, self._log)
                 if breach:
                     self._gauges.explain_buffers(self._result, silent=not self._log.total)
                 inquiry = self._early.inquiry if breach else self._early.afresh()
