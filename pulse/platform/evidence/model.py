@@ -10,6 +10,7 @@ Kind = Literal[
     "connection",  # One that this side made.
     "watch",  # Notice of changes to files.
     "lock",
+    "database",  # A connection whose statement is waiting for a lock in the server.
     "pipe",  # Also a pair of sockets, and the far side of a pseudo-terminal.
     "fifo",
     "timer",
@@ -34,6 +35,15 @@ State = Literal[
 ]
 
 
+class Traffic(NamedTuple):
+    """How long ago data last passed on a connection. None if it never has."""
+
+    heard_s: float | None = None
+    sent_s: float | None = None
+    #: This side spoke last.
+    owed: bool = False
+
+
 class Target(NamedTuple):
     """Something that a thread waits on."""
 
@@ -47,6 +57,13 @@ class Target(NamedTuple):
     peers: tuple[int, ...] = ()
     #: The command of a lock's holder, which is seldom among the sampled processes.
     holder: str = ""
+    traffic: Traffic | None = None
+    #: The other end of a connection, if it is on this machine and not among the sampled.
+    remote: "ProcessSample | None" = None
+    #: A pipe that was handed down from above the sampled processes, as make's jobserver is.
+    inherited: bool = False
+    #: What a terminal is set to read: a `line`, a `secret` with no echo, or `keys`.
+    mode: str = ""
 
 
 class Thread(NamedTuple):
@@ -57,6 +74,8 @@ class Thread(NamedTuple):
     timed: bool | None = None
     #: The timeout it was given, where that is a length of time.
     timeout_s: float | None = None
+    #: How much of the timeout is left, where that shows.
+    due_s: float | None = None
     #: How often it has left a processor. A thread whose count stands still has not run.
     switches: int = 0
     name: str = ""
@@ -79,6 +98,7 @@ class ProcessSample(NamedTuple):
     argv: tuple[str, ...] = ()
     #: With the pid, this identifies it. The unit is the system's own.
     started: str = ""
+    age_s: float = 0
     #: Its own, and that of the children it has collected.
     cpu_s: float = 0
     io_bytes: int = 0
@@ -87,6 +107,12 @@ class ProcessSample(NamedTuple):
     contested: tuple[Target, ...] = ()
     #: It has a timer or an alarm handler, which could interrupt any wait.
     alarmed: bool = False
+    #: It handles a signal such as USR1, which a program does only if it expects one.
+    expects_signal: bool = False
+    #: It handles TERM, and not just because its runtime does.
+    handles_stop: bool = False
+    #: Children that have failed and that it has not collected: a pid, and a code or minus a signal.
+    dead_children: tuple[tuple[int, int], ...] = ()
     #: It handles the signal that says a child has ended.
     minds_children: bool = False
     #: What could not be read, and why.

@@ -1,5 +1,6 @@
 """Evidence through psutil, which shows states, processor time and sockets, but not waits."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -12,7 +13,7 @@ from pulse.platform.portable import UNREADABLE
 _MISSING = "this system does not show what a process is waiting on"
 
 
-def sample(pids: Iterable[int]) -> list[ProcessSample]:
+def sample(pids: Iterable[int], outside: bool = False) -> list[ProcessSample]:
     found = []
     for pid in pids:
         with suppress(*UNREADABLE):
@@ -40,6 +41,7 @@ def _describe(process: psutil.Process) -> ProcessSample:
         known.parent,
         known.name,
         started=known.started,
+        age_s=time.time() - process.create_time(),
         threads=(_wait(process),),
         missing=_MISSING,
     )

@@ -82,10 +82,10 @@ def test_a_connection_that_was_accepted_is_not_an_outgoing_one():
         (f"{loopback}:9C41", "010200C0:01BB", "02", 4),
     )
     assert sockets.tcp(rows) == {
-        1: ("listener", "[::]:3000", 0),
-        2: ("accepted", "127.0.0.1:3000", 3),
-        3: ("connection", "127.0.0.1:3000", 2),
-        4: ("connecting", "192.0.2.1:443", 0),
+        1: ("listener", "[::]:3000", 0, 0),
+        2: ("accepted", "127.0.0.1:3000", 3, 0),
+        3: ("connection", "127.0.0.1:3000", 2, 40000),
+        4: ("connecting", "192.0.2.1:443", 0, 0),
     }
 
 

@@ -4,12 +4,13 @@ import os
 import stat
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from pulse.platform.evidence.linux import locks, procfs, sockets
+from pulse.platform.evidence.linux import locks, procfs, timeouts
+from pulse.platform.evidence.linux.sockets import Socket, Tables
 from pulse.platform.evidence.model import Kind, Target
-from pulse.platform.linux import command_line
+from pulse.platform.linux import command_line, inspect
 
 _MOST_DESCRIPTORS = 4096
 _HOLDER_SEARCH_S = 0.05
@@ -25,9 +26,9 @@ class Descriptors:
     """The open files of some processes at one moment. Each table is read when first needed."""
 
     def __init__(self, pids: Iterable[int]) -> None:
-        self._pids = list(pids)
+        self.pids = list(pids)
         self._links: dict[int, dict[int, str]] = {}
-        self._sockets: dict[str, sockets.Tables] = {}
+        self._sockets: dict[str, Tables] = {}
 
     def links(self, pid: int) -> dict[int, str]:
         if pid not in self._links:
@@ -60,7 +61,7 @@ class Descriptors:
             return Target("pipe", "a pseudo-terminal", peers=self._owners(slave))
         # /dev/ttyS0 and /dev/ttyUSB0 are serial lines, with a device at the other end.
         if link.rstrip("0123456789") in ("/dev/tty", "/dev/pts/", "/dev/console"):
-            return Target("terminal", link)
+            return Target("terminal", link, mode=timeouts.terminal_mode(pid, link))
         if is_fifo(f"/proc/{pid}/fd/{fd}"):
             return self._pipe(pid, fd, Target("fifo", link))
         return Target("other", link)
@@ -70,7 +71,8 @@ class Descriptors:
             watches = _info(pid, fd).count("inotify wd:")
             return Target("watch", self._watched(pid, fd)) if watches else Target("wakeup")
         if name == "[timerfd]":
-            return Target("timer")
+            armed = procfs.field(_info(pid, fd), "it_value") != "(0, 0)"
+            return Target("timer" if armed else "wakeup")
         return Target(_ANONYMOUS.get(name, "other"), name.strip("[]"))
 
     def _watched(self, pid: int, fd: int) -> str:
@@ -91,19 +93,42 @@ class Descriptors:
             return "a file or folder" if others == 1 else f"{others} files or folders"
         return ", ".join(names) + (f" and {others} more" if others else "")
 
+    def socket(self, pid: int, inode: int) -> Socket:
+        return self._tables(pid).find(inode)
+
+    def sockets(self) -> Iterator[tuple[int, int]]:
+        """The pid and the inode of each socket that these processes have open."""
+        for link, ends in list(self._holders.items()):
+            if link.startswith("socket:"):
+                yield from ((pid, int(link[8:-1])) for pid, _ in ends)
+
+    def _tables(self, pid: int) -> Tables:
+        return self._sockets.setdefault(procfs.link(f"/proc/{pid}/ns/net"), Tables(pid))
+
     def _socket(self, pid: int, inode: int) -> Target:
-        namespace = procfs.link(f"/proc/{pid}/ns/net")
-        found = self._sockets.setdefault(namespace, sockets.Tables(pid)).find(inode)
-        return Target(
-            found.kind, found.name, inode=inode, peers=self._owners(f"socket:[{found.peer}]")
-        )
+        found = self.socket(pid, inode)
+        peers = self._owners(f"socket:[{found.peer}]")
+        traffic = self._tables(pid).traffic.get(inode) if found.port else None
+        return Target(found.kind, found.name, inode=inode, peers=peers, traffic=traffic)
 
     def _pipe(self, pid: int, fd: int, target: Target) -> Target:
         writing = _writes(pid, fd)
-        ends = self._holders[self.links(pid).get(fd, "")]
+        ends = self._holders[link := self.links(pid).get(fd, "")]
         # A jobserver's pipe is open in every process of a build; a few of them tell enough.
-        peers = (holder for holder, end in ends[:64] if _writes(holder, end) != writing)
-        return target._replace(writing=writing, peers=tuple(dict.fromkeys(peers)))
+        holders = (holder for holder, end in ends[:64] if _writes(holder, end) != writing)
+        peers = tuple(dict.fromkeys(holders))
+        inherited = pid in peers and link in self._open_above
+        return target._replace(writing=writing, peers=peers, inherited=inherited)
+
+    @cached_property
+    def _open_above(self) -> set[str]:
+        """What the ancestors of these processes have open."""
+        seen, found = set(self.pids), set[str]()
+        for pid in self.pids:
+            while (process := inspect(pid)) and (pid := process.parent) not in seen:
+                seen.add(pid)
+                found.update(self.links(pid).values())
+        return found
 
     def _owners(self, link: str) -> tuple[int, ...]:
         return tuple(dict.fromkeys(pid for pid, _ in self._holders[link]))
@@ -111,7 +136,7 @@ class Descriptors:
     @cached_property
     def _holders(self) -> dict[str, list[tuple[int, int]]]:
         found = defaultdict(list)
-        for pid in self._pids:
+        for pid in self.pids:
             for fd, link in self.links(pid).items():
                 found[link].append((pid, fd))
         return found
@@ -125,7 +150,10 @@ class Descriptors:
 
     def lock(self, pid: int, fd: int) -> Target:
         """The lock that this process is queueing for."""
-        return self._lock(pid, fd, self._rivals(pid, fd)[0])
+        rivals, own = self._rivals(pid, fd)
+        # With no rival, it has the lock itself through another descriptor.
+        others = [lock for lock in self._locks.get(_inode(pid, fd), ()) if lock not in own]
+        return self._lock(pid, fd, rivals or others)
 
     def contested(self, pid: int) -> Iterator[Target]:
         """Open files that another process has locked. Those who poll for a lock look like this."""
@@ -155,18 +183,21 @@ class Descriptors:
         holders = [lock.pid for lock in sorted(rivals, key=lambda lock: not lock.exclusive)]
         holders = [holder for holder in holders if command_line(holder)]
         if rivals and not holders:
-            holders = self._search_holder(path)
+            # It names no pid, or the pid of a `flock 9` that is long gone.
+            holders = self.search(
+                lambda pid, fd, link: link == path and any(locks.held(_info(pid, fd)))
+            )
         command = " ".join(command_line(holders[0])) if holders else ""
         return Target("lock", path, fd, peers=tuple(dict.fromkeys(holders)), holder=command)
 
-    def _search_holder(self, path: str) -> list[int]:
-        """For a lock that names no pid, or the pid of a `flock 9` that is long gone."""
-        deadline = time.monotonic() + _HOLDER_SEARCH_S
-        for pid in [*self._pids, *reversed(procfs.numbers("/proc"))]:
+    def search(self, wanted: Callable[[int, int, str], bool]) -> list[int]:
+        """The first process on this machine with such a descriptor, if one is found quickly."""
+        deadline = time.thread_time() + _HOLDER_SEARCH_S
+        for pid in [*self.pids, *reversed(procfs.numbers("/proc"))]:
             for fd, link in self.links(pid).items():
-                if link == path and any(locks.held(_info(pid, fd))):
+                if wanted(pid, fd, link):
                     return [pid]
-            if time.monotonic() > deadline:
+            if time.thread_time() > deadline:
                 break
         return []
 

@@ -2,34 +2,23 @@
 
 import os
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from pulse.platform.evidence.linux import procfs, runtimes, syscalls
 from pulse.platform.evidence.linux.descriptors import Descriptors
+from pulse.platform.evidence.linux.far_ends import FarEnds
 from pulse.platform.evidence.linux.waits import Waits
-from pulse.platform.evidence.model import ProcessSample, Target, Thread
-from pulse.platform.linux import command_line_of_entry, entry, inspect_entry, pid_of
+from pulse.platform.evidence.model import ProcessSample, Thread
+from pulse.platform.linux import command_line_of_entry, inspect_entry
 
 
-def sample(pids: Iterable[int]) -> list[ProcessSample]:
-    """Describe those of `pids` that are alive."""
-    # Everything below here goes by the numbers in /proc, which a sandbox may not share.
-    entries = {entry(pid): pid for pid in pids}
-    files = Descriptors(list(entries))
-    found = [process for number in entries if (process := _process(number, files))]
-    return [each if entries[each.pid] == each.pid else _renumbered(each) for each in found]
-
-
-def _renumbered(process: ProcessSample) -> ProcessSample:
-    def targets(them: tuple[Target, ...]) -> tuple[Target, ...]:
-        return tuple(one._replace(peers=tuple(map(pid_of, one.peers))) for one in them)
-
-    return process._replace(
-        pid=pid_of(process.pid),
-        parent=pid_of(process.parent),
-        threads=tuple(one._replace(targets=targets(one.targets)) for one in process.threads),
-        contested=targets(process.contested),
-    )
+def sample(pids: Iterable[int], outside: bool = False) -> list[ProcessSample]:
+    """Describe those of `pids` that are alive. `outside` follows their connections, at a cost."""
+    pids = list(pids)
+    files = Descriptors(pids)
+    found = [process for pid in pids if (process := _process(pid, files))]
+    far_ends = FarEnds(files, lambda pid: _process(pid, Descriptors([pid, *pids])))
+    return list(map(far_ends.add_to, found)) if outside else found
 
 
 def _process(pid: int, files: Descriptors) -> ProcessSample | None:
@@ -45,7 +34,7 @@ def _process(pid: int, files: Descriptors) -> ProcessSample | None:
     caught, ignored = (int(procfs.field(status, name) or "0", 16) for name in ("SigCgt", "SigIgn"))
     # Its memory and descriptors then show only under the id of a thread that is left.
     view = pid if pid in statuses else next(iter(statuses))
-    threads = _threads(view, statuses, files)
+    threads, own = _threads(view, statuses, files, 0 if _is_blanket(caught, ignored) else caught)
     asleep = any(thread.timed for thread in threads if not thread.housekeeping)
     return ProcessSample(
         pid,
@@ -53,30 +42,40 @@ def _process(pid: int, files: Descriptors) -> ProcessSample | None:
         name=os.fsencode(process.name).decode(errors="replace"),
         argv=tuple(command_line_of_entry(view)),
         started=process.started,
+        age_s=procfs.age_s(pid),
         cpu_s=process.cpu_s,
         io_bytes=sum(int(procfs.field(io, name) or 0) for name in ("rchar", "wchar")),
         threads=threads,
         contested=tuple(files.contested(pid)) if asleep else (),
-        alarmed=_expects_alarm(caught, ignored) or bool(procfs.read(f"/proc/{pid}/timers")),
+        # alarm() cannot be seen, but a handler for it can.
+        alarmed=_catches(own, signal.SIGALRM) or bool(procfs.read(f"/proc/{pid}/timers")),
+        expects_signal=_expects_signal(own),
+        handles_stop=_catches(own, signal.SIGTERM),
+        dead_children=tuple(_dead_children(pid, tids, files)),
         minds_children=_catches(caught, signal.SIGCHLD),
         missing=_missing(view, threads),
     )
 
 
-def _threads(pid: int, statuses: dict[int, str], files: Descriptors) -> tuple[Thread, ...]:
+def _threads(
+    pid: int, statuses: dict[int, str], files: Descriptors, caught: int
+) -> tuple[tuple[Thread, ...], int]:
+    """With those of the `caught` signals that are the program's own."""
     program = procfs.read(f"/proc/{pid}/exe", 4096)
     names = {tid: procfs.field(status, "Name") for tid, status in statuses.items()}
     runtime = runtimes.identify(pid, program, list(names.values()))
     table, waits, threads = syscalls.names_for(program), Waits(pid, files), []
+    calls = []
     for tid, status in statuses.items():
         counts = (procfs.field(status, f"{how}voluntary_ctxt_switches") for how in ("", "non"))
         thread = Thread(tid, "unknown", switches=sum(int(n or 0) for n in counts), name=names[tid])
         line = procfs.text(f"/proc/{pid}/task/{tid}/syscall")
         letter = "R" if line.startswith("running") else procfs.field(status, "State")[:1]
         call = syscalls.parse(line, table)
+        calls += [call] if call else []
         thread = _wait(waits, thread, letter, call)
         threads.append(runtimes.refine(runtime, pid, thread, call))
-    return tuple(threads)
+    return tuple(threads), runtimes.own_signals(runtime, pid, caught, calls)
 
 
 def _wait(waits: Waits, thread: Thread, letter: str, call: syscalls.Syscall | None) -> Thread:
@@ -97,12 +96,26 @@ def _catches(mask: int, *signals: int) -> bool:
     return all(mask >> (number - 1) & 1 for number in signals)
 
 
-def _expects_alarm(caught: int, ignored: int) -> bool:
-    """alarm() cannot be seen, but a handler for it can. One for every signal means nothing."""
+def _is_blanket(caught: int, ignored: int) -> bool:
+    """Handlers for every fatal signal are there to clean up, and show nothing to be expected."""
     # Under nohup or `&` these two are ignored from the start, and programs leave them so.
     inherited = _catches(caught | ignored, signal.SIGHUP, signal.SIGQUIT)
-    blanket = inherited and _catches(caught, signal.SIGTERM, signal.SIGPIPE)
-    return _catches(caught, signal.SIGALRM) and not blanket
+    usual = inherited and _catches(caught, signal.SIGTERM, signal.SIGPIPE)
+    return usual or _catches(caught, signal.SIGXCPU, signal.SIGTERM)
+
+
+def _expects_signal(own: int) -> bool:
+    reloads = _catches(own, signal.SIGHUP) and not _catches(own, signal.SIGTERM)
+    return reloads or _catches(own, signal.SIGUSR1) or _catches(own, signal.SIGUSR2)
+
+
+def _dead_children(pid: int, tids: list[int], files: Descriptors) -> Iterator[tuple[int, int]]:
+    listed = " ".join(procfs.text(f"/proc/{pid}/task/{tid}/children") for tid in tids[:64])
+    for child in sorted(set(map(int, listed.split())).difference(files.pids))[:64]:
+        if procfs.stat_field(child, 3) == "Z" and (
+            status := int(procfs.stat_field(child, 52) or 0)
+        ):
+            yield child, -(status & 0x7F) or status >> 8
 
 
 def _missing(pid: int, threads: tuple[Thread, ...]) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import time
 
 
 def read(path: str, limit: int = 1 << 24) -> bytes:
@@ -28,6 +29,16 @@ def text(path: str) -> str:
 def field(table: str, name: str) -> str:
     """The value in a file of `name: value` lines."""
     return f"\n{table}".partition(f"\n{name}:")[2].partition("\n")[0].strip()
+
+
+def stat_field(pid: int, number: int) -> str:
+    """One that `platform.linux.inspect` has no use for, by its number in proc_pid_stat(5)."""
+    return "".join(text(f"/proc/{pid}/stat").rpartition(")")[2].split()[number - 3 : number - 2])
+
+
+def age_s(pid: int) -> float:
+    born = int(stat_field(pid, 22) or 0) / os.sysconf("SC_CLK_TCK")
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - born
 
 
 def link(path: str) -> str:

@@ -6,6 +6,9 @@ program's own timer, which is the safe mistake: such a process is never called s
 """
 
 import os
+import signal
+import time
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -42,12 +45,40 @@ def refine(runtime: Runtime, pid: int, thread: Thread, call: Syscall | None) -> 
         return thread._replace(housekeeping=True)
     if runtime == "jvm":
         return _jvm(pid, thread, call)
-    if runtime == "go" and thread.call == "futex" and thread.timeout_s == _GO_MONITOR_SLEEP_S:
-        # The program's own timers are the timeout of the thread that sits in epoll.
-        return thread._replace(housekeeping=True)
+    if runtime == "go" and call:
+        return _go(pid, thread, call)
     if runtime == "node" and call and call.name.startswith("epoll") and thread.timed:
         return _node(pid, thread, call)
     return thread
+
+
+def own_signals(runtime: Runtime, pid: int, caught: int, calls: Iterable[Syscall]) -> int:
+    """Of the signals that it handles, as bits from 1 up, those that the program asked for."""
+    if runtime == "go":
+        return max((_go_notified(pid, call) for call in calls if call.name == "futex"), default=0)
+    taken = {"jvm": ("HUP", "USR2", "TERM"), "node": ("USR1", "TERM")}.get(runtime, ())
+    return caught & ~sum(1 << signal.Signals[f"SIG{name}"] - 1 for name in taken)
+
+
+def _go(pid: int, thread: Thread, call: Syscall) -> Thread:
+    """The program's own timers are the timeout of the thread that sits in epoll."""
+    if not thread.timeout_s:
+        return thread
+    if call.name == "futex":
+        # The runtime's monitor sleeps for a minute, or until the next timer if that is sooner.
+        return thread._replace(housekeeping=thread.timeout_s == _GO_MONITOR_SLEEP_S)
+    # The scheduler has on its stack both the time at which it began to wait, and the deadline.
+    now, length = time.monotonic_ns(), int(thread.timeout_s * 1e9)
+    times = [word for word in procfs.words(pid, call.stack, 400) if abs(word - now) <= length]
+    ends = [end for end in times if any(abs(end - start - length) < 2e6 for start in times)]
+    return thread._replace(due_s=(min(ends) - now) / 1e9 if ends else None)
+
+
+def _go_notified(pid: int, call: Syscall) -> int:
+    """What was given to `signal.Notify`. Its thread waits on the first field of `runtime.sig`."""
+    fields = procfs.record(pid, call.args[0], "QI8xI32xIIB")  # note, mask, wanted, state, in use
+    receiving = fields and fields[:2] == (0, 0) and fields[3:] == (1, 0, 1)
+    return fields[2] >> 1 if fields and receiving else 0
 
 
 def _jvm(pid: int, thread: Thread, call: Syscall | None) -> Thread:
@@ -76,6 +107,8 @@ def _enters_monitor(pid: int, call: Syscall) -> bool:
 class _Handle(NamedTuple):
     kind: int
     flags: int
+    #: For a timer, when it is due: milliseconds by the monotonic clock.
+    due: int
 
 
 def _node(pid: int, thread: Thread, call: Syscall) -> Thread:
@@ -86,19 +119,29 @@ def _node(pid: int, thread: Thread, call: Syscall) -> Thread:
     if thread.id != pid and not any(handle.kind == _UV_CHECK for handle in handles):
         return thread._replace(housekeeping=True)  # No JavaScript runs here: V8's delayed tasks.
     alive = _UV_ACTIVE | _UV_REFERENCED
-    if any(handle.kind == _UV_TIMER and handle.flags & alive == alive for handle in handles):
-        return thread
     # All of JavaScript's timers share the one handle that Node makes just before its check handle.
-    # With that one idle, the timeout is V8's own, for shrinking its heap.
     scripts = next((one for one, after in pairwise(handles) if after.kind == _UV_CHECK), None)
-    if scripts and scripts.kind == _UV_TIMER and not scripts.flags & _UV_ACTIVE:
-        return thread._replace(timed=False, timeout_s=None, ticking=True)
+    if not scripts or scripts.kind != _UV_TIMER:
+        return thread
+    timers = [one for one in handles if one.kind == _UV_TIMER and one.flags & alive == alive]
     # A timer that keeps nothing alive can still end the wait, as AbortSignal.timeout() does.
-    # So only what looks like an HTTP server's sweep of its connections is discounted.
-    serves = any(target.kind == "listener" for target in thread.targets)
-    if serves and _NODE_SWEEP_S * 2 / 3 <= (thread.timeout_s or 0) <= _NODE_SWEEP_S:
-        return thread._replace(timed=False, timeout_s=None, ticking=True)
-    return thread
+    if scripts.flags & _UV_ACTIVE and not _is_sweep(pid, thread, scripts):
+        timers.append(scripts)
+    if timers:
+        return thread._replace(due_s=min(one.due for one in timers) / 1000 - time.monotonic())
+    # The timeout is V8's own, for shrinking its heap.
+    return thread._replace(timed=False, timeout_s=None, ticking=True)
+
+
+def _is_sweep(pid: int, thread: Thread, timer: _Handle) -> bool:
+    """Whether this looks like an HTTP server's check of its connections, while it has none."""
+    kinds = {target.kind for target in thread.targets}
+    if "listener" not in kinds or kinds & {"accepted", "connection"}:
+        return False
+    left = timer.due / 1000 - time.monotonic()
+    # In its first seconds V8's timer is the sooner one, and hides the length of this one.
+    first = _NODE_SWEEP_S <= procfs.age_s(pid) + left <= _NODE_SWEEP_S * 4 / 3
+    return left <= _NODE_SWEEP_S and (first or (thread.timeout_s or 0) >= _NODE_SWEEP_S * 2 / 3)
 
 
 def _handles(pid: int, call: Syscall) -> list[_Handle]:
@@ -116,9 +159,10 @@ def _handles(pid: int, call: Syscall) -> list[_Handle]:
 def _walk(pid: int, loop: int, link: int) -> list[_Handle]:
     handles: list[_Handle] = []
     while link != loop + 16:
-        fields = procfs.record(pid, link - 32, "8xQi12xQ48xI")  # loop, type, handle_queue, flags
+        # loop, type, handle_queue, flags, and what in a timer is its timeout
+        fields = procfs.record(pid, link - 32, "8xQi12xQ48xI36xQ")
         if not fields or fields[0] != loop or len(handles) > 2000:
             return []
-        _, kind, link, flags = fields
-        handles.append(_Handle(kind, flags))
+        _, kind, link, flags, due = fields
+        handles.append(_Handle(kind, flags, due))
     return handles

@@ -1,15 +1,13 @@
 """The kernel's tables of sockets, by inode."""
 
-import os
 import socket
-import struct
 import sys
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from pulse.platform.evidence.linux import procfs
-from pulse.platform.evidence.model import Kind
+from pulse.platform.evidence.linux import netlink, procfs
+from pulse.platform.evidence.model import Kind, Traffic
 
 _SYN_SENT, _CLOSED, _LISTEN = 2, 7, 10
 _ANY_HOST = ("0.0.0.0", "[::]")
@@ -20,6 +18,8 @@ class Socket(NamedTuple):
     name: str
     #: The inode of the other end, if that is on this machine.
     peer: int = 0
+    #: On this side of a TCP connection that it made.
+    port: int = 0
 
 
 #: Listing TCP sockets walks a huge hash table, however few they are. A listener stays one, so
@@ -56,7 +56,7 @@ def _address(spelled: str) -> str:
 
 
 def tcp(rows: list[SocketRow]) -> dict[int, Socket]:
-    served = {row.near for row in rows if row.state == _LISTEN}
+    served = {row.near: row.inode for row in rows if row.state == _LISTEN}
     by_ends = {(row.near, row.far): row.inode for row in rows}
     found = {}
     for row in rows:
@@ -65,11 +65,18 @@ def tcp(rows: list[SocketRow]) -> dict[int, Socket]:
             found[row.inode] = Socket("listener", row.near)
         elif row.state == _SYN_SENT:
             found[row.inode] = Socket("connecting", row.far)
-        elif served & {row.near, *(f"{host}:{port}" for host in _ANY_HOST)}:
+        elif _listener(row.near, served):
             found[row.inode] = Socket("accepted", row.near, peer)
         else:
-            found[row.inode] = Socket("connection", row.far, peer)
+            if not peer and row.far.startswith(("127.", "[::1]")):  # It is yet to be accepted.
+                peer = _listener(row.far, served)
+            found[row.inode] = Socket("connection", row.far, peer, int(port))
     return found
+
+
+def _listener(address: str, served: dict[str, int]) -> int:
+    anywhere = (f"{host}:{address.rpartition(':')[2]}" for host in _ANY_HOST)
+    return next(filter(None, map(served.get, (address, *anywhere))), 0)
 
 
 def udp(rows: list[SocketRow], ephemeral: range) -> dict[int, Socket]:
@@ -122,11 +129,20 @@ class Tables:
         return found or Socket("other", "a socket")
 
     @cached_property
+    def traffic(self) -> dict[int, Traffic]:
+        return netlink.tcp_traffic() if self._ours else {}
+
+    @cached_property
+    def _ours(self) -> bool:
+        return procfs.link(f"/proc/{self._pid}/ns/net") == procfs.link("/proc/self/ns/net")
+
+    @cached_property
     def _unix_and_udp(self) -> dict[int, Socket]:
         ports = procfs.text("/proc/sys/net/ipv4/ip_local_port_range") or "32768 60999"
         low, high = map(int, ports.split())
-        ours = procfs.link(f"/proc/{self._pid}/ns/net") == procfs.link("/proc/self/ns/net")
-        found = unix(procfs.text(f"/proc/{self._pid}/net/unix"), _unix_peers() if ours else {})
+        found = unix(
+            procfs.text(f"/proc/{self._pid}/net/unix"), netlink.unix_peers() if self._ours else {}
+        )
         return found | udp(self._rows("udp", "udp6"), range(low, high + 1))
 
     @cached_property
@@ -139,55 +155,3 @@ class Tables:
     def _rows(self, *tables: str) -> list[SocketRow]:
         texts = (procfs.text(f"/proc/{self._pid}/net/{table}") for table in tables)
         return [row for text in texts for row in internet_rows(text)]
-
-
-def has_receive_timeout(pid: int, fd: int) -> bool:
-    """Whether SO_RCVTIMEO is set, which only a copy of the descriptor shows.
-
-    False where a copy is refused, as it is in most containers.
-    """
-    import ctypes
-
-    pidfd_getfd = 438
-    try:
-        process = os.pidfd_open(pid)
-        try:
-            copy = ctypes.CDLL(None).syscall(pidfd_getfd, process, fd, 0)
-        finally:
-            os.close(process)
-    except (OSError, AttributeError):
-        return False
-    if copy < 0:
-        return False
-    try:
-        # Not through a socket object, which may make the shared open file non-blocking.
-        timeout, size = (ctypes.c_long * 2)(), ctypes.c_uint(16)
-        option = (socket.SOL_SOCKET, socket.SO_RCVTIMEO)
-        ctypes.CDLL(None).getsockopt(copy, *option, timeout, ctypes.byref(size))
-        return any(timeout)
-    finally:
-        os.close(copy)
-
-
-def _unix_peers() -> dict[int, int]:
-    """Which Unix socket is joined to which. /proc does not say, but sock_diag(7) does."""
-    sock_diag, by_family, request_dump, all_states, show_peer = 4, 20, 0x301, 0xFFFFFFFF, 4
-    header = struct.pack("=IHH8x", 40, by_family, request_dump)
-    request = struct.pack("=B3xI4xI8x", socket.AF_UNIX, all_states, show_peer)
-    peers: dict[int, int] = {}
-    try:
-        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, sock_diag) as kernel:
-            kernel.settimeout(0.1)
-            kernel.send(header + request)
-            while True:
-                reply, at = kernel.recv(1 << 16), 0
-                while at < len(reply):
-                    size, kind = struct.unpack_from("=IH", reply, at)
-                    if kind != by_family:  # The end, or an error.
-                        return peers
-                    if size >= 40:
-                        inode, attribute, peer = struct.unpack_from("=20xI10xHI", reply, at)
-                        peers[inode] = peer if attribute == 2 else 0  # UNIX_DIAG_PEER
-                    at += (size + 3) & ~3
-    except (OSError, struct.error):
-        return {}

@@ -2,10 +2,11 @@
 
 import os
 import struct
+import time
 from collections.abc import Callable, Iterable
 from select import POLLOUT
 
-from pulse.platform.evidence.linux import procfs, sockets
+from pulse.platform.evidence.linux import procfs, timeouts
 from pulse.platform.evidence.linux.descriptors import Descriptors, is_fifo
 from pulse.platform.evidence.linux.syscalls import Syscall, as_int
 from pulse.platform.evidence.model import Kind, State, Target, Thread
@@ -15,6 +16,9 @@ _SOCKETS: tuple[Kind, ...] = ("listener", "accepted", "connecting", "connection"
 _AT_FDCWD = -100
 _LOCK_COMMANDS = (7, 38)  # F_SETLKW, F_OFD_SETLKW
 _FUTEX_PRIVATE, _FUTEX_OPERATION, _FUTEX_WAIT = 0x80, 0x7F, 0
+_FUTEX_REALTIME = 0x100
+#: The semaphores of multiprocessing and joblib have names, but only for their own workers.
+_POOL_SEMAPHORES = ("/dev/shm/sem.mp-", "/dev/shm/sem.loky-")
 
 
 class Waits:
@@ -75,6 +79,11 @@ class Waits:
         seconds = length[0] + length[1] / per_second if length else None
         return thread._replace(timed=bool(address), timeout_s=seconds)
 
+    def _deadline(self, thread: Thread, address: int, realtime: bool) -> Thread:
+        at = procfs.record(self.pid, address, "qq")
+        now = time.time() if realtime else time.monotonic()
+        return thread._replace(due_s=at[0] + at[1] / 1e9 - now if at else None)
+
     def _polling(self, thread: Thread, fds: Iterable[tuple[int, bool]]) -> Thread:
         targets = tuple(
             target
@@ -91,15 +100,18 @@ class Waits:
             return thread._replace(state="blocked", targets=targets)  # No event loop: a mere read.
         return thread._replace(state="polling", targets=targets)
 
-    def read(self, thread: Thread, call: Syscall) -> Thread:
-        targets = self.files.targets(self.pid, fd := as_int(call.args[0]))
-        listens = any(target.kind == "listener" for target in targets)
-        timed = listens and sockets.has_receive_timeout(self.pid, fd)
+    def read(self, thread: Thread, call: Syscall, writing: bool = False) -> Thread:
+        targets = self.files.targets(self.pid, fd := as_int(call.args[0]), writing)
+        timed: bool | None = any(target.mode == "timed" for target in targets) and not writing
+        if self.files.links(self.pid).get(fd, "").startswith("socket:"):
+            timed = timeouts.of_socket(self.pid, fd, writing)
+            # Nobody sets a timeout on standard streams, which under Node are sockets.
+            if timed is None and (fd <= 2 or targets[0].kind == "listener"):
+                timed = False
         return thread._replace(state="blocked", targets=tuple(targets), timed=timed)
 
     def write(self, thread: Thread, call: Syscall) -> Thread:
-        targets = self.files.targets(self.pid, as_int(call.args[0]), writing=True)
-        return thread._replace(state="blocked", targets=tuple(targets))
+        return self.read(thread, call, writing=True)
 
     def splice(self, thread: Thread, call: Syscall) -> Thread:
         ends = ((as_int(call.args[0]), False), (as_int(call.args[2]), True))
@@ -170,14 +182,17 @@ class Waits:
     def futex(self, thread: Thread, call: Syscall) -> Thread:
         address, operation, _, timeout = call.args[:4]
         if timeout:
-            relative = operation & _FUTEX_OPERATION == _FUTEX_WAIT
-            thread = self._timespec(thread, timeout) if relative else thread
+            if operation & _FUTEX_OPERATION == _FUTEX_WAIT:
+                thread = self._timespec(thread, timeout)
+            else:
+                thread = self._deadline(thread, timeout, bool(operation & _FUTEX_REALTIME))
             return thread._replace(state="sleeping", timed=True)
         # Joining a thread does not set the private flag either, so ask where the word lies.
         shared = None if operation & _FUTEX_PRIVATE else self._shared_memory(address)
         if shared is None:
             return thread._replace(state="parked")
-        if shared.startswith("/SYSV") or (shared and not shared.endswith(" (deleted)")):
+        named = shared.startswith("/SYSV") or (shared and not shared.endswith(" (deleted)"))
+        if named and not shared.startswith(_POOL_SEMAPHORES):
             # It has a name, so the lock's holder could be any process on the machine.
             return thread._replace(state="blocked", targets=(Target("lock", shared),))
         return thread._replace(state="parked-shared")
@@ -195,7 +210,9 @@ class Waits:
     def sleep(self, thread: Thread, call: Syscall) -> Thread:
         if call.name == "nanosleep":
             thread = self._timespec(thread, call.args[0])
-        elif not call.args[1] & 1:  # TIMER_ABSTIME
+        elif call.args[1] & 1:  # TIMER_ABSTIME
+            thread = self._deadline(thread, call.args[2], call.args[0] == time.CLOCK_REALTIME)
+        else:
             thread = self._timespec(thread, call.args[2])
         return thread._replace(state="sleeping", timed=True)
 
