@@ -26,6 +26,8 @@ class Activity(NamedTuple):
     runnable: bool = False
     #: It had other children at every look.
     churning: bool = False
+    #: Data is passing on a connection that it waits on.
+    receiving: bool = False
 
     @property
     def computing(self) -> bool:

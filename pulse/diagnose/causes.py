@@ -1,17 +1,18 @@
 """Decide, from evidence alone, what each process is waiting for and which of them matters.
 
-Every process gets one finding. The finding of highest rank in the tree is the diagnosis. The
+Every process gets one finding, which `chains` may revise. The finding of highest rank in the tree is the diagnosis. The
 order puts causes before their effects: when a compiler spins, `make` waits for it, `tee` reads
 from it and a progress bar sleeps, and only the compiler is worth naming.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
 from pulse.diagnose.activity import Activity
 from pulse.diagnose.context import Cause, RunContext
+from pulse.diagnose.printed import is_prompt
 from pulse.diagnose.tree import SampleTree
 from pulse.platform.evidence.model import ProcessSample, Target, Thread
 
@@ -25,12 +26,19 @@ class Reason(Enum):
     BUSY = "busy", "computing or moving data"
     LOCK_QUEUE = "lock", "in the kernel's queue"
     LOCK_POLL = "lock", "asleep between tries"
+    DATABASE_LOCK = "lock", "in a database server"
+    LOCK_CYCLE = "deadlock", "by the runtime's own account"
+    PIPE_HELD = "pipe", "by a process that was left behind"
     CONNECTING = "network", "no connection yet"
     CONNECTED = "network", "connected"
+    OWN_CONNECTION = "deadlock", "across a connection within the run"
     LISTENING = "server", "for new clients"
     SERVING = "server", "for a client it has"
     WATCHING = "file-watch", "for a change"
     DEADLOCK = "deadlock", "among its own threads"
+    LOST_RESULT = "deadlock", "on workers that are all idle"
+    NEVER_RESOLVED = "deadlock", "among its own tasks"
+    BEHIND_HEARTBEAT = "deadlock", "though a timer ticks"
     DISK = "unknown", "inside the kernel"
     SLOW_READER = "pipe", "pulse's own output"
     SLEEPING = "sleeping", "for time alone"
@@ -41,6 +49,7 @@ class Reason(Enum):
     FIFO = "pipe", "nobody has opened the other end"
     PIPE_FULL = "pipe", "writing"
     PIPE_EMPTY = "pipe", "reading"
+    HELPER = "server", "that a test has started"
     UNREADABLE = "unknown", "not shown"
     SIGNAL = "unknown", "for a signal"
     OTHER = "unknown", "for something unusual"
@@ -55,6 +64,7 @@ class Reason(Enum):
 _RANK = {reason: rank for rank, reason in enumerate(Reason)}
 _BY_KIND = {
     "lock": Reason.LOCK_QUEUE,
+    "database": Reason.DATABASE_LOCK,
     "connecting": Reason.CONNECTING,
     "connection": Reason.CONNECTED,
     "listener": Reason.LISTENING,
@@ -72,6 +82,8 @@ _BY_STATE = {
     "child": Reason.CHILD,
     "signal": Reason.SIGNAL,
 }
+#: Python's socketserver, and so Flask's and Django's, checks this often whether to shut down.
+SERVE_FOREVER_POLL_S = 0.5
 _MAIN_BUSINESS = ("listener", "watch", "connection", "connecting")
 
 
@@ -82,26 +94,22 @@ class Finding(NamedTuple):
     target: Target | None = None
 
 
-def findings(
-    tree: SampleTree, activity: Mapping[int, Activity], context: RunContext
-) -> list[Finding]:
-    """One for each process, the culprit's first."""
-
-    def order(finding: Finding) -> tuple[int, float, bool, bool, int]:
-        process = finding.process
-        share = activity[process.pid].share if finding.reason is Reason.BUSY else 0
-        # Of two that read pipes, the one whose writer is out of sight is the nearer to the cause.
-        fed = finding.reason is Reason.PIPE_EMPTY and bool(finding.target and finding.target.peers)
-        return _RANK[finding.reason], -share, fed, bool(tree.children(process)), process.pid
-
-    found = (_finding(p, activity.get(p.pid, Activity()), tree, context) for p in tree)
-    return sorted(found, key=order)
+def rank(finding: Finding, tree: SampleTree, activity: Activity) -> tuple[float, ...]:
+    """The culprit's is the lowest."""
+    share = activity.share if finding.reason is Reason.BUSY else 0
+    # Of two that read pipes, the one whose writer is out of sight is the nearer to the cause.
+    fed = finding.reason is Reason.PIPE_EMPTY and bool(finding.target and finding.target.peers)
+    process = finding.process
+    return _RANK[finding.reason], -share, fed, bool(tree.children(process)), process.pid
 
 
-def _finding(
+def finding_of(
     process: ProcessSample, activity: Activity, tree: SampleTree, context: RunContext
 ) -> Finding:
     found = list(waits_of(process, tree, context))
+    if any(one.reason is Reason.LISTENING for one in found):
+        # A server keeps its connections to a database open, and is not waiting on them.
+        found = [one for one in found if not _is_pooled(one)]
     if activity.busy:
         # A fast download uses the processor too, but it is the network that sets its pace.
         downloading = any(one.reason is Reason.CONNECTED for one in found)
@@ -109,7 +117,49 @@ def _finding(
             found = [one for one in found if one.reason is Reason.STOPPED]
             found.append(Finding(Reason.BUSY, process))
     nothing = Finding(Reason.UNREADABLE if process.missing else Reason.OTHER, process)
-    return min(found, key=lambda one: _RANK[one.reason], default=nothing)
+    # Of several connections, one on which a reply is owed; of several threads, the main one.
+    return min(found, key=lambda one: (_RANK[one.reason], _is_pooled(one)), default=nothing)
+
+
+def _is_pooled(finding: Finding) -> bool:
+    elsewhere = finding.target and finding.process.pid not in finding.target.peers
+    in_loop = finding.thread and finding.thread.state == "polling"
+    return bool(in_loop and elsewhere and finding.target and finding.target.is_idle)
+
+
+def without_servers(process: ProcessSample) -> ProcessSample:
+    """A test's own server is only scenery, unless the test itself is blocked in it."""
+
+    def strip(thread: Thread) -> Thread:
+        rest = tuple(t for t in thread.targets if t.kind not in ("listener", "accepted"))
+        blocks_test = thread.id == process.pid and (
+            thread.state == "blocked" or is_serve_forever(thread)
+        )
+        if rest == thread.targets or thread.inferred or blocks_test:
+            return thread
+        if not rest and thread.id != process.pid:
+            return thread._replace(housekeeping=True)
+        return thread._replace(targets=rest)
+
+    return process._replace(threads=tuple(map(strip, process.threads)))
+
+
+def is_serve_forever(thread: Thread) -> bool:
+    kinds = {target.kind for target in thread.targets}
+    return thread.timeout_s == SERVE_FOREVER_POLL_S and kinds == {"listener"}
+
+
+def may_wake(thread: Thread) -> bool:
+    """Whether time alone might end its wait."""
+    if thread.inferred or thread.timed is None:
+        return True
+    return thread.timed and not is_serve_forever(thread)
+
+
+def is_still(process: ProcessSample, tree: SampleTree) -> bool:
+    """Whether time alone will wake neither it nor anything that it has started."""
+    family = (process, *tree.below(process))
+    return not any(may_wake(thread) for each in family for thread in each.workers)
 
 
 def waits_of(process: ProcessSample, tree: SampleTree, context: RunContext) -> Iterator[Finding]:
@@ -123,9 +173,19 @@ def waits_of(process: ProcessSample, tree: SampleTree, context: RunContext) -> I
         for reason, target in _reasons(thread, process, context):
             # A shell's `wait` and `timeout` wait for their children by waiting for a signal.
             for_child = reason is Reason.SIGNAL and has_children
+            if reason is Reason.CONNECTED and target and _leads_nowhere(target, tree):
+                reason = Reason.OWN_CONNECTION
             yield Finding(Reason.CHILD if for_child else reason, process, thread, target)
     for file in _tried_locks(process, tree):
         yield Finding(Reason.LOCK_POLL, process, None, file)
+
+
+def _leads_nowhere(connection: Target, tree: SampleTree) -> bool:
+    """Whether its other end is in this run, in a process that nothing is going to wake."""
+    servers = [tree.by_pid[pid] for pid in connection.peers if pid in tree.by_pid]
+    targets = (target for server in servers for target in server.targets)
+    asks_others = any(t.kind in ("connection", "connecting") and not t.peers for t in targets)
+    return bool(servers) and not asks_others and all(is_still(each, tree) for each in servers)
 
 
 def _tried_locks(process: ProcessSample, tree: SampleTree) -> Iterator[Target]:
@@ -200,7 +260,3 @@ def _reason(target: Target, thread: Thread, context: RunContext) -> Reason:
     if target.kind == "pipe" and target.fd == 0 and not target.peers:
         return Reason.STDIN
     return Reason.PIPE_EMPTY
-
-
-def is_prompt(line: str) -> bool:
-    return bool(re.search(r"(?i)[?:>]$|[\[(]y(es)?/no?\b|^\? ", line))

@@ -1,31 +1,30 @@
-"""Decide whether a whole tree is in a wait that time cannot cure.
+"""Watch a live tree, and say for how long it has stood still and how sure that is.
 
-Ending a healthy job is the worst mistake pulse can make, so this asks for proof and takes any
-doubt as hope. A tree is stuck only while all of these hold:
-
-- Every thread's wait was read, and none has a timeout of the program's own.
-- Nothing is awaited from outside the tree: no connection, lock, or pipe from another program.
-- Some process is at a dead end, and not merely waiting for the others.
-- No thread has run, and no process has come or gone, since the last look.
+`prospects` judges one look. A wait counts only while no thread runs, and no process comes or
+goes, between one look and the next.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pulse.diagnose.causes import Finding, Reason, waits_of
+from pulse.diagnose import printed
+from pulse.diagnose.activity import Sample
+from pulse.diagnose.causes import SERVE_FOREVER_POLL_S, Reason, is_serve_forever
 from pulse.diagnose.context import RunContext
+from pulse.diagnose.prospects import Prospect, prospect
 from pulse.diagnose.tools import without_instruments
-from pulse.diagnose.tree import SampleTree, program
-from pulse.diagnose.wording import EDITORS
+from pulse.diagnose.tree import SampleTree
+from pulse.diagnose.verdict import Verdict, decide
+from pulse.diagnose.watchdogs import without_watchdogs
 from pulse.platform.evidence import reader
-from pulse.platform.evidence.model import ProcessSample, Thread
+from pulse.platform.evidence.model import ProcessSample
 
-#: Python's socketserver, and so Flask's and Django's, checks this often whether to shut down.
-_SERVE_FOREVER_POLL_S = 0.5
+#: What a wait gets before it counts as dead, if only someone outside could end it.
+BENEFIT_OF_DOUBT_S = 60.0
 #: What a runtime's own threads may use between two looks, as a share of a processor.
 _IDLE_SHARE = 0.05
 _CPU_RESOLUTION_S = 0.02
-_DEAD_ENDS = (Reason.LISTENING, Reason.WATCHING, Reason.DEADLOCK)
+_SERVES = (Reason.LISTENING, Reason.SERVING, Reason.WATCHING)
 
 
 class Standstill(NamedTuple):
@@ -45,108 +44,66 @@ class Standstill(NamedTuple):
 
 class StuckDetector:
     def __init__(self) -> None:
-        self._last: tuple[SampleTree, float] | None = None
-        self._since = 0.0
+        self._last: Sample | None = None
+        #: When each state that still holds began.
+        self._since: dict[object, float] = {}
 
     def look(self, members: Callable[[], list[int]], context: RunContext, now: float) -> Standstill:
-        seconds = self.observe(members, context, now)
-        return Standstill(seconds, seconds)
-
-    def observe(self, members: Callable[[], list[int]], context: RunContext, now: float) -> float:
-        """For how many seconds, without a break, the tree has been stuck. 0.0 if it is not."""
         try:
-            tree = SampleTree(reader.sample(without_instruments(members)))
+            return self.advance(
+                SampleTree(reader.sample(without_instruments(members))), context, now
+            )
         except Exception:  # No evidence is no reason to end a run.
-            tree = SampleTree(())
-        return self.advance(tree, context, now)
+            self._last, self._since = None, {}
+            return Standstill()
 
-    def advance(self, tree: SampleTree, context: RunContext, now: float) -> float:
-        last, self._last = self._last, (tree, now) if is_hopeless(tree, context) else None
-        if not (last and self._last and stood_still(last[0], tree, now - last[1])):
-            self._since = now
-        stuck_s = now - self._since
-        if context.quiet_s is not None:
-            stuck_s = min(stuck_s, context.quiet_s)
+    def advance(self, tree: SampleTree, context: RunContext, now: float) -> Standstill:
+        sample = Sample(now, without_watchdogs(tree, context))
+        last, self._last = self._last, sample
+        verdict = _decide(last, sample, context)
+        outlook, found = prospect(sample.tree, context), verdict.diagnosis
+        culprit = verdict.findings[0] if verdict.findings else None
+        if not (last and stood_still(last.tree, sample.tree, now - last.at)):
+            self._since.pop("dead", None)
+            self._since.pop("proven", None)
+        serves = culprit is not None and culprit.reason in _SERVES
+        hidden = (found["pid"], printed.without_spinner(context.last_line))
+        states = {
+            "dead": outlook < Prospect.HOPEFUL,
+            "proven": outlook is Prospect.DEAD,
+            "serving": serves and not (found["finished"] or found["working"]),
+            "asking": found["cause"] == "input",
+            hidden: bool(culprit and _is_left_asking(culprit.process, sample.tree, context)),
+        }
+        self._since = {state: self._since.get(state, now) for state, so in states.items() if so}
+        dead_s, proven_s, serving_s, asking_s, hidden_s = (
+            now - self._since.get(state, now) for state in states
+        )
+        quiet_s = float("inf") if context.quiet_s is None else context.quiet_s
+        if not (culprit and culprit.reason is Reason.PROMPT):  # Above a prompt, a spinner may turn.
+            dead_s, proven_s = min(dead_s, quiet_s), min(proven_s, quiet_s)
+        # Only the time through which a spinner has turned, saying nothing new, counts here.
+        hidden_s = max(hidden_s - quiet_s, 0)
+        stuck_s = max(proven_s, hidden_s, dead_s if dead_s >= BENEFIT_OF_DOUBT_S else 0)
         # One timeout of half a second is a timeout. Only when it repeats is it a server's loop.
-        loops = any(_is_serve_forever(thread) for process in tree for thread in process.workers)
-        return 0.0 if loops and stuck_s <= _SERVE_FOREVER_POLL_S * 1.5 else stuck_s
+        loops = any(is_serve_forever(thread) for process in tree for thread in process.workers)
+        if loops and stuck_s <= SERVE_FOREVER_POLL_S * 1.5:
+            stuck_s = 0.0
+        return Standstill(max(dead_s, hidden_s), stuck_s, serving_s, asking_s, found["summary"])
 
 
-def is_hopeless(tree: SampleTree, context: RunContext) -> bool:
-    """Whether, by this one look, nothing that the tree waits for will ever come."""
-    active = [process for process in tree if not _is_inert(process, context)]
-    dead_end = len(active) < len(tree)
-    for process in active:
-        if not process.workers or any(map(_may_wake, process.workers)):
-            return False
-        for finding in waits_of(process, tree, context):
-            if _is_dead_end(finding, tree, context):
-                dead_end = True
-            elif not _waits_within(finding, tree):
-                return False
-    # `timeout 5 server` is a way to run a server for five seconds. Nobody runs an editor so.
-    has_deadline = any(map(_expects_alarm, active)) and not any(map(_is_editing, tree))
-    return dead_end and not has_deadline
+def _decide(last: Sample | None, sample: Sample, context: RunContext) -> Verdict:
+    if last and context.quiet_s is not None:  # A verdict takes its context to be the first look's.
+        context = context._replace(quiet_s=max(context.quiet_s - (sample.at - last.at), 0))
+    return decide([last, sample] if last else [sample], context)
 
 
-def _is_inert(process: ProcessSample, context: RunContext) -> bool:
-    """Whether even its own timers change nothing. An editor's only save its swap file."""
-    # One that a debugger has stopped has someone looking at it.
-    stopped = {(thread.state, thread.traced) for thread in process.workers} == {("stopped", False)}
-    return stopped or (_is_editing(process) and not context.attended)
-
-
-def _is_editing(process: ProcessSample) -> bool:
-    targets = (t for thread in process.workers if not thread.inferred for t in thread.targets)
-    return program(process) in EDITORS and any(t.kind == "terminal" for t in targets)
-
-
-def _expects_alarm(process: ProcessSample) -> bool:
-    # bash handles the alarm whenever it has an exit trap, and sets one only for `read -t`.
-    in_script = program(process) == "bash" and process.workers[0].state == "child"
-    return process.alarmed and not in_script
-
-
-def _may_wake(thread: Thread) -> bool:
-    if thread.inferred or thread.timed is None:
-        return True
-    return thread.timed and not _is_serve_forever(thread)
-
-
-def _is_serve_forever(thread: Thread) -> bool:
-    kinds = {target.kind for target in thread.targets}
-    return thread.timeout_s == _SERVE_FOREVER_POLL_S and kinds == {"listener"}
-
-
-def _is_dead_end(finding: Finding, tree: SampleTree, context: RunContext) -> bool:
-    reason, process, _, target = finding
-    if target and target.kind == "terminal" and not target.writing:
-        return not context.attended
-    if reason is Reason.SHARED_DEADLOCK:
-        # Among forks of one program the lock is their own. Otherwise an outsider may hold it.
-        kin = [*tree.ancestors(process), *tree.children(process)]
-        return any(other.argv == process.argv for other in kin)
-    if reason in (Reason.PIPE_FULL, Reason.PIPE_EMPTY) and target and target.kind == "pipe":
-        # The parent waits for the child, and the child for the parent to read, write or close.
-        return process.parent in target.peers and process.pid not in target.peers
-    return reason in _DEAD_ENDS
-
-
-def _waits_within(finding: Finding, tree: SampleTree) -> bool:
-    """Whether it waits only for other members of the tree, whose own waits then decide."""
-    reason, process, thread, target = finding
-    if reason is Reason.CHILD:
-        return bool(tree.children(process))
-    if reason in (Reason.PIPE_FULL, Reason.PIPE_EMPTY) and target and target.kind == "pipe":
-        # Who holds both ends, as with make's jobserver, may share them with outsiders.
-        return bool(target.peers) and process.pid not in target.peers
-    if reason is Reason.SIGNAL:  # Many a server has a thread or a descriptor for its signals.
-        return _has_port(process)
-    return reason is Reason.TIMED_WAIT and thread is not None and _is_serve_forever(thread)
-
-
-def _has_port(process: ProcessSample) -> bool:
-    return any(t.kind == "listener" for thread in process.workers for t in thread.targets)
+def _is_left_asking(asker: ProcessSample, tree: SampleTree, context: RunContext) -> bool:
+    """It does nothing but wait for a line that nobody will type, and no alarm will end that."""
+    modes = {target.mode for target in asker.targets}
+    blocked = all(t.state == "blocked" and t.timed is False for t in asker.workers)
+    hope = context.attended or any(process.alarmed for process in tree)
+    return blocked and bool(modes) and modes <= {"line", "secret"} and not hope
 
 
 def stood_still(before: SampleTree, after: SampleTree, elapsed: float) -> bool:
@@ -160,11 +117,13 @@ def _unmoved(before: ProcessSample, after: ProcessSample, elapsed: float) -> boo
         return False
     if after.cpu_s - before.cpu_s > _CPU_RESOLUTION_S + elapsed * _IDLE_SHARE:
         return False
+    if after.spins:
+        return True
     switches = {thread.id: thread.switches for thread in before.workers}
     if switches.keys() != {thread.id for thread in after.workers}:
         return False
     # A thread that ticks is allowed its ticks. Any more, or any I/O, and it has served someone.
-    ticks = int(elapsed / _SERVE_FOREVER_POLL_S) + 1 if before.io_bytes == after.io_bytes else 0
+    ticks = int(elapsed / SERVE_FOREVER_POLL_S) + 1 if before.io_bytes == after.io_bytes else 0
     return all(
         thread.switches - switches[thread.id] <= (ticks if thread.ticking or thread.timed else 0)
         for thread in after.workers

@@ -3,11 +3,14 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from pulse.platform.evidence.model import ProcessSample
 from pulse_io.text import one_line
 
+PAGERS = ("less", "more", "most", "pager")
+EDITORS = ("vi", "vim", "nvim", "nano", "pico", "emacs", "editor", "vim.basic", "vim.tiny")
 _INTERPRETERS = ("python", "node", "perl", "ruby", "php", "bash", "dash", "zsh")
 
 
@@ -29,6 +32,12 @@ class SampleTree:
     def roots(self) -> list[ProcessSample]:
         return [process for process in self if not next(self.ancestors(process), None)]
 
+    @cached_property
+    def orphans(self) -> set[int]:
+        """Those whose starter has exited, and all below them. The oldest root is the command."""
+        roots = sorted(self.roots, key=lambda root: (-root.age_s, root.pid))
+        return {each.pid for root in roots[1:] for each in (root, *self.below(root))}
+
     def children(self, process: ProcessSample) -> list[ProcessSample]:
         return self._children.get(process.pid, [])
 
@@ -40,7 +49,10 @@ class SampleTree:
             yield (process := parent)
 
     def below(self, top: ProcessSample) -> list[ProcessSample]:
-        return [p for p in self if any(above.pid == top.pid for above in self.ancestors(p))]
+        found = [top]
+        for process in found:
+            found += [child for child in self.children(process) if child.pid != top.pid]
+        return found[1:]
 
     def starter(self, process: ProcessSample) -> ProcessSample | None:
         """The nearest ancestor that tells a person something, which `sh -c` does not."""

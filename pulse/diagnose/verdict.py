@@ -3,14 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pulse.diagnose import wording
+from pulse.diagnose import advice, printed, runners, wording
 from pulse.diagnose.activity import Activity, Sample, at_rest, measure
-from pulse.diagnose.advice import advise
 from pulse.diagnose.answers import Answer
-from pulse.diagnose.causes import Finding, Reason, findings
+from pulse.diagnose.causes import Finding, Reason, finding_of, rank, without_servers
+from pulse.diagnose.chains import follow
 from pulse.diagnose.context import Diagnosis, RunContext, unknown
+from pulse.diagnose.finished import finished, tests_are_over
 from pulse.diagnose.tree import SampleTree, command
-from pulse.platform.evidence.model import ProcessSample, Thread
+from pulse.diagnose.watchdogs import without_watchdogs
+from pulse.platform.evidence.model import ProcessSample, Target, Thread
+from pulse_io.text import one_line
+
+#: Data that came this lately is still coming.
+_ARRIVING_S = 3.0
+_OF_THE_CALLER = (Reason.STOPPED, Reason.PROMPT)
 
 
 class Verdict(NamedTuple):
@@ -42,32 +49,107 @@ def decide(
     *,
     answers: Mapping[int, Answer] = {},
 ) -> Verdict:
-    """With `worker`, the culprit is that process or one below it."""
+    """`context` is as it was at the first sample."""
     activity = measure(samples)
-    # The resting sample may be older than a process that has been computing ever since.
     busy = [p for p in samples[-1].tree if activity.get(p.pid, Activity()).busy]
-    tree = SampleTree([*at_rest(samples), *busy, *([_off_duty(worker)] if worker else [])])
-    if not (found := findings(tree, activity, context)):
+    tree = _as_it_stands(samples, busy, context)
+    if not (found := _findings(tree, activity, context, answers)):
         return Verdict(unknown("no process was left to inspect"), tree)
-    if worker:
-        its_own = {worker.pid, *(process.pid for process in tree.below(worker))}
+    verdict = Verdict(unknown(""), tree, found)
+    hosts = (p for p in verdict.suspects if p.pid in answers and answers[p.pid].test)
+    host = next(hosts, worker)
+    if host and found[0].process in tree.ancestors(host) and found[0].reason not in _OF_THE_CALLER:
+        # What was blamed is only the controller, waiting for the worker that has the test.
+        tree = SampleTree([*tree, _off_duty(host)])
+        its_own = {host.pid, *(process.pid for process in tree.below(host))}
+        found = _findings(tree, activity, context, answers)
         found.sort(key=lambda finding: finding.process.pid not in its_own)
     culprit = found[0]
     its = activity.get(culprit.process.pid, Activity())
-    receiving = culprit.reason is Reason.CONNECTED and its.bytes_per_s > 0
+    receiving = culprit.reason is Reason.CONNECTED and _is_receiving(culprit.process, its)
+    over = None if receiving else finished(culprit, tree, context, answers)
+    test = answers[host.pid].test if host and host.pid in answers else None
+    test = None if over else test or printed.announced_test(context.last_line)
+    sentence = wording.summary(culprit, tree, its._replace(receiving=receiving), context)
     diagnosis = Diagnosis(
         cause=culprit.reason.cause,
         pid=culprit.process.pid,
         command=command(culprit.process),
-        summary=wording.summary(culprit, tree, its, context),
-        evidence=wording.evidence(found, tree, activity, context),
-        advice=advise(culprit, tree, context),
+        summary=wording.kept_alive(over, culprit, tree) if over else sentence,
+        evidence=[*([sentence] if over else []), *wording.evidence(found, tree, activity, context)],
+        advice=advice.for_leftover(over, culprit, tree)
+        if over
+        else advice.advise(culprit, tree, context, test),
         working=bool(busy) or receiving if len(samples) > 1 else None,
-        finished=False,
-        test=next((answer.test for answer in answers.values() if answer.test), None),
+        finished=over is not None,
+        test=test and one_line(test, 300),
         stack=[],
     )
-    return Verdict(diagnosis, tree, found, activity, samples)
+    outsiders = [culprit.target.remote] if culprit.target and culprit.target.remote else []
+    return Verdict(diagnosis, tree, found, activity, samples, [] if over else outsiders)
+
+
+def _as_it_stands(
+    samples: Sequence[Sample], busy: list[ProcessSample], context: RunContext
+) -> SampleTree:
+    """The tree at rest, with what only the last sample knows and with the ages of the first."""
+    followed = {
+        t.inode: t for p in samples[-1].tree for t in p.targets if t.kind == "database" or t.remote
+    }
+
+    def revised(process: ProcessSample) -> ProcessSample:
+        threads = (
+            thread._replace(targets=tuple(followed.get(t.inode, t) for t in thread.targets))
+            for thread in process.threads
+        )
+        first = samples[0].tree.by_pid.get(process.pid)
+        return process._replace(threads=tuple(threads), age_s=first.age_s if first else 0)
+
+    # The resting sample may be older than a process that has been computing ever since.
+    tree = without_watchdogs(SampleTree([*at_rest(samples), *busy]), context)
+    return SampleTree(map(revised, tree))
+
+
+def _findings(
+    tree: SampleTree,
+    activity: Mapping[int, Activity],
+    context: RunContext,
+    answers: Mapping[int, Answer],
+) -> list[Finding]:
+    """One for each process, the culprit's first."""
+    hosts = {process.pid for process, _ in runners.running(tree)}
+    hosts |= {pid for pid, answer in answers.items() if answer.test}
+    done = tests_are_over(tree, context) or any(answers.get(p, Answer(p)).finished for p in hosts)
+    testing = bool(hosts) and not done
+    found = {}
+    for process in tree:
+        seen = without_servers(process) if testing and process.pid in hosts else process
+        one = finding_of(seen, activity.get(process.pid, Activity()), tree, context)
+        if testing and process.pid not in hosts and one.reason.cause == "server":
+            one = one._replace(reason=Reason.HELPER)
+        found[process.pid] = follow(one, tree, context, answers)
+    ranked = sorted(
+        found.values(), key=lambda one: rank(one, tree, activity.get(one.process.pid, Activity()))
+    )
+    if ranked and ranked[0].reason is Reason.OWN_CONNECTION and ranked[0].target:
+        # The client is only waiting. If its server is stuck on something else, that is the fault.
+        server = found.get(ranked[0].target.peers[0])
+        if server and server.reason in (Reason.DEADLOCK, Reason.PIPE_FULL):
+            ranked.sort(key=lambda one: one is not server)
+    return ranked
+
+
+def _is_receiving(process: ProcessSample, activity: Activity) -> bool:
+    # A young process has to show more, or the start of a reply that stalled would count.
+    lately = min(_ARRIVING_S, process.age_s / 4)
+
+    def moves(target: Target) -> bool:
+        ago = target.traffic and (
+            target.traffic.sent_s if target.writing else target.traffic.heard_s
+        )
+        return ago is not None and ago <= lately
+
+    return activity.bytes_per_s > 0 or any(map(moves, process.targets))
 
 
 def _off_duty(worker: ProcessSample) -> ProcessSample:

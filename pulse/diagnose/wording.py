@@ -1,25 +1,47 @@
 """Findings in words: the sentence that names the culprit, and the evidence behind it."""
 
 import os
+import signal
 from collections.abc import Iterator, Mapping, Sequence
 
 from pulse.base.units import show_count, show_duration, show_size
 from pulse.diagnose.activity import Activity
-from pulse.diagnose.causes import Finding, Reason, is_prompt
+from pulse.diagnose.causes import Finding, Reason, finding_of
 from pulse.diagnose.context import RunContext
-from pulse.diagnose.tree import SampleTree, brief, label, program
+from pulse.diagnose.finished import Finished
+from pulse.diagnose.printed import is_prompt
+from pulse.diagnose.tree import EDITORS, PAGERS, SampleTree, brief, label, program
 from pulse.platform.evidence.model import Target
 from pulse_io.text import one_line
 
-PAGERS = ("less", "more", "most", "pager")
-EDITORS = ("vi", "vim", "nvim", "nano", "pico", "emacs", "editor", "vim.basic", "vim.tiny")
 _MOST_BYSTANDERS = 3
 _MINOR = (Reason.CHILD, Reason.OTHER, Reason.PIPE_EMPTY, Reason.TIMED_WAIT, Reason.UNREADABLE)
 
+_LEFTOVERS = {
+    "thread": ("a thread", "the thread {}"),
+    "timer": ("a timer", "a timer ({})"),
+    "server": ("a server", "a server on {}"),
+    "connection": ("an open connection", "an open connection to {}"),
+    "request": ("an unfinished request", "an unfinished request to {}"),
+    "watcher": ("a file watcher", "a watcher of {}"),
+    "child": ("a child process", "the child process {}"),
+}
 _PHRASES = {
     Reason.PASSWORD: "seems to be waiting for a password",
     Reason.LOCK_QUEUE: "is waiting for the lock on {name}{holder}",
     Reason.LOCK_POLL: "keeps trying for the lock on {name}{holder}",
+    Reason.DATABASE_LOCK: "is waiting for a lock in PostgreSQL, for its {name}{session}",
+    Reason.LOCK_CYCLE: "is deadlocked: each of its threads in a cycle holds what the next wants",
+    Reason.PIPE_HELD: "is reading a pipe that {peer} was left holding when its starter exited",
+    Reason.OWN_CONNECTION: "is deadlocked: it waits on a connection to {server} at {name}, and "
+    "nothing is going to run at that end",
+    Reason.LOST_RESULT: "is waiting for a result, but all its workers are idle; one has probably "
+    "died and taken its task with it",
+    Reason.NEVER_RESOLVED: "is awaiting something that nothing in it is working on; no reply is "
+    "owed on its connection to {name}",
+    Reason.BEHIND_HEARTBEAT: "seems deadlocked: its work is blocked with no timeout, and only a "
+    "timer beside it still runs",
+    Reason.HELPER: "is a server on {name}, and the test is waiting for it to end",
     Reason.CONNECTING: "is trying to connect to {name}, which does not answer",
     Reason.CONNECTED: "is waiting to {exchange} {name}{served}",
     Reason.LISTENING: "is a server, waiting for clients on {name}",
@@ -45,12 +67,36 @@ def summary(finding: Finding, tree: SampleTree, activity: Activity, context: Run
     sentence = f"{label(finding.process)}{origin} {doing(finding, tree, activity)}"
     if prompt := _prompt(finding, context):
         sentence += f': "{prompt}"'
+    if finding.process.dead_children and finding.reason.cause in ("deadlock", "pipe", "sleeping"):
+        sentence += f"; {_death(*finding.process.dead_children[0])}"
     return one_line(sentence, 500)
+
+
+def _death(pid: int, code: int) -> str:
+    names = {each.value: each.name for each in signal.Signals}
+    how = f"was killed by {names.get(-code, -code)}" if code < 0 else f"died with exit code {code}"
+    return f"its child (pid {pid}) {how}"
+
+
+def kept_alive(over: Finished, finding: Finding, tree: SampleTree) -> str:
+    lead = "the tests have finished" if over.tests else "the work has finished"
+    if over.leftover:
+        plain, named = _LEFTOVERS[over.leftover.kind]
+        what = named.format(over.leftover.name) if over.leftover.name else plain
+        stuck = ", blocked on a full pipe," if finding.reason is Reason.PIPE_FULL else ""
+        return one_line(f"{lead}, but {what}{stuck} keeps {label(finding.process)} alive", 500)
+    left, kept = finding.process, over.worker
+    if finding.reason is Reason.PIPE_HELD and finding.target:
+        left, kept = tree.by_pid[finding.target.peers[0]], finding.process
+    whom = label(kept) if kept else "the run"
+    return one_line(f"{lead}, but {label(left)} was left running and keeps {whom} alive", 500)
 
 
 def doing(finding: Finding, tree: SampleTree, activity: Activity) -> str:
     """What follows the process's name: `is waiting for a key press`."""
     reason, process, thread, target = finding
+    if activity.receiving and target:
+        return f"is exchanging data with {target.name}"
     if reason in _PHRASES:
         return _PHRASES[reason].format_map(_particulars(finding, tree) if target else {})
     if reason is Reason.STOPPED:
@@ -96,16 +142,45 @@ def _particulars(finding: Finding, tree: SampleTree) -> dict[str, str]:
     others = [tree.by_pid[p] for p in target.peers if p != finding.process.pid and p in tree.by_pid]
     peer = label(others[0]) if others else ""
     itself = ", whose other end it holds open itself" if finding.process.pid in target.peers else ""
-    holder = f"{one_line(target.holder, 80)} (pid {target.peers[0]})" if target.holder else ""
+    holder = (
+        f"{one_line(target.holder, 80)} (pid {target.peers[0]})"
+        if target.holder and target.peers
+        else ""
+    )
+    if target.kind == "lock" and target.peers[:1] == (finding.process.pid,):
+        holder = "itself, through another descriptor"
+    elif holder and target.peers[0] in (p.pid for p in tree.ancestors(finding.process)):
+        holder = f"{label(tree.by_pid[target.peers[0]])}, which is waiting for it in turn"
+    server = peer or ("itself" if itself else _remote(target))
     return {
+        "peer": peer,
+        "server": server,
+        "session": _session(finding, target, peer),
         "name": target.name,
         "holder": f", held by {holder}" if holder else "",
         "exchange": "send to" if target.writing else "hear from",
-        "served": f", which is {peer}" if peer else "",
+        "served": f", which is {server}" if server else "",
         "partner": "reader" if target.writing else "writer",
         "reader": f" because {peer} does not read it" if peer else itself,
         "writer": f" that {peer} holds open" if peer else itself,
     }
+
+
+def _remote(target: Target) -> str:
+    """A server outside the run, and what it is doing if that is anything but serving."""
+    if not (remote := target.remote):
+        return ""
+    alone = SampleTree([remote])
+    its = finding_of(remote, Activity(), alone, RunContext())
+    telling = its.reason.cause in ("deadlock", "stopped", "lock", "input", "network")
+    return label(remote) + (f" and {doing(its, alone, Activity())}" if telling else "")
+
+
+def _session(finding: Finding, target: Target, peer: str) -> str:
+    if not target.holder:
+        return ""
+    whose = "its own" if finding.process.pid in target.peers else peer and f"{peer}'s"
+    return f"; {whose or 'another'} {target.holder} is idle in transaction"
 
 
 def _prompt(finding: Finding, context: RunContext) -> str:

@@ -222,7 +222,7 @@ class Gauges:
         from pulse.diagnose.stuck import StuckDetector
 
         detector = StuckDetector()
-        return lambda: detector.observe(self.pids, self._context(), self._clock())
+        return lambda: detector.look(self.pids, self._context(), self._clock()).stuck_s
 
     def _stall_meter(self) -> Callable[[], float]:
         from pulse.tracking.stall import StallMeter

@@ -65,6 +65,11 @@ class Target(NamedTuple):
     #: What a terminal is set to read: a `line`, a `secret` with no echo, or `keys`.
     mode: str = ""
 
+    @property
+    def is_idle(self) -> bool:
+        """A connection that has been used, and on which no reply is owed."""
+        return bool(self.traffic and self.traffic.heard_s is not None and not self.traffic.owed)
+
 
 class Thread(NamedTuple):
     id: int
@@ -115,9 +120,15 @@ class ProcessSample(NamedTuple):
     dead_children: tuple[tuple[int, int], ...] = ()
     #: It handles the signal that says a child has ended.
     minds_children: bool = False
+    #: Whatever its threads do is only for show, while it waits for its children.
+    spins: bool = False
     #: What could not be read, and why.
     missing: str = ""
 
     @property
     def workers(self) -> list[Thread]:
         return [thread for thread in self.threads if not thread.housekeeping]
+
+    @property
+    def targets(self) -> list[Target]:
+        return [target for thread in self.workers for target in thread.targets]

@@ -29,7 +29,7 @@ def test_evidence_that_fails_is_unknown_and_not_stuck():
     assert found["cause"] == "unknown"
     assert "PermissionError" in found["evidence"][0]
     detector = StuckDetector()
-    assert [detector.observe(refuse, RunContext(), now) for now in (0, 1)] == [0, 0]
+    assert [detector.look(refuse, RunContext(), now).stuck_s for now in (0, 1)] == [0, 0]
 
 
 def test_a_tree_that_has_ended_is_unknown():

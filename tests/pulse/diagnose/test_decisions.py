@@ -33,7 +33,7 @@ def diagnosed(*processes, **context):
 def stuck_for(*looks, **context):
     detector = StuckDetector()
     return [
-        detector.advance(SampleTree(look), RunContext(**context), now)
+        detector.advance(SampleTree(look), RunContext(**context), now).stuck_s
         for now, look in enumerate(looks)
     ]
 

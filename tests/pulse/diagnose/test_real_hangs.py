@@ -61,16 +61,18 @@ def test_cause_and_whether_time_can_cure_it(hang, case):
     if case.id == "accept-with-socket-timeout" and not zoo.may_copy_descriptors():
         pytest.skip("pidfd_getfd is refused here")
     if case.stuck:
-        eventually(lambda: detector.observe(members, RunContext(), time.monotonic()))
+        eventually(lambda: detector.look(members, RunContext(), time.monotonic()).stuck_s)
     else:
-        assert [detector.observe(members, RunContext(), now) for now in (0, 1, 2, 3)] == [0] * 4
+        assert [detector.look(members, RunContext(), now).stuck_s for now in (0, 1, 2, 3)] == [
+            0
+        ] * 4
 
 
 def test_a_prompt_that_someone_may_answer_is_not_stuck(hang):
     members, detector = hang(CASES["shell-read"]), StuckDetector()
-    assert [detector.observe(members, RunContext(attended=True), now) for now in (0, 1, 2)] == [
-        0
-    ] * 3
+    assert [
+        detector.look(members, RunContext(attended=True), now).stuck_s for now in (0, 1, 2)
+    ] == [0] * 3
 
 
 @pytest.mark.parametrize("name", ["python-server", "tail-follow", "fcntl-held", "shell-read"])
@@ -79,7 +81,7 @@ def test_without_the_system_call_the_cause_is_inferred_and_never_stuck(hang, mon
 
     monkeypatch.setattr(syscalls, "parse", lambda line, names: None)  # As under Yama.
     members, detector = hang(CASES[name]), StuckDetector()
-    assert [detector.observe(members, RunContext(), now) for now in (0, 1, 2)] == [0] * 3
+    assert [detector.look(members, RunContext(), now).stuck_s for now in (0, 1, 2)] == [0] * 3
 
 
 @pytest.mark.parametrize(

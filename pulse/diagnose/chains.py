@@ -1,0 +1,99 @@
+"""Follow a wait to its end, where the first thing waited for is not what matters.
+
+`causes` judges each process by itself. These rules look at both ends of a wait, and at what the
+runtimes have said, and replace a finding where the whole shows more than the part.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from pulse.diagnose.answers import Answer, Stack
+from pulse.diagnose.causes import Finding, Reason, is_still, waits_of
+from pulse.diagnose.context import RunContext
+from pulse.diagnose.tree import SampleTree
+from pulse.platform.evidence.model import ProcessSample
+
+#: A thread that wakes at least this often, while another has long been blocked, is a heartbeat.
+_HEARTBEAT_S = 10
+_WATCHDOG_NAMES = r"(?i)timeout|watchdog|heartbeat|monitor|keep.?alive"
+_WEB_PORTS = (":80", ":443")
+
+
+def follow(
+    finding: Finding, tree: SampleTree, context: RunContext, answers: Mapping[int, Answer]
+) -> Finding:
+    process, answer = finding.process, answers.get(finding.process.pid)
+    if finding.reason in (Reason.PIPE_EMPTY, Reason.TIMED_WAIT):
+        waits = [one for one in waits_of(process, tree, context) if one.reason is Reason.PIPE_EMPTY]
+        if held := next((one for one in waits if _is_held_by_daemon(one, tree)), None):
+            return held._replace(reason=Reason.PIPE_HELD)
+        if _pool_is_idle(process, waits, tree, context):
+            return Finding(Reason.LOST_RESULT, process)
+    if answer and answer.deadlocked and finding.reason is not Reason.STOPPED:
+        return Finding(Reason.LOCK_CYCLE, process)
+    if answer and finding.reason.cause == "sleeping" and _only_beats(process, answer, tree):
+        return Finding(Reason.BEHIND_HEARTBEAT, process)
+    if answer and finding.reason is Reason.CONNECTED and _awaits_no_reply(finding, answer):
+        return finding._replace(reason=Reason.NEVER_RESOLVED)
+    return finding
+
+
+def _is_held_by_daemon(finding: Finding, tree: SampleTree) -> bool:
+    """Whoever was meant to write has exited, and what it left behind has inherited the pipe."""
+    writers = finding.target.peers if finding.target else ()
+    orphans = tree.orphans
+    return bool(writers) and orphans.issuperset(writers) and finding.process.pid not in orphans
+
+
+def _pool_is_idle(
+    parent: ProcessSample, reads: list[Finding], tree: SampleTree, context: RunContext
+) -> bool:
+    """A pool keeps both ends of its pipe of results, so a worker's death does not close it."""
+    workers = tree.children(parent)
+    keeps_both = any(one.target and parent.pid in one.target.peers for one in reads)
+    parked = any(thread.id == parent.pid and thread.state == "parked" for thread in parent.workers)
+    theirs = {one.reason for worker in workers for one in waits_of(worker, tree, context)}
+    idle = Reason.PIPE_EMPTY in theirs and theirs <= {Reason.PIPE_EMPTY, Reason.SHARED_DEADLOCK}
+    return keeps_both and parked and idle and is_still(parent, tree)
+
+
+def _only_beats(process: ProcessSample, answer: Answer, tree: SampleTree) -> bool:
+    """Whether the program's own code is blocked, and its timers belong to something else."""
+    stacks = [stack for stack in answer.stacks if stack.frames]
+    if any(stack.task for stack in stacks):  # The loop's thread only shows the tasks' timers.
+        stacks = [stack for stack in stacks if stack.task or not stack.main]
+    own = [stack for stack in stacks if _is_own(stack)]
+    timers = [stack for stack in stacks if stack.wait == "timer"]
+    if not timers or any(stack.wait in ("running", "io") for stack in own):
+        return False
+    if any(stack.main for stack in timers) or tree.children(process):
+        return False
+    lengths = (thread.timeout_s or thread.due_s or 0 for thread in process.workers if thread.timed)
+    beats = max(lengths, default=0) <= _HEARTBEAT_S
+    if beats and any(stack.wait == "lock" for stack in own):
+        return True
+    awaits = any(stack.main and stack.wait in ("lock", "result") for stack in own)
+    return awaits and all(_is_background(stack, beats) for stack in timers)
+
+
+def _is_own(stack: Stack) -> bool:
+    return any(frame.own for frame in stack.frames)
+
+
+def _is_background(stack: Stack, beats: bool) -> bool:
+    names: Iterable[str] = (stack.name, *(frame.function for frame in stack.frames if frame.own))
+    named = any(re.search(_WATCHDOG_NAMES, name) for name in names)
+    return named or (beats and stack.daemon and not _is_own(stack))
+
+
+def _awaits_no_reply(finding: Finding, answer: Answer) -> bool:
+    """An event loop whose tasks wait, though every call on its connections has been answered."""
+    tasks = [stack for stack in answer.stacks if stack.task and _is_own(stack)]
+    on_the_wire = any(stack.wait == "io" for stack in tasks) or any(
+        leftover.kind == "request" for leftover in answer.leftovers
+    )
+    connections = [target for target in finding.process.targets if target.kind == "connection"]
+    # Half a download looks answered too, so the web is left out.
+    answered = all(one.is_idle and not one.name.endswith(_WEB_PORTS) for one in connections)
+    in_loop = finding.thread is not None and finding.thread.state == "polling"
+    return bool(tasks) and in_loop and answered and not on_the_wire

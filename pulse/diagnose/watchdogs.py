@@ -1,0 +1,82 @@
+"""Take out the timers that only watch the work, and so cannot be what it is waiting for.
+
+`go test` has a ten-minute alarm, Rust's harness wakes to report a slow test, and npm turns its
+spinner. Taken at face value, each would make a deadlock beneath it look like sleep.
+"""
+
+import re
+from collections.abc import Callable
+
+from pulse.diagnose import printed
+from pulse.diagnose.context import RunContext
+from pulse.diagnose.tree import SampleTree, name, program
+from pulse.platform.evidence.model import ProcessSample, Thread
+
+#: These run another program and wait for it, for as long as it takes.
+_LAUNCHERS = r"(go|cargo|ninja|npx|(p?npm|yarn)( .*)?|node (p?npm|yarn)(-cli)?\.c?js)"
+_GO_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_RUST_WARNS_S = 60
+#: How far a process's age may be from its runner's own count.
+_SLACK_S = 0.1
+
+
+def without_watchdogs(tree: SampleTree, context: RunContext) -> SampleTree:
+    return SampleTree(_without(process, tree, context) for process in tree)
+
+
+def _without(process: ProcessSample, tree: SampleTree, context: RunContext) -> ProcessSample:
+    if _only_launches(process, tree, context):
+        threads = (
+            thread._replace(state="sleeping", timed=True) if thread.state == "running" else thread
+            for thread in process.threads
+        )
+        return untimed(process._replace(threads=tuple(threads), spins=True), lambda _: True)
+    if _has_only_go_alarm(process):
+        return untimed(process, lambda _: True)
+    if _is_rust_harness(process, context):
+        return untimed(process, lambda thread: thread.id == process.pid)
+    return process
+
+
+def untimed(process: ProcessSample, chosen: Callable[[Thread], bool]) -> ProcessSample:
+    def strip(thread: Thread) -> Thread:
+        if not (thread.timed and chosen(thread)):
+            return thread
+        state = "parked" if thread.state == "sleeping" else thread.state
+        return thread._replace(state=state, timed=False, timeout_s=None, due_s=None, ticking=True)
+
+    return process._replace(threads=tuple(map(strip, process.threads)))
+
+
+def _only_launches(process: ProcessSample, tree: SampleTree, context: RunContext) -> bool:
+    if not any(re.fullmatch(_LAUNCHERS, each) for each in (program(process), name(process))):
+        return False
+    if below := tree.below(process):
+        # A helper that waits for its next order says nothing of what the launcher is doing.
+        return not any(process.pid in target.peers for each in below for target in each.targets)
+    asks = any(target.kind == "terminal" for target in process.targets)
+    return asks and printed.is_prompt(context.last_line)
+
+
+def _has_only_go_alarm(process: ProcessSample) -> bool:
+    """Go waits for its earliest timer. If that is the test's alarm, there is no other."""
+    given = "".join(word for word in process.argv if word.startswith("-test.timeout="))
+    parts = re.findall(r"(\d+(?:\.\d+)?)(h|ms|m|s)", given)
+    limit = sum(float(number) * _GO_UNITS[unit] for number, unit in parts)
+    timed = [thread for thread in process.workers if thread.timed]
+    due = [thread.due_s for thread in timed if thread.state == "polling"]
+    # The one other thread that may have a timeout is the runtime's monitor.
+    if not limit or len(due) != 1 or due[0] is None or len(timed) > 2:
+        return False
+    return process.age_s + due[0] >= limit - _SLACK_S
+
+
+def _is_rust_harness(process: ProcessSample, context: RunContext) -> bool:
+    main, *tests = process.workers or [None]
+    if not (main and tests and main.due_s is not None and main.call == "futex"):
+        return False
+    in_deps = re.search(r"/deps/\w+-[0-9a-f]{16}$", "".join(process.argv[:1]))
+    begun = any(re.fullmatch(r"running \d+ tests?", line) for line in context.tail)
+    warns = main.due_s <= _RUST_WARNS_S <= process.age_s + main.due_s + _SLACK_S
+    # Each test has a thread that bears its name.
+    return bool(in_deps or begun) and warns and any(test.name != main.name for test in tests)
