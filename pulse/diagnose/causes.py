@@ -1,8 +1,8 @@
 """Decide, from evidence alone, what each process is waiting for and which of them matters.
 
-Every process gets one finding, which `chains` may revise. The finding of highest rank in the tree is the diagnosis. The
-order puts causes before their effects: when a compiler spins, `make` waits for it, `tee` reads
-from it and a progress bar sleeps, and only the compiler is worth naming.
+Every process gets one finding, which `chains` may revise. The finding of highest rank in the tree
+is the diagnosis. The order puts causes before their effects: when a compiler spins, `make` waits
+for it, `tee` reads from it and a progress bar sleeps, and only the compiler is worth naming.
 """
 
 import re
@@ -117,7 +117,7 @@ def finding_of(
             found = [one for one in found if one.reason is Reason.STOPPED]
             found.append(Finding(Reason.BUSY, process))
     nothing = Finding(Reason.UNREADABLE if process.missing else Reason.OTHER, process)
-    # Of several connections, one on which a reply is owed; of several threads, the main one.
+    # Of several connections, one on which a reply is owed.
     return min(found, key=lambda one: (_RANK[one.reason], _is_pooled(one)), default=nothing)
 
 
@@ -172,10 +172,12 @@ def waits_of(process: ProcessSample, tree: SampleTree, context: RunContext) -> I
     for thread in workers:
         for reason, target in _reasons(thread, process, context):
             # A shell's `wait` and `timeout` wait for their children by waiting for a signal.
-            for_child = reason is Reason.SIGNAL and has_children
-            if reason is Reason.CONNECTED and target and _leads_nowhere(target, tree):
-                reason = Reason.OWN_CONNECTION
-            yield Finding(Reason.CHILD if for_child else reason, process, thread, target)
+            if reason is Reason.SIGNAL and has_children:
+                yield Finding(Reason.CHILD, process, thread, target)
+            elif reason is Reason.CONNECTED and target and _leads_nowhere(target, tree):
+                yield Finding(Reason.OWN_CONNECTION, process, thread, target)
+            else:
+                yield Finding(reason, process, thread, target)
     for file in _tried_locks(process, tree):
         yield Finding(Reason.LOCK_POLL, process, None, file)
 

@@ -28,9 +28,8 @@ class Finished(NamedTuple):
 
 def tests_are_over(tree: SampleTree, context: RunContext) -> bool:
     """Whether the output ends with a runner's totals, and nothing has been started since."""
-    found = runners.running(tree)
-    alive = [runner for _, runner in found] or [None]
-    totals = all(runners.printed_totals(context.tail, runner) for runner in alive)
+    alive: list[runners.Runner | None] = [runner for _, runner in runners.running(tree)]
+    totals = all(runners.printed_totals(context.tail, runner) for runner in alive or [None])
     return totals and _nothing_since(tree, context)
 
 
@@ -78,7 +77,7 @@ def _has_returned(
         return False
     testing = bool(runners.runner_of(process.argv))
     if culprit.reason.cause in ("server", "file-watch") and printed.says_it_serves(context.tail):
-        return testing or (printed.is_closing(context.last_line) and culprit.reason is Reason.SERVING)
+        return testing
     if not any(t.id == process.pid and t.state == "polling" for t in process.workers):
         return True
     # An event loop's main program returns at once, and its callbacks do the work.

@@ -61,7 +61,7 @@ def _could_wake(process: ProcessSample, tree: SampleTree) -> bool:
 
 
 def _of(wait: Finding, tree: SampleTree, context: RunContext, over: bool) -> Prospect:
-    reason, process, thread, target = wait
+    reason, process, _, target = wait
     target = target or Target("other")
     if target.kind == "terminal" and not target.writing:
         return Prospect.HOPEFUL if context.attended else Prospect.DEAD

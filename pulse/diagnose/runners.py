@@ -47,7 +47,7 @@ RUNNERS = (
     Runner(r"[/\\ (]vitest(\.mjs| \d+)?\)? ", r"^Duration +[\d.]+m?s"),
     Runner(
         r"node(\.exe)? (--test |\S+[.-](test|spec)\.[cm]?[jt]s )",
-        r"^[#ℹ] duration_ms ",
+        r"^[#\u2139] duration_ms ",
         limit="node --test --test-timeout=60000",
         force_exit="node --test --test-force-exit",
     ),

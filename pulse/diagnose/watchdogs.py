@@ -72,8 +72,10 @@ def _has_only_go_alarm(process: ProcessSample) -> bool:
 
 
 def _is_rust_harness(process: ProcessSample, context: RunContext) -> bool:
-    main, *tests = process.workers or [None]
-    if not (main and tests and main.due_s is not None and main.call == "futex"):
+    if len(process.workers) < 2:
+        return False
+    main, *tests = process.workers
+    if main.due_s is None or main.call != "futex":
         return False
     in_deps = re.search(r"/deps/\w+-[0-9a-f]{16}$", "".join(process.argv[:1]))
     begun = any(re.fullmatch(r"running \d+ tests?", line) for line in context.tail)

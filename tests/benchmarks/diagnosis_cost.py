@@ -35,7 +35,7 @@ def main():
         peer = best(lambda: subprocess.run(listing, capture_output=True))
         print(f"ps                 {peer:.3f}s")
         for name, work in {
-            "one --stuck look": lambda: StuckDetector().observe(members, RunContext(), 0),
+            "one --stuck look": lambda: StuckDetector().look(members, RunContext(), 0),
             "a diagnosis": lambda: diagnose(members, RunContext()),
         }.items():
             seconds = best(work)

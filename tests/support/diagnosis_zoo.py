@@ -44,7 +44,7 @@ class Case:
     pty: bool = False
     culprit: str = ""
     says: str = ""
-    stuck: bool = False
+    stuck: bool | str = False
 
     @property
     def command(self):

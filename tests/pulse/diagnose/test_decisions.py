@@ -31,6 +31,7 @@ def diagnosed(*processes, **context):
 
 
 def stuck_for(*looks, **context):
+    context.setdefault("tail", ["Listening on :3000"])
     detector = StuckDetector()
     return [
         detector.advance(SampleTree(look), RunContext(**context), now).stuck_s

@@ -60,7 +60,10 @@ def test_cause_and_whether_time_can_cure_it(hang, case):
     members, detector = hang(case), StuckDetector()
     if case.id == "accept-with-socket-timeout" and not zoo.may_copy_descriptors():
         pytest.skip("pidfd_getfd is refused here")
-    if case.stuck:
+    if case.stuck == "later":
+        eventually(lambda: detector.look(members, RunContext(), time.monotonic()).dead_s)
+        assert not detector.look(members, RunContext(), time.monotonic()).stuck_s
+    elif case.stuck:
         eventually(lambda: detector.look(members, RunContext(), time.monotonic()).stuck_s)
     else:
         assert [detector.look(members, RunContext(), now).stuck_s for now in (0, 1, 2, 3)] == [
