@@ -172,7 +172,7 @@ def test_a_change_starts_it_again(later):
         thread("parked", timed=None, inferred=True),
         thread("parked-shared"),
         thread("blocked", Target("lock", peers=(99,))),
-        thread("blocked", Target("connection", peers=(10,))),
+        thread("blocked", Target("connection")),
         thread("blocked", Target("accepted")),
         thread("blocked", Target("pipe", fd=0)),
         thread("blocked", Target("pipe", fd=3, peers=(10, 11))),
