@@ -126,7 +126,9 @@ class Inquiry:
         samples: list[Sample] = []
         for count in range(_SAMPLES):
             time.sleep(max(began + span * count / (_SAMPLES - 1) - time.monotonic(), 0))
-            samples.append(Sample(time.monotonic(), SampleTree(reader.sample(self.pids()))))
+            # To look outside the tree is slow, so a first verdict does without.
+            at, seen = time.monotonic(), reader.sample(self.pids(), outside=count == 1)
+            samples.append(Sample(at, SampleTree(seen)))
             self._verdict = verdict = decide(tuple(samples), self._context)
             if count and time.monotonic() > began + span:
                 break

@@ -68,7 +68,7 @@ class Diagnosis(TypedDict):
     #: Whether the tree was using a processor or moving data.
     working: bool | None
     #: The work or the tests were over, and only a leftover kept it alive.
-    finished: bool
+    finished: NotRequired[bool]
     #: The test that was running.
     test: str | None
     #: The culprit's stack, innermost call first.

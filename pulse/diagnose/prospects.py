@@ -17,7 +17,7 @@ from pulse.platform.evidence.model import ProcessSample, Target
 
 #: Once the tests are over, a timer that is this far off is not their teardown.
 _FAR_OFF_S = 600.0
-_WATCH_WORDS = frozenset(("--watch", "--watchAll", "watch", "--monitor"))
+_WATCH_WORDS = frozenset(("--watch", "--watchAll", "--monitor"))
 
 
 class Prospect(IntEnum):

@@ -45,7 +45,6 @@ class Verdict(NamedTuple):
 def decide(
     samples: Sequence[Sample],
     context: RunContext,
-    worker: ProcessSample | None = None,
     *,
     answers: Mapping[int, Answer] = {},
 ) -> Verdict:
@@ -57,7 +56,7 @@ def decide(
         return Verdict(unknown("no process was left to inspect"), tree)
     verdict = Verdict(unknown(""), tree, found)
     hosts = (p for p in verdict.suspects if p.pid in answers and answers[p.pid].test)
-    host = next(hosts, worker)
+    host = next(hosts, None)
     if host and found[0].process in tree.ancestors(host) and found[0].reason not in _OF_THE_CALLER:
         # What was blamed is only the controller, waiting for the worker that has the test.
         tree = SampleTree([*tree, _off_duty(host)])
@@ -68,7 +67,7 @@ def decide(
     its = activity.get(culprit.process.pid, Activity())
     receiving = culprit.reason is Reason.CONNECTED and _is_receiving(culprit.process, its)
     over = None if receiving else finished(culprit, tree, context, answers)
-    test = answers[host.pid].test if host and host.pid in answers else None
+    test = answers[host.pid].test if host else None
     test = None if over else test or printed.announced_test(context.last_line)
     sentence = wording.summary(culprit, tree, its._replace(receiving=receiving), context)
     diagnosis = Diagnosis(
@@ -92,10 +91,11 @@ def decide(
 def _as_it_stands(
     samples: Sequence[Sample], busy: list[ProcessSample], context: RunContext
 ) -> SampleTree:
-    """The tree at rest, with what only the last sample knows and with the ages of the first."""
-    followed = {
-        t.inode: t for p in samples[-1].tree for t in p.targets if t.kind == "database" or t.remote
-    }
+    """The tree at rest, with what one sample saw outside it and with the ages of the first."""
+    targets = (
+        target for sample in samples for process in sample.tree for target in process.targets
+    )
+    followed = {one.inode: one for one in targets if one.kind == "database" or one.remote}
 
     def revised(process: ProcessSample) -> ProcessSample:
         threads = (

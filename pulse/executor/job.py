@@ -109,11 +109,17 @@ def _count_strike(workspace: Workspace, spec: Spec, result: Result) -> None:
     subject = strikes.Subject.of(spec)
     if result.ok:
         strike_reset.clear(workspace, subject)
-    elif result.failed:
+    elif result.failed and not _ran_out_of_time(result):
         from pulse.runs import signature
 
         same = signature.of_result(result)
         result.strikes = strikes.count(workspace, subject, same, result.cause, result.run).strikes
+
+
+def _ran_out_of_time(result: Result) -> bool:
+    """A job that was working when its limit came has not failed in any way that it would repeat."""
+    working = result.diagnosis and result.diagnosis["working"]
+    return bool(working) and result.ending in ("timeout", "idle")
 
 
 def _refusal(workspace: Workspace, spec: Spec) -> Result | None:

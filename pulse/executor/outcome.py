@@ -116,17 +116,30 @@ def diagnosed(result: Result, spec: Spec, found: Diagnosis, quiet: float | None)
         found["advice"] = spec.again(max_memory=spec.max_memory * 2)
     elif result.ending == "idle" and found["working"]:
         result.notes.append("it was silent, but still working")
-        found["advice"] = spec.again(idle=spec.idle * 3)
+        if not _may_be_looping(found):
+            found["advice"] = spec.again(idle=spec.idle * 3)
     result.next = found["advice"]
 
 
+def _may_be_looping(found: Diagnosis) -> bool:
+    """Whether it computes in the user's own code. More time is no cure for an endless loop."""
+    in_own_code = any(place["pid"] == found["pid"] for place in found.get("places", ()))
+    return found["cause"] == "busy" and (in_own_code or bool(found["test"]))
+
+
 def _slow_or_dead(result: Result, spec: Spec, found: Diagnosis, quiet: float) -> None:
-    printing = quiet < min(spec.timeout / 3, 10) and found["cause"] in _MAY_BE_WORK
+    from pulse.diagnose.printed import is_retrying
+
+    # `Waiting for the database...`, once a second, is no more work than silence is.
+    news = not (found.get("finished") or is_retrying(result.last_line or ""))
+    printing = news and quiet < min(spec.timeout / 3, 10) and found["cause"] in _MAY_BE_WORK
     silence = f"silent for the last {units.show_duration(quiet)}"
     if printing or (found["working"] and found["cause"] in _MAY_BE_WORK):
         found["working"] = True
         result.notes.append(f"it was still working, and may only need longer ({silence})")
         found["advice"] = spec.again(timeout=spec.timeout * 2, timeout_source="given")
+    elif found.get("finished"):
+        return
     elif found["cause"] in _MAY_PASS:
         result.notes.append(f"it was waiting, not working ({silence})")
     elif found["working"] is not None:

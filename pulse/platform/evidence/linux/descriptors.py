@@ -10,7 +10,7 @@ from functools import cached_property
 from pulse.platform.evidence.linux import locks, procfs, timeouts
 from pulse.platform.evidence.linux.sockets import Socket, Tables
 from pulse.platform.evidence.model import Kind, Target
-from pulse.platform.linux import command_line, inspect
+from pulse.platform.linux import command_line_of_entry, inspect_entry
 
 _MOST_DESCRIPTORS = 4096
 _HOLDER_SEARCH_S = 0.05
@@ -125,7 +125,7 @@ class Descriptors:
         """What the ancestors of these processes have open."""
         seen, found = set(self.pids), set[str]()
         for pid in self.pids:
-            while (process := inspect(pid)) and (pid := process.parent) not in seen:
+            while (process := inspect_entry(pid)) and (pid := process.parent) not in seen:
                 seen.add(pid)
                 found.update(self.links(pid).values())
         return found
@@ -181,13 +181,13 @@ class Descriptors:
     def _lock(self, pid: int, fd: int, rivals: list[locks.Lock]) -> Target:
         path = self.links(pid).get(fd, "a file")
         holders = [lock.pid for lock in sorted(rivals, key=lambda lock: not lock.exclusive)]
-        holders = [holder for holder in holders if command_line(holder)]
+        holders = [holder for holder in holders if command_line_of_entry(holder)]
         if rivals and not holders:
             # It names no pid, or the pid of a `flock 9` that is long gone.
             holders = self.search(
                 lambda pid, fd, link: link == path and any(locks.held(_info(pid, fd)))
             )
-        command = " ".join(command_line(holders[0])) if holders else ""
+        command = " ".join(command_line_of_entry(holders[0])) if holders else ""
         return Target("lock", path, fd, peers=tuple(dict.fromkeys(holders)), holder=command)
 
     def search(self, wanted: Callable[[int, int, str], bool]) -> list[int]:

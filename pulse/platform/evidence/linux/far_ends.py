@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pulse.platform.evidence.linux import procfs
 from pulse.platform.evidence.linux.descriptors import Descriptors
 from pulse.platform.evidence.model import ProcessSample, Target
-from pulse.platform.linux import command_line
+from pulse.platform.linux import command_line_of_entry
 
 _MOST_FOLLOWED = 4
 
@@ -54,7 +54,9 @@ class FarEnds:
 
     @cached_property
     def _sessions(self) -> list[Session]:
-        titles = ((pid, " ".join(command_line(pid)).strip()) for pid in procfs.numbers("/proc"))
+        titles = (
+            (pid, " ".join(command_line_of_entry(pid)).strip()) for pid in procfs.numbers("/proc")
+        )
         return [found for pid, title in titles if (found := session(pid, title))]
 
     def _is_of(self, one: Session, pid: int, inode: int) -> bool:

@@ -8,17 +8,37 @@ from pulse.platform.evidence.linux import procfs, runtimes, syscalls
 from pulse.platform.evidence.linux.descriptors import Descriptors
 from pulse.platform.evidence.linux.far_ends import FarEnds
 from pulse.platform.evidence.linux.waits import Waits
-from pulse.platform.evidence.model import ProcessSample, Thread
-from pulse.platform.linux import command_line_of_entry, inspect_entry
+from pulse.platform.evidence.model import ProcessSample, Target, Thread
+from pulse.platform.linux import command_line_of_entry, entry, inspect_entry, pid_of
 
 
 def sample(pids: Iterable[int], outside: bool = False) -> list[ProcessSample]:
     """Describe those of `pids` that are alive. `outside` follows their connections, at a cost."""
-    pids = list(pids)
-    files = Descriptors(pids)
-    found = [process for pid in pids if (process := _process(pid, files))]
-    far_ends = FarEnds(files, lambda pid: _process(pid, Descriptors([pid, *pids])))
-    return list(map(far_ends.add_to, found)) if outside else found
+    # Everything below here goes by the numbers in /proc, which a sandbox may not share.
+    entries = {entry(pid): pid for pid in pids}
+    files = Descriptors(entries)
+    found = [process for number in entries if (process := _process(number, files))]
+    if outside:
+        far_ends = FarEnds(files, lambda number: _process(number, Descriptors([number, *entries])))
+        found = list(map(far_ends.add_to, found))
+    return [each if entries[each.pid] == each.pid else _renumbered(each) for each in found]
+
+
+def _renumbered(process: ProcessSample) -> ProcessSample:
+    def target(one: Target) -> Target:
+        remote = _renumbered(one.remote) if one.remote and pid_of(one.remote.pid) else None
+        return one._replace(peers=tuple(map(pid_of, one.peers)), remote=remote)
+
+    def thread(one: Thread) -> Thread:
+        first = pid_of(process.pid) if one.id == process.pid else one.id
+        return one._replace(id=first, targets=tuple(map(target, one.targets)))
+
+    return process._replace(
+        pid=pid_of(process.pid),
+        parent=pid_of(process.parent),
+        threads=tuple(map(thread, process.threads)),
+        contested=tuple(map(target, process.contested)),
+    )
 
 
 def _process(pid: int, files: Descriptors) -> ProcessSample | None:

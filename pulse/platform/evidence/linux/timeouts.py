@@ -6,6 +6,7 @@ import termios
 from typing import Literal
 
 from pulse.platform.evidence.linux import procfs
+from pulse.platform.linux import pid_of
 
 _PIDFD_GETFD = 438
 
@@ -16,7 +17,7 @@ def of_socket(pid: int, fd: int, writing: bool) -> bool | None:
 
     libc = ctypes.CDLL(None)
     try:
-        process = os.pidfd_open(pid)
+        process = os.pidfd_open(pid_of(pid))
     except (OSError, AttributeError):
         return None
     copy = libc.syscall(_PIDFD_GETFD, process, fd, 0)
