@@ -10,7 +10,7 @@ from pulse.runs import excerpt, summary
 from pulse.runs.result import Result
 from pulse_io.text import one_line
 
-#: A hook has 10 s in all.
+#: The hooks of the first release were given 10 s in all.
 _PATIENCE_S, _MOST_TASKS = 5.0, 4
 _HUNG = ("deadlock", "input", "lock", "stopped")
 

@@ -27,7 +27,7 @@ _VERDICT = (
     r"|\S+:\d+(?::\d+)?: (?:fatal )?error|.*: error TS\d|.*\b[1-9]\d* (?:failed|failing|fail$))"
 )
 _COUNTS_KEPT = 100
-_DIGEST_S = 3.0
+_DIGEST_S = 5.0
 #: A record older than this is of an earlier call with the same text.
 _JUST_NOW_S = 60
 

@@ -8,7 +8,7 @@ from pulse.agents.events import Moment
 from pulse.agents.hosts import Host
 from pulse.agents.jsontext import Document, Path
 
-_TIMEOUT_S = 10
+_TIMEOUT_S = 30
 #: It may be reached by a path or through `uv run`. A line that also does other things is not ours.
 _OURS = r"""(?:[^;&|\n]*[/\\ '"])?pulse(?:\.exe)?['"]? hook \w+(?: --wrap| --shell)*(?:; exit 0)?"""
 
