@@ -19,10 +19,10 @@ from pulse.executor import strike_reset
 from pulse.executor.background import Background
 from pulse.probes import probes, waiting, web
 from pulse.probes.waiting import DEFAULT_TIMEOUT_S, Readiness, ReadyCheck
-from pulse.runs import polling, records, spec, strikes
+from pulse.runs import records, spec, strikes
 from pulse.runs.options import ALERT_OPTIONS, IN_FRONT_ONLY, RUN_OPTIONS, path
 from pulse.runs.result import Result
-from pulse.services import services, startup, stopping
+from pulse.services import following, services, startup, stopping
 from pulse.services.criteria import READY_OPTIONS, Criteria
 from pulse.services.startup import Startup
 from pulse.services.stopping import Stop
@@ -182,7 +182,7 @@ def wait(
     seconds = _one("timeout", units.duration, timeout) or 0
     if isinstance(run, Startup) and run.result and not run.run:  # A step that was skipped.
         return run.result
-    return polling.wait(records.find(*_whereabouts(run, cwd)), seconds)
+    return following.wait([records.find(*_whereabouts(run, cwd))], seconds)[0]
 
 
 def stop(run: str | Startup, *, cwd: StrPath | None = None) -> list[Stop]:

@@ -18,6 +18,12 @@ def main() -> None:
     sys.modules[module].main()
 
 
+def shell() -> None:
+    """The `pulse-shell` console script."""
+    sys.argv[1:1] = ["--pulse-role", "cli.shell"]
+    main()
+
+
 def _put_path_in_order() -> None:
     """The standard library, then this installation, then other packages, and PYTHONPATH last."""
     home = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))

@@ -137,10 +137,10 @@ def _resolve(source: str) -> str | BinaryIO:
         return _standard_input()
     if os.path.lexists(source) and not os.path.isdir(source):
         return source
-    from pulse.runs import records
+    from pulse.runs import shell_store
 
     try:
-        return shown(records.find(Workspace.find(), source).log)
+        return shown(shell_store.find(Workspace.find(), source).log)
     except PulseError as error:
         if os.path.isdir(source) or os.path.dirname(source):
             return source  # Opening it will say what is wrong.

@@ -7,7 +7,7 @@ from pulse.cli.options import Command
 #: As `pulse --help` groups them. `wait-port` is the class `WaitPort`.
 GROUPS = {
     "Run": ("run", "ps", "logs", "show", "why", "reap", "clean"),
-    "Services": ("wait-port", "probe", "start", "wait", "stop", "restart", "with"),
+    "Services": ("wait-port", "probe", "start", "wait", "send", "stop", "restart", "with"),
     "Before you start": ("guard", "budget"),
     "Resume": ("checkpoint", "steps", "resume", "strikes", "wrap-up"),
     "Watch": ("watch", "progress", "pause", "top", "queue", "rules", "metrics"),
@@ -17,6 +17,7 @@ GROUPS = {
 _FILES = {
     "reap": "clean",
     "wait-port": "probe",
+    "send": "wait",
     "stop": "start",
     "with": "with_",
     "steps": "resume",

@@ -9,7 +9,7 @@ from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
 from pulse.platform import system
-from pulse.runs import excerpt, follow, records
+from pulse.runs import excerpt, follow, shell_store
 from pulse_io.lines import Decoder
 from pulse_io.text import plain
 
@@ -24,7 +24,7 @@ class Logs(Command):
     tail: int | None = option("N", units.whole(0), "Begin N lines before the end.")
 
     def execute(self) -> int:
-        run = records.find(Workspace.find(), self.run)
+        run = shell_store.find(Workspace.find(), self.run)
         if self.json and not self.follow:
             count = excerpt.TAIL_LINES if self.tail is None else self.tail
             tail = excerpt.fit(excerpt.last_lines_of(run.log, count), excerpt.TAIL_BYTES)

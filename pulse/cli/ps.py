@@ -9,7 +9,7 @@ from pulse.base import units
 from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, flag
-from pulse.runs import records
+from pulse.runs import records, shell_store
 from pulse.runs.records import Record, Run
 from pulse_io.text import one_line
 
@@ -25,11 +25,11 @@ class Ps(Command):
 
     def execute(self) -> int:
         workspace = Workspace.find()
-        if self.all:
-            runs = records.every(workspace)
-        else:
-            recent = list(islice(records.recent(workspace), _RECENT))[::-1]
-            runs = [run for run in records.unfinished(workspace) if run not in recent] + recent
+        runs = [
+            run
+            for each in (workspace, *shell_store.existing(workspace))
+            for run in self._runs(each)
+        ]
         found, problems = records.read_all(runs)
         now = time.time()
         rows = [_row(run, record, now) for run, record in found]
@@ -46,9 +46,16 @@ class Ps(Command):
         output.report(self.json, value, lines)
         for problem in problems[:5]:
             output.say(problem)
-        if not self.json and any(row["state"] == "lost" and not row["ended_at"] for row in rows):
+        lost = (record.result for _, record in found if not record.spec.typed)
+        if not self.json and any(each.ending == "lost" and not each.ended_at for each in lost):
             output.say("a lost run may have left processes behind", "next: pulse reap")
         return 0
+
+    def _runs(self, workspace: Workspace) -> list[Run]:
+        if self.all:
+            return records.every(workspace)
+        recent = list(islice(records.recent(workspace), _RECENT))[::-1]
+        return [run for run in records.unfinished(workspace) if run not in recent] + recent
 
 
 def _watchers(workspace: Workspace, live: list[Run]) -> list[dict[str, Any]]:

@@ -28,6 +28,14 @@ class Run(RunCommand, ChoiceOptions):
 
     quiet: bool = flag("No closing summary on success.", short="-q", group=OUTPUT)
 
+    def carry_out(self, workspace: Workspace, wanted: Spec) -> int:
+        in_front = super().carry_out
+        if not wanted.yield_:
+            return in_front(workspace, wanted)
+        from pulse.cli import yielding
+
+        return yielding.run(workspace, wanted, lambda spec: in_front(workspace, spec), self.json)
+
     def perform(self, workspace: Workspace, wanted: Spec, alerting: Listener | None) -> int:
         result = self._result(workspace, wanted, alerting)
         return reporting.conclude(result, wanted, as_json=self.json, quiet=self.quiet)
@@ -35,7 +43,8 @@ class Run(RunCommand, ChoiceOptions):
     def _result(self, workspace: Workspace, wanted: Spec, alerting: Listener | None) -> Result:
         if chosen := self.chosen():
             choose(workspace, Subject.of(wanted), *chosen)
-        if wanted.terminal == "auto" and not self.json and wanted.tail is None and _person_here():
+        in_view = not (self.json or wanted.yield_) and wanted.tail is None
+        if wanted.terminal == "auto" and in_view and _person_here():
             wanted = wanted._replace(terminal="taken", pty=True, stdin=True)
         result = reporting.perform_in_front(
             workspace, wanted, as_json=self.json, quiet=self.quiet, watcher=alerting

@@ -43,7 +43,9 @@ class RunCommand(RunOptions, WatchOptions):
 
     def execute(self) -> int:
         workspace = Workspace.find()
-        wanted = self.spec(workspace)
+        return self.carry_out(workspace, self.spec(workspace))
+
+    def carry_out(self, workspace: Workspace, wanted: Spec) -> int:
         if not wanted.alerted:
             return self.perform(workspace, wanted, None)
         from pulse.watcher.alerting import Alerting

@@ -6,7 +6,7 @@ from pulse.base import units
 from pulse.base.workspace import Workspace, shown
 from pulse.cli import output
 from pulse.cli.options import Command, argument
-from pulse.runs import excerpt, records, summary
+from pulse.runs import excerpt, shell_store, summary
 from pulse_io.text import one_line
 
 
@@ -16,7 +16,7 @@ class Show(Command):
     run: str = argument("RUN", "An id, its beginning, a name or `last`.", default="last")
 
     def execute(self) -> int:
-        run = records.find(Workspace.find(), self.run)
+        run = shell_store.find(Workspace.find(), self.run)
         record = run.read()
         result = record.result
         result.duration_s = record.elapsed(time.time())

@@ -12,7 +12,7 @@ from pulse.cli.options import Command, argument, flag, option
 from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import processes
 from pulse.platform.model import Process
-from pulse.runs import excerpt, records, requests, summary
+from pulse.runs import excerpt, records, requests, shell_store, summary
 from pulse.runs.spec import Spec
 from pulse_io.text import one_line, plain
 
@@ -36,7 +36,7 @@ class Why(Command):
         if self.pid:
             self._of_process(self.pid, workspace)
         else:
-            self._of_run(records.find(workspace, "last" if self.run is None else self.run))
+            self._of_run(shell_store.find(workspace, "last" if self.run is None else self.run))
         return 0
 
     def _of_process(self, pid: int, workspace: Workspace) -> None:

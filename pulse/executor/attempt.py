@@ -12,7 +12,7 @@ from pulse.executor.supervisor import supervise
 from pulse.platform import system
 from pulse.platform.model import MARKER_VARIABLE, Launch, Message, Process
 from pulse.runs.recorder import Recorder
-from pulse.runs.records import Run
+from pulse.runs.records import INPUT, Run
 from pulse.runs.result import Result
 from pulse.runs.shutdown import NAMED
 from pulse.runs.spec import Spec
@@ -85,8 +85,9 @@ def _launch(recorder: Recorder) -> Launch:
         MARKER_VARIABLE: f"{os.environ.get(MARKER_VARIABLE, '')} {recorder.marker}".strip(),
     }
     merged = not spec.passthrough or system.same_destination(1, 2)
+    keys = os.path.join(recorder.outside or recorder.run.folder, INPUT)
     return Launch(
-        spec.command, spec.cwd, environment, recorder.marker, spec.stdin, spec.pty, merged
+        spec.command, spec.cwd, environment, recorder.marker, spec.stdin, spec.pty, merged, keys
     )
 
 

@@ -66,6 +66,8 @@ class Launch(NamedTuple):
     pty: bool
     #: One pipe for both outputs, which keeps their order exactly.
     merged: bool
+    #: Where to make a pipe for keys that are sent to its terminal.
+    keys_pipe: str | None = None
 
 
 class Source(Protocol):

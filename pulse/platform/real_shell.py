@@ -11,6 +11,7 @@ import stat
 import sys
 import time
 
+from pulse.platform import prctl
 from pulse.platform.posix import stand_in
 from pulse.platform.posix.locale import without_coerced_locale
 
@@ -24,6 +25,11 @@ exit_as = stand_in.exit_as
 _WATCHED = "PULSE_WATCHED"
 #: Of output that nobody has taken yet, only this much of the end is kept.
 _KEPT_BYTES = 8 << 20
+
+
+def is_long(size: int, lines: int) -> bool:
+    """Whether output is more than can be taken in at a glance, or than an agent is shown."""
+    return size >= 10_000 or lines > 200
 
 
 def become(words: list[str], environment: dict[str, str] | None = None) -> None:
@@ -48,10 +54,12 @@ def is_watched() -> bool:
 
 
 class RealShell:
-    def __init__(self, words: list[str], marker_variable: str) -> None:
+    def __init__(self, words: list[str]) -> None:
         """Start it. Raises OSError if stdin, stdout or stderr is closed."""
-        os.fstat(0)
-        self.began, self.marker = time.monotonic(), os.urandom(8).hex()
+        mode = os.fstat(0).st_mode
+        piped = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+        self.input = "terminal" if os.isatty(0) else "pipe" if piped else "other"
+        self.began = time.monotonic()
         self.at_terminal = os.isatty(1) or os.isatty(2)
         #: Its exit code, or minus the signal that it died of.
         self.code: int | None = None
@@ -61,29 +69,39 @@ class RealShell:
         self._files = {fd: os.fstat(fd).st_size for fd in kept if stat.S_ISREG(kept[fd])}
         pipes = {fd: os.pipe() for fd in kept if stat.S_ISFIFO(kept[fd]) or stat.S_ISSOCK(kept[fd])}
         parent = os.getpid()
+        prctl.call(prctl.SET_CHILD_SUBREAPER, 1)  # An orphan may be what holds the rest up.
         self.pid = stand_in.fork()
         if self.pid == 0:
             stand_in.die_with_parent()
             for fd, (_, theirs) in pipes.items():
                 for target in (1, 2) if merged else (fd,):
                     os.dup2(theirs, target)
-            markers = f"{os.environ.get(marker_variable, '')} {self.marker}".strip()
-            become(words, {marker_variable: markers, _WATCHED: f"{parent} {_identity(2)}"})
+            become(words, {_WATCHED: f"{parent} {_identity(2)}"})
         self._running = _in_thread(self._wait)
         self._chunks: list[bytes] = []
         self._guard, self._held, self._dropped = _thread.allocate_lock(), 0, 0
         self.relays = [_Relay(self, fd, *ends, merged=merged) for fd, ends in pipes.items()]
         _let_go(0)  # So that a writer learns of it when the shell closes its stdin.
 
+    @property
+    def has_person(self) -> bool:
+        """Whether a prompt could be answered at a terminal."""
+        try:
+            os.close(os.open("/dev/tty", os.O_RDONLY))
+        except OSError:
+            return self.at_terminal or self.input == "terminal"
+        return True
+
     def has_ended(self, within: float) -> bool:
+        """-1 waits for as long as it takes."""
         if self._running.acquire(timeout=within):
             self._running.release()
         return self.code is not None
 
     def finish(self) -> None:
         """Pass on all that it wrote before it ended."""
-        for relay in self.relays:
-            relay.finish()
+        while self.relays:
+            self.relays.pop().finish()
 
     def new_output(self) -> bytes:
         """What it has printed since the last call."""

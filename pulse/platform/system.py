@@ -2,6 +2,10 @@
 
 import sys
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pulse.platform.posix.hand_back import Front
 
 if sys.platform == "win32":
     from pulse.platform.windows.console import code_page
@@ -22,6 +26,10 @@ if sys.platform == "win32":
         write_patiently,
     )
     from pulse.platform.windows.tree import kill, send, start
+
+    def send_keys(pipe: str, keys: bytes, within: float) -> None:
+        raise OSError(0, "Windows has no --pty")
+
 else:
     from pulse.platform.posix.front import (
         has_terminal,
@@ -43,6 +51,16 @@ else:
         """Why a run with these fields of a spec cannot be made here. On POSIX, any can."""
         return None
 
+    def split_off(*, keep_files: bool) -> "Front | None":
+        from pulse.platform.posix import hand_back
+
+        return hand_back.split(keep_files=keep_files)
+
+    def send_keys(pipe: str, keys: bytes, within: float) -> None:
+        from pulse.platform.posix import sent_keys
+
+        sent_keys.send(pipe, keys, within)
+
     def code_page() -> str:
         """The encoding of output that is not UTF-8."""
         return "cp1252"
@@ -63,6 +81,7 @@ __all__ = [
     "run_supervisor",
     "same_destination",
     "send",
+    "send_keys",
     "share_interrupt",
     "start",
     "start_apart",

@@ -113,6 +113,8 @@ class RunOptions:
     timeout: float = option(
         "D", timeout_value, "End it after this long: exit 124. `0` for none, or `auto`.",
         group=LIMITS, default=0.0)
+    yield_: float = duration(
+        "Return after this long, and leave it running: 75. It then has no default timeout.", LIMITS)
     idle: float = duration("End it after this long with no output: 125.", LIMITS)
     stuck: float = duration("End it after this long in a wait that time cannot cure: 125.", LIMITS)
     stall: float = duration("End it after this long with no progress: 125.", LIMITS)
@@ -214,4 +216,4 @@ class AlertOptions:
 
 RUN_OPTIONS, ALERT_OPTIONS = declared(RunOptions), declared(AlertOptions)
 #: These mean nothing for a run in the background.
-IN_FRONT_ONLY = ("stdin", "tail", "keepalive")
+IN_FRONT_ONLY = ("stdin", "tail", "keepalive", "yield_")

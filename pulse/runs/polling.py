@@ -6,9 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice, takewhile
 
-from pulse.base import stored, units
+from pulse.base import stored
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
+from pulse.diagnose.context import RunContext
 from pulse.platform import locks, processes
 from pulse.platform.model import MARKER_VARIABLE, Process
 from pulse.runs import excerpt, records
@@ -41,24 +42,31 @@ class RunPoller:
         return self.record.result.ending is not None
 
 
-def wait(run: Run, timeout: float = 0, progress: ShowStatus | None = None) -> Result:
-    """As `wait_for_try`, and for a job in the background, on to its last try and its step."""
-    began, result = time.monotonic(), wait_for_try(run, timeout, progress)
-    while result.ending and (record := _with_front(run)):
-        working, left = front(record), began + (timeout or float("inf")) - time.monotonic()
-        if later := _next_try(run, record):
-            run = later
-            result = wait_for_try(run, max(left, _POLL_S) if timeout else 0, progress)
-        elif not working:
-            return run.read().result  # With what was added after its last try.
-        elif left <= 0:
-            result = Result(result, ending=None, exit_code=None)
-        else:
-            if progress:
-                progress("waiting for its next try" if result.failed else "finishing")
-            time.sleep(_POLL_S)
-    again = f"pulse wait {run.id} --timeout {units.show_duration(timeout)}"
-    return result if result.ending else Result(result, next=again)
+class JobPoller:
+    """As `RunPoller`, and for a job in the background, on to its last try and its step."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self._try = run, RunPoller(run, run.read())
+        if self.record.result.ending is None and encloses_us(run, self.record):
+            raise PulseError(f"this command is part of {run.id}, which cannot end while it waits")
+
+    @property
+    def record(self) -> Record:
+        return self._try.record
+
+    def has_ended(self) -> bool:
+        while self._try.has_ended():
+            if not self.record.spec.front:
+                return True
+            working = front(self.record)  # Asked first: it records a try before it goes.
+            if later := _next_try(self.run, self.record):
+                self.run, self._try = later, RunPoller(later, later.read())
+                continue
+            if not working:
+                with suppress(stored.Unreadable):
+                    self._try.record = self.run.read()  # With what was added after its last try.
+            return not working
+        return False
 
 
 def front(record: Record) -> Process | None:
@@ -78,35 +86,18 @@ def between_tries(workspace: Workspace, **wanted: object) -> list[tuple[Run, Rec
     ]
 
 
-def _with_front(run: Run) -> Record | None:
-    with suppress(stored.Unreadable):
-        if (record := run.read()).spec.front:
-            return record
-    return None
-
-
 def _next_try(run: Run, record: Record) -> Run | None:
     newer = takewhile(run.__ne__, records.recent(run.workspace, job=record.spec.job))
     tries = records.read_all(list(islice(newer, _RECENT)))[0]
     return next((each for each, its in tries if its.spec.front == record.spec.front), None)
 
 
-def wait_for_try(run: Run, timeout: float = 0, progress: ShowStatus | None = None) -> Result:
-    """The run's result. If `timeout` (0 for none) comes first, its `ending` is still None."""
-    poller, began = RunPoller(run, run.read()), time.monotonic()
-    if poller.record.result.ending is None and encloses_us(run, poller.record):
-        raise PulseError(f"this command is part of {run.id}, which cannot end while it waits")
-    while not poller.has_ended():
-        waited = time.monotonic() - began
-        if timeout and waited >= timeout:
-            return _so_far(run, poller.record)
-        if progress:
-            limit = f" of {units.show_duration(timeout)}" if timeout else ""
-            last = "".join(excerpt.last_lines_of(run.log, 1))
-            progress(f"{units.show_duration(int(waited))}{limit}  {last}")
+def wait_for_try(run: Run, timeout: float) -> Result:
+    """The run's result. If `timeout` comes first, its `ending` is still None."""
+    poller, deadline = RunPoller(run, run.read()), time.monotonic() + timeout
+    while not poller.has_ended() and time.monotonic() < deadline:
         time.sleep(_POLL_S)
-    result = poller.record.result
-    return _so_far(run, poller.record) if result.ending == "lost" else result
+    return so_far(run, poller.record)
 
 
 def named(workspace: Workspace, name: str) -> list[tuple[Run, Record]]:
@@ -133,6 +124,18 @@ def encloses_us(run: Run, record: Record) -> bool:
     return any(member.pid == os.getpid() for member in run.members(record))
 
 
-def _so_far(run: Run, record: Record) -> Result:
+def context(run: Run, record: Record) -> RunContext:
+    """What another process can tell a diagnosis about a live run."""
+    spec, quiet_s = record.spec, None
+    with suppress(OSError):
+        quiet_s = max(time.time() - os.path.getmtime(run.log), 0)
+    tail = excerpt.last_lines_of(run.log, 40)
+    return RunContext(spec.command, spec.cwd, tail, quiet_s, stdin=spec.stdin, again=spec.again)
+
+
+def so_far(run: Run, record: Record) -> Result:
+    """The result as recorded or, for a live or lost run, with its output and time until now."""
+    if record.result.ending not in (None, "lost"):
+        return record.result
     tail = excerpt.fit(excerpt.last_lines_of(run.log, excerpt.TAIL_LINES), excerpt.TAIL_BYTES)
     return Result(record.result, tail=tail, duration_s=record.elapsed(time.time()))

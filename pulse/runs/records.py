@@ -32,6 +32,8 @@ VERSION = 1
 LOG_WANTED = "log-wanted"
 #: And these are for a supervisor that it cannot signal. See `requests`.
 STOP_WANTED, WHY_WANTED = "stop-wanted", "why-wanted"
+#: The pipe that `pulse send` types into, beside the log of a live run with a terminal.
+INPUT = "input"
 _MOVING_S = 5.0
 #: The values of the job's `::add-mask::` lines, one on each line.
 MASKS = "masks"

@@ -174,7 +174,7 @@ def make_spec(
     if timeout is not None:
         return spec._replace(timeout=float(timeout), timeout_source="given")
     # --stuck is not among these: by itself it would wait for ever on a job that sleeps.
-    if service or watched or spec.idle or spec.stall:
+    if service or watched or spec.yield_ or spec.idle or spec.stall:
         return spec
     return spec._replace(timeout=DEFAULT_TIMEOUT_S, timeout_source="default")
 
@@ -205,6 +205,8 @@ def _check(spec: Spec) -> None:
         raise UsageError("--needs cannot go with --no-needs")
     if spec.stdin and spec.attempts > 1:
         raise UsageError("--stdin cannot go with --attempts: the first try would use up the input")
+    if spec.stdin and spec.yield_:
+        raise UsageError("--stdin cannot go with --yield; use --pty, and type with `pulse send`")
     if not spec.live_every:
         raise UsageError("--live-every: 0 is not an interval")
     if not os.path.isdir(spec.cwd):

@@ -12,11 +12,11 @@ from pulse.platform.model import Process
 from pulse.platform.ports import PortHolder
 from pulse.probes.checks import PortFree
 from pulse.probes.waiting import wait_for
-from pulse.runs import cleanup, polling, records, requests
+from pulse.runs import cleanup, polling, records, requests, shell_store
 from pulse.runs.polling import ShowStatus
 from pulse.runs.records import Record, Run
 from pulse.runs.result import JsonObject, Result
-from pulse.runs.shutdown import NAMED, describe
+from pulse.runs.shutdown import NAMED, Shutdown, describe
 from pulse.services import ownership
 from pulse.services.criteria import Criteria
 from pulse_io import quoting
@@ -52,7 +52,7 @@ def meant_by(workspace: Workspace, text: str) -> list[tuple[Run, Record]]:
     """What RUN stands for. A name is all its live runs, even if a newer one has ended."""
     if live := polling.named(workspace, text):
         return live
-    run = records.find(workspace, text)
+    run = shell_store.find(workspace, text)
     return [(run, run.read())]
 
 
@@ -137,7 +137,9 @@ class _Order:
             self._refuse("; ".join(unsaved.describe()), status)
 
     def give(self) -> None:
-        if self._found.state == "running" and self._record.result.ending is None:
+        if self._found.state == "running" and self._record.spec.typed:
+            self._end_shell()
+        elif self._found.state == "running" and self._record.result.ending is None:
             requests.stop(self._run, self._record)
         self._deadline = time.monotonic() + self._record.spec.grace + _WINDING_UP_S
 
@@ -172,6 +174,12 @@ class _Order:
             found.ok = not (found.holders or found.survivors)
         return found
 
+    def _end_shell(self) -> None:
+        """`pulse-shell` would pass a signal to the shell alone, as if it were the shell."""
+        shutdown = Shutdown(lambda: self._run.members(self._record))
+        shutdown.end("TERM", self._record.spec.grace)
+        self._found.reaped_count = shutdown.count
+
     def _swept(self, record: Record) -> Result:
         """What no supervisor will end, because it was lost or spared, is ended from here."""
         if record.result.ending == "lost" or self._run.members(record):
@@ -179,9 +187,8 @@ class _Order:
         return record.result
 
     def _note(self, result: Result) -> None:
-        self._found.update(
-            state="stopped", reaped_count=result.reaped_count, survivors=result.survivors
-        )
+        count = self._found.reaped_count + result.reaped_count
+        self._found.update(state="stopped", reaped_count=count, survivors=result.survivors)
 
     def _refuse(self, reason: str, next_step: str) -> None:
         self._found.update(state="refused", reason=reason, next=next_step)

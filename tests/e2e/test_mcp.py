@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from harness import PULSE, alive, eventually, free_port, python
 
+from pulse.agents.mcp.truncate import answer_only
+
 mcp = pytest.importorskip("mcp")
 anyio = pytest.importorskip("anyio")
 pytestmark = pytest.mark.anyio
@@ -32,7 +34,7 @@ async def session(**options):
 async def call(client, tool, **arguments):
     result = await client.call_tool(tool, arguments)
     assert not result.is_error, result.content
-    assert json.loads(result.content[0].text) == result.structured_content
+    assert json.loads(result.content[0].text) == answer_only(result.structured_content)
     assert len(result.content[0].text.encode()) <= 8192
     return result.structured_content
 
@@ -57,7 +59,7 @@ async def soon(evidence, *arguments):
 async def test_runs_are_bounded_structured_and_stop_at_three_strikes():
     async with session() as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-        assert list(tools) == ["run", "start", "wait", "stop", "logs", "why", "guard", "checkpoint"]
+        assert " ".join(tools) == "run start wait send stop logs why guard checkpoint"
         assert not tools["run"].annotations.read_only_hint
 
         flood = python("for n in range(9000): print(n, 'x' * 300)\nraise KeyError('lost')")
@@ -95,6 +97,23 @@ async def test_runs_are_bounded_structured_and_stop_at_three_strikes():
             refused = await client.call_tool(tool, arguments)
             assert refused.is_error
             assert complaint in refused.content[0].text
+
+
+async def test_a_slow_job_is_handed_back_and_a_prompt_can_be_answered():
+    async with session() as client:
+        done = await client.call_tool("run", {"command": "echo hi"})
+        said = json.loads(done.content[0].text)
+        assert said.keys() <= {"run", "ending", "exit_code", "reason", "duration_s", "tail"}
+
+        slow = "for i in $(seq 600); do [ -e go ] && exit 7; sleep 0.1; done"
+        going = await call(client, "run", command=slow, yield_after=0.2)
+        assert (going["ending"], going["timeout_s"]) == (None, None)
+        Path("go").touch()
+        assert (await call(client, "wait", run=going["run"]))["exit_code"] == 7
+
+        asks = python("import signal; signal.alarm(60); print('hello', input('name? '))")
+        await call(client, "start", command=asks, name="asks", pty=True)
+        assert "hello Ada" in (await call(client, "send", run="asks", text="Ada"))["output"]
 
 
 async def test_long_calls_report_progress_and_end_their_tree_when_cancelled(pulse):

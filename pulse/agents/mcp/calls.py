@@ -13,7 +13,7 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent
 
-from pulse.agents.mcp.truncate import as_text, fit
+from pulse.agents.mcp.truncate import answer_only, as_text, fit
 from pulse.base.errors import PulseError
 from pulse.base.installation import own_command
 from pulse.runs.polling import ShowStatus
@@ -62,8 +62,9 @@ async def ask(folder: str, command: str, *words: str) -> Value:
 
 def result(value: Value) -> CallToolResult:
     fitted = fit(value)
-    # Some clients show a model only the text, and others only the structure.
-    return CallToolResult(content=[TextContent(text=as_text(fitted))], structured_content=fitted)
+    # The text is for a model. A program gets every key, in the structure.
+    text = TextContent(text=as_text(answer_only(fitted)))
+    return CallToolResult(content=[text], structured_content=fitted)
 
 
 @contextmanager

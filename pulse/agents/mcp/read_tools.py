@@ -14,7 +14,7 @@ from pulse.agents.mcp.parameters import Folder, RunName, folder
 from pulse.base.settings import Settings
 from pulse.base.tables import project_options
 from pulse.base.workspace import Workspace
-from pulse.runs import records
+from pulse.runs import shell_store
 from pulse.runs.polling import ShowStatus
 from pulse.runs.shell_line import usual_shell
 
@@ -34,7 +34,7 @@ async def logs(
     """Read a run's saved output instead of running it again: its last 40 lines, or a part."""
     here = folder(cwd)
     with explaining():
-        found = records.find(Workspace.find(here), run)
+        found = shell_store.find(Workspace.find(here), run)
     if part := _options(match=[match] if match else None, range=[range] if range else None):
         return result({"run": found.id} | await ask(here, "budget slice", *part, "--", found.log))
     return result(await ask(here, "logs", f"--tail={TAIL_LINES}", "--", found.id))

@@ -20,11 +20,12 @@ from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace
 from pulse.executor import strike_reset
 from pulse.executor.background import Background
-from pulse.runs import excerpt, polling, records, strikes
+from pulse.executor.shell.policy import AGENT_STUCK_S
+from pulse.runs import polling, records, shell_store, strikes
 from pulse.runs.polling import ShowStatus
 from pulse.runs.shell_line import usual_shell, words_of
-from pulse.runs.spec import make_spec
-from pulse.services import services, stopping
+from pulse.runs.spec import DEFAULT_TIMEOUT_S, make_spec
+from pulse.services import following, sending, services, stopping
 from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
 
 _POLL_S = 0.1
@@ -38,10 +39,14 @@ async def run(
     command: Command,
     cwd: Folder = None,
     timeout: Annotated[
-        api.Duration | None, Field(description="Seconds, or text such as `5m`. Usually 120.")
+        api.Duration | None, Field(description="End it after this many seconds, or `5m`.")
     ] = None,
     idle: Annotated[
         api.Duration | None, Field(description="End it after this long with no output.")
+    ] = None,
+    yield_after: Annotated[
+        api.Duration | None,
+        Field(description="Return after this long and leave it running. 120 if there is no limit."),
     ] = None,
     choice: Annotated[
         Literal["level", "scope", "help"] | None,
@@ -53,23 +58,30 @@ async def run(
 ) -> CallToolResult:
     """Run a command that should end, such as a build, a test suite or an install.
 
-    It always returns and leaves no process behind. The result has `ending`, `exit_code`, the last
-    40 lines in `tail`, a `digest` of a failure and, if a limit ended it, a `diagnosis`. A command
-    that has failed three times in the same way is `refused`. For a server, use `start`.
+    It always returns. The result has `ending`, `exit_code`, the last 40 lines in `tail`, a `digest`
+    of a failure and a `diagnosis` of a hang. A slow job is not ended: `ending` is null, and `wait`
+    goes on from there. A command that has failed three times in the same way is `refused`. For a
+    server, use `start`.
     """
 
     def work(progress: ShowStatus) -> Value:
         workspace = Workspace.find(here := folder(cwd))
-        given = api.checked(timeout=timeout, idle=idle, tail=TAIL_LINES, strikes=STRIKES)
+        usual = DEFAULT_TIMEOUT_S if timeout is None and idle is None else None
+        limits = {"timeout": timeout, "idle": idle, "yield_": yield_after or usual}
+        given = api.checked(**limits, tail=TAIL_LINES, strikes=STRIKES)
         spec = make_spec(workspace, _words(command, workspace), given, cwd=here)
+        if spec.yield_ and not spec.stuck:
+            spec = spec._replace(stuck=AGENT_STUCK_S)
         if choice and ruled_out and ruled_out.strip():
             strike_reset.choose(workspace, strikes.Subject.of(spec), choice, ruled_out)
         elif choice or ruled_out:
             raise UsageError("`choice` and `ruled_out` go together")
-        with Background(workspace, spec) as job:
-            while not job.wait(_POLL_S):
-                started = job.started(0)
-                progress("".join(excerpt.last_lines_of(started.log, 1)) if started else "starting")
+        with ExitStack() as cleanup:
+            job = cleanup.enter_context(Background(workspace, spec))
+            if so_far := following.hand_back(job, spec.yield_, progress):
+                progress("handing back")  # The last chance to notice a cancellation.
+                _tethered.push(cleanup.pop_all())
+                return so_far
             found = job.result()
         if found.strikes >= strikes.OUT:
             found.notes.append("\n".join(strikes.advice(found.strikes)))
@@ -92,6 +104,7 @@ async def start(
     ready_timeout: Annotated[
         api.Duration, Field(description="End it if it is not ready in this many seconds.")
     ] = DEFAULT_READY_TIMEOUT_S,
+    pty: Annotated[bool, Field(description="Give it a terminal, for `send` to type at.")] = False,
     keep: Annotated[
         bool, Field(description="Let it outlive this session, as a long job should.")
     ] = False,
@@ -110,7 +123,7 @@ async def start(
             units.pattern(ready_log) if ready_log else None,
             _seconds(ready_timeout),
         )
-        words, given = _words(command, workspace), api.checked(name=name)
+        words, given = _words(command, workspace), api.checked(name=name, pty=pty)
         spec = services.service_spec(workspace, words, criteria, given, here)
         if keep or (spec.name and polling.named(workspace, spec.name)):
             return services.start(workspace, spec, criteria, progress)
@@ -130,17 +143,38 @@ async def wait(
     timeout: Annotated[
         api.Duration, Field(description="Stop waiting after this many seconds.")
     ] = 50,
+    or_stuck: Annotated[
+        bool, Field(description="Stop waiting as soon as it looks dead or asks a question.")
+    ] = False,
     cwd: Folder = None,
 ) -> CallToolResult:
     """Wait for a started job to end, and return its result.
 
-    If the time is up first, `ending` is null and the job goes on. Waiting never ends a job.
+    If the time is up first, `ending` is null, the job goes on, and `state` says whether it is
+    working or stuck. Waiting never ends a job.
     """
 
     def work(progress: ShowStatus) -> Value:
-        return polling.wait(
-            records.find(Workspace.find(folder(cwd)), run), _seconds(timeout), progress
-        )
+        found = shell_store.find(Workspace.find(folder(cwd)), run)
+        return following.wait([found], _seconds(timeout), or_stuck=or_stuck, show=progress)[0]
+
+    return await attended(context, work)
+
+
+async def send(
+    context: Context,
+    run: RunName,
+    text: Annotated[str | None, Field(description="A line to type.")] = None,
+    key: Annotated[str | None, Field(description="Such as `enter`, `up` or `ctrl-c`.")] = None,
+    cwd: Folder = None,
+) -> CallToolResult:
+    """Type at a job that was started with `pty`. `output` is its answer, up to its next prompt."""
+
+    def work(progress: ShowStatus) -> Value:
+        found = records.find(Workspace.find(folder(cwd)), run)
+        keys = [sending.key(key)] if key else []
+        _, result = sending.send(found, text, keys, sending.TIMEOUT_S, progress)
+        return result | {"tail": []}
 
     return await attended(context, work)
 

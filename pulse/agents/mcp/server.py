@@ -27,6 +27,7 @@ def serve() -> None:
         (running.run, _RUNS_ANYTHING),
         (running.start, _RUNS_ANYTHING),
         (running.wait, _ONLY_READS),
+        (running.send, _RUNS_ANYTHING),
         (running.stop, _ENDS),
         (read_tools.logs, _ONLY_READS),
         (read_tools.why, _ONLY_READS),

@@ -10,6 +10,13 @@ BUDGET_BYTES = 7600
 _COMMANDS = ("next", "rewrite", "advice")
 #: In these the end matters most.
 _CHRONICLES = ("tail", "done")
+#: Of a run, what the caller knows already or has no use for.
+_BOOKKEEPING = (
+    *("command", "cwd", "pid", "started_at", "ended_at", "timeout_s", "timeout_source", "log"),
+    *("output_bytes", "longest_silence_s", "cpu_s", "peak_memory_bytes", "reaped", "stack"),
+)
+#: These answer by being null, false or 0.
+_TELLING = ("ending", "exit_code", "ready", "ok", "live")
 _SHORT_ENOUGH = 200
 _MOST_NAMED = 8
 
@@ -20,6 +27,17 @@ _Place = tuple[Any, Any, str]
 def as_text(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return text.encode("utf-8", "replace").decode()  # A lone surrogate cannot go on the wire.
+
+
+def answer_only(value: Any) -> Any:
+    """Without what is empty, and without a run's bookkeeping."""
+    if isinstance(value, list):
+        return [answer_only(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    dropped = _BOOKKEEPING if "ending" in value or "cause" in value else ()
+    kept = (key for key in value if key in _TELLING or (value[key] and key not in dropped))
+    return {key: answer_only(value[key]) for key in kept}
 
 
 def fit(value: dict[str, Any]) -> dict[str, Any]:

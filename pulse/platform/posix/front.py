@@ -14,7 +14,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -100,11 +100,12 @@ def request_stop(supervisor: Process) -> bool:
     return processes.send(supervisor, signal.SIGTERM)
 
 
-def leave_caller() -> None:
+def leave_caller(but: Container[int] = ()) -> None:
     """Let go of the caller's streams, so that nobody waits on a supervisor that stays behind."""
     null = os.open(os.devnull, os.O_RDWR)
     for fd in (0, 1, 2):
-        os.dup2(null, fd)
+        if fd not in but:
+            os.dup2(null, fd)
     with suppress(OSError):
         for fd in map(int, os.listdir("/dev/fd")):
             with suppress(OSError):

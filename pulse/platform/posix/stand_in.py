@@ -6,7 +6,8 @@ next to nothing.
 
 import os
 import signal
-import sys
+
+from pulse.platform import prctl
 
 PASSED_ON = [
     getattr(signal, f"SIG{name}") for name in ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM"]
@@ -33,11 +34,15 @@ def fork() -> int:
     return child
 
 
-def wait(child: int) -> int:
-    """Its exit code, or minus the signal that it died of."""
-    _, status = os.waitpid(child, 0)
-    _waited_for.add(child)
-    return os.waitstatus_to_exitcode(status)
+def wait(child: int, flags: int = 0) -> int | None:
+    """Its exit code, or minus the signal that it died of. None if it runs on, under WNOHANG."""
+    while True:
+        pid, status = os.waitpid(-1, flags)  # Orphans that we adopted are reaped too.
+        if pid == child:
+            _waited_for.add(child)
+            return os.waitstatus_to_exitcode(status)
+        if not pid:
+            return None
 
 
 def exit_as(code: int) -> None:
@@ -54,10 +59,7 @@ def exit_as(code: int) -> None:
 
 def die_with_parent() -> None:
     """KILL cannot be passed on, so Linux is asked to do it."""
-    if sys.platform == "linux":
-        from pulse.platform import prctl
-
-        prctl.call(prctl.SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    prctl.call(prctl.SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
 
 
 def _has_keyboard() -> bool:

@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 
 from pulse.platform import processes
 from pulse.platform.model import Process
+from pulse.platform.posix import sent_keys
 from pulse.platform.posix.streams import readable, wait_for, write_patiently
 
 _END_OF_INPUT = b"\x04"
@@ -124,6 +125,9 @@ class Terminal:
 
     def pass_input(self) -> None:
         threading.Thread(target=self._copy, daemon=True).start()
+
+    def listen_at(self, pipe: str) -> None:
+        sent_keys.listen(pipe, self.master)
 
     def took_suspend_key(self) -> bool:
         """True once for each Ctrl+Z."""

@@ -53,6 +53,8 @@ class PosixTree:
         threading.Thread(target=self._reap, args=(inbox,), daemon=True).start()
         if self._tracer and hasattr(select, "kqueue"):
             threading.Thread(target=_follow_forks, args=(self.members,), daemon=True).start()
+        if self._terminal and launch.keys_pipe:
+            self._terminal.listen_at(launch.keys_pipe)
         if self._terminal and launch.stdin:
             self._terminal.pass_input()
 
