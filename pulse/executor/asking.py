@@ -10,13 +10,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 from pulse.base.threads import BackgroundCall
 from pulse.diagnose import Diagnosis
 from pulse.diagnose.collect import Inquiry
 from pulse.diagnose.runtimes import stop_signal
 from pulse.diagnose.runtimes.model import Runtime, Subject
-from pulse.executor.relay import Relay
 from pulse.platform import inside, processes, system
 from pulse.platform.model import Process
 from pulse.runs.result import Ending
@@ -40,8 +40,18 @@ Await = Callable[[Callable[[], None], float], None]
 Signalled = list[tuple[Subject, Runtime, str]]
 
 
+class Output(Protocol):
+    """The way that a command's output takes, such as a `Relay`."""
+
+    #: While set, it is offered each chunk of a stream, and says whether it took it.
+    divert: Callable[[int, bytes], bool] | None
+
+    def carry(self, stream: int, chunk: bytes) -> None:
+        """Pass on what was taken."""
+
+
 class Asking:
-    def __init__(self, inquiry: Inquiry, relay: Relay, wait: Await, quiet: float | None) -> None:
+    def __init__(self, inquiry: Inquiry, relay: Output, wait: Await, quiet: float | None) -> None:
         self._inquiry, self._relay, self._wait = inquiry, relay, wait
         #: How long the tree had been silent before it was asked.
         self.quiet = quiet
@@ -134,7 +144,7 @@ class Asking:
 
 
 @contextmanager
-def _holding(inquiry: Inquiry, relay: Relay) -> Iterator[Callable[[], str]]:
+def _holding(inquiry: Inquiry, relay: Output) -> Iterator[Callable[[], str]]:
     patterns = {runtime.prints.encode() for _, runtime in inquiry.ours if runtime.prints}
     held: dict[int, bytearray] = {1: bytearray(), 2: bytearray()}
     guard, released = threading.Lock(), threading.Event()

@@ -40,6 +40,7 @@ class Lookout:
     ) -> None:
         """`output` is what has been taken from the shell already."""
         self._shell, self._spec, self._agent = shell, spec, agent
+        self.divert: Callable[[int, bytes], bool] | None = None
         self._store = shell_store.of(project)
         self._recorder = recorder = Recorder(self._store, spec)
         self._log = Log(recorder.run, spec.max_log, recorder.outside)
@@ -68,21 +69,17 @@ class Lookout:
             action = policy.decide(still, self._spec.stuck, audience)
             if not action or self._has_inner_run():
                 continue
-            found = self._while_it_runs(partial(self._diagnose, ending=action == "end"))
-            if not found or self._take_output():
-                continue
             if action == "end":
-                self._end(found)
-                return
-            spoken, self.result.diagnosis = True, found
-            self._recorder.started(self._members())
-            reason = f"nothing has happened for {units.show_duration(round(still.dead_s))}"
-            say(
-                Result(
-                    reason=f"{reason}; it is left running", diagnosis=found, next=found["advice"]
-                )
-            )
-            self._shell.new_output()  # Where it writes to a file, our words are there too.
+                self._end()
+            elif (found := self._while_it_runs(self._diagnose)) and not self._take_output():
+                spoken, self.result.diagnosis = True, found
+                self._recorder.started(self._members())
+                reason = f"nothing has happened for {round(still.dead_s)}s; it is left running"
+                say(Result(reason=reason, diagnosis=found, next=found["advice"]))
+                self._shell.new_output()  # Where it writes to a file, our words are there too.
+
+    def carry(self, stream: int, chunk: bytes) -> None:
+        """Nothing is held back here: the shell may write straight to a file."""
 
     def conclude(self) -> None:
         """Complete the result, once the shell has ended."""
@@ -103,12 +100,14 @@ class Lookout:
         with suppress(OSError):
             shell_store.prune(self._store, self._log.total)
 
-    def _end(self, found: Diagnosis) -> None:
+    def _end(self) -> None:
+        from pulse.diagnose.collect import Inquiry
+        from pulse.executor.asking import Asking
+
         limit = units.show_duration(self._spec.stuck)
         outcome.breached(self.result, Breach("stuck", f"stuck for {limit}"))
         if not self._shell.at_terminal:
             outcome.last_words(self.result, self._log)
-        self.result.update(diagnosis=found, next=found["advice"])
         # Only the shell and what is below it. An orphan is a daemon, and is left alone.
         known = [each for each in self._members() if each.pid == self._shell.pid]
 
@@ -120,14 +119,33 @@ class Lookout:
 
         shutdown = Shutdown(members, self._shell.pid)
         shutdown.spare_daemons(self._spec.shared_daemons, only_in_use=False)
+        shutdown.note_members()
+        asking = Asking(Inquiry(self._pids, self._context()), self, self._listen_during, None)
+        with noting_failure(self.result.notes, "it was not asked where it stands"):
+            asking.before_ending("stuck", self._spec.grace, may_end=True)
         shutdown.end("TERM", self._spec.grace, pytest_first=True)
         self.result.update(reaped=shutdown.named, reaped_count=shutdown.count)
         self._shell.has_ended(-1)
+        self._shell.finish()
+        self._take_output()
+        with noting_failure(self.result.notes, "it was not diagnosed"):
+            found = asking.diagnosis(self._log.recent(), self._recorder.run.dump)
+            outcome.diagnosed(self.result, self._spec, found, None)
 
-    def _diagnose(self, *, ending: bool) -> Diagnosis:
+    def _listen_during(self, call: Callable[[], None], within: float) -> None:
+        running, deadline = BackgroundCall(call), time.monotonic() + within
+        while not running.done and time.monotonic() < deadline:
+            running.value(0.01)
+            self._take_output()
+
+    def _diagnose(self) -> Diagnosis:
         from pulse.diagnose.collect import diagnose
 
-        return diagnose(self._pids, self._context(), _ASKING_S if ending else _READING_S)
+        found = diagnose(self._pids, self._context(), _READING_S)
+        # What is over cannot be harmed, and `stuck` is the user's leave to do more than read.
+        if self._spec.stuck and found.get("finished") and found.get("no_place"):
+            return diagnose(self._pids, self._context(), _ASKING_S, ask=True)
+        return found
 
     def _while_it_runs(self, call: Callable[[], T]) -> T | None:
         """Reading a process can block, and must not hold up the shell's exit."""
@@ -142,6 +160,8 @@ class Lookout:
     def _take_output(self) -> bool:
         if output := self._shell.new_output():
             self._log.write(output)
+            if divert := self.divert:
+                divert(1, output)
             self.lines, self._heard = self.lines + output.count(b"\n"), time.monotonic()
         return bool(output)
 
