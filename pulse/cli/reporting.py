@@ -84,7 +84,9 @@ def show_result(
 
 
 def say(headline: str, *details: str) -> None:
-    _write(2, output.message(headline, *details))
+    text = output.message(headline, *details)
+    # While the command has the keyboard, the terminal does not return to the margin by itself.
+    _write(2, text.replace("\n", "\r\n") if system.has_terminal() else text)
 
 
 class Narrator(Listener):

@@ -6,6 +6,7 @@ So it reads the keys, and passes them down a pipe to the supervisor.
 
 import fcntl
 import os
+import signal
 import termios
 import threading
 import time
@@ -21,6 +22,7 @@ from pulse.platform.posix.streams import readable, wait_for, write_patiently
 _END_OF_INPUT = b"\x04"
 #: No signal says that `fg` has brought a running job forward.
 _FOREGROUND_CHECK_S = 0.2
+_SCREEN_S = 0.05
 
 
 class Keyboard:
@@ -107,7 +109,7 @@ class Terminal:
     def __init__(self) -> None:
         self.master, self.slave = os.openpty()
         self.keyboard = Keyboard.current
-        self.front = processes.inspect(os.getppid()) or Process(0, "")
+        self._front = processes.inspect(os.getppid()) or Process(0, "")
         modes = termios.tcgetattr(self.slave)
         if self.keyboard:
             modes = self.keyboard.modes or modes
@@ -135,6 +137,15 @@ class Terminal:
             return False
         self.keyboard.latest = b""
         return True
+
+    def suspend_front(self) -> None:
+        """Once an editor's last output has put the screen back, or the prompt would be lost."""
+        for _ in range(10):
+            time.sleep(_SCREEN_S)
+            if not readable(self.master, 0):
+                break
+        time.sleep(_SCREEN_S)
+        processes.send(self._front, signal.SIGTSTP)
 
     def _copy(self) -> None:
         source, last = self.keyboard.keys if self.keyboard else 0, b"\n"

@@ -102,7 +102,7 @@ class PosixTree:
         assert self._terminal
         # Some editors answer the key with a plain STOP.
         if pid == self.root and (self._terminal.took_suspend_key() or number == signal.SIGTSTP):
-            processes.send(self._terminal.front, signal.SIGTSTP)
+            self._terminal.suspend_front()
 
     def _exited(self, inbox: Inbox, code: int) -> None:
         by_interrupt = code in (-signal.SIGINT, 128 + signal.SIGINT)
