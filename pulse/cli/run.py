@@ -46,6 +46,8 @@ class Run(RunCommand, ChoiceOptions):
         in_view = not (self.json or wanted.yield_) and wanted.tail is None
         if wanted.terminal == "auto" and in_view and _person_here():
             wanted = wanted._replace(terminal="taken", pty=True, stdin=True)
+            if wanted.timeout_source == "default":  # It would end a debugger in mid-sentence.
+                wanted = wanted._replace(timeout=0.0, timeout_source=None)
         result = reporting.perform_in_front(
             workspace, wanted, as_json=self.json, quiet=self.quiet, watcher=alerting
         )

@@ -67,6 +67,7 @@ def test_the_command_gets_the_terminal_and_the_keyboard(shell):
     eventually(Path("up").exists)
     shell.type("this\r")
     assert shell.shows("got this")
+    assert "--timeout" not in shell.screen()
 
 
 @pytest.mark.parametrize(("before", "after"), [("", "| cat"), ("GEMINI_CLI=1", "")])
