@@ -111,8 +111,8 @@ class Step:
         self._put("next", entries.started(spec))
 
     def finish(self, result: Result) -> None:
-        written = self._files.written()
-        learnt = {"written": tuple(written), "inputs": self._files.without(written)}
+        written, inputs = self._files.after_run()
+        learnt = {"written": written, "inputs": inputs}
         if result.ok and not (fault := self._faulty_output()):
             outputs = self._files.outputs()
             printed = replay.keep(self._workspace, self._spec, result)

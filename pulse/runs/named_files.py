@@ -4,13 +4,11 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 _PLAIN = r"""[^\s'"`;|&()<>=,:@]+"""
 _WORD = rf"""'[^']*'|"[^"]*"|{_PLAIN}"""
-_OUTPUT_FLAG = r"-o|--(?:out|output|log)(?:[-_]?file)?"
 #: What a line of shell only writes to.
-_WRITTEN = rf"(?:>\|?|\btee(?: -a)? |(?<!\S)(?:{_OUTPUT_FLAG})[ =]) *(?:{_WORD})"
+_WRITTEN = rf"(?:>\|?|\btee(?: -a)? ) *(?:{_WORD})"
 _LONGEST_WORD = 1 << 16
 
 
@@ -29,9 +27,7 @@ def named_files(command: Sequence[str], cwd: str) -> list[str]:
 def _candidates(command: Sequence[str]) -> Iterator[str]:
     if os.path.dirname(command[0]):  # Otherwise it is found on PATH, and not here.
         yield command[0]
-    for before, word in pairwise(command):
-        if re.fullmatch(_OUTPUT_FLAG, before) or len(word) > _LONGEST_WORD:
-            continue
+    for word in (word for word in command[1:] if len(word) <= _LONGEST_WORD):
         read = re.sub(_WRITTEN, " ", word)
         yield from (word, read.partition("=")[2], *re.findall(_PLAIN, read))
         yield from (quoted[1:-1] for quoted in re.findall(r"""'[^']*'|"[^"]*\"""", read))

@@ -13,9 +13,13 @@ from pulse.base.workspace import Workspace
 from pulse.runs import step_store
 from pulse.runs.named_files import named_files
 from pulse.runs.spec import Spec
-from pulse.runs.step_store import EMPTY, Seen, Snapshot, StepRecord, first_change, is_under
+from pulse.runs.step_store import Seen, Snapshot, StepRecord, first_change, is_under
 
 _LOCAL_SETTINGS = r"^\.env|\.env$|(^|[._-])local[._]|\.local$"
+_SOURCE = (
+    r"(?i)\.(py|ipynb|(ba|z)?sh|ps1|[mc]?[jt]sx?|rb|pl|r|jl|lua|php|sql|awk|go|rs|java|[ch](pp)?"
+    r"|ya?ml|toml|ini|cfg|conf)$|file$"
+)
 
 
 class Project:
@@ -101,44 +105,46 @@ class StepFiles:
 
     def changed_input(self, last: StepRecord) -> str | None:
         assert self.inputs is not None
-        # 0.1 named every path from the root, even an absolute one.
-        keys = {
-            name: os.path.abspath(os.path.join(self._root, name))
-            for name in last.inputs or {}
-            if name.startswith(os.pardir)
-        }
         before = {
-            keys[name] if keys.get(name) in self.inputs else name: seen
+            self._known_as(name): seen
             for name, seen in (last.inputs or {}).items()
-            if not self._left_out(name)
+            if not (self._left_out(name) or name in self._only_written)
         }
         if last.root is None:
             before = self._not_counted_by_0_1(self.inputs) | before
         why = first_change(before, self.inputs)
         return why and why + (" (--needs and --produces narrow what counts)" * self._whole_tree)
 
-    def written(self) -> list[str]:
-        """After a run: the files that its command names to write them, and that are no inputs.
+    def after_run(self) -> tuple[tuple[str, ...], Snapshot | None]:
+        """The files that its command names and has written, and the inputs to remember.
 
-        One that was there and has changed stays an input, since a person may have edited it.
+        One that it made or removed is no input. One that it updated is remembered as it is now,
+        unless it is source, which a person is likelier to have edited meanwhile.
         """
-        last, before = self._last, self.inputs or {}
-        names = set(self._named) | set(self._all_named())
-        now = step_store.snapshot(self._root, names & before.keys(), before, lambda _: False)
-        found = set(last.written if last else ())
-        for name in filter(lambda name: not self._left_out(name), names):
-            if name not in before or name not in now:
-                found.add(name)
-            elif before[name].content != now[name].content:
-                begun = last and last.status == "started" and name not in (last.inputs or {})
-                shared = any(name in step.written for step in self._project.steps)
-                found |= {name} if begun or shared or before[name].content == EMPTY else set()
-        return sorted(found) if self.inputs is not None else []
+        if self.inputs is None:
+            return (), None
+        inputs, written = dict(self.inputs), set(self._last.written if self._last else ())
+        names = {n for n in (*self._named, *self._all_named()) if not self._left_out(n)}
+        now = step_store.snapshot(self._root, names & inputs.keys(), inputs, self._left_out)
+        for name in names:
+            if name not in inputs:
+                written.add(name)
+            elif name not in now or inputs[name].content != now[name].content:
+                if re.search(_SOURCE, name) or inputs[name].content.endswith("+x"):
+                    continue
+                written.add(name)
+                if self._only_named(name):
+                    del inputs[name]
+                    inputs |= {name: now[name]} if name in now else {}
+        return tuple(sorted(written)), inputs
 
-    def without(self, written: list[str]) -> Snapshot | None:
-        """The inputs, less those that counted only because the command names them."""
-        dropped = {name for name in written if not is_under(name, [*self._needs, *self._listed])}
-        return self.inputs and {k: seen for k, seen in self.inputs.items() if k not in dropped}
+    def _only_named(self, name: str) -> bool:
+        return not is_under(name, [*self._needs, *self._listed])
+
+    def _known_as(self, name: str) -> str:
+        """0.1 named every path from the root, even an absolute one."""
+        whole = os.path.abspath(os.path.join(self._root, name)) if name[:2] == os.pardir else name
+        return whole if whole in (self.inputs or ()) else name
 
     def _matching(self, path: str) -> list[str]:
         cwd, project = self._spec.cwd, self._project
@@ -152,9 +158,18 @@ class StepFiles:
         return [self._project.name(spec.cwd, path) for path in named_files(spec.command, spec.cwd)]
 
     @cached_property
+    def _only_written(self) -> set[str]:
+        """Named files that say nothing about its inputs: it made them, or others write them too."""
+        if not ((last := self._last) and last.written):
+            return set()
+        others = (step for step in self._project.steps if step.name != last.name)
+        shared = {name for step in others for name in step.written}
+        found = (name for name in last.written if name in shared or name not in (last.inputs or ()))
+        return set(filter(self._only_named, found))
+
+    @cached_property
     def _named(self) -> list[str]:
-        written = self._last.written if self._last else ()
-        others = (name for name in self._all_named() if name not in written)
+        others = (name for name in self._all_named() if name not in self._only_written)
         return [name for name in others if not is_under(name, self._needs + self.produces)]
 
     @cached_property
@@ -197,12 +212,11 @@ class StepFiles:
     def _left_out(self, name: str) -> bool:
         # What was asked for outright counts, even inside an output or `work/`. A file that is
         # rewritten in place is watched as an output.
-        tops = [top for top in self._not_inputs if is_under(name, [top])]
-        if any(
-            not is_under(name, (n for n in self._needs if n != top and is_under(n, [top])))
-            for top in tops
-        ):
-            return True
+        for top in self._not_inputs:
+            if is_under(name, [top]):
+                deeper = (need for need in self._needs if need != top and is_under(need, [top]))
+                if not is_under(name, deeper):
+                    return True
         in_work = is_under(name, [self._project.work])
         return in_work and not (
             name in self._wanted_in_work or is_under(name, self._wanted_in_work)

@@ -9,6 +9,10 @@ from pathlib import Path
 import pytest
 from harness import git, python
 
+from pulse.base.workspace import Workspace
+from pulse.runs import restarting
+from pulse.runs.records import Run
+
 slow = pytest.mark.slow
 SCRIPT = """set -e
 pulse run --step a --needs 'in/*.txt' --produces a.out -- sh -c 'cat in/*.txt >a.out'
@@ -43,6 +47,19 @@ def test_the_script_that_a_command_names_is_an_input_and_what_it_writes_is_not(p
 def test_a_script_that_was_edited_while_it_ran_is_run_again(pulse):
     write("train.sh", "[ -e edited ] || { touch edited; echo '# edit' >>train.sh; }\n")
     assert [ran(pulse, "--no-needs", "--", "sh", "train.sh") for _ in "123"] == [True, True, False]
+
+
+@slow
+def test_a_file_that_steps_update_in_place_is_not_updated_twice(pulse):
+    def script(*names):
+        adding = ("--no-needs", "--", "sh", "add.sh", "app.db")
+        return [pulse.json("run", "--step", name, *adding)["ending"] for name in names]
+
+    write("add.sh", 'echo row >>"$1"')
+    write("app.db")
+    assert script("a", "a") == ["exited", "skipped"]
+    write("app.db", "replaced")
+    assert script("a", "b", "a", "b") == ["exited", "exited", "skipped", "skipped"]
 
 
 @slow
@@ -151,6 +168,19 @@ def test_a_step_of_the_first_release_stays_done_until_a_file_changes(pulse, proj
     assert "skipped" in pulse("run", *step).stderr
     write("notes.txt")
     assert statuses(pulse) == {"copy": "stale"}
+
+
+def test_what_the_second_release_stored_opens(pulse):
+    sample = Path(__file__).parents[1] / "fixtures/formats/0.2/steps"
+    for folder in ("steps", "runs/sample"):
+        shutil.copytree(sample, f"work/.pulse/{folder}")
+    shutil.copy(sample / "STATE.md", "work")
+    write("in", "text\n")
+    step = ("--step", "show", "--needs", "in", "--env", "LR")
+    command = ("sh", "-c", "cat in; sleep 0.1; echo warning >&2")
+    done = pulse("run", *step, "--", *command, env=os.environ | {"LR": "0.5"})
+    assert (done.stdout, "skipped" in done.stderr) == ("text\n", True)
+    assert restarting.file(Run(Workspace.find(), "sample")).read().alerts == {"on_alert": ["true"]}
 
 
 @slow

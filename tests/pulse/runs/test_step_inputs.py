@@ -21,8 +21,8 @@ def files():
     ("line", "named"),
     [
         ("python a.py 'b c.csv' absent pkg", {"a.py", "b c.csv"}),
-        ("./a.py --data='b c.csv' -o out", {"a.py", "b c.csv"}),
-        ("true --output=out", set()),
+        ("./a.py --data='b c.csv'", {"a.py", "b c.csv"}),
+        ("true -o out", {"out"}),
         ("pytest a.py::test_it", {"a.py"}),
         ("python -m pkg.m", {"pkg/m.py"}),
         ("""python -c "open('b c.csv')" """, {"b c.csv"}),
