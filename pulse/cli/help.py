@@ -10,6 +10,7 @@ import pulse
 from pulse.base.errors import UsageError
 from pulse.cli import catalog
 from pulse.cli.options import Command, Param
+from pulse.runs.options import GROUPS
 
 
 def explain(words: list[str], fallback: str) -> int:
@@ -53,7 +54,7 @@ def _add(
     asked: type[Command] | None,
     group: str | None = None,
 ) -> None:
-    params = command.params()
+    params = dict(sorted(command.params().items(), key=lambda row: GROUPS.index(row[1].group)))
     positional = {key for key, param in params.items() if param.kind in ("argument", "rest")}
     described: dict[str, Any] = {"help": inspect.getdoc(command), "rich_help_panel": group}
     # typer has no group that also takes arguments, as `pulse budget` does. Asked about that

@@ -12,6 +12,8 @@ from pulse.base import units
 from pulse.base.params import declared, flag, option
 
 LIMITS, OUTPUT, STEPS, RETRIES, ALERTS = "Limits", "Output", "Steps", "Retries", "Alerts"
+#: In the order of help, which begins with the options that have no group.
+GROUPS = (None, LIMITS, OUTPUT, STEPS, RETRIES, ALERTS)
 
 #: The endings that each value of `--retry-on` stands for.
 RETRYABLE = {
