@@ -61,6 +61,8 @@ _NOISE = {
     "output": (
         RATE,
         rf"\b{_GAUGE}(?: us[a-z]+)?(?:\W{{1,3}}{_AMOUNT}(?: ?/ ?{_AMOUNT})?|[=:] ?[\d.]+\b(?!:))",
+        rf"\b(?:free|avail\w*)\W{{1,3}}{_AMOUNT}",
+        r"(?:[-\d]{1,3}:[-\d:]{5} +){3}[\d.]+[kmg]? *$",
         rf"\b{_AMOUNT} (?:cpu|mem|memory|rss|ram)\b|\b[du]l:{_AMOUNT}|\d+ ?°[cf]",
         r"\bload(?:[ _]?av\w+\W{1,3}|[=:] ?)\d+\.\d+(?:,? \d+\.\d+)*",
         r"\b(?:latency|rtt|delay|backoff|sleep|wait|waited|took|duration|elapsed|uptime|idle|age)"
@@ -74,7 +76,7 @@ _NOISE = {
         *_VARYING["random ids"],
         r"\b(?=[a-z]*\d+[a-z]+\d)[a-z0-9]{8,}\b|\b(?=\d*[a-f])(?=[a-f]*\d)[a-f0-9]{8,}\b",
         r"(?<=\w)\[\d{2,7}\]|(?:(?<=\.\d)|(?<=\.\d\d)|(?<=\.\d\d\d)|(?<=\])):\d{5}\b",
-        r"(?:\b(?:restart|reconnect|failure|error|timeout)s?(?:[ _]count\w*)?(?: is at)?|seq)"
+        r"(?:\b(?:restart|reconnect|failure|error|timeout)s?(?:[ _]count\w*)?|seq|\(total)"
         r"\W{1,3}\d+(?:/\d+)?(?![\d.])",
         r"\b\d+(?:st|nd|rd|th)? (?:consecutive )?(?:times?|failures?|errors?|restarts?)\b",
     ),
@@ -84,13 +86,16 @@ _FAILURE = (
     r"(?<![\w/.-])(?<!\b0 )(?<!\bno )(?:\w*error|\w*exception|traceback|fail(?:ed|ure|ing)?|fatal"
     r"|refused|denied|un(?:available|reachable|able)|timed? ?out|re(?:try|connect|start)(?:ing)?"
     r"|backing off|throttled|too many|not ready|cannot|could not|crashed|bad gateway)\b"
-    r"(?![=: ]+(?:0|none|null|false)\b|[./]\w)"
+    r"(?![\"=: ]+(?:0|none|null|false)\b|[./]\w|(?<=timeout)\"?[=:] ?\d)"
 )
 #: Times that are the job's work: a simulation's, a video's, and the dates of its data.
 _OWN_TIME = (
     r"(?i)(?:^ *time ?= ?|\b(?:t|sim\w*(?:[ _]time)?|(?:model|physical)[ _]time) ?[=:] ?"
-    r"|\b(?:simulated|sim time) )\d[\d.e+-]*|\btime ?= ?\d[\d.e+-]*(?![\w:.-]| ?[mnuµ]?s)"
-    r"|\btime=[\d:.]+(?= bitrate)|\b(\d{4})[-/](\d\d)[-/](\d\d)[t ]\d\d:[\d:]+"
+    r"|\b(?:simulated|(?:sim\w*|model|at) time|up to|through|pos(?:ition)?|reached|processed"
+    r"|(?:en|de)coded|rendered|recorded|transcribed)[ =:]{1,3})\d(?:[\d.e:+]|(?<=e)-)*(?![\d/-])"
+    r"|\btime[ =:]{1,3}\d[\d.e+-]*(?![\w:.-]| ?[mnuµ]?s)|\btime=[\d:.]+(?= bitrate)"
+    r"|\b[\d.]{1,20}(?:m [a-z]+s\b| ?(?:[smh]|(?:second|minute|hour)s?) of [a-z])"
+    r"|\b(\d{4})[-/](\d\d)[-/](\d\d)[t ]\d\d:[\d:]+"
 )
 
 

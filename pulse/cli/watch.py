@@ -14,9 +14,9 @@ from pulse.runs import records
 from pulse.runs.records import Run
 from pulse.tracking.model import MAX_PAUSE_S
 from pulse.watcher import alerts, arming, channels, systemd, watcher_process
-from pulse.watcher.arming import Advice, NotArmed
+from pulse.watcher.arming import Advice, NotArmed, Request
 from pulse.watcher.model import Policy, WakeReport
-from pulse.watcher.observer import Observer, Request, Say
+from pulse.watcher.observer import Observer, Say
 from pulse.watcher.status import StatusReader
 from pulse.watcher.subject import RunSubject, Subject
 

@@ -1,1 +1,7 @@
-"""Progress and pauses: whether a job is getting somewhere."""
+"""Progress and pauses: whether a job is getting somewhere.
+
+read      reading (what is new in a file), writes (the job's own files), pause and waits
+judge     reports and progress_history (a progress file); meters and output (ordinary output); pace
+
+`tracker` joins them, for `stall`, `how_far` and the watcher. A job reports with `reporting`.
+"""

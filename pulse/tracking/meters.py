@@ -18,6 +18,7 @@ _NO_METER = re.compile(
     r"|-che?c?k=\d+/\d+|/ [\d.,]+ \w+ = "
 )
 _BAR = re.compile(r"[\u2500-\u259f]+|[=#>.o*-]{3,}|\[[=#<> .-]+\]")
+_BARE_BAR = re.compile(r"(?<![^ \[|])([=#\u2588]+)>?(?: *(?=[\]|])|[-.\u2591]*)")
 _TIME = r"\d{1,4}(?::\d\d){1,2}|(?:\d{1,9}(?:\.\d+)? ?(?:h|m|s)(?:ours?|in\w*|ec\w*)? ?){1,3}\b"
 _ETA = re.compile(rf"(?:\d<|\beta\W{{0,3}})({_TIME})")
 _COUNTDOWN = re.compile(
@@ -70,16 +71,17 @@ def read(line: str, now: float) -> Line:
     text = sameness.without_noise(line, now)
     failure = sameness.is_failure(lower)
     meter = _fraction(text, lower) or _without_total(text, lower, failure)
-    key = sameness.tidy(_BAR.sub(" ", text) if meter else text)
-    return Line(f"{key} {sameness.own_times(line, now)}".rstrip(), meter, failure)
+    # Beside its figures a bar adds nothing, and its width changes with theirs.
+    key = sameness.tidy(_BAR.sub(" ", text) if meter and _FIGURE.search(text) else text)
+    own = "" if sameness.is_waiting(lower) else sameness.own_times(line, now)
+    return Line(f"{key} {own}".rstrip(), meter, failure)
 
 
 @lru_cache(maxsize=1024)
 def _is_plain(shape: str) -> bool:
     lower = shape.lower()
-    has_meter = (
-        "%" in lower or _CURL.match(lower) or _PAIR.search(lower) or _COUNTDOWN.search(lower)
-    )
+    meters = (_PERCENT, _PAIR, _COUNTDOWN, _BARE_BAR)
+    has_meter = _CURL.match(lower) or any(each.search(lower) for each in meters)
     return not (has_meter or sameness.is_failure(lower) or sameness.may_hold_more(shape))
 
 
@@ -109,6 +111,8 @@ def _without_total(text: str, whole_line: str, failure: bool) -> Meter | None:
     rate = re.search(sameness.RATE, whole_line)
     if rate and (found := _FIGURE.search(text) or _FIGURE.search(rate[0])):
         return Meter(_name("", text), _amount(*found.groups()))
+    if (found := _BARE_BAR.search(text)) and len(found[0]) >= 10:
+        return Meter(f"{_name('', text)} {len(found[0])}", len(found[1]))
     if found := _COUNTDOWN.search(whole_line):
         return Meter(_name("", text), -_seconds(found[1] or found[2]))
     return None

@@ -1,7 +1,8 @@
 """Whether ordinary output shows a job getting somewhere.
 
-A line is news if, apart from noise, it has not been seen; or if it is a meter that fills again,
-as a bar does for each epoch. Where output could mean either, the job gets the benefit.
+A line is news if, apart from noise, it has not been seen. So is a meter that fills again, as a bar
+does for each epoch, and so are the old steps that follow a new line such as `Epoch 2`. Where output
+could mean either, the job gets the benefit.
 """
 
 import re
@@ -13,7 +14,7 @@ from pulse.tracking import meters, reports
 from pulse.tracking.meters import Meter
 from pulse.tracking.progress_history import ProgressHistory, remember
 
-_MOST_METERS, _MOST_TOTALS = 256, 32
+_MOST_METERS, _MOST_TOTALS, _MOST_STEPS = 256, 32, 2048
 #: A look can easily miss a bar's last drawings.
 _FULL = 0.9
 _TICKS = re.compile(r"[.#*=+FEsx\u2588]{4}$")
@@ -41,25 +42,38 @@ class OutputHistory:
         #: The last value that was counted towards each total.
         self._totals: dict[float, float] = dict(stored.get("totals", ()))
         self._failed = bool(stored.get("failed"))
+        #: The lines since the last one that was never seen before.
+        self._since_new = set(map(int, stored.get("since_new", ())))
 
     def to_json(self) -> dict[str, Any]:
         return {
             "meters": [[key, *seen] for key, seen in self._meters.items()],
             "totals": list(self._totals.items()),
             "failed": self._failed,
+            "since_new": list(self._since_new),
         }
 
     def hear(self, text: str, at: float, *, in_order: bool = True) -> Advance | None:
         """A screen that is read whole, again and again, does not give its lines `in_order`."""
         key, meter, failure = meters.read(text, at)
-        news = self._said.hear(reports.keyed_milestone(text, key))
+        news = self._said.hear(report := reports.keyed_milestone(text, key))
         if in_order:
             refills = meter and self._refills(meter)
-            self._failed = self._failed or (failure and not meter)
-            news = bool(news or refills or _ROW_OF_DOTS.fullmatch(text))
+            self._failed = self._failed or (failure and not (meter and meter.certain))
+            step = self._is_next_step(key, news) and report.kind == "milestone"
+            step = step and not (meter or failure or sameness.is_waiting(key))
+            news = bool(news or refills or step or _ROW_OF_DOTS.fullmatch(text))
         if not news:
             return None
         return Advance(text.strip(), meter if meter and self._counts(meter) else None)
+
+    def _is_next_step(self, key: str, news: bool) -> bool:
+        if news:
+            self._since_new.clear()
+        known = len(self._since_new)
+        if known < _MOST_STEPS:
+            self._since_new.add(zlib.crc32(key.encode(errors="replace")))
+        return len(self._since_new) > known
 
     def _refills(self, meter: Meter) -> bool:
         key = zlib.crc32(meter.name.encode(errors="replace"))
@@ -83,5 +97,6 @@ class OutputHistory:
 
 
 def is_ticking(line: str) -> bool:
-    """Whether a line that has grown is counting in dots, as many test runners do."""
-    return bool(_TICKS.search(line[-4:])) and not sameness.is_waiting(line[:200].lower())
+    """Whether a line that has grown counts in dots alone, as many test runners do."""
+    alone = not (re.search(r"\d", line[-200:]) or sameness.is_waiting(line[:200].lower()))
+    return alone and bool(_TICKS.search(line[-4:]))

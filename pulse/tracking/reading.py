@@ -6,6 +6,7 @@ import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 from pulse_io.files import open_regular
@@ -14,7 +15,7 @@ from pulse_io.text import decode_as, plain, sniff
 #: Of more than this, only the newest is read.
 WINDOW = 1 << 19
 NEWEST_LINES, _UNUSUAL_LINES = 500, 100
-_EDGE = 4096
+_EDGE, _MOST_ENTRIES = 4096, 10_000
 #: The ways in which a program goes back to draw a line again.
 _REDRAWN = r"[\r\x08]\x08*|\x1b\[[\d;]*[ADFGHu]|\x1b8"
 _NOT_OUTPUT = ("node_modules", "__pycache__", "venv")
@@ -70,13 +71,14 @@ def read_new(path: str, cursor: Cursor) -> News:
 
 
 def sample(lines: list[str]) -> list[str]:
-    """The newest lines, after one of each kind of the older, which a flood would otherwise hide."""
+    """The first line, the newest, and between them one of each kind, which a flood would hide."""
     older, newest = lines[:-NEWEST_LINES], lines[-NEWEST_LINES:]
     if not older:
         return newest
     shapes = "\n".join(older).translate(_NO_DIGITS).split("\n")
     last_of_shape = {shape: index for index, shape in enumerate(shapes)}
-    return [older[index] for index in sorted(last_of_shape.values())[-_UNUSUAL_LINES:]] + newest
+    chosen = {0, *sorted(last_of_shape.values())[-_UNUSUAL_LINES:]}
+    return [older[index] for index in sorted(chosen)] + newest
 
 
 def files_under(path: str) -> Iterator[str]:
@@ -89,6 +91,15 @@ def files_under(path: str) -> Iterator[str]:
                 if entry.name[0] != "." and entry.name not in _NOT_OUTPUT:
                     yield entry.path
                     folders += [entry.path] * entry.is_dir(follow_symlinks=False)
+
+
+def measure_folder(path: str) -> Cursor:
+    """Its size grows with each entry, and with each byte in one."""
+    size = 0
+    for entry in islice(files_under(path), 1, _MOST_ENTRIES):
+        with suppress(OSError):
+            size += os.path.getsize(entry) + 1
+    return Cursor(size=size, modified_ns=os.stat(path).st_mtime_ns)
 
 
 def _checksum(file: BinaryIO, offset: int) -> int:

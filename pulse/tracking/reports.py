@@ -13,6 +13,7 @@ _NUMBER = r"[0-9]{1,3}(?:,[0-9]{3}){1,6}|[0-9]{1,20}(?:\.[0-9]{1,20})?"
 _COUNT = re.compile(rf"({_NUMBER})(?: ?/ ?({_NUMBER})|( ?%))?(?:[:,]?\s+(.*))?")
 _HEARTBEAT = re.compile(r"heartbeat(?:\W+(?:at)?[\W\d]*)?")
 _TIME_KEYS = re.compile(r"heartbeat|ts|time.*|date|elapsed.*|uptime|eta|updated.*|.*_at|run")
+_LONGEST_LINE, _LONGEST_JSON = 600, 1 << 14
 _LONGEST_WAIT_S = 365 * 86400
 
 
@@ -76,6 +77,18 @@ def number(text: str) -> float | None:
     if not re.fullmatch(_NUMBER, text):
         return None
     return float(text) if "." in text else int(text.replace(",", ""))
+
+
+def are_data(lines: list[str], now: float) -> bool:
+    """Whether a file grew by something other than counts, heartbeats and errors."""
+    kinds = {parse(cut(line), now).kind for line in lines[-20:] if line.strip()}
+    return not kinds or bool(kinds & {"milestone", "ambiguous"})
+
+
+def cut(line: str) -> str:
+    if len(line) <= (_LONGEST_JSON if line.startswith("{") else _LONGEST_LINE):
+        return line
+    return f"{line[: _LONGEST_LINE // 2]} {line[-_LONGEST_LINE // 2 :]}"
 
 
 def _from_json(line: str, now: float) -> ProgressReport:

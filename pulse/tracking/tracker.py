@@ -1,9 +1,9 @@
 """Follows the files in which a run shows its progress, from one look to the next."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 from pulse.base import matching, stored, units
@@ -16,12 +16,11 @@ from pulse.tracking.model import Progress
 from pulse.tracking.output import OutputHistory, is_ticking
 from pulse.tracking.pace import Pace
 from pulse.tracking.progress_history import ProgressHistory, remember
-from pulse.tracking.reading import NEWEST_LINES, Cursor, News, files_under, read_new, sample
-from pulse.tracking.reports import ProgressReport
+from pulse.tracking.reading import NEWEST_LINES, Cursor, News, measure_folder, read_new, sample
+from pulse.tracking.reports import ProgressReport, cut
 from pulse_io.text import one_line
 
-_LONGEST_LINE, _LONGEST_JSON = 600, 1 << 14
-_MOST_ENTRIES, _MOST_CURSORS = 10_000, 20
+_MOST_CURSORS, _NEWEST_METERS = 20, 100
 #: Some file systems keep times in steps this large.
 _SKEW_S = 2.0
 
@@ -125,19 +124,15 @@ class Tracker:
         hear(news if name == "log" else self._with_last_error(name, news, at), at)
         remember(self._cursors, name, news.cursor, _MOST_CURSORS)
         if self._counts:
-            whole = not news.skipped and len(news.lines) <= NEWEST_LINES
-            self._pace = pace.follow(
-                self._pace, self._counts, self._heard_until if whole else None, at
-            )
+            # A sample keeps a file's first line, which in a log is rarely the first count.
+            from_first = not news.skipped and (name != "log" or len(news.lines) <= NEWEST_LINES)
+            began = self._heard_until if from_first else None
+            self._pace = pace.follow(self._pace, self._counts, began, at)
             self._update(left_s=self._estimate or self._pace.left_s(at))
             self._counts = []
 
     def _follow_folder(self, path: str, now: float) -> None:
-        size = entries = 0
-        for entries, each in enumerate(islice(files_under(path), _MOST_ENTRIES)):
-            with suppress(OSError):
-                size += entries and os.path.getsize(each)
-        seen = Cursor(size=size + entries, modified_ns=os.stat(path).st_mtime_ns)
+        seen = measure_folder(path)
         before = self._cursors.get("named", seen)
         if seen.size > before.size or seen.modified_ns > before.modified_ns:
             self._advance(f"{shown(path)} grew", now)
@@ -147,10 +142,10 @@ class Tracker:
         from pulse.tracking.writes import Writes
 
         writes = Writes(self._run, self._spec, self._writes)
-        grown, logs = writes.look(polling.pids(self._run.read()), self._progress.moved)
+        grown, logs = writes.look(polling.pids(self._run.read()), self._progress.moved, now)
         self._writes = writes.to_json()
         if grown:
-            self._advance(f"it wrote to {shown(grown[1])}", min(grown[0], now))
+            self._advance(grown[1], min(grown[0], now))
         for path in logs:
             news = read_new(path, self._cursors.get(path, Cursor()))
             remember(self._cursors, path, news.cursor, _MOST_CURSORS)
@@ -164,7 +159,7 @@ class Tracker:
         lines, unfinished = list(news.lines), news.unfinished
         counted_before = name in self._counted and not (news.whole or news.skipped)
         self._counted.discard(name)
-        if reports.parse(_cut(unfinished), at).kind == "error":
+        if reports.parse(cut(unfinished), at).kind == "error":
             lines, unfinished = [*lines, unfinished], ""
             self._counted.add(name)
         return news._replace(lines=lines[counted_before:], unfinished=unfinished)
@@ -194,7 +189,11 @@ class Tracker:
         if "named" not in self._cursors:
             self._said.forget_bests()
         grew = news.cursor.size > self._cursors.get("named", Cursor()).size
-        if grew and not self._pattern and (news.binary or _is_data(news, at)):
+        if (
+            grew
+            and not self._pattern
+            and (news.binary or news.skipped or reports.are_data(news.lines, at))
+        ):
             self._speakers.add("job")
             self._garbled = ""
             self._advance(self._progress.text, at)
@@ -214,8 +213,12 @@ class Tracker:
             self._hear_lines(news, at)
 
     def _hear_lines(self, news: News, at: float) -> None:
-        for line in self._sample(news, [*news.lines, news.unfinished]):
-            if not (advance := self._output.hear(_cut(line), at)):
+        lines = self._sample(news, [*news.lines, news.unfinished])
+        for index, line in enumerate(lines, -len(lines)):
+            # Meters are slow to read, and of one that has moved only the newest drawings matter.
+            if index < -_NEWEST_METERS and self._counts and re.search(r"%|\d/\d", line):
+                continue
+            if not (advance := self._output.hear(cut(line), at)):
                 continue
             self._advance(advance.text, at)
             if meter := advance.meter:
@@ -233,8 +236,8 @@ class Tracker:
     def _reports(self, news: News, at: float, pattern: str | None) -> list[ProgressReport]:
         def read(lines: list[str]) -> list[ProgressReport]:
             if not pattern:
-                return [reports.parse(_cut(line), at) for line in self._sample(news, lines)]
-            found = self._search(pattern, [_cut(line) for line in lines if line])
+                return [reports.parse(cut(line), at) for line in self._sample(news, lines)]
+            found = self._search(pattern, [cut(line) for line in lines if line])
             by_line = {each.line: each for each in found}
             chosen = self._sample(news, [each.line for each in found])
             return [reports.matched(by_line[line], at) for line in chosen]
@@ -272,18 +275,6 @@ class Tracker:
 
     def _update(self, **changes: Any) -> None:
         self._progress = self._progress._replace(**changes)
-
-
-def _is_data(news: News, at: float) -> bool:
-    """Whether a file grew by something other than counts, heartbeats and errors."""
-    kinds = {reports.parse(_cut(line), at).kind for line in news.lines[-20:] if line.strip()}
-    return not kinds or bool(kinds & {"milestone", "ambiguous"}) or news.skipped
-
-
-def _cut(line: str) -> str:
-    if len(line) <= (_LONGEST_JSON if line.startswith("{") else _LONGEST_LINE):
-        return line
-    return f"{line[: _LONGEST_LINE // 2]} {line[-_LONGEST_LINE // 2 :]}"
 
 
 def start_time(run: Run, record: Record) -> float:

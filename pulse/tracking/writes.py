@@ -12,18 +12,23 @@ from itertools import islice
 from stat import S_ISREG
 from typing import Any, NamedTuple
 
+from pulse.base import sameness
+from pulse.base.workspace import shown
 from pulse.platform import details
 from pulse.runs.records import Run
 from pulse.runs.spec import Spec
 from pulse.tracking.reading import files_under
+from pulse_io.lines import last_bytes
 
 _MOST_FILES, _MOST_LOGS, _MOST_ENTRIES = 200, 4, 2000
 _LOG = re.compile(r"(?i)(?:^|[\W_])(?:logs?|nohup|stderr|err)(?:$|[\W_\d])")
 _TOGETHER_S, _LINE_BYTES = 1.0, 1024
+#: A loop that only polls stays below this.
+_BYTES_PER_S = 32 * 1024
 
 
 class Written(NamedTuple):
-    #: When its output last grew, and which file.
+    #: When its output last grew, and in what way.
     grown: tuple[float, str] | None
     #: Logs of its own. They grow in a stall too, so it is their lines that count.
     logs: list[str]
@@ -33,18 +38,19 @@ class Writes:
     def __init__(self, run: Run, spec: Spec, stored: dict[str, Any]) -> None:
         self._run, self._spec = run, spec
         self._sizes = {str(path): int(size) for path, size in stored.get("sizes", {}).items()}
-        self._bytes, self._printed = map(int, stored.get("counts", (0, 0)))
+        self._bytes, self._printed, self._looked = map(float, stored.get("counts", (0, 0, 0)))
 
     def to_json(self) -> dict[str, Any]:
-        return {"sizes": self._sizes, "counts": [self._bytes, self._printed]}
+        return {"sizes": self._sizes, "counts": [self._bytes, self._printed, self._looked]}
 
-    def look(self, pids: list[int], since: float) -> Written:
+    def look(self, pids: list[int], since: float, now: float) -> Written:
         """Only files that changed after `since` are of interest. Raises OSError."""
         log, in_all = os.stat(self._run.log), sum(map(details.bytes_written, pids))
         printed = max(log.st_size - self._printed, 0)
         # The sum falls when a process that nobody waits for ends.
         unexplained = in_all - (self._bytes if in_all >= self._bytes else 0) - printed
-        self._bytes, self._printed = in_all, log.st_size
+        steady = max(_BYTES_PER_S * (now - self._looked), _BYTES_PER_S / 2, 8 * printed)
+        self._bytes, self._printed, self._looked = in_all, log.st_size, now
         own = {path for pid in pids for path in details.files_written(pid)}
         for path in self._spec.produces:
             own.update(islice(files_under(os.path.join(self._spec.cwd, path)), _MOST_ENTRIES))
@@ -56,10 +62,12 @@ class Writes:
                 continue
             # With `tee`, a file grows by what was printed, and that has been judged already.
             together = log.st_size and abs(modified - log.st_mtime) < _TOGETHER_S
-            if _LOG.search(os.path.basename(path)):
+            if _is_log(path):
                 logs.append(path)
             elif growth > (2 * printed + _LINE_BYTES if together else 0):
-                grown = modified, path
+                grown = modified, f"it wrote to {shown(path)}"
+        if unexplained > steady and not (grown or logs):  # In place, or down a pipe.
+            grown = now, "it wrote data"
         self._sizes = dict(list(self._sizes.items())[-_MOST_FILES:])
         return Written(grown, logs[-_MOST_LOGS:])
 
@@ -70,6 +78,11 @@ class Writes:
             with suppress(OSError):
                 info = os.stat(path)
                 if info.st_mtime > since and S_ISREG(info.st_mode) and not path.startswith(ours):
-                    # A download may fill in a file that has had its full length from the start.
-                    blocks = getattr(info, "st_blocks", 0) * 512
-                    yield info.st_mtime, path, min(blocks or info.st_size, info.st_size)
+                    yield info.st_mtime, path, info.st_size
+
+
+def _is_log(path: str) -> bool:
+    if _LOG.search(os.path.basename(path)):
+        return True
+    last = last_bytes(path, 200).rstrip().rpartition(b"\n")[2].decode("latin-1").lower()
+    return last.isprintable() and (sameness.is_waiting(last) or sameness.is_failure(last))

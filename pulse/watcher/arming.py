@@ -1,5 +1,6 @@
 """A watcher's settings: checking them, and advising where the user has not chosen."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
@@ -10,6 +11,7 @@ from pulse.base.workspace import Workspace
 from pulse.runs import history
 from pulse.tracking.model import MAX_PAUSE_S
 from pulse.watcher import channels
+from pulse.watcher.arm import Arm
 from pulse.watcher.model import Policy, WatchSettings
 
 NOT_ARMED = 4
@@ -45,6 +47,18 @@ class Chosen(NamedTuple):
     sources: dict[str, str]
 
 
+class Request(NamedTuple):
+    """What the user typed."""
+
+    #: The settings that were given, by the name of each flag.
+    given: Mapping[str, Any]
+    accept: bool = False
+    rearm: bool = False
+    once: bool = False
+    #: The settings, if they were chosen before the run began.
+    chosen: Chosen | None = None
+
+
 def advise(workspace: Workspace, job: str) -> Advice:
     found = (entry.get("longest_silence_s") for entry in history.successes(workspace, job))
     silences = [each for each in found if isinstance(each, float) and 0 <= each < 1e8]
@@ -78,12 +92,23 @@ def choose(
     return Chosen(cast(WatchSettings, settings), {"max_pause": "default"} | sources)
 
 
-def amended(earlier: Mapping[str, Any], given: Mapping[str, Any], accept: bool) -> dict[str, Any]:
-    """What was typed now, over what a single look had used."""
-    settings = {k: v for k, v in earlier.items() if not (accept and k in ("threshold", "every"))}
-    if "threshold" in given and settings.get("every", 0) >= given["threshold"]:
-        settings["every"] = interval_for(given["threshold"])
-    return {**settings, **given}
+def settle(arm: Arm, request: Request, workspace: Workspace, advice: Advice) -> bool:
+    """Give the record its settings. False if it keeps others than those that were typed."""
+    earlier: dict[str, Any] = dict(arm.settings or {})
+    given, first = request.given, arm.observer is None
+    changed = any(earlier.get(key) != value for key, value in given.items())
+    amends = arm.provisional and policy_of(earlier) and (changed or request.accept)
+    arm.provisional = request.once and (first or arm.provisional)
+    if not (first or request.rearm or request.chosen):
+        if not amends:
+            return not changed
+        if request.accept or earlier["every"] >= given.get("threshold", float("inf")):
+            del earlier["threshold"], earlier["every"]
+            request = request._replace(accept=True)
+        given = {**earlier, **given}
+    chosen = request.chosen or choose(workspace, given, advice, accept=request.accept)
+    arm.update(settings=chosen.settings, sources=chosen.sources, cwd=os.getcwd())
+    return True
 
 
 def check(settings: Mapping[str, Any]) -> None:

@@ -3,16 +3,16 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Protocol, Self
 
 from pulse.base import stored, units
 from pulse.platform import locks, processes
 from pulse.platform.model import DETACHED
 from pulse.watcher import alerts, arming, ladder, outbox
 from pulse.watcher.arm import Arm, Place
-from pulse.watcher.arming import Advice, Chosen, NotArmed
+from pulse.watcher.arming import Advice, NotArmed, Request
 from pulse.watcher.model import Alert, Evidence, Policy, RunState, TimelineEntry, Wake, WakeReport
 from pulse.watcher.queued import Reporter
 from pulse.watcher.subject import Subject
@@ -27,18 +27,6 @@ _LAST_TRIES_S = (1.0, 3.0)
 _GLANCE_S = 0.2
 #: The wall clock and the monotonic one part by more than this only in a sleep or a correction.
 _JUMP_S = 2.0
-
-
-class Request(NamedTuple):
-    """What the user typed."""
-
-    #: The settings that were given, by the name of each flag.
-    given: Mapping[str, Any]
-    accept: bool = False
-    rearm: bool = False
-    once: bool = False
-    #: The settings, if they were chosen before the run began.
-    chosen: Chosen | None = None
 
 
 class Decider:
@@ -182,21 +170,12 @@ class Observer:
 
     def _take_over(self, earlier: Arm | None) -> None:
         request, arm = self._request, earlier or self.arm
-        changed = any((arm.settings or {}).get(k) != value for k, value in request.given.items())
-        gives_way = arm.provisional and arming.policy_of(arm.settings)
-        if earlier is None or request.rearm or request.chosen:
-            self._choose(arm, request.given)
-        elif gives_way and (changed or request.accept):
-            self._choose(arm, arming.amended(arm.settings or {}, request.given, request.accept))
-        elif changed:
-            self.say(
-                f"{arm.run} keeps the settings that it was first watched with",
-                "next: add --rearm to use these instead",
-            )
+        if not arming.settle(arm, request, self.subject.workspace, self._advice):
+            words = f"{arm.run} keeps the settings that it was first watched with"
+            self.say(words, "next: add --rearm to use these instead")
         if (policy := arming.policy_of(arm.settings)) is None:
             why = f"settings are missing from {self._place.describe()}"
             raise arming.advisory(why, self._advice, flag="--rearm")
-        arm.provisional = request.once and (earlier is None or arm.provisional)
         if arm.observer and arm.woke:
             self._gap = round(max(time.time() - arm.woke, 0), 1)
             self._uncovered = not (arm.observer.get("left") or arm.observer.get("once"))
@@ -206,13 +185,6 @@ class Observer:
         self._place.save(arm)
         self.subject.restore(arm.baselines or {})
         self.arm, self.policy = arm, policy
-
-    def _choose(self, arm: Arm, given: Mapping[str, Any]) -> None:
-        request, workspace = self._request, self.subject.workspace
-        chosen = request.chosen or arming.choose(
-            workspace, given, self._advice, accept=request.accept
-        )
-        arm.update(settings=chosen.settings, sources=chosen.sources, cwd=os.getcwd())
 
     def _remember(self, wake: Wake, evidence: Evidence, facts: WakeReport, now: float) -> None:
         arm = self.arm

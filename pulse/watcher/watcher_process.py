@@ -19,8 +19,8 @@ from pulse.platform import child
 from pulse.platform.model import DETACHED
 from pulse.runs.records import Run
 from pulse.watcher import systemd
-from pulse.watcher.arming import Advice, Chosen, NotArmed
-from pulse.watcher.observer import Observer, Request, Say
+from pulse.watcher.arming import Advice, Chosen, NotArmed, Request
+from pulse.watcher.observer import Observer, Say
 from pulse.watcher.subject import RunSubject
 
 _ARMING_S = 30.0

@@ -20,7 +20,7 @@ from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.tmux import Server
 from pulse.fleet.workers.worker_watch import NudgeOptions, watch_worker
 from pulse.queue import open_items
-from pulse.watcher.observer import Request
+from pulse.watcher.arming import Request
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("tmux") or sys.platform != "linux", reason="needs tmux, and Linux's evidence"

@@ -1,5 +1,7 @@
 """`--stall`, and the pauses that hold it off."""
 
+import sys
+
 import pytest
 
 NOISE = "while :; do date; echo attempt $((n+=1)); sleep 0.05; done"
@@ -31,3 +33,19 @@ def test_a_cleared_pause_does_not(pulse):
 @pytest.mark.parametrize("flags", ["--for 1m", "--for 1m --reason x", "last --clear --for 1m"])
 def test_a_pause_needs_a_run_a_length_and_a_reason(pulse, flags):
     assert pulse("pause", *flags.split()).returncode == 2
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's count of bytes written")
+@pytest.mark.parametrize(
+    ("script", "ending"),
+    [
+        ("while :; do echo row; sleep 0.05; done >out.csv", "timeout"),
+        ("mkdir a; while :; do echo row >a/$((n+=1)); sleep 0.05; done", "timeout"),
+        ("while :; do date; echo retrying; sleep 0.05; done >job.log", "stalled"),
+        ("while :; do echo alive >beat; sleep 0.05; done", "stalled"),
+    ],
+)
+def test_a_silent_job_is_judged_by_what_it_writes(pulse, script, ending):
+    limits = ("--stall", 3, "--timeout", 4.5) if ending == "timeout" else ("--stall", 1)
+    assert pulse.json("run", *limits, "--", "sh", "-c", script)["ending"] == ending

@@ -18,9 +18,9 @@ from pulse.queue import store
 from pulse.queue.items import Items, WorkerReport
 from pulse.watcher import alerts, channels, ladder, queued, watcher_process
 from pulse.watcher.arm import Arm
-from pulse.watcher.arming import UNVALIDATED_S, Advice, NotArmed
+from pulse.watcher.arming import UNVALIDATED_S, Advice, NotArmed, Request
 from pulse.watcher.model import Alert, Evidence, Wake, WakeReport
-from pulse.watcher.observer import Decider, Observer, Request, Say
+from pulse.watcher.observer import Decider, Observer, Say
 from pulse_io.files import explain
 from pulse_io.text import short_hash
 

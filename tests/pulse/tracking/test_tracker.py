@@ -168,3 +168,27 @@ def test_news_in_a_file_whose_time_lags_is_still_news():
     job.clock -= 60
     job.writes(job.file, "2\n")
     assert job.look().moved > time.time() - 60
+
+
+def test_dots_count_for_as_long_as_they_come_unless_it_waits():
+    job = Job()
+    assert all(job.writes(job.log, dots) for dots in ("." * 900, ".", "F"))
+    job.writes(job.log, "\nWaiting for the server....")
+    assert not job.writes(job.log, ".")
+
+
+@pytest.mark.parametrize("back", ["\r", "\b\b\b", "\x1b[1G", "\n\x1b[A"])
+def test_each_way_of_redrawing_gives_the_fraction(back):
+    job = Job()
+    for n in (10, 20, 30):
+        assert job.writes(job.log, f"{back}{n}%")
+    assert job.look().fraction == 0.3
+
+
+@pytest.mark.parametrize(
+    ("data", "counts"), [(bytes(99), True), ("a,b\n", True), ("heartbeat\n", False)]
+)
+def test_a_named_file_counts_while_it_grows(data, counts):
+    job = Job(progress_file="out")
+    assert [job.writes("out", data) for _ in range(3)] == [counts] * 3
+    assert not job.writes("out", "")
