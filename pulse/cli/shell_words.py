@@ -19,7 +19,6 @@ from pulse.runs.spec import Spec
 from pulse_io import quoting
 from pulse_io.text import one_line
 
-_LOG_BYTES = 16 << 20
 #: The line may hold the answer to a password prompt.
 _SENT = r"(\bpulse send +\S+ +)(?!-)[^\n;|&]+"
 
@@ -39,7 +38,6 @@ def attend(
         typed=typed,
         stuck=_stuck(project, agent=agent),
         stdin=True,
-        max_log=_LOG_BYTES,
     )
     lookout = Lookout(shell, project, spec, output, agent=agent)
     if shell.code is None:

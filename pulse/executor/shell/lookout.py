@@ -31,6 +31,7 @@ _EVERY_S = 0.5
 #: Of a core, for looking at a healthy tree.
 _LOOKING_SHARE = 0.01
 _READING_S, _ASKING_S = 2.0, 5.0
+_LOG_BYTES = 16 << 20
 _AT_A_TERMINAL = b"[pulse: the output went straight to a terminal, and was not kept]\n"
 
 
@@ -43,7 +44,7 @@ class Lookout:
         self.divert: Callable[[int, bytes], bool] | None = None
         self._store = shell_store.of(project)
         self._recorder = recorder = Recorder(self._store, spec)
-        self._log = Log(recorder.run, spec.max_log, recorder.outside)
+        self._log = Log(recorder.run, _LOG_BYTES, recorder.outside)
         self.result = recorder.result
         began = time.time() - (time.monotonic() - shell.began)
         self.result.update(pid=shell.pid, log=self._log.path, started_at=units.utc(began))
@@ -79,7 +80,8 @@ class Lookout:
                 self._shell.new_output()  # Where it writes to a file, our words are there too.
 
     def carry(self, stream: int, chunk: bytes) -> None:
-        """Nothing is held back here: the shell may write straight to a file."""
+        """Only the log can be spared a runtime's answer: the shell may write straight to a file."""
+        self._log.write(chunk)
 
     def conclude(self) -> None:
         """Complete the result, once the shell has ended."""
@@ -159,9 +161,8 @@ class Lookout:
 
     def _take_output(self) -> bool:
         if output := self._shell.new_output():
-            self._log.write(output)
-            if divert := self.divert:
-                divert(1, output)
+            if not ((divert := self.divert) and divert(1, output)):
+                self._log.write(output)
             self.lines, self._heard = self.lines + output.count(b"\n"), time.monotonic()
         return bool(output)
 
