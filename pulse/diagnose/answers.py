@@ -53,6 +53,10 @@ class Leftover(NamedTuple):
     #: Where it was made, or where its callback is.
     frame: Frame | None = None
 
+    @property
+    def repeats(self) -> bool:
+        return self.kind == "timer" and "every" in self.name
+
 
 class Answer(NamedTuple):
     pid: int

@@ -133,6 +133,18 @@ def test_under_stuck_a_deadlock_behind_a_pipe_is_ended_and_explained(pulse, monk
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+@pytest.mark.parametrize(
+    ("timer", "code"), [("setInterval(() => 0, 60000)", 125), ("setTimeout(() => 0, 9000)", 0)]
+)
+def test_finished_tests_are_asked_what_keeps_them_alive(monkeypatch, timer, code):
+    Path("check.js").write_text(f"console.log('3 tests passed')\n{timer}\n")
+    monkeypatch.setenv("PULSE_STUCK", "2")
+    done = shell("-c", "node check.js")
+    assert (done.returncode, b"check.js:2" in done.stderr) == (code, bool(code))
+
+
+@pytest.mark.slow
 def test_a_dead_tree_is_explained_once_and_left_running(spawn):
     Path("job.py").write_text(DEADLOCK)
     Path("Makefile").write_text("all:\n\t@python job.py\n")

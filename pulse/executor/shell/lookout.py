@@ -41,6 +41,8 @@ class Lookout:
     ) -> None:
         """`output` is what has been taken from the shell already."""
         self._shell, self._spec, self._agent = shell, spec, agent
+        #: The beginning of the latest silence in which it was read for being finished.
+        self._examined = float("-inf")
         self.divert: Callable[[int, bytes], bool] | None = None
         self._store = shell_store.of(project)
         self._recorder = recorder = Recorder(self._store, spec)
@@ -68,6 +70,8 @@ class Lookout:
             pause = min(max(_EVERY_S, cost / _LOOKING_SHARE), 4)
             audience = policy.Audience(self._agent, self._can_be_answered(), spoken)
             action = policy.decide(still, self._spec.stuck, audience)
+            if not (still.stuck_s or still.serving_s) and self._while_it_runs(self._only_lingers):
+                action = "end"
             if not action or self._has_inner_run():
                 continue
             if action == "end":
@@ -143,11 +147,27 @@ class Lookout:
     def _diagnose(self) -> Diagnosis:
         from pulse.diagnose.collect import diagnose
 
-        found = diagnose(self._pids, self._context(), _READING_S)
-        # What is over cannot be harmed, and `stuck` is the user's leave to do more than read.
-        if self._spec.stuck and found.get("finished") and found.get("no_place"):
-            return diagnose(self._pids, self._context(), _ASKING_S, ask=True)
-        return found
+        return diagnose(self._pids, self._context(), _READING_S)
+
+    def _only_lingers(self) -> bool:
+        """From outside, a timer that repeats for ever looks like a teardown that takes its time.
+
+        So `stuck` is leave to ask a job whose tests are over. Once, since it may print in answer.
+        """
+        silent_since, stuck = self._heard, self._spec.stuck
+        if not stuck or time.monotonic() - silent_since < stuck or silent_since <= self._examined:
+            return False
+        from pulse.diagnose.collect import Inquiry
+
+        self._examined, inquiry = silent_since, Inquiry(self._pids, self._context())
+        inquiry.read(time.monotonic() + _READING_S)
+        found = inquiry.verdict().diagnosis
+        if found["working"] or not found.get("finished") or self._has_inner_run():
+            return False
+        self._examined = float("inf")
+        inquiry.ask(time.monotonic() + _ASKING_S)
+        answers = [inquiry.answer(subject) for subject, _ in inquiry.ours]
+        return bool(inquiry.verdict().diagnosis.get("finished")) and policy.never_ends(answers)
 
     def _while_it_runs(self, call: Callable[[], T]) -> T | None:
         """Reading a process can block, and must not hold up the shell's exit."""

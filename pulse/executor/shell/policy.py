@@ -3,6 +3,9 @@
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from pulse.diagnose.answers import Answer
     from pulse.diagnose.stuck import Standstill
 
 DEAD_S = 10.0
@@ -29,3 +32,10 @@ def decide(still: "Standstill", stuck: float, audience: Audience) -> Literal["sp
         if stuck - still.stuck_s <= _SOON_S:  # Its ending will say the same.
             return None
     return "speak" if still.dead_s >= DEAD_S and not audience.has_been_told else None
+
+
+def never_ends(answers: "Sequence[Answer]") -> bool:
+    """Whether a timer repeats, and nothing is under way that might come to clear it."""
+    leftovers = [leftover for answer in answers for leftover in answer.leftovers]
+    pending = (each.kind in ("timer", "request") and not each.repeats for each in leftovers)
+    return any(each.repeats for each in leftovers) and not any(pending)
