@@ -51,8 +51,8 @@ class Why(Command):
         record = run.read()
         spec, result = record.spec, record.result
         heading = f"{run.id}: {summary.headline(result)}"
-        if requests.out_of_sight(record) and (answer := requests.why(run)):
-            self._relayed(run.id, heading, answer)
+        if requests.out_of_sight(record) and run.is_ours(record):
+            self._relayed(run, heading, spec.service is not None)
             return
         if run.members(record):
             tail = excerpt.last_lines_of(run.log, 40)
@@ -67,8 +67,17 @@ class Why(Command):
         lines = [one_line(heading), *words, _next(next_step)]
         output.report(self.json, value | {"next": next_step}, lines)
 
-    def _relayed(self, run: str, heading: str, answer: requests.Explanation) -> None:
+    def _relayed(self, asked: records.Run, heading: str, service: bool) -> None:
+        run = asked.id
+        if not (answer := requests.why(asked)):
+            if asked.read().result.ending:
+                self._of_run(asked)
+                return
+            fact = f"{run} is in another sandbox or account, and did not answer"
+            raise PulseError(f"{fact}; `pulse logs {run}` shows its output")
         found, drawn = answer["diagnosis"], [plain(line) for line in answer["drawn"]]
+        if service:
+            _as_a_service(found, run)
         value = {"run": run, "live": True, "diagnosis": found, "next": found["advice"]}
         lines = [one_line(heading), *drawn, "", *_words(found), _next(plain(found["advice"]))]
         output.report(self.json, {**value, "processes": answer["processes"]}, lines)
@@ -89,8 +98,8 @@ class Why(Command):
 
         verdict = investigate(pids, context, _PATIENCE_S * (3 if self.ask else 1), ask=self.ask)
         found = verdict.diagnosis
-        if service and found["cause"] in ("server", "file-watch"):
-            found["advice"] = f"that is what a service does; `pulse stop {run}` ends it"
+        if service and run:
+            _as_a_service(found, run)
         lines = [one_line(heading), *_words(found), _next(found["advice"])]
         room = _BUDGET - len("\n".join(lines).encode(errors="replace"))
         drawn = drawing.draw(verdict, float("inf") if os.isatty(1) else room)
@@ -98,6 +107,11 @@ class Why(Command):
         everyone = {"processes": drawing.members(verdict)}
         # The answer goes last, where a long tree cannot push it off the screen.
         output.report(self.json, {**value, **everyone}, [lines[0], *drawn, "", *lines[1:]])
+
+
+def _as_a_service(found: Diagnosis, run: str) -> None:
+    if found["cause"] in ("server", "file-watch"):
+        found["advice"] = f"that is what a service does; `pulse stop {run}` ends it"
 
 
 def _words(found: Diagnosis) -> list[str]:

@@ -11,6 +11,17 @@ if TYPE_CHECKING:
 #: The shell that this system comes with.
 NATIVE_SHELL: "Literal['bash', 'powershell']" = "powershell" if sys.platform == "win32" else "bash"
 PROGRAM_SUFFIX = ".exe" if sys.platform == "win32" else ""
+#: On Windows a symbolic link needs a privilege, and a file that is open cannot be renamed.
+HAS_LINKS = sys.platform != "win32"
+
+
+def user_folders() -> tuple[str, str]:
+    """Where this user's programs keep their state, and their temporary files."""
+    variable = os.environ.get
+    if sys.platform == "win32":
+        return variable("LOCALAPPDATA", ""), variable("TEMP", "")
+    state = variable("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return state, variable("TMPDIR") or "/tmp"
 
 
 def prepare_streams() -> None:

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pulse.base.workspace import Workspace
+from pulse.platform import HAS_LINKS, user_folders
 from pulse_io.files import hand_over, open_regular, write_all
 from pulse_io.text import short_hash
 
@@ -22,7 +23,7 @@ _BLOCK = 1 << 20
 def make_folder(workspace: Workspace, run_id: str) -> str | None:
     """A new folder for this run, or None if there is no place but the project."""
     project = os.path.join(workspace.git_root or workspace.root, "")
-    for place in own_places(besides=project):
+    for place in own_places(besides=project) if HAS_LINKS else ():
         with suppress(OSError):
             os.mkdir(folder := os.path.join(place, _prefix(workspace) + run_id), 0o700)
             return folder
@@ -68,7 +69,7 @@ def move_log_in(workspace: Workspace, run_id: str, folder: str | None, fd: int) 
                 hand_over(fd, like=os.path.dirname(draft))
         if not _is_open_as(fd, draft):
             # Windows renames no file that is open, and has no link there to replace.
-            fd = _copy(fd, draft := path if os.name == "nt" else draft)
+            fd = _copy(fd, draft := draft if HAS_LINKS else path)
         if draft != path:
             os.replace(draft, path)
     except OSError:
@@ -117,10 +118,7 @@ def own_places(besides: str | None = None) -> Iterator[str]:
 
 
 def _places() -> list[str]:
-    if os.name == "nt":  # Links need a privilege there.
-        return []
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    temporary = os.environ.get("TMPDIR") or "/tmp"
+    state, temporary = user_folders()
     both = (os.path.join(state, _APPLICATION), os.path.join(temporary, f"{_APPLICATION}-{_user()}"))
     return list(filter(os.path.isabs, both))
 
@@ -130,7 +128,7 @@ def _user() -> int:
 
 
 def _nearest(path: str) -> str:
-    while not os.path.lexists(path):
+    while not os.path.lexists(path) and path != os.path.dirname(path):
         path = os.path.dirname(path)
     return path
 

@@ -17,6 +17,7 @@ from pulse.runs.records import STOP_WANTED, WHY_WANTED, Record, Run
 from pulse_io.files import open_regular
 
 _PATIENCE_S = 10.0
+_DRAWING_BYTES = 3000
 
 
 class Explanation(TypedDict):
@@ -40,10 +41,12 @@ def stop(run: Run, record: Record) -> None:
 def why(run: Run) -> Explanation | None:
     """None if no answer came, or the run ended first."""
     deadline = time.monotonic() + _PATIENCE_S
+    with suppress(OSError):
+        os.unlink(answer_file(run).path)
     asked = _ask(run, WHY_WANTED)
     while asked and locks.is_held(run.lock) and time.monotonic() < deadline:
         if not os.path.exists(run.file(WHY_WANTED)):
-            return _answer(run).read()
+            return answer_file(run).read()
         time.sleep(0.05)
     return None
 
@@ -52,13 +55,17 @@ def answer_why(run: Run, pids: Callable[[], list[int]], context: RunContext) -> 
     from pulse.diagnose import drawing
     from pulse.diagnose.collect import investigate
 
-    verdict = investigate(pids, context, _PATIENCE_S / 3)
-    everyone, drawn = drawing.members(verdict), drawing.draw(verdict, 3000)
-    _answer(run).write(Explanation(diagnosis=verdict.diagnosis, processes=everyone, drawn=drawn))
-    os.unlink(run.file(WHY_WANTED))
+    try:
+        verdict = investigate(pids, context, _PATIENCE_S / 3)
+        everyone, drawn = drawing.members(verdict), drawing.draw(verdict, _DRAWING_BYTES)
+        answer_file(run).write(
+            {"diagnosis": verdict.diagnosis, "processes": everyone, "drawn": drawn}
+        )
+    finally:
+        os.unlink(run.file(WHY_WANTED))
 
 
-def _answer(run: Run) -> stored.File[Explanation]:
+def answer_file(run: Run) -> stored.File[Explanation]:
     return stored.File(run.file("why.json"), 1, Explanation)
 
 

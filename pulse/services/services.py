@@ -14,7 +14,7 @@ from pulse.executor.background import Background
 from pulse.platform import locks, ports, sandbox
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import FAILED, TIMED_OUT, wait_for
-from pulse.runs import excerpt, polling, records, unattended
+from pulse.runs import excerpt, polling, records, requests, unattended
 from pulse.runs.polling import ShowStatus
 from pulse.runs.records import Record, Run
 from pulse.runs.spec import Spec, make_spec
@@ -171,6 +171,8 @@ def _join(
     if criteria.empty:
         stored = Criteria.from_json(record.spec.service)
         criteria = stored._replace(ready_timeout=criteria.ready_timeout)
+    if requests.out_of_sight(record):  # From another sandbox, no port can be told to be its own.
+        criteria = criteria._replace(any_owner=True)
     found = _observe(run, record, criteria, progress, env)
     found.already_running = True
     if spec.flags() != record.spec.flags():
@@ -228,11 +230,12 @@ def _observe(
     found = Startup(run=run.id, name=record.spec.name, checks=outcome.checks)
     found.update(pid=record.result.pid, log=record.result.log, waited_s=outcome.waited_s)
     pids = polling.pids(record)
+    out_of_sight = requests.out_of_sight(record) and not poller.has_ended()
     holders = [check.holder for check in checks if isinstance(check, PortOwned) and check.holder]
     if holders:
         found.update(state="taken", holder=holders[0])
     elif (outcome.exit_code == FAILED and poller.has_ended()) or (
-        found.pid and found.pid not in pids
+        found.pid and found.pid not in pids and not out_of_sight
     ):
         found.update(state="ended", result=polling.wait_for_try(run, record.spec.grace + _LAUNCH_S))
     elif outcome.ready:

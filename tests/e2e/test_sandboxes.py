@@ -1,12 +1,17 @@
 """Sandboxes whose /proc misleads, and commands that share nothing but the project."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from harness import PULSE, eventually
+
+from pulse.base.workspace import Workspace
+from pulse.runs import requests
+from pulse.runs.records import Run
 
 UNSHARE = ["unshare", "--pid", "--fork", "--kill-child"]
 SANDBOX = [*UNSHARE, "--mount-proc"]
@@ -55,3 +60,10 @@ def test_why_and_stop_reach_a_run_in_another_sandbox():
             assert json.loads(run.communicate(timeout=60)[0])["ending"] == "cancelled"
         finally:
             run.kill()
+
+
+def test_an_answer_from_this_release_can_be_read():
+    run = Run(Workspace.find(), "job")
+    Path(run.folder).mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "fixtures/formats/0.2/why.json", run.file("why.json"))
+    assert requests.answer_file(run).read()["diagnosis"]["cause"] == "sleeping"
