@@ -39,7 +39,7 @@ def load(spec: Spec) -> None:
     """Load what these limits need now, since the command may delete pulse's own files."""
     needs = {
         "datetime": spec.idle or spec.stuck or spec.stall,
-        "pulse.base.shapes": spec.stall or spec.step,
+        "pulse.base.shapes": spec.stall,
         "pulse.diagnose.stuck": spec.stuck,
         "pulse.executor.fail_on": spec.fail_on,
         "pulse.executor.buffering": spec.idle or spec.stall,

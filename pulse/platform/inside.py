@@ -28,6 +28,14 @@ def position(pid: int, fd: int) -> int | None:
     return None
 
 
+def exported_integer(pid: int, name: str) -> int | None:
+    if not _PROC:
+        return None
+    from pulse.platform.evidence.linux import symbols
+
+    return symbols.integer(proc_entry(pid), name)
+
+
 def catches(pid: int, name: str) -> bool | None:
     """Whether it has a handler for this signal. None if that cannot be told."""
     if sys.platform == "win32":

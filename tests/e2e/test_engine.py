@@ -22,6 +22,7 @@ EXTRAS = (
         "pulse.runs.signature",
         "pulse.runs.state_file",
         "pulse.base.sameness",
+        "pulse.base.shapes",
         "pulse.executor.particulars",
         "pulse.executor.asking",
     ),

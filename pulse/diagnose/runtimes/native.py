@@ -6,7 +6,6 @@ import shutil
 
 from pulse.diagnose import sources
 from pulse.diagnose.answers import Answer, Frame, Leftover, Stack, kernel_wait
-from pulse.diagnose.runtimes import shell
 from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
 from pulse.diagnose.tools import output_of
 
@@ -24,9 +23,12 @@ _LEAVING = r"drop_in_place<tokio::runtime::(runtime::)?Runtime>|^__run_exit_hand
 
 def _read(subject: Subject, answer: Answer) -> Answer:
     """cargo builds its build scripts without debug information."""
-    script = [os.path.join(subject.folder, "build.rs")] * (subject.program == "build-script-build")
-    frames = tuple(shell.started_from(subject, sources.code_in(script)))
-    return answer._replace(stacks=(Stack("script", frames[:1]),) if frames else ())
+    if not re.match("build.script.build", subject.program) or not subject.tree.children(
+        subject.process
+    ):
+        return answer
+    call = sources.only_line([os.path.join(subject.folder, "build.rs")], r"Command::new\(")
+    return answer._replace(stacks=(Stack("script", (call,)),) if call else ())
 
 
 def _ask(subject: Subject, answer: Answer) -> Answer:
@@ -40,7 +42,7 @@ def _ask(subject: Subject, answer: Answer) -> Answer:
     found = with_dump(answer, dump, subject)
     if not any(stack.frames for stack in found.stacks):
         raise NoAnswer(f"{tool} {'may not trace it' if dump else 'did not answer in time'}")
-    missing = "it was built without debug information (-g)"
+    missing = "none of its frames has a line of yours: was it built with -g?"
     return found._replace(stacks=found.stacks + answer.stacks, missing=missing)
 
 
@@ -72,8 +74,11 @@ def _frame(subject: Subject, function: str, file: str, line: str) -> Frame:
     function = re.sub(r"::h[0-9a-f]{16}$| \(.*\)( from .*)?$", "", function)
     function = re.sub(r"_?\$u([0-9a-f]{2})\$", lambda code: chr(int(code[1], 16)), function)
     function = function.replace("$LT$", "<").replace("$GT$", ">").replace("..", "::")
-    found = sources.frame(file, int(line or 0), function, subject.folder)
-    return found if found.own else sources.frame(file, found.line, function, subject.context.cwd)
+    # A path is relative to wherever the compiler ran, which is seldom told.
+    for folder in (subject.folder, subject.context.cwd, os.path.dirname(subject.executable)):
+        if (found := sources.frame(file, int(line or 0), function, folder)).own:
+            break
+    return found
 
 
 def _test(subject: Subject) -> str | None:

@@ -40,6 +40,31 @@
     return Object.getPrototypeOf(timer)
   },
 
+  // Of whatever knows which test is running: mocha's runner, or the tests of node:test.
+  runnerPrototype() {
+    if (process.moduleLoadList.includes('NativeModule internal/test_runner/test') && !this.mocha()) {
+      return this.require('async_hooks').AsyncResource.prototype
+    }
+    return this.mocha()?.exports.prototype
+  },
+
+  mocha() {
+    const modules = Object.values(this.require('module')._cache)
+    return modules.find(each => /mocha[\\/]lib[\\/]runner\.c?js$/.test(each.filename))
+  },
+
+  // The test or hook that has begun and not ended, as its name and its function.
+  test(candidates = []) {
+    const key = Object.getOwnPropertySymbols(globalThis).find(s => /JEST_STATE/.test(s.description))
+    const jest = key && globalThis[key].currentlyRunningTest
+    if (jest) return [jest.name, jest.fn]
+    const mocha = candidates.find(each => each.currentRunnable && each.state !== 'stopped')
+    if (mocha) return [mocha.currentRunnable.fullTitle(), mocha.currentRunnable.fn]
+    const begun = candidates.filter(each => each.fn && each.loc && each.startTime && !each.endTime)
+    const last = begun.sort((a, b) => (a.startTime < b.startTime ? -1 : 1)).at(-1)
+    return last ? [last.name, last.fn] : []
+  },
+
   // What keeps the event loop alive, each as a kind, a name and the functions that it would call.
   open(timers = []) {
     const listeners = (...emitters) => emitters.flatMap(
@@ -68,6 +93,7 @@
     return found
   },
 
+  promisePrototype: () => Object.getPrototypeOf((async () => {})()),
   cleansUp: () => process.listenerCount('SIGTERM') > 0,
   require: typeof require === 'function' && require,
 })

@@ -1,6 +1,7 @@
 """Node: USR1 opens its inspector, which shows what runs, what is open and what awaits."""
 
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -33,6 +34,7 @@ _KINDS: dict[str, tuple[LeftoverKind, str]] = {
     "thread": ("thread", r"new (Worker|MessageChannel)\("),
     "stdin": ("connection", r"\bcreateInterface\(|\bstdin\.(on|resume)\("),
 }
+_BLOCKING = r"\b(exec|execFile|spawn|execa)Sync\("
 _MOST_OPEN, _MOST_CONTEXTS = 12, 2
 #: Every Node wants the same port.
 _one_at_a_time = threading.Lock()
@@ -43,7 +45,8 @@ def _is_node(subject: Subject) -> bool:
     title = " ".join(os.path.basename(word) for word in subject.process.argv[:2])
     managing = title.removeprefix("node ").startswith(("npm", "npx", "pnpm", "yarn"))
     managing |= "--test" in subject.process.argv and bool(subject.tree.children(subject.process))
-    return subject.program in ("node", "nodejs") and not managing
+    inline = subject.process.argv[1:2] in (("-e",), ("--eval",))
+    return subject.program in ("node", "nodejs") and not (managing or inline)
 
 
 def _test_file(subject: Subject) -> str | None:
@@ -53,19 +56,22 @@ def _test_file(subject: Subject) -> str | None:
 
 
 def _read(subject: Subject, answer: Answer) -> Answer:
-    """Inside execSync it cannot be asked, but its script may name the child."""
-    paths = (os.path.join(subject.folder, word) for word in subject.process.argv[1:8])
-    code = sources.code_in(filter(sources.is_own, paths))
-    frames = tuple(shell.started_from(subject, code))
-    return answer._replace(stacks=(Stack("script", frames[:1]),) if frames else ())
+    """Inside execSync it cannot be asked, but the project may have just one such call."""
+    children = subject.tree.children(subject.process)
+    if not children or all(child.argv[:1] == subject.process.argv[:1] for child in children):
+        return answer
+    files = sources.Project(subject.folder).ending_in(".js", ".mjs", ".cjs", ".ts")
+    calls = [(at, text) for at, text in sources.code_in(files) if re.search(_BLOCKING, text)]
+    found = [calls[0][0]] if len(calls) == 1 else list(shell.started_from(subject, calls))[:1]
+    return answer._replace(stacks=tuple(Stack("script", (frame,)) for frame in found))
 
 
 def _ask(subject: Subject, answer: Answer) -> Answer:
-    calls = [sources.text_at(stack.frames[0]) for stack in answer.stacks]
-    if not _can_listen(subject) or any("Sync(" in text for text in calls):
-        raise NoAnswer("Node cannot be asked inside a call such as execSync")
+    if not _can_listen(subject):
+        raise NoAnswer("Node cannot be asked inside a call that blocks")
     with _one_at_a_time:
         inspector = Inspector(subject)
+        answer = answer._replace(stacks=())  # It is not in execSync, then.
         try:
             for better in _Session(inspector, subject).answers(answer):
                 answer = better
@@ -94,15 +100,29 @@ class _Session:
 
     def answers(self, answer: Answer) -> Iterator[Answer]:
         """Each knows more than the last, and the time may run out after any."""
-        if (running := self._running()).place:
-            yield answer._replace(stacks=(running,), finished=False)
-            return
-        if running.frames:  # In a dependency, or in Node itself.
-            yield answer._replace(stacks=(running,))
-            return
-        yield (answer := answer._replace(leftovers=tuple(self._open())))
-        tasks = tuple(self._tasks())
-        yield answer._replace(stacks=tasks + answer.stacks, finished=not tasks)
+        if (running := self._running()).frames:
+            yield (answer := answer._replace(stacks=(running,), finished=False))
+        else:
+            yield (answer := answer._replace(leftovers=tuple(self._open())))
+        self._inspector.call("Runtime.enable")
+        # A runner such as jest has its tests in the newest context.
+        others = self._inspector.contexts[1:]
+        helpers = [*map(self._make_helper, others[::-1][:_MOST_CONTEXTS]), self._helper]
+        if test := self._test(helpers, quickly=bool(running.frames)):
+            stacks = (*answer.stacks, test)
+            yield (answer := answer._replace(stacks=stacks, test=test.name, finished=False))
+        if not running.frames:
+            tasks = tuple(self._tasks(helpers))
+            yield answer._replace(stacks=tasks + answer.stacks, finished=not (tasks or test))
+
+    def _test(self, helpers: list[str], *, quickly: bool) -> Stack | None:
+        for helper in helpers:
+            ours = helper == self._helper and not quickly
+            candidates = self._instances(self._call("runnerPrototype")) if ours else {}
+            if found := self._items(self._call("test", helper, **candidates)):
+                place = self._defined_at(found[1])
+                return Stack(found[0].get("value", ""), (place,) if place else (), task=True)
+        return None
 
     def _running(self) -> Stack:
         stack = Stack("main", (), "running", main=True)
@@ -111,17 +131,11 @@ class _Session:
                 break
         return stack
 
-    def _tasks(self) -> Iterator[Stack]:
-        self._inspector.call("Runtime.enable")
-        first, *others = self._inspector.contexts
+    def _tasks(self, helpers: list[str]) -> Iterator[Stack]:
         chains: list[tuple[Frame, ...]] = []
-        for context in (*others[-_MOST_CONTEXTS:], first):
-            kind = self._inspector.call(
-                "Runtime.evaluate", expression="(async () => {})().__proto__", contextId=context
-            )
-            found = self._instances(kind["result"])
-            helper = self._helper if context == first else self._make_helper(context)
-            chains += map(self._frames, self._value("awaiting", helper, objectId=found))
+        for helper in helpers:
+            promises = self._instances(self._call("promisePrototype", helper))
+            chains += map(self._frames, self._value("awaiting", helper, **promises))
             if any(frame.own for chain in chains for frame in chain):
                 break
         for chain in chains:
@@ -131,11 +145,7 @@ class _Session:
                 yield Stack(f"task {own[-1].function}".strip(), chain, task=True)
 
     def _open(self) -> Iterator[Leftover]:
-        kind_of_timer = self._call("timerPrototype")
-        timers: Any = (
-            {"objectId": self._instances(kind_of_timer)} if "objectId" in kind_of_timer else {}
-        )
-        found = self._call("open", **timers)
+        found = self._call("open", **self._instances(self._call("timerPrototype")))
         for each in self._items(found)[:_MOST_OPEN]:
             what, named, *callbacks = self._items(each)
             kind, call = _KINDS[what["value"]]
@@ -179,11 +189,12 @@ class _Session:
             )
         return str(made["result"]["objectId"])
 
-    def _instances(self, prototype: dict[str, Any]) -> str:
-        found = self._inspector.call(
-            "Runtime.queryObjects", prototypeObjectId=prototype["objectId"]
-        )
-        return str(found["objects"]["objectId"])
+    def _instances(self, prototype: dict[str, Any]) -> dict[str, Any]:
+        """As an argument for a call. Each search takes a full collection of garbage."""
+        if not (id_ := prototype.get("objectId")):
+            return {}
+        found = self._inspector.call("Runtime.queryObjects", prototypeObjectId=id_)
+        return {"objectId": found["objects"]["objectId"]}
 
     def _call(self, name: str, helper: str = "", by_value: bool = False, **argument: Any) -> Any:
         return self._inspector.call(

@@ -14,6 +14,9 @@ _INTERPRETERS = r"(ba|da|z|k|a|mk)?sh|busybox|(perl|ruby|php)[\d.]*"
 _IN_BACKGROUND = r"(?<![&>])&(?![&>\d])|[<>]\("
 _SOURCED = r"(?:^|[\s;])(?:\.|source|-?include)\s.*?([\w.-]+(?:/[\w.-]+)*)[\"']?\s*$"
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_LONGEST_LOOP = 20
+
+Code = list[tuple[Frame, str]]
 
 
 def started_from(subject: Subject, code: Iterable[tuple[Frame, str]]) -> Iterator[Frame]:
@@ -44,7 +47,7 @@ def _script(subject: Subject) -> str | None:
     return None
 
 
-def _with_included(path: str, folder: str) -> list[tuple[Frame, str]]:
+def _with_included(path: str, folder: str) -> Code:
     code = list(sources.code_in([path]))
     names = (found[1] for _, text in code if (found := re.search(_SOURCED, text)))
     paths = (os.path.join(top, name) for name in names for top in (os.path.dirname(path), folder))
@@ -53,29 +56,54 @@ def _with_included(path: str, folder: str) -> list[tuple[Frame, str]]:
 
 
 def _read_script(subject: Subject, answer: Answer) -> Answer:
-    parent = subject.tree.by_pid.get(subject.process.parent)
-    if not (path := _script(subject)) or (parent and parent.argv == subject.process.argv):
-        return answer  # A subshell has nothing to add to its parent.
+    if not (path := _script(subject)):
+        return answer
     code = _with_included(path, subject.folder)
+    parent = subject.tree.by_pid.get(subject.process.parent)
+    subshell = parent and parent.argv == subject.process.argv
+    frames = _bash_line(subject, code)
+    if not (frames or subshell or (frames := _likely_lines(subject, path, code))):
+        raise NoAnswer(f"no single line of {os.path.basename(path)} names what it is waiting for")
+    # Of a `sleep` in a loop, one wants to know the condition.
+    frames[1:1] = filter(None, [_loop_around(frames[0])] if frames else [])
+    return answer._replace(stacks=(Stack("script", tuple(dict.fromkeys(frames))),))
+
+
+def _bash_line(subject: Subject, code: Code) -> list[Frame]:
+    """bash keeps the line that it is on in a variable, but not beside it the file."""
+    # Its `line_number` is back at the enclosing function by the time that it waits for a child.
+    variable = "line_number_for_err_trap"
+    number = inside.exported_integer(subject.pid, variable) if subject.program == "bash" else None
+    lines = [(place, text) for place, text in code if place.line == number and text.strip()]
+    if len({place.file for place, _ in code}) > 1:
+        return list(started_from(subject, lines))[:1]
+    return [place for place, _ in lines]
+
+
+def _likely_lines(subject: Subject, path: str, code: Code) -> list[Frame]:
     frames = list(started_from(subject, code))[:1]
     running = _line_reached(subject, path)
     text = sources.text_at(running) if running else ""
     # The offset moves only when bash starts something, so it says nothing of a builtin.
     if running and (running in frames or re.search(r"\$\(|`", text)):
-        frames.insert(0, running)
-    elif running and any(re.search(rf"\b{re.escape(name)}\b", text) for name in _functions(code)):
-        frames.append(running)
+        return [running]
+    if not frames:  # Of several lines that are alike, one in a loop is the likeliest to last.
+        looping = [(place, text) for place, text in code if "sleep" in text and _loop_around(place)]
+        frames = list(started_from(subject, looping))[:1]
     if not frames or re.search(_IN_BACKGROUND, sources.text_at(frames[0])):
         builtin = "wait" if subject.tree.children(subject.process) else "read"
         frames[:0] = filter(None, [sources.line_that_runs(code, [builtin])])
-    if running and not frames:
-        # Of several lines that are alike, it is the last before this one.
-        nearby = [(place, text) for place, text in code if place[:2] <= running[:2]][::-1][:200]
-        last = (found for line in nearby for found in started_from(subject, [line]))
-        frames.append(next(last, running))
-    if not frames:
-        raise NoAnswer(f"no single line of {os.path.basename(path)} names what it is waiting for")
-    return answer._replace(stacks=(Stack("script", tuple(dict.fromkeys(frames))),))
+    return frames or ([running] if running else [])
+
+
+def _loop_around(place: Frame) -> Frame | None:
+    above = sources.lines_of(place.file)[max(place.line - _LONGEST_LOOP, 0) : place.line - 1]
+    for distance, text in enumerate(reversed(above), 1):
+        if re.search(r"\bdone\b|^\}", text):
+            break
+        if re.match(r"\s*(while|until)\b", text):
+            return place._replace(line=place.line - distance)
+    return None
 
 
 def _line_reached(subject: Subject, path: str) -> Frame | None:
@@ -84,11 +112,6 @@ def _line_reached(subject: Subject, path: str) -> Frame | None:
         return None
     before = read_bytes(os.path.realpath(path), limit=1 << 24)[: offset - 1]
     return Frame(path, before.count(b"\n") + 1, own=True)
-
-
-def _functions(code: list[tuple[Frame, str]]) -> list[str]:
-    heads = (re.match(r"\s*(?:function\s+([\w:-]+)|([\w:-]+)\s*\(\))", text) for _, text in code)
-    return [head[1] or head[2] for head in heads if head]
 
 
 def _read_make(subject: Subject, answer: Answer) -> Answer:

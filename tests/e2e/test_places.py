@@ -1,0 +1,185 @@
+"""Real hangs in each runtime: the line is named, and asking costs the job nothing."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from harness import alive, eventually
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="tried on Linux only")
+
+#: Each program makes the file `hanging` as it gets to the lines that end in HERE, and expires.
+THREADS = """
+import signal, threading
+signal.alarm(80)
+a, b = threading.Lock(), threading.Lock()
+both = threading.Barrier(2, lambda: open("hanging", "w").close())
+def debit():
+    with a:
+        both.wait()
+        with b: pass  # HERE
+def credit():
+    with b:
+        both.wait()
+        with a: pass  # HERE
+threading.Thread(target=debit, daemon=True).start()
+credit()
+"""
+TASKS = """
+import asyncio, signal
+signal.alarm(80)
+async def submit(jobs):
+    jobs.put_nowait(open("hanging", "w"))
+    await jobs.join()  # HERE
+asyncio.run(submit(asyncio.Queue()))
+"""
+SCRIPT = """
+rest() {
+  sleep 0
+}
+work() {
+  : >hanging
+  sleep 80  # HERE
+  sleep 80
+}
+rest; work
+"""
+AWAIT = """
+const fs = require('fs'), waiting = []
+setTimeout(process.exit, 80000)
+process.on('SIGTERM', () => process.exit(fs.writeFileSync('cleaned', '')))
+async function take() {
+  fs.writeFileSync('hanging', '')
+  await new Promise(resolve => waiting.push(resolve))  // HERE
+}
+globalThis.kept = waiting, take()
+"""
+LOOP = """
+const end = Date.now() + 80000
+require('fs').writeFileSync('hanging', '')
+while (Date.now() < end) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500)  // HERE
+"""
+GO = """package main
+import ("os"; "time")
+func main() {
+	time.AfterFunc(80*time.Second, func() { os.Exit(9) })
+	os.Create("hanging")
+	make(chan int) <- 1 // HERE
+}
+"""
+GO_WITH_HANDLER = """package main
+import ("os"; "os/signal"; "syscall"; "time")
+func main() {
+	time.AfterFunc(80*time.Second, func() { os.Exit(9) })
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM)
+	os.Create("hanging")
+	<-stop
+	os.Create("cleaned")
+}
+"""
+JAVA = """
+public class Job {
+    public static void main(String[] words) throws Exception {
+        new java.io.File("hanging").createNewFile();
+        Thread.sleep(80000); // HERE
+    }
+}
+"""
+C = """
+#include <stdio.h>
+#include <unistd.h>
+int main(void) {
+    fopen("hanging", "w");
+    sleep(80); // HERE
+    return 0;
+}
+"""
+
+
+def write(name, source, *programs):
+    if missing := [program for program in programs if not shutil.which(program)]:
+        pytest.skip(f"needs {missing}")
+    Path(name).write_text(source)
+    return {(name, n) for n, line in enumerate(source.split("\n"), 1) if line.endswith("HERE")}
+
+
+def lines(diagnosis):
+    return {(place["file"], place["line"]) for place in (diagnosis or {}).get("places", ())}
+
+
+def ended(pulse, command, *flags, **options):
+    """The limit comes only once it hangs, however slowly it starts."""
+    line = f"(until [ -e hanging ]; do echo starting; sleep 0.1; done) & {command}; touch went-on"
+    limits = ("--idle", "3", "--grace", "30", *flags)
+    return pulse.json("run", *limits, "--", "sh", "-c", line, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "program"),
+    [("job.py", THREADS, "python"), ("job.py", TASKS, "python"), ("job.sh", SCRIPT, "bash")],
+    ids=["threads", "asyncio", "bash"],
+)
+def test_a_live_run_is_placed_unnoticed(pulse, name, source, program):
+    wanted = write(name, source, program)
+    pulse.spawn("run", "--", program, name)
+    eventually(Path("hanging").exists, 60)
+    eventually(lambda: wanted <= lines(pulse.json("why").get("diagnosis")), 40)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "source", "build", "command"),
+    [
+        ("job.js", AWAIT, "node --check job.js", "node job.js"),
+        ("job.js", LOOP, "node --check job.js", "node job.js"),
+        ("job.go", GO, "go build -o job job.go", "./job"),
+        ("Job.java", JAVA, "javac Job.java", "java Job"),
+        ("job.c", C, "gcc -g -o job job.c && eu-stack --version", "./job"),
+    ],
+    ids=["node-await", "node-loop", "go", "java", "c"],
+)
+def test_a_run_that_is_ended_is_placed_and_its_output_stays_its_own(
+    pulse, name, source, build, command
+):
+    wanted = write(name, source, *(step.split()[0] for step in build.split("&&")))
+    subprocess.run(build, shell=True, check=True, capture_output=True)
+    result = ended(pulse, command)
+    assert wanted <= lines(result["diagnosis"]), result["diagnosis"]
+    assert name in Path(result["diagnosis"]["dump"]).read_text()
+    assert not re.search("Debugger|goroutine|Full thread", Path(result["log"]).read_text())
+    assert Path("cleaned").exists() == ("cleaned" in source)
+
+
+@pytest.mark.slow
+def test_a_go_program_that_may_clean_up_is_not_cut_short(pulse):
+    write("job.go", GO_WITH_HANDLER, "go")
+    subprocess.run(["go", "build", "-o", "job", "job.go"], check=True)
+    assert "QUIT" in ended(pulse, "./job")["diagnosis"]["no_place"]
+    assert Path("cleaned").exists()
+
+
+@pytest.mark.slow
+def test_python_is_interrupted_where_its_tasks_cannot_be_read(pulse):
+    wanted = write("job.py", TASKS, "ps")
+    result = ended(pulse, "python job.py", env=os.environ | {"PULSE_BACKEND": "portable"})
+    assert wanted <= lines(result["diagnosis"])
+    assert "Traceback" not in Path(result["log"]).read_text()
+    assert not Path("went-on").exists()
+
+
+@pytest.mark.slow
+def test_why_asks_node_only_when_told_to_and_closes_the_inspector(pulse):
+    wanted = write("job.js", AWAIT, "node")
+    pulse.spawn("run", "--", "node", "job.js")
+    eventually(Path("hanging").exists, 60)
+    eventually(lambda: "--ask" in (pulse.json("why").get("diagnosis", {}).get("no_place") or ""))
+    eventually(lambda: wanted <= lines(pulse.json("why", "--ask")["diagnosis"]), 40)
+    pid = pulse.json("why")["diagnosis"]["pid"]
+    eventually(lambda: not psutil.Process(pid).net_connections("tcp"))
+    assert alive(pid)
