@@ -11,7 +11,11 @@ import psutil
 import pytest
 from harness import alive, eventually
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="tried on Linux only")
+YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or (os.getuid() and YAMA.exists() and int(YAMA.read_text())),
+    reason="needs Linux, and the right to read other processes",
+)
 
 #: Each program makes the file `hanging` as it gets to the lines that end in HERE, and expires.
 THREADS = """

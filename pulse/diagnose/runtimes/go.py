@@ -15,7 +15,7 @@ from pulse.diagnose.runtimes.model import Runtime, Subject
 #: From its heading to the last of the registers, each line bare or as `go test -json` wraps it.
 _DUMP = (
     r"SIGQUIT: quit\r?\n(?:.*\n)*?(?:\w+ +0x[0-9a-f]+\r?\n){8,}"
-    r'|\{.*"SIGQUIT: quit\\n.*\n(?:.*\n)*?(?:\{.*"Output":"\w+ +0x[0-9a-f]+\\n".*\n){8,}'
+    r'|(?m:^)\{.*"SIGQUIT: quit\\n.*\n(?:.*\n)*?(?:\{.*"Output":"\w+ +0x[0-9a-f]+\\n".*\n){8,}'
 )
 _GOROUTINE = r"(?m)^(goroutine \d+) .*?\[(.*)\]:\n((?:.+\n)+)"
 _CALL = r"(?m)^(?!created by )(\S+)\(.*\n\t(.+):(\d+)"

@@ -37,7 +37,7 @@ _TRACEBACK = r"Traceback \(most recent call last\):\r?\n(?:[ \t].*\n)+"
 _CHAINED = r"\r?\nDuring handling of the above exception, another exception occurred:\s+"
 _INTERRUPTED = (
     rf"(?:{_TRACEBACK}\S*(?:CancelledError|WouldBlock).*\n{_CHAINED})*"
-    rf"(?:Process \S+:\r?\n|Exception ignored .*\n)?{_TRACEBACK}KeyboardInterrupt.*\n"
+    rf"(?:Process \S+:\r?\n|Exception ignored .*\n)?{_TRACEBACK}\S{{0,9}}KeyboardInterrupt.*\n"
 )
 
 
@@ -160,6 +160,7 @@ def _last_question(subject: Subject, answer: Answer) -> str | None:
 
 def _overhear(subject: Subject, answer: Answer, text: str) -> Answer:
     stacks = []
+    text = re.sub(r"\x1b\[[\d;]*m", "", text)  # From 3.13 it is in colour on a terminal.
     for heard in re.finditer(_INTERRUPTED, text):
         # Under asyncio.run the first traceback is the task's, and the last only the event loop's.
         first = re.findall(_TRACEBACK, heard[0])[0]

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from pulse.diagnose import sources
 from pulse.diagnose.answers import Answer, Frame, Stack
@@ -77,7 +78,14 @@ def _bash_line(subject: Subject, code: Code) -> list[Frame]:
     lines = [(place, text) for place, text in code if place.line == number and text.strip()]
     if len({place.file for place, _ in code}) > 1:
         return list(started_from(subject, lines))[:1]
-    return [place for place, _ in lines]
+    return [_first_line(place) for place, _ in lines]
+
+
+def _first_line(place: Frame) -> Frame:
+    """Of a command that is continued over several."""
+    above = reversed(sources.lines_of(place.file)[: place.line - 1])
+    continued = list(takewhile(lambda text: text.endswith("\\"), above))
+    return place._replace(line=place.line - len(continued))
 
 
 def _likely_lines(subject: Subject, path: str, code: Code) -> list[Frame]:
