@@ -1,4 +1,4 @@
-"""Run a command so that it always returns, leaves nothing behind and says why it hung."""
+"""Tell a slow job from a stuck one, and name the line where it hangs."""
 
 __all__ = [
     "PulseError",

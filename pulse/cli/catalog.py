@@ -6,12 +6,12 @@ from pulse.cli.options import Command
 
 #: As `pulse --help` groups them. `wait-port` is the class `WaitPort`.
 GROUPS = {
-    "Run": ("run", "ps", "logs", "show", "why", "reap", "clean"),
-    "Services": ("wait-port", "probe", "start", "wait", "send", "stop", "restart", "with"),
-    "Before you start": ("guard", "budget"),
-    "Resume": ("checkpoint", "steps", "resume", "strikes", "wrap-up"),
-    "Watch": ("watch", "progress", "pause", "top", "queue", "rules", "metrics"),
-    "Agents": ("hook", "agents", "mcp"),
+    "Everyday": ("run", "why", "ps", "logs", "start", "wait", "stop"),
+    "Services": ("with", "send", "restart", "wait-port", "probe"),
+    "Long work": ("steps", "resume", "checkpoint", "strikes", "wrap-up"),
+    "Watching": ("top", "watch", "progress", "pause", "queue", "rules", "metrics"),
+    "Agents": ("agents", "guard", "budget", "hook", "mcp"),
+    "Records": ("show", "reap", "clean"),
 }
 #: The file of each command that has none of its own name.
 _FILES = {

@@ -55,7 +55,7 @@ def _execute(words: list[str]) -> int:
     except NeedsTyper as reason:
         from pulse.cli import help
 
-        return help.explain(words, fallback=str(reason))
+        return help.explain(words, reason)
     return parsed.execute()
 
 

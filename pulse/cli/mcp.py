@@ -8,7 +8,7 @@ from pulse.cli.options import Command
 
 
 class Mcp(Command):
-    """Serve run, start, wait, stop, logs, why, guard and checkpoint to an MCP client, on stdio."""
+    """Serve pulse's commands as tools to an MCP client, on stdio."""
 
     def execute(self) -> int:
         try:

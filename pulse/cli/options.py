@@ -9,7 +9,7 @@
         def execute(self) -> int: ...
 
 Loading typer takes several times as long as all the rest of `pulse run`. So a well-formed
-command line is read here, and typer is loaded for help, completion and usage errors.
+command line is read here, and typer is loaded for completion and usage errors.
 """
 
 from collections.abc import Iterator
@@ -20,9 +20,15 @@ from pulse.base.params import Param, argument, declared, flag, option, rest
 
 __all__ = ["Command", "NeedsTyper", "Param", "argument", "flag", "option", "rest"]
 
+HELP = ("-h", "--help")
+
 
 class NeedsTyper(Exception):
-    """The command line asks for help or is malformed. The message is a fallback for typer's."""
+    """The command line cannot be run. The message is a fallback for typer's."""
+
+
+class WantsHelp(NeedsTyper):
+    pass
 
 
 class Command:
@@ -71,6 +77,8 @@ def _read(params: dict[str, Param], words: list[str]) -> Iterator[tuple[str, Any
             literal = True
         elif word.startswith("-") and word != "-" and not literal:
             name = word.partition("=")[0]
+            if name in HELP:
+                raise WantsHelp
             if name not in options:
                 raise NeedsTyper(f"no such option: {name}")
             yield options[name], _option_value(params[options[name]], word, remaining)
