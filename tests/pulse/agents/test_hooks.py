@@ -129,7 +129,8 @@ def test_no_note_holds_a_command_that_gemini_would_garble():
         ("echo 'it is", []),
     ],
 )
-def test_only_what_would_not_return_on_that_host_is_denied(command, denied_by):
+def test_only_what_would_not_return_on_that_host_is_denied(command, denied_by, monkeypatch):
+    monkeypatch.setenv("PULSE_SHELL", "bash")  # On Windows some hosts use PowerShell.
     replies = {host: hooks.respond(host, call(host, command)) for host in (CLAUDE, CODEX, GEMINI)}
     assert [host for host, reply in replies.items() if "deny" in str(reply)] == denied_by
 
@@ -264,7 +265,8 @@ def test_the_third_like_failure_is_called_and_a_success_clears_it(host):
     assert counts() == []
 
 
-def test_a_failure_counts_when_a_pipe_or_the_host_hides_its_exit_code():
+def test_a_failure_counts_when_a_pipe_or_the_host_hides_its_exit_code(monkeypatch):
+    monkeypatch.setenv("PULSE_SHELL", "bash")  # On Windows some hosts use PowerShell.
     failed = "--- FAIL: TestTotal (0.00s)\nFAIL"
     for command in ("go test 2>&1 | tail -20", "go test | grep -E 'ok|FAIL' | head"):
         hooks.respond(CLAUDE, ended(CLAUDE, command, 0, failed))
