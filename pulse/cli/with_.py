@@ -11,6 +11,8 @@ from pulse.cli.options import option
 from pulse.cli.run import Run
 from pulse.cli.start import ServiceOptions, unwinding_on_signals
 from pulse.executor.attempt import Listener
+from pulse.executor.job import write_junit
+from pulse.runs.recorder import blank_result
 from pulse.runs.result import Result
 from pulse.runs.shell_line import usual_shell, words_of
 from pulse.runs.spec import Spec
@@ -41,6 +43,7 @@ class With(ServiceOptions, Run):
                     service = services.tethered(workspace, spec, criteria, status.show)
                     started.append(found := running.enter_context(service))
                 if not found.ready:
+                    write_junit(test, startup.as_failure(found, blank_result(test)))
                     return self.show(found)
                 if not (self.quiet or self.json):
                     reporting.say(startup.words(found)[0])

@@ -25,13 +25,12 @@ def keep(workspace: Workspace, spec: Spec, result: Result) -> Printed | None:
             os.unlink(kept)
         if not result.output_bytes:
             return Printed(0, [])
-        # A log that was cut has another size. One with survivors may have grown since.
+        # A log that was cut has another size.
         if result.log and os.path.getsize(result.log) == result.output_bytes:
             _link(result.log, kept)
-            noted = stored.load(records.Run(workspace, result.run or "").file("stderr.json"), 1)
-            return Printed(
-                result.output_bytes, noted["spans"] if noted and not _mixed(spec) else None
-            )
+            run = records.Run(workspace, result.run or "")
+            noted = None if _mixed(spec) else run.stderr_spans.read()
+            return Printed(result.output_bytes, noted.get("spans") if noted else None)
     return None
 
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import checkpoint
-from pulse.base import secrets, stored, units
+from pulse.base import stored, units
 from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
 from pulse.executor import replay
@@ -68,6 +68,11 @@ class Step:
         except stored.Unreadable as error:
             self._writable = False
             self.notes.append(f"the step cannot be skipped: {error}")
+        if self._last and self._last.root and pipeline.follows_new_step(workspace):
+            # A step was put in above this one, which must count as coming after it.
+            self._last = self._last._replace(first_run=time.time())
+            with suppress(OSError):
+                step_store.save(workspace, self._last)
         self._files = StepFiles(self._project, spec, self._last)
         if missing := self._files.missing():
             raise UsageError(f"--needs: {missing}")
@@ -186,15 +191,17 @@ class Step:
         return result
 
     def _script(self) -> str | None:
-        script = None
+        if not (script := pipeline.find(self._workspace)):
+            return None
+        with self._trying("the step's record"):
+            if not self._last:
+                pipeline.note_new_step(self._workspace, script)
         with self._trying("STATE.md"):
-            if script := pipeline.find(self._workspace):
-                script = secrets.masked(script)
-                state = checkpoint.read(self._workspace.state_file)
-                if not (state and state.find(checkpoint.Key("command", script), "key_paths")):
-                    with edit_state(self._workspace) as state:
-                        pipeline.note(state, script, self._last.script if self._last else None)
-        return script
+            state = checkpoint.read(self._workspace.state_file)
+            if not (state and state.find(checkpoint.Key("command", script.line), "key_paths")):
+                with edit_state(self._workspace) as state:
+                    pipeline.note(state, script.line, self._last.script if self._last else None)
+        return script.line
 
     def _unlisted(self) -> str | None:
         try:

@@ -37,6 +37,8 @@ def _candidates(command: Sequence[str]) -> Iterator[str]:
 
 
 def _files(path: str, cwd: str) -> list[str]:
+    if path.startswith(("/dev/", "/proc/")):  # Such as /dev/stdout, which is a new file each time.
+        return []
     path = os.path.expanduser(path)
     # Not a bare `*`, which is as often a product or a SELECT as it is every file.
     is_glob = "*" in path and re.search(r"\w/\*|\*\.\w", path) and " " not in path

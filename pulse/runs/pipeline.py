@@ -7,10 +7,13 @@ import os
 import re
 import shlex
 from contextlib import suppress
+from typing import NamedTuple
 
 import checkpoint
+from pulse.base import secrets, stored
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import processes
+from pulse.platform.model import Process, ProcessId
 from pulse.runs.step_store import is_under, root_of
 from pulse_io import quoting
 
@@ -30,8 +33,14 @@ _BETWEEN = r"env|timeout|time|nice|nohup|xargs|flock|sudo|uv|pulse"
 _MOST_PARENTS, _LONGEST = 12, 190
 
 
-def find(workspace: Workspace) -> str | None:
-    """The outermost of the project's scripts that led to this process, as typed at the root."""
+class Script(NamedTuple):
+    #: As it would be typed at the project's root.
+    line: str
+    process: ProcessId
+
+
+def find(workspace: Workspace) -> Script | None:
+    """The outermost of the project's scripts that led to this process."""
     found, pid, root = None, os.getppid(), root_of(workspace)
     for _ in range(_MOST_PARENTS):
         if not ((parent := processes.inspect(pid)) and (words := processes.command_line(pid))):
@@ -40,11 +49,27 @@ def find(workspace: Workspace) -> str | None:
         began = processes.environment(pid).get("PWD", root)
         lines = (_spelled(words, folder, root) for folder in (began, os.getcwd(), root))
         if line := next(filter(None, lines), None):
-            found = line
+            found = Script(secrets.masked(line), parent.identity)
         elif not _is_between(words):
             break
         pid = parent.parent
     return found
+
+
+def note_new_step(workspace: Workspace, script: Script) -> None:
+    _newest(workspace).write(script)
+
+
+def follows_new_step(workspace: Workspace) -> bool:
+    """Whether this very run of our script has already begun a step that had never run."""
+    with suppress(stored.Unreadable):
+        noted = _newest(workspace).read()
+        return bool(noted and processes.lives(Process(*noted.process)) and noted == find(workspace))
+    return False
+
+
+def _newest(workspace: Workspace) -> stored.File[Script]:
+    return stored.File(workspace.private("steps", "newest-script"), 1, Script)
 
 
 def note(state: checkpoint.State, script: str, earlier: str | None) -> None:

@@ -122,7 +122,7 @@ class Recorder:
     def keep_stderr_spans(self, spans: list[list[int]] | None) -> None:
         if spans is not None:
             with suppress(OSError):
-                stored.save(self.run.file("stderr.json"), 1, {"spans": spans})
+                self.run.stderr_spans.write({"spans": spans})
 
     def release(self) -> None:
         while self._locks:

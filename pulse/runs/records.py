@@ -99,6 +99,11 @@ class Run(NamedTuple):
     def first_record(self) -> stored.File[Record]:
         return stored.File(self.lock, VERSION, Record)
 
+    @property
+    def stderr_spans(self) -> stored.File[dict[str, list[list[int]]]]:
+        """For a step: where in its log each stretch of stderr starts and ends, under `spans`."""
+        return stored.File(self.file("stderr.json"), 1, dict[str, list[list[int]]])
+
     def file(self, name: str) -> str:
         """A file in the run's folder: `record.json`, `progress`, `pause`, `key`, and so on."""
         return os.path.join(self.folder, name)

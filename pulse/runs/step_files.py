@@ -196,13 +196,17 @@ class StepFiles:
     @cached_property
     def _not_inputs(self) -> list[str]:
         own = [*self._project.pulses_own, *self.produces]
-        if not (self._whole_tree or self._named):
+        if not self._whole_tree:
             return own
         # What a later step makes must not count, or every step would undo the ones before it.
         later = (step for step in self._project.steps if step.first_run > self._first_run)
         others = [name for step in later for name in (*step.produces, *step.redirected)]
-        unneeded = (name for name in self.redirected + others if not is_under(name, self._needs))
-        return own + [name for name in unneeded if name not in self._named or name in others]
+        named = self._named  # What its command names counts, whoever makes it.
+        return own + [
+            top
+            for top in self.redirected + others
+            if not any(is_under(name, [top]) for name in named)
+        ]
 
     @cached_property
     def _wanted_in_work(self) -> set[str]:

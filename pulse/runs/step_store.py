@@ -132,7 +132,7 @@ class Printed(NamedTuple):
 
     size: int
     #: Where each stretch of stderr starts and ends. None if the two streams were one.
-    stderr: list[tuple[int, int]] | None
+    stderr: list[list[int]] | None
 
 
 class StepRecord(NamedTuple):

@@ -126,7 +126,7 @@ class FollowedRun:
     def _is_in_vain(self, state: State | None) -> bool:
         # A service that was waited for until it was ready is meant to be serving.
         service = self._poller.record.spec.service or {}
-        meant = any(map(service.get, ("ports", "urls", "ready_log")))
+        meant = any(map(service.get, ("ports", "urls", "ready_log", "ready_cmd")))
         return state in ("asking", "stuck") or (state == "serving" and not meant)
 
     def _standing(self) -> State | None:

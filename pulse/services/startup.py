@@ -107,6 +107,13 @@ def words(found: Startup) -> list[str]:
     return lines + ([f"next: {found.next}"] if found.next and len(found.next) <= 600 else [])
 
 
+def as_failure(found: Startup, test: Result) -> Result:
+    """A service that was never ready, as the result of the test that it kept from starting."""
+    tail = found.result.tail if found.result else []
+    reason = words(found)[0]
+    return Result(test, ending="not-started", exit_code=found.exit_code, reason=reason, tail=tail)
+
+
 def death(found: Startup) -> list[str]:
     """The same for a service that ended while it was needed. Empty for one that lasted."""
     result = found.result

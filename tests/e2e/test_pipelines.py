@@ -160,6 +160,19 @@ def test_steps_and_resume_lead_to_the_end_of_the_script_in_a_clone_too(pulse):
     assert (pulse("steps").returncode, pulse.json("resume")["done"]) == (1, [])
 
 
+@slow
+def test_a_step_that_is_put_in_above_others_comes_before_them(pulse):
+    git("init", "-q")
+    write(".gitignore", "app\nall.sh\n")
+    test = "pulse run --step test -- true\n"
+    for script in (test, "pulse run --step build --produces app -- sh -c 'date >app'\n" + test):
+        write("all.sh", script)
+        subprocess.run(["sh", "all.sh"], capture_output=True, check=True)
+    assert list(statuses(pulse).items()) == [("build", "done"), ("test", "done")]
+    write("app")
+    assert statuses(pulse)["test"] == "stale"
+
+
 def test_a_step_of_the_first_release_stays_done_until_a_file_changes(pulse, project):
     shutil.copytree(Path(__file__).parents[1] / "fixtures/formats/0.1", project, dirs_exist_ok=True)
     git("init", "-q")
