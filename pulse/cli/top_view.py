@@ -66,11 +66,12 @@ def keep_drawing(overview: Overview, look: Callable[[], Overview], every: float)
 def _screen(overview: Overview, console: Console, height: int | None) -> Group:
     # Everything is a Text, in which rich looks for no markup, emoji codes or things to highlight.
     notes = [Text(one_line(problem, 400), "yellow") for problem in overview.problems[:2]]
-    rows = overview.rows
+    rows, (counts, _, step) = overview.rows, _headline(overview).partition("; next: ")
+    notes += [Text(f"next: {step}", "bold")] if step else []  # Apart, so that it is never cut.
     if height and len(rows) > height - len(notes) - 2:
         rows = rows[: max(height - len(notes) - 3, 1)]
         notes.insert(0, Text(f"and {len(overview.rows) - len(rows):,} more: pulse top --once"))
-    for line in (headline := Text(_headline(overview), "bold"), *notes):
+    for line in (headline := Text(counts, "bold"), *notes):
         line.truncate(console.width, overflow="ellipsis")
     return Group(headline, *([_table(rows, console)] if rows else []), *notes)
 

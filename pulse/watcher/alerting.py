@@ -9,6 +9,7 @@ from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
 from pulse.executor import background
 from pulse.executor.attempt import Listener
+from pulse.runs import recorder
 from pulse.runs.options import ALERT_OPTIONS
 from pulse.runs.records import Run
 from pulse.runs.result import Result
@@ -60,6 +61,12 @@ class Alerting(Listener):
 
     def finished(self, result: Result) -> None:
         """What could not be sent becomes a note, and nothing else about the result changes."""
+        known = len(result.notes)
+        self._report(result)
+        if result.run and result.notes[known:]:  # In the background, only the record is read.
+            recorder.amend(Run(self._workspace, result.run), result)
+
+    def _report(self, result: Result) -> None:
         named = self._channels
         if self._watchers:
             # In a container, our exit would cut its delivery short.

@@ -161,8 +161,11 @@ def _recovery(run: Run, record: Record) -> Recovery:
         in_flight = attempts.in_flight(first, besides=run) if made else False
     except (PulseError, OSError):
         made = in_flight = None
+    # Only `restart` knows the channels and the readiness checks that the record leaves out.
+    plain = not spec.watched and spec.service is None
+    restart = f"pulse restart {run.id} --attempt-of {run.id}"
     commands: dict[Recover, str] = {
-        "restart": spec.again(attempt_of=run.id),
+        "restart": spec.again(attempt_of=run.id) if plain else restart,
         "resume": quoting.join(["pulse", "resume", "--run", "--attempt-of", run.id], spec.shell),
     }
     stop = f"pulse stop {run.id}"
