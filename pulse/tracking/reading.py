@@ -16,8 +16,8 @@ from pulse_io.text import decode_as, plain, sniff
 WINDOW = 1 << 19
 NEWEST_LINES, _UNUSUAL_LINES = 500, 100
 _EDGE, _MOST_ENTRIES = 4096, 10_000
-#: The ways in which a program goes back to draw a line again.
-_REDRAWN = r"[\r\x08]\x08*|\x1b\[[\d;]*[ADFGHu]|\x1b8"
+#: The other ways in which a program goes back to draw a line again.
+_REDRAWN = r"\x08+|\x1b\[[\d;]*[ADFGHu]|\x1b8"
 _NOT_OUTPUT = ("node_modules", "__pycache__", "venv")
 _NO_DIGITS = dict.fromkeys(b"0123456789")
 
@@ -62,7 +62,9 @@ def read_new(path: str, cursor: Cursor) -> News:
         data = file.read(max(size - start, 0))
         offset = start + _end_of_last_line(data, encoding)
         cursor = Cursor(offset, _checksum(file, offset), size, info.st_mtime_ns)
-    text = re.sub(_REDRAWN, "\n", decode_as(data, encoding).replace("\r\n", "\n"))
+    text = decode_as(data, encoding).replace("\r\n", "\n").replace("\r", "\n")
+    if "\b" in text or "\x1b" in text:
+        text = re.sub(_REDRAWN, "\n", text)
     *lines, unfinished = plain(text).split("\n")
     whole, skipped = start == mark, start > max(wanted, mark)
     if whole and not lines:  # One value that is rewritten often has no newline.
