@@ -33,6 +33,8 @@ def follow(
         return Finding(Reason.LOCK_CYCLE, process)
     if answer and finding.reason.cause == "sleeping" and _only_beats(process, answer, tree):
         return Finding(Reason.BEHIND_HEARTBEAT, process)
+    if answer and finding.reason is Reason.CONNECTED and _talks_to_itself(process, answer):
+        return finding._replace(reason=Reason.OWN_CONNECTION)
     if answer and finding.reason is Reason.CONNECTED and _awaits_no_reply(finding, answer):
         return finding._replace(reason=Reason.NEVER_RESOLVED)
     return finding
@@ -84,6 +86,16 @@ def _is_background(stack: Stack, beats: bool) -> bool:
     names: Iterable[str] = (stack.name, *(frame.function for frame in stack.frames if frame.own))
     named = any(re.search(_WATCHDOG_NAMES, name) for name in names)
     return named or (beats and stack.daemon and not _is_own(stack))
+
+
+def _talks_to_itself(process: ProcessSample, answer: Answer) -> bool:
+    """It has both ends of every connection, and any timer that it has is a library's."""
+    connections = (target for target in process.targets if target.kind == "connection")
+    own = [stack for stack in answer.stacks if _is_own(stack)]
+    timers = [left for left in answer.leftovers if left.kind == "timer"]
+    moves = timers or any(stack.wait in ("timer", "running") for stack in own)
+    heard = own or answer.leftovers
+    return bool(heard) and not moves and all(process.pid in one.peers for one in connections)
 
 
 def _awaits_no_reply(finding: Finding, answer: Answer) -> bool:

@@ -84,8 +84,9 @@ def decide(
         test=test and one_line(test, 300),
         stack=[],
     )
-    outsiders = [culprit.target.remote] if culprit.target and culprit.target.remote else []
-    return Verdict(diagnosis, tree, found, activity, samples, [] if over else outsiders)
+    remote = culprit.target and culprit.target.remote
+    awaited = [remote] if remote and culprit.reason is Reason.CONNECTED and not over else []
+    return Verdict(diagnosis, tree, found, activity, samples, awaited)
 
 
 def _as_it_stands(

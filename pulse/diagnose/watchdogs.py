@@ -53,7 +53,8 @@ def _only_launches(process: ProcessSample, tree: SampleTree, context: RunContext
         return False
     if below := tree.below(process):
         # A helper that waits for its next order says nothing of what the launcher is doing.
-        return not any(process.pid in target.peers for each in below for target in each.targets)
+        pipes = (target for each in below for target in each.targets if target.kind != "lock")
+        return not any(process.pid in target.peers for target in pipes)
     asks = any(target.kind == "terminal" for target in process.targets)
     return asks and printed.is_prompt(context.last_line)
 

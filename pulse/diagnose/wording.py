@@ -33,8 +33,7 @@ _PHRASES = {
     Reason.DATABASE_LOCK: "is waiting for a lock in PostgreSQL, for its {name}{session}",
     Reason.LOCK_CYCLE: "is deadlocked: each of its threads in a cycle holds what the next wants",
     Reason.PIPE_HELD: "is reading a pipe that {peer} was left holding when its starter exited",
-    Reason.OWN_CONNECTION: "is deadlocked: it waits on a connection to {server} at {name}, and "
-    "nothing is going to run at that end",
+    Reason.OWN_CONNECTION: "is waiting on a connection to {server}, and that end is blocked too",
     Reason.LOST_RESULT: "is waiting for a result, but all its workers are idle; one has probably "
     "died and taken its task with it",
     Reason.NEVER_RESOLVED: "is awaiting something that nothing in it is working on; no reply is "
