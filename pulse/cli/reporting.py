@@ -34,7 +34,7 @@ def perform_in_front(
 ) -> Result:
     """Run a job with this process as its front."""
     spec = spec._replace(passthrough=spec.tail is None and not as_json)
-    narrator = Narrator(spec, quiet=quiet, watcher=watcher)
+    narrator = Narrator(spec, quiet=quiet, as_json=as_json, watcher=watcher)
     narrator.announce()
     try:
         result = perform(workspace, spec, narrator)
@@ -92,8 +92,16 @@ def say(headline: str, *details: str) -> None:
 class Narrator(Listener):
     """A live status line on a terminal, and a sign of life for hosts that end silent jobs."""
 
-    def __init__(self, spec: Spec, *, quiet: bool = False, watcher: Listener | None = None) -> None:
+    def __init__(
+        self,
+        spec: Spec,
+        *,
+        quiet: bool = False,
+        as_json: bool = False,
+        watcher: Listener | None = None,
+    ) -> None:
         self._spec, self._quiet, self._watcher = spec, quiet, watcher
+        self._as_json = as_json
         self._status = output.StatusLine(wanted=not (spec.passthrough or quiet))
         if self._status.shown or spec.keepalive or watcher:
             self.every = min(0.2, spec.keepalive / 2 or 1)
@@ -135,6 +143,14 @@ class Narrator(Listener):
             limit = f" of {show(self._spec.timeout)}" if self._spec.timeout else ""
             how_far = self._how_far(run).now().describe()
             self._status.show("  ".join(filter(None, (elapsed + limit, how_far, one_line(last)))))
+
+    def looks_dead(self, run: Run, why: str) -> None:
+        if self._quiet or self._as_json:
+            return
+        self.clear()
+        if self._spec.passthrough and last_bytes(run.log, 1)[-1:] not in (b"\n", b""):
+            _write(2, "\n")  # Not on the line of a prompt.
+        say("this run looks stuck, and is left running", f"why: {why}", f"next: pulse why {run.id}")
 
     def retrying(self, failed: Result, delay: float) -> None:
         self.clear()

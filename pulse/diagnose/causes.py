@@ -84,6 +84,7 @@ _BY_STATE = {
 }
 #: Python's socketserver, and so Flask's and Django's, checks this often whether to shut down.
 SERVE_FOREVER_POLL_S = 0.5
+_AT_EASE = ("server", "file-watch", "sleeping", "deadlock")
 _MAIN_BUSINESS = ("listener", "watch", "connection", "connecting")
 
 
@@ -100,7 +101,9 @@ def rank(finding: Finding, tree: SampleTree, activity: Activity) -> tuple[float,
     # Of two that read pipes, the one whose writer is out of sight is the nearer to the cause.
     fed = finding.reason is Reason.PIPE_EMPTY and bool(finding.target and finding.target.peers)
     process = finding.process
-    return _RANK[finding.reason], -share, fed, bool(tree.children(process)), process.pid
+    # Nobody waits for a daemon that has been left to itself, such as ssh-agent.
+    aside = process.pid in tree.orphans and finding.reason.cause in _AT_EASE
+    return aside, _RANK[finding.reason], -share, fed, bool(tree.children(process)), process.pid
 
 
 def finding_of(

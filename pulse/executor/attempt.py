@@ -34,6 +34,9 @@ class Listener:
     def tick(self, run: Run) -> None:
         pass
 
+    def looks_dead(self, run: Run, why: str) -> None:
+        """At most once for each try."""
+
     def retrying(self, failed: Result, delay: float) -> None:
         pass
 
@@ -60,6 +63,8 @@ def attempt(workspace: Workspace, spec: Spec, listener: Listener, held: Sequence
                 listener.tick(recorder.run)
             elif "started" in message:
                 listener.started(recorder.run)
+            elif "looks_dead" in message:
+                listener.looks_dead(recorder.run, message["looks_dead"])
         heard.update(message or {})
         return "result" in heard
 

@@ -25,6 +25,7 @@ from pulse.runs.spec import Spec
 
 if TYPE_CHECKING:
     from pulse.diagnose import RunContext
+    from pulse.diagnose.notice import DeadNotice
     from pulse.executor.buffering import HeldOutput
     from pulse.executor.fail_on import FailOn
     from pulse.executor.relay import Relay
@@ -74,6 +75,9 @@ class Gauges:
         self._recorder, self._tree, self._inbox, self._clock = recorder, tree, inbox, clock
         self._context, self._relay = context, relay
         self._held: HeldOutput | None = None
+        self._dead_notice: DeadNotice | None = None
+        #: Why the tree looks dead, until the supervisor has passed that on.
+        self.looks_dead: str | None = None
         self._spec = spec = recorder.spec
         self._values: dict[str, float] = {}
         self._paused_at = float("-inf")
@@ -169,11 +173,13 @@ class Gauges:
         threading.Thread(target=keep, daemon=True).start()
 
     def _tree_meter(self) -> Callable[[], float]:
-        """Any run that lasts a moment gets here, and a shorter one is spared two more threads."""
+        """Any run that lasts a moment gets here, and a shorter one is spared these threads."""
         spec = self._spec
         limit = min(filter(None, (spec.idle, spec.stall, spec.timeout)), default=0)
         with suppress(RuntimeError):  # The job may have used up every process id.
             self._keep("requests", lambda: self._answer_requests, _QUICK_S * 2)
+            if spec.service is None:
+                self._keep("signs of life", lambda: self._look_for_life, 1, 0.1)
             if limit and not spec.pty:
                 every = min(max(limit / 10, 0.1), 1)
                 self._keep("buffered output", lambda: self._look_at_buffers, every, 0.03)
@@ -188,6 +194,18 @@ class Gauges:
 
             requests.answer_why(run, self.pids, self._context())
         return 0
+
+    def _look_for_life(self) -> float:
+        if self.quiet < 1:
+            return 0
+        with suppress(Exception):  # Nobody asked for this, so its failure is no news.
+            from pulse.diagnose.notice import DeadNotice
+
+            self._dead_notice = self._dead_notice or DeadNotice(self.pids, self._context)
+            if why := self._dead_notice.due(self._clock(), self.quiet):
+                self.look_for_pause()
+                self.looks_dead = why if self._clock() - self._paused_at > self.quiet else None
+        return bool(self.looks_dead)
 
     def _look_at_buffers(self) -> float:
         if self._relay.quiet > _QUICK_S:

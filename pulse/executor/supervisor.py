@@ -67,7 +67,7 @@ def supervise(
     listen()
     supervisor = Supervisor(recorder, tree, log, inbox, oom_kills)
     send({"started": True})
-    lingers = supervisor.run_to_end()
+    lingers = supervisor.run_to_end(send)
     send({"result": recorder.result, "lingers": lingers})
     if lingers:
         # Where the supervisor is a fork, its copies would keep the locks after the caller left.
@@ -103,11 +103,14 @@ class Supervisor:
         self._suspended: list[Process] = []
         self._spared = False
 
-    def run_to_end(self) -> bool:
+    def run_to_end(self, send: Send) -> bool:
         """Supervise to the recorded ending. True if `linger` is then needed."""
         try:
             while not self._state.over:
                 self._wait(self._time_to_wait())
+                if why := self._gauges.looks_dead:
+                    self._gauges.looks_dead = None
+                    send({"looks_dead": why})
         except BaseException:
             # A fault of ours must not leave the tree running with nobody to end it.
             Shutdown(self._tree.members).end("KILL", 0)

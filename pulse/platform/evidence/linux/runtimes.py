@@ -134,14 +134,16 @@ def _node(pid: int, thread: Thread, call: Syscall) -> Thread:
 
 
 def _is_sweep(pid: int, thread: Thread, timer: _Handle) -> bool:
-    """Whether this looks like an HTTP server's check of its connections, while it has none."""
-    kinds = {target.kind for target in thread.targets}
-    if "listener" not in kinds or kinds & {"accepted", "connection"}:
+    """Whether this looks like an HTTP server's check of its connections, none from outside."""
+    links = [target for target in thread.targets if target.kind in ("accepted", "connection")]
+    listens = any(target.kind == "listener" for target in thread.targets)
+    if not (listens or links) or any(pid not in link.peers for link in links):
         return False
     left = timer.due / 1000 - time.monotonic()
     # In its first seconds V8's timer is the sooner one, and hides the length of this one.
     first = _NODE_SWEEP_S <= procfs.age_s(pid) + left <= _NODE_SWEEP_S * 4 / 3
-    return left <= _NODE_SWEEP_S and (first or (thread.timeout_s or 0) >= _NODE_SWEEP_S * 2 / 3)
+    later = (thread.timeout_s or 0) >= _NODE_SWEEP_S * 2 / 3 and procfs.age_s(pid) > _NODE_SWEEP_S
+    return left <= _NODE_SWEEP_S and (first or later)
 
 
 def _handles(pid: int, call: Syscall) -> list[_Handle]:
