@@ -60,7 +60,7 @@ class Asking:
 
     def before_ending(self, ending: Ending | None, grace: float, *, may_end: bool) -> None:
         """With `may_end`, a process may be sent a signal that it answers and dies of."""
-        self._may_end = may_end
+        self._may_end = may_end and inside.HAS_SIGNALS
         longest = _LONGEST_S.get(ending, _USUALLY_S)
         short, long = (min(grace * share, longest) for share in (_SHARE, _SHARE_IF_UNUSED))
         self._wait(lambda: self._ask(short if not may_end or self._cleans_up() else long), long)

@@ -11,6 +11,8 @@ import psutil
 from pulse.platform.portable import UNREADABLE
 from pulse.platform.processes import proc_entry
 
+#: Whether a process can be sent QUIT, INT or USR1.
+HAS_SIGNALS = sys.platform != "win32"
 _PROC = sys.platform == "linux" and os.environ.get("PULSE_BACKEND") != "portable"
 
 
@@ -38,7 +40,7 @@ def exported_integer(pid: int, name: str) -> int | None:
 
 def catches(pid: int, name: str) -> bool | None:
     """Whether it has a handler for this signal. None if that cannot be told."""
-    if sys.platform == "win32":
+    if not HAS_SIGNALS:
         return None
     try:
         if _PROC:

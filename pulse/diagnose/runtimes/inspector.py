@@ -1,14 +1,13 @@
 """Just enough of a WebSocket client to talk to the inspector of a Node process on loopback."""
 
 import json
-import os
 import socket
 import struct
 import time
 from typing import Any
 
 from pulse.diagnose.runtimes.model import NoAnswer, Subject
-from pulse.platform import ports, processes
+from pulse.platform import inside, ports, processes
 
 _LOOPBACK = ("127.0.0.1", "::1")
 _USUAL_PORT = 9229
@@ -82,7 +81,7 @@ class Inspector:
 
 def _open(subject: Subject) -> tuple[str, int]:
     """Only a port that this very process opens on being asked is taken for its inspector."""
-    if os.name == "nt":
+    if not inside.HAS_SIGNALS:
         raise NoAnswer("Node cannot be asked on Windows")
     options = [*subject.process.argv, processes.environment(subject.pid).get("NODE_OPTIONS", "")]
     # With these the inspector is someone else's, or would listen beyond loopback.

@@ -1,16 +1,13 @@
-"""The JVM: what `jcmd PID Thread.print` gives, asked directly, which needs no JDK and is quick."""
+"""The JVM: what `jcmd PID Thread.print` gives. Asked directly, it needs no JDK and is quick."""
 
 import os
 import re
-import socket
-import sys
-import time
-from contextlib import suppress
 
 from pulse.diagnose import sources
 from pulse.diagnose.answers import Answer, Frame, Leftover, Stack, Wait
 from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
 from pulse.diagnose.tools import output_of
+from pulse.platform import hotspot
 
 _THREAD = r'(?m)^"(.*)" #\d+ (.*)\n((?:[ \t]+\S.*\n)*)'
 _CALL = r"\tat (\S+)\.([^.(]+)\((\S+/)?([^:()/]+):(\d+)\)"
@@ -28,51 +25,25 @@ _MAKERS = {
     "TimerThread": r"\bTimer\(",
     "HttpServer|ServerImpl": r"HttpServer\.create\(",
 }
-_LONGEST_DUMP = 1 << 24
 
 
 def _ask(subject: Subject, answer: Answer) -> Answer:
     dump = _thread_dump(subject).decode(errors="replace").replace("\r\n", "\n")
     if "Full thread dump" not in dump:
         raise NoAnswer("the JVM did not list its threads in time")
-    folders = (subject.context.cwd, subject.folder)
-    inside = subject.folder.startswith(subject.context.cwd) and subject.context.cwd
-    return with_dump(answer, dump, sources.Project(folders[0] if inside else folders[1]))
+    return with_dump(answer, dump, sources.Project(subject.context.cwd or subject.folder))
 
 
 def _thread_dump(subject: Subject) -> bytes:
-    jcmd = os.path.join(os.path.dirname(subject.executable), "jcmd")
-    if sys.platform != "linux":  # Elsewhere the JVM's socket is in another place, or is none.
-        return output_of([jcmd, str(subject.pid), "Thread.print"], subject.time_left)
-    path = f"/tmp/.java_pid{subject.pid}"
-    with socket.socket(socket.AF_UNIX) as link:
-        link.settimeout(subject.time_left)
-        if link.connect_ex(path):
-            _start_listener(subject, link, path)
-        peer = link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        if int.from_bytes(peer[:4], sys.byteorder) != subject.pid:
-            raise NoAnswer(f"{path} belongs to another process")
-        link.sendall(b"1\0threaddump\0\0\0\0")
-        with link.makefile("rb") as reply:
-            return reply.read(_LONGEST_DUMP)
-
-
-def _start_listener(subject: Subject, link: socket.socket, path: str) -> None:
-    """A JVM that finds this file on QUIT opens its socket, where otherwise it would print."""
-    options = " ".join(subject.process.argv)
-    if "+DisableAttachMechanism" in options or not subject.catches("QUIT"):
+    if "-XX:+DisableAttachMechanism" in subject.process.argv or subject.catches("QUIT") is False:
         raise NoAnswer("this JVM was started so that it cannot be asked")
-    request = f"/tmp/.attach_pid{subject.pid}"
-    os.close(os.open(request, os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600))
+    if not hotspot.REACHABLE:
+        jcmd = os.path.join(os.path.dirname(subject.executable), "jcmd")
+        return output_of([jcmd, str(subject.pid), "Thread.print"], subject.time_left)
     try:
-        subject.send("QUIT")
-        while link.connect_ex(path):
-            if not subject.time_left:
-                raise NoAnswer("the JVM did not answer in time")
-            time.sleep(0.01)
-    finally:
-        with suppress(OSError):
-            os.unlink(request)
+        return hotspot.thread_dump(subject.pid, lambda: subject.send("QUIT"), subject.deadline)
+    except OSError as error:
+        raise NoAnswer(f"the JVM did not list its threads: {error}") from None
 
 
 def with_dump(answer: Answer, dump: str, project: sources.Project) -> Answer:

@@ -32,12 +32,11 @@
     return [...distinct].map(each => JSON.parse(each)).filter(each => each.length)
   },
 
-  // Of timers, if any keeps the event loop alive.
-  timerPrototype() {
-    if (process.getActiveResourcesInfo?.().includes('Timeout') === false) return
+  // Its scope has Node's table of timers.
+  timerMethod() {
     const timers = this.require('timers'), timer = timers.setTimeout(() => {}, 1)
     timers.clearTimeout(timer)
-    return Object.getPrototypeOf(timer)
+    return timer.refresh
   },
 
   // Of whatever knows which test is running: mocha's runner, or the tests of node:test.
@@ -66,10 +65,14 @@
   },
 
   // What keeps the event loop alive, each as a kind, a name and the functions that it would call.
-  open(timers = []) {
+  open(lists = {}) {
+    const timers = []
+    for (const list of Object.values(lists)) {
+      for (let each = list._idlePrev; each && each !== list; each = each._idlePrev) timers.push(each)
+    }
     const listeners = (...emitters) => emitters.flatMap(
       each => Object.values(each?._events ?? {}).flat().map(call => call?.listener ?? call))
-    const found = timers.filter(timer => !timer._destroyed && timer._onTimeout && timer.hasRef())
+    const found = timers.filter(timer => timer.hasRef())
       .map(timer => [timer._repeat ? 'interval' : 'timeout', `${timer._idleTimeout}`, timer._onTimeout])
     for (const each of process._getActiveHandles()) {
       const type = each.constructor?.name, request = each._httpMessage

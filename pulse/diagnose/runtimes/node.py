@@ -106,7 +106,7 @@ class _Session:
             yield (answer := answer._replace(leftovers=tuple(self._open())))
         self._inspector.call("Runtime.enable")
         # A runner such as jest has its tests in the newest context.
-        others = self._inspector.contexts[1:]
+        others = sorted(self._inspector.contexts)[1:]
         helpers = [*map(self._make_helper, others[::-1][:_MOST_CONTEXTS]), self._helper]
         if test := self._test(helpers, quickly=bool(running.frames)):
             stacks = (*answer.stacks, test)
@@ -145,7 +145,9 @@ class _Session:
                 yield Stack(f"task {own[-1].function}".strip(), chain, task=True)
 
     def _open(self) -> Iterator[Leftover]:
-        found = self._call("open", **self._instances(self._call("timerPrototype")))
+        scopes = self._items(self._internals(self._call("timerMethod")).get("[[Scopes]]", {}))
+        lists = self._properties(scopes[0]).get("timerListMap") if scopes else None
+        found = self._call("open", objectId=lists["objectId"]) if lists else self._call("open")
         for each in self._items(found)[:_MOST_OPEN]:
             what, named, *callbacks = self._items(each)
             kind, call = _KINDS[what["value"]]
