@@ -91,7 +91,7 @@ def stack_lines(answer: Answer, cwd: str) -> list[str]:
             lines.append(f"thread {stack.name}:")
         for frame in _telling(stack)[:_MOST_FRAMES]:
             path = _shown(frame, cwd) if frame.own else os.path.basename(frame.file)
-            lines.append(f"{frame.function} ({path}:{frame.line})".strip())
+            lines.append(f"{frame.function} ({path}:{frame.line})" if path else frame.function)
     return [one_line(line, 120) for line in lines]
 
 

@@ -26,8 +26,8 @@ _WAITS: dict[str, Wait] = {
     "sleep": "timer",
     "IO wait|syscall": "io",
 }
-#: These hold locks and state elsewhere, and are never cut short for the sake of a question.
-_NEVER_ASKED = ("terraform", "tofu", "docker", "podman", "containerd")
+#: These have none of the user's code, and most hold locks and state elsewhere.
+_NEVER_ASKED = r"go$|terraform|tofu|docker|podman|containerd"
 
 
 def go_test(lines: Iterable[str]) -> str | None:
@@ -59,7 +59,7 @@ def _contains(subject: Subject, text: bytes, within: int = 1 << 28) -> bool:
 
 def _is_go(subject: Subject) -> bool:
     marks = (b"\x00\x00\x00Go\x00\x00", b"\xff Go build ID:")  # In ELF, and elsewhere.
-    return subject.program != "go" and any(_contains(subject, mark, 1 << 15) for mark in marks)
+    return any(_contains(subject, mark, 1 << 15) for mark in marks)
 
 
 def _is_built_here(subject: Subject) -> bool:
@@ -148,7 +148,7 @@ RUNTIME = Runtime(
     matches=_is_go,
     read=_read,
     last_question=_last_question,
-    parting_signal=lambda subject: None if subject.program.startswith(_NEVER_ASKED) else "QUIT",
+    parting_signal=lambda subject: None if re.match(_NEVER_ASKED, subject.program) else "QUIT",
     overhear=_overhear,
     prints=_DUMP,
     test=lambda subject: go_test(subject.context.tail) if _is_test(subject) else None,
