@@ -17,8 +17,8 @@ from budget.source import Source, opened
 _BYTES_PER_LINE = 190
 _WIDEST = 500
 _MOST_FAILURES = 20
-# The shares of a time allowance by which searching, counting and reading closely must be over.
-_SCHEDULE = (0.55, 0.7, 0.85)
+# The shares of a time allowance by which searching, counting, reading and grouping must be over.
+_SCHEDULE = (0.5, 0.62, 0.75, 0.95)
 
 
 class Digest(NamedTuple):
@@ -54,11 +54,13 @@ def digest(
     of the rest as there is time for. Raises OSError if the log cannot be read.
     """
     allowance = math.inf if within is None else within
-    searching, counting, reading = (time.monotonic() + share * allowance for share in _SCHEDULE)
+    searching, counting, reading, grouping = (
+        time.monotonic() + share * allowance for share in _SCHEDULE
+    )
     with opened(source) as file:
         blocks, total, complete = skim(file, Deadlines(searching, counting))
     entries = interpret((line for block in blocks for line in numbered(block)), reading)
-    found = outline.choose(entries, min(lines, limits.echo_lines - 1))
+    found = outline.choose(entries, min(lines, limits.echo_lines - 1), grouping)
     chosen = [entries[index] for index in found.lines]
     # The failures may take half of an answer, and the lines have the rest.
     sizes = accumulate(len(json.dumps(each._asdict())) for each in found.failures[:_MOST_FAILURES])

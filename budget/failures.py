@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from budget.formats import Role
+from budget.formats.model import Role
 from budget.places import is_library, locate
 from budget.reading import LogLine
 from budget.reports import Report
@@ -13,6 +13,8 @@ from budget.signs import CAUSE, CHAINED, WEIGHTS, Kind
 from pulse_io.text import one_line
 
 _WIDTH = 300
+_MOST_FINDINGS = 500
+_WORTHLESS = 14
 #: From here on a report only repeats what the test printed.
 _CAPTURED = re.compile(r"-+ Captured |Standard (?:Output|Error) Messages:")
 _EXCEPTION = re.compile(
@@ -25,6 +27,7 @@ _VALUES = re.compile(
 )
 _CHECK = re.compile(r"(?i)\b(?:expect|should|must|want|got\b|assert|wrong|unexpected|differ)")
 _SOURCE = re.compile(r"(?:> *)?\d+ ?[|│]|(?:Message|Stack|Stack Trace|stack backtrace):$")
+_GO_LOG = re.compile(r"\S+\.go:\d+: ")
 #: A message that means little without the lines after it.
 _OPEN_ENDED = re.compile(
     rf"(?::|^\|[-+]?|: Failure|` failed)$|^(?:# +|Error: )?(?:expect\(|Failure/|{_VALUE})"
@@ -71,9 +74,8 @@ def read(entries: Sequence[LogLine], report: Report) -> Account:
         said, message = _message(entries, report, body)
     details = _details(entries, body, said)
     parts = [message]
-    if _OPEN_ENDED.search(message) or (
-        report.format.role is Role.ERROR and "message" not in fields
-    ):
+    wrapped = report.format.role is Role.ERROR and "message" not in fields
+    if wrapped or _OPEN_ENDED.search(message):
         more = (entries[index] for index in sorted(details[:3]) if 0 < index - said < 8)
         parts += [entry.body for entry in more if not _is_aside(entry)]
     message = " ".join(_MARKS.sub("", part) for part in parts).strip() or message
@@ -104,19 +106,19 @@ def _message(entries: Sequence[LogLine], report: Report, body: list[int]) -> tup
             return index, raised["message"]
         if _ends_traceback(entries, index):
             return index, entries[index].body
-    telling = [index for index in body if not _is_aside(entries[index])]
-    if not telling:
-        return report.heading.start, entries[report.heading.start].body
-    best, start = telling[0], report.heading.start
-    # Where a test's own output is mixed in, the check that failed has to be picked out.
-    if report.format.role is Role.WRAPPER:
-        best = max(
-            [*telling, start], key=lambda index: _weight(entries[index]) / (1 + (index == start))
-        )
-    elif best < start or _MARKS.match(entries[best].body):
-        logged = [index for index in telling if re.match(r"\S+\.go:\d+: ", entries[index].body)]
-        best = max(reversed(logged or [best]), key=lambda index: _weight(entries[index]))
+    best = _likeliest(entries, report, [index for index in body if not _is_aside(entries[index])])
     return best, entries[best].body
+
+
+def _likeliest(entries: Sequence[LogLine], report: Report, lines: list[int]) -> int:
+    """Runners put the message first, unless it is mixed in with what the test printed."""
+    start = report.heading.start
+    if logged := [index for index in lines if _GO_LOG.match(entries[index].body)]:
+        return max(reversed(logged), key=lambda index: _weight(entries[index]))
+    if report.format.role is Role.WRAPPER:
+        lines = sorted(lines, key=lambda index: -_weight(entries[index]))
+        return lines[0] if lines and _weight(entries[lines[0]]) else start
+    return lines[0] if lines else start
 
 
 def _ends_traceback(entries: Sequence[LogLine], index: int) -> bool:
@@ -143,19 +145,20 @@ def _details(entries: Sequence[LogLine], body: list[int], said: int) -> list[int
     """The values that differed, then what follows the message, then the rest of the report."""
 
     def cost(index: int) -> float:
+        """In lines: about how far below the message a plain line would be as useful."""
         entry, distance = entries[index], index - said
         if _is_aside(entry):
-            return 12 if entry.body.startswith(">") else 99
+            return _WORTHLESS - 2 * entry.body.startswith(">")  # The line of source at fault.
         if _EXCEPTION.match(entry.body) or _ends_traceback(entries, index):
-            return 6
+            return 6  # Another link of the chain.
         if distance < 0:
-            return 14 - distance / 10 - _weight(entry)
+            return _WORTHLESS - distance / 10 - _weight(entry)
         if _VALUES.match(entry.body):
             return distance / 4
         return distance * (1 if _weight(entry) >= 6 else 2) - 1
 
     costs = {index: cost(index) for index in body if index != said}
-    return sorted((index for index in costs if costs[index] < 14), key=costs.__getitem__)
+    return sorted((index for index in costs if costs[index] < _WORTHLESS), key=costs.__getitem__)
 
 
 def _place(
@@ -163,15 +166,11 @@ def _place(
 ) -> tuple[int | None, str | None, int | None]:
     """The line of the log that names the place, the file, and the line in that."""
     fields, start = report.fields, report.heading.start
-    file, line = fields.get("file"), int(fields["line"]) or None if "line" in fields else None
+    file, line = fields.get("file"), int(fields.get("line", 0)) or None
     if line and not file:
         # A linter names the file once, above its findings.
-        above = (
-            at
-            for at in range(start, max(start - 500, -1), -1)
-            if entries[at].indent < entries[start].indent
-        )
-        at = next(above, None)
+        above, indent = range(start, max(start - _MOST_FINDINGS, -1), -1), entries[start].indent
+        at = next((at for at in above if entries[at].indent < indent), None)
         return at, None if at is None else entries[at].body, line
     if not file or is_library(file):
         for at, place in _own_frames(entries, body, said):

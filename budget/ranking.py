@@ -18,19 +18,19 @@ from budget.signs import WEIGHTS, Kind
 # Each of these is the share of strength that is left...
 _ELSEWHERE = 0.15  # outside every failed step;
 _LATER_STEP = 0.85  # in a step that failed after another had;
-_FAR = 0.55  # far above the end of the step;
+_FAR = 0.65  # far above the end of the step;
 _LATER_SIGN = 0.97  # for each sign before it in one burst, since the first is the likely cause;
 _REPEAT = 0.75  # for each earlier line that says the same;
 _ONWARD = 0.92  # for each line after an anchor;
-_BACK = 0.6  # for each line before it;
+_BACK = 0.7  # for each line before it;
 _BACK_FROM_ECHO = 0.9  # for each line before one that only says "failed";
 _BREAK = 0.85  # across a blank line, or on leaving the anchor's indentation;
 _FRAME = 0.85  # for each frame of a stack trace;
-_ASIDE = 0.6  # for a warning, a log record or a frame in somebody else's code;
+_ASIDE = 0.6  # for a warning, a log record, chatter or a frame in somebody else's code;
 _HEADING = 0.75  # for the line that an anchor is indented under, and the place that it names;
 _ALIKE = 0.85  # for each line of the same shape that is shown already;
 _ECHOED = 0.8  # for each line shown already that only says "failed";
-_HEADINGS = 0.85  # for each failed test that is named already, beyond the first `_NAMED`;
+_HEADINGS = 0.85  # for each failed test that is named already, beyond the first few;
 _END_FADE = 0.96  # for each line above the last.
 
 _END = 5.0  # The strength of a step's last line,
@@ -39,7 +39,8 @@ _NEAR_LINES = 80  # Half of what distance can cost is lost this far above the en
 _REACH = 20  # How far above an anchor its report may begin. It may end twice as far below.
 _BURST_LINES = 15  # Signs this close together belong to one burst.
 _CROWD = 0.2  # How much it counts against a line that there are many like it.
-_NAMED = 6
+_NAMED = 6  # This many failed tests are named at full strength.
+_OFTEN = 8  # This many lines that begin alike are chatter.
 _RANK = 0.04  # How much less each further anchor lends to its surroundings.
 _FLOOR = 0.2  # Lines weaker than this share of the strongest are not worth their space.
 
@@ -65,7 +66,20 @@ def score(entries: Sequence[LogLine], steps: Sequence[range], count: int) -> lis
     for order, step in enumerate(steps[:count]):
         for index, strength in _ending(entries, step, count):
             scores[index] = max(scores[index], strength * _LATER_STEP**order)
+    for index in _chatter(entries):
+        scores[index] *= _ASIDE
     return scores
+
+
+def _chatter(entries: Sequence[LogLine]) -> list[int]:
+    """Work goes on in lines that begin alike, and a failure may happen to fall among them."""
+    plain = {
+        index: entry.shape[:6]
+        for index, entry in enumerate(entries)
+        if entry.kind is Kind.OTHER and entry.text[:1].isalpha()
+    }
+    openings = Counter(plain.values())
+    return [index for index, opening in plain.items() if openings[opening] >= _OFTEN]
 
 
 def _anchors(entries: Sequence[LogLine], steps: Sequence[range]) -> Shares:

@@ -6,12 +6,15 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
-from budget.formats import FATAL_WARNING, FORMATS, Extent, Format, Role
+from budget.formats import FORMATS
+from budget.formats.builds import FATAL_WARNING
+from budget.formats.model import Extent, Format, Role
 from budget.reading import LONGEST, LogLine
 from budget.signs import CAUSE, CHAINED, Kind
 from budget.verdicts import is_total, test_outputs
 
 _LONGEST_REPORT, _LONGEST_BRIEF = 600, 60
+_MOST_OF_A_FORMAT = 1000
 _EXCERPT = (Kind.OTHER, Kind.MISMATCH, Kind.FRAME)
 #: The reports that end one of each role. The others are only something that it printed.
 _ENDED_BY = {Role.TEST: (Role.TEST, Role.LISTING, Role.WRAPPER), Role.WRAPPER: (Role.WRAPPER,)}
@@ -30,16 +33,19 @@ class Report(NamedTuple):
         return sorted({*self.heading, *self.body})
 
 
-def find(entries: Sequence[LogLine], passed: set[int]) -> list[Report]:
-    """Every report in order, but for those inside a test's and those that only wrap others."""
-    headings = _headings(entries, passed)
+def find(entries: Sequence[LogLine], counting: set[int]) -> list[Report]:
+    """The reports that begin on a line in `counting`, in order.
+
+    Left out are those inside a test's, and those that only wrap others.
+    """
+    headings = _headings(entries, counting)
     printed = {index: lines for index, failed, lines in test_outputs(entries) if failed}
     reports: list[Report] = []
     taken: set[int] = set()
     for start, report in sorted(headings.items()):
         if start in taken:
             continue
-        above = printed.get(start) or _above(entries, report)
+        above = printed.get(start) or _above(entries, report, headings)
         report.body.extend([*above, *_below(entries, report, headings)])
         if report.format.role is not Role.WRAPPER:
             taken.update(report.lines)
@@ -47,7 +53,7 @@ def find(entries: Sequence[LogLine], passed: set[int]) -> list[Report]:
     return _innermost(reports)
 
 
-def _headings(entries: Sequence[LogLine], passed: set[int]) -> dict[int, Report]:
+def _headings(entries: Sequence[LogLine], counting: set[int]) -> dict[int, Report]:
     # One search of the whole text for each format is far quicker than one for each line.
     bodies = ["\n" + entry.body[:LONGEST] for entry in entries]
     text, starts = "".join(bodies), [0, *accumulate(map(len, bodies))]
@@ -59,21 +65,28 @@ def _headings(entries: Sequence[LogLine], passed: set[int]) -> dict[int, Report]
     for form in FORMATS:
         if not (opening := re.search(f"\n(?:{form.after})", text, re.MULTILINE)):
             continue
+        room = _MOST_OF_A_FORMAT
         for match in re.compile(f"\n(?:{form.heading})", re.M).finditer(text, opening.start()):
             lines = range(line_at(match.start()), line_at(match.end() - 1) + 1)
             kind = entries[lines.start].kind
             harmless = kind is Kind.LOGGED or (form is FATAL_WARNING and kind is Kind.WARNING)
-            if lines.start not in passed and not harmless:
+            if lines.start in counting and lines.start not in headings and not harmless:
                 fields = {name: value for name, value in match.groupdict().items() if value}
                 where = {name: line_at(match.start(name)) for name in fields}
-                headings.setdefault(lines.start, Report(form, fields, where, lines, []))
+                headings[lines.start] = Report(form, fields, where, lines, [])
+                if not (room := room - 1):
+                    break
     return headings
 
 
-def _above(entries: Sequence[LogLine], report: Report) -> list[int]:
-    start, pattern = report.heading.start, report.format.above
-    earlier = range(start - 1, max(start - _LONGEST_REPORT, -1), -1) if pattern else ()
-    return sorted(takewhile(lambda index: re.match(pattern, entries[index].text), earlier))
+def _above(entries: Sequence[LogLine], report: Report, others: dict[int, Report]) -> list[int]:
+    def belongs(index: int) -> bool:
+        previous = index in others and others[index].format is form
+        return not previous and bool(re.match(form.above, entries[index].text))
+
+    start, form = report.heading.start, report.format
+    earlier = range(start - 1, max(start - _LONGEST_REPORT, -1), -1) if form.above else ()
+    return sorted(takewhile(belongs, earlier))
 
 
 def _below(entries: Sequence[LogLine], report: Report, others: dict[int, Report]) -> Iterator[int]:
@@ -81,10 +94,9 @@ def _below(entries: Sequence[LogLine], report: Report, others: dict[int, Report]
     most = {Extent.NONE: 0, Extent.BRIEF: _LONGEST_BRIEF}.get(form.extent, _LONGEST_REPORT)
     lines = range(report.heading.stop, min(report.heading.stop + most, len(entries)))
     ended_by = _ENDED_BY.get(form.role, tuple(Role))
-    while form.extent is Extent.SHARED and lines and lines.start in others:
-        if others[lines.start].format is not form:
-            break
-        lines = lines[1:]
+    if form.extent is Extent.SHARED:
+        own = (at for at in lines if at not in others or others[at].format is not form)
+        lines = range(next(own, lines.stop), lines.stop)
     for index in _trace(entries, lines) if form.extent is Extent.TRACE else lines:
         entry, other = entries[index], others.get(index)
         if form.until:

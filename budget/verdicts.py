@@ -105,11 +105,11 @@ def excused(entries: Sequence[LogLine]) -> Iterator[int]:
     for _, failed, lines in test_outputs(entries):
         if not failed:
             yield from lines
-    signs = [index for index, entry in enumerate(entries) if _is_sign(entry)]
     # If a pass is the last word, what failed must be above it after all.
-    last = max(signs[-1] if signs else 0, len(entries) - _LATER_LINES)
+    last = len(entries) - _LATER_LINES
+    last = max([last, *(at for at in range(max(last, 0), len(entries)) if _is_sign(entries[at]))])
     start: int | None = 0
-    for index, entry in enumerate(entries[:last]):
+    for index, entry in enumerate(entries[: max(last, 0)]):
         if is_total(entry):
             near = entries[max(index - 2, 0) : index + 4]
             if not any(is_failed_total(each) or _STRICT.search(each.text) for each in near):

@@ -165,7 +165,7 @@ def test_out_of_time_the_end_is_shown_and_counted_backwards(large):
 
 
 def test_with_time_only_to_count_the_numbers_are_true(large, monkeypatch):
-    monkeypatch.setattr(digests, "_SCHEDULE", (0, 1, 1))
+    monkeypatch.setattr(digests, "_SCHEDULE", (0, 1, 1, 1))
     found = digest(large, within=600)
     assert found.lines[-1].number == found.total_lines == 100_002
     assert not found.complete

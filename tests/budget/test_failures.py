@@ -138,6 +138,13 @@ def test_a_crash_that_was_survived_is_not_the_failure():
     assert [each.message for each in of(log).failures] == ["fatal: the remote is gone"]
 
 
+def test_tests_of_one_name_in_two_files_are_told_apart():
+    reports = [["___ test_new ___", f"E   assert {n}", f"test_{n}.py:3: Error"] for n in "ab"]
+    listed = [f"FAILED test_{n}.py::test_new - assert {n}" for n in "ab"]
+    found = of(["=== FAILURES ===", *reports[0], *reports[1], "=== short summary ===", *listed])
+    assert [each.name for each in found.failures] == ["test_a.py::test_new", "test_b.py::test_new"]
+
+
 def test_a_log_with_no_sign_has_no_failures():
     assert of(["all is well", "goodbye"]).failures == ()
 

@@ -24,6 +24,7 @@ EXTRAS = (
         "pulse.base.sameness",
         "pulse.base.shapes",
         "pulse.executor.particulars",
+        "pulse.base.shapes",
         "pulse.executor.asking",
     ),
 )

@@ -1,0 +1,171 @@
+"""How test runners report a test that failed."""
+
+from budget.formats.model import LINE, PLACE, Extent, Format, Role
+
+_TOOK = r"(?: [\[(][\d.,< ]+ ?m?s[\])])"
+
+RUNNERS = (
+    Format(
+        "pytest",
+        "_____ ERROR at setup of test_total _____",
+        r"_+ (?!coverage: |summary _)(?:ERROR (?:at \w+ of|collecting) )?(?P<name>.+) _+$",
+        after=r"=+ (?:FAILURES|ERRORS) =",
+        until=r"_+ .+ _+$|=+ .+ =+$|\d+ \w+.* in [\d.]+s",
+        says=r"E +",
+    ),
+    Format(
+        "pytest",
+        "FAILED tests/test_cart.py::test_total - assert 3 == 4",
+        r"(?:FAILED|ERROR) (?P<name>(?P<file>[^\s:]+\.py)(?:::[^\s\[]+(?:\[.*?\])?)?)"
+        r"(?: - (?P<message>.*))?$",
+        Role.LISTING,
+        Extent.NONE,
+    ),
+    Format(
+        "unittest, Django",
+        "FAIL: test_total (test_shop.Cart.test_total)",
+        r"(?:FAIL|ERROR): (?P<name>[\w.]+ \([\w.]+\).*|[\w.]+$(?=\nTraceback))",
+    ),
+    Format(
+        "doctest",
+        'File "m.py", line 3, in m.add\nFailed example:',
+        rf'File "(?P<file>.+)", line {LINE}, in (?P<name>\S+)\nFailed example:',
+        until=r'File "[^"]+", line \d+, in \w+\.|\d+ items? had failures',
+        says=r"(?=Expected)",
+    ),
+    Format(
+        "Jest",
+        "● cart \u203a sums",
+        r"● (?!Console$|.*Warning)(?P<name>.+)",
+        until=r"● |PASS |FAIL |Test Suites: |Summary of all|console\.\w+$",
+    ),
+    Format(
+        "Vitest",
+        "FAIL  cart.test.js > sums",
+        r"FAIL  +(?P<name>.+ > .+|\S+(?= \[ ))",
+        extent=Extent.SHARED,
+        until=r"FAIL  |⎯|Test Files ",
+    ),
+    Format(
+        "Mocha",
+        "1) cart\nsums:",
+        r"\d+\) (?P<name>(?:.+\n){0,6}?.+):$",
+        after=r"\d+ failing",
+    ),
+    Format(
+        "Minitest",
+        "1) Failure:\nCartTest#test_sums [t.rb:3]:",
+        (rf"(?:\d+\) )?(?:Failure|Error):\n(?P<name>\S+#.+?)(?: \[{PLACE}\])?:$"),
+    ),
+    Format(
+        "RSpec, Jasmine, PHPUnit, JUnit 4",
+        "1) CartTest::testSums",
+        r"\d+\) (?P<name>.+)",
+        after=r"Failures:$|There (?:was|were) \d+ (?:failure|error)",
+    ),
+    Format(
+        "ExUnit, Playwright",
+        "1) test sums (CartTest)",
+        r"\d+\) (?P<name>(?:test|doctest|property) .+\)$|.+ \u203a [^─\n]*[^─\s])",
+    ),
+    Format(
+        "node --test",
+        "✖ sums (8.63ms)",
+        rf"✖ (?P<name>.+){_TOOK}$",
+        extent=Extent.INDENTED,
+        after=r"✖ failing tests:",
+    ),
+    Format("AVA", "✘ [fail]: sums", r"✘ \[fail\]: (?P<name>.+)", Role.LISTING, Extent.NONE),
+    Format(
+        "Bun",
+        "(fail) sums [0.20ms]",
+        rf"\(fail\) (?P<name>.+?){_TOOK}?$",
+        extent=Extent.NONE,
+        above=r"(?!\((?:pass|fail|skip|todo)\)|\d+ tests? failed|\S+:$)",
+        says=r"error: ",
+    ),
+    Format(
+        "TAP, Bats",
+        "not ok 3 - sums",
+        r"not ok\b[ \d]*(?:- )?(?!.*# (?i:todo|skip))(?!(?:.*\n){1,5}failureType: 'subtests)"
+        r"(?P<name>.+)",
+        extent=Extent.INDENTED,
+        says=r"(?:error|message): |# +(?=`.*failed)",
+    ),
+    Format(
+        "Test::More",
+        "#   Failed test 'sums'",
+        r"# +Failed test '(?P<name>.+)'",
+        extent=Extent.INDENTED,
+    ),
+    Format("go test", "--- FAIL: TestTotal (0.00s)", r"(?:--- FAIL:|=== FAIL: \S+) (?P<name>\S+)"),
+    Format(
+        "Cargo",
+        "---- total stdout ----",
+        r"---- (?P<name>.+) stdout ----$",
+        Role.WRAPPER,
+        until=r"---- .+ stdout|failures:$",
+    ),
+    Format(
+        "Cargo",
+        "thread 'total' (991) panicked at src/lib.rs:3:5:",
+        rf"thread '(?P<name>(?!main')[\w:]+)'.* panicked at (?:{PLACE}:$)?",
+        after=r"running \d+ test",
+    ),
+    Format(
+        "Cargo",
+        "test total ... FAILED",
+        r"test (?P<name>.+?)(?: - should panic)? \.\.\. FAILED$",
+        Role.LISTING,
+        Extent.NONE,
+    ),
+    Format(
+        "googletest",
+        "[  FAILED  ] Cart.Sums (0 ms)",
+        r"\[  FAILED  \] (?P<name>\S+\.[^\s,]+)",
+        extent=Extent.NONE,
+        says=r"\S.*: Failure$",
+    ),
+    Format(
+        "Catch2",
+        "sums\nt.cc:3\nt.cc:4: FAILED:",
+        rf"(?:(?P<name>.+)\n\S+:\d+\n)?{PLACE}: FAILED:$",
+    ),
+    Format(
+        "doctest for C++",
+        "t.cc:4:\nTEST CASE:  sums",
+        r"\S+:\d+:\nTEST CASE:  (?P<name>.+)",
+        says=r"\S+ (?:FATAL )?ERROR: ",
+    ),
+    Format(
+        "CTest",
+        "2/2 Test #2: crash .......***Exception: SegFault  0.00 sec",
+        r"\d+/\d+ Test +#\d+: (?P<name>.+?) \.*(?:\*\*\*|Subprocess|Child)",
+        Role.WRAPPER,
+        above=r"\d+:",
+        until=r"Start +\d+: |\d+/\d+ Test |\d+% tests passed|test \d+$",
+    ),
+    Format(
+        "JUnit's console",
+        "JUnit Jupiter:CartTest:sums()\nMethodSource [className = 'CartTest']",
+        r"JUnit \w+:(?P<name>.+)(?:\n\w+Source \[.*)?",
+        extent=Extent.INDENTED,
+    ),
+    Format(
+        "Maven",
+        "shop.CartTest.sums -- Time elapsed: 0.01 s <<< FAILURE!",
+        r"(?=.*<<< )(?!Tests run)(?P<name>\S.*?) +(?:-- )?Time elapsed: .*<<< (?:FAILURE|ERROR)!",
+        extent=Extent.TRACE,
+    ),
+    Format(
+        "Gradle",
+        "CartTest > sums() FAILED",
+        r"(?P<name>\w\S* > .+) FAILED$",
+        extent=Extent.INDENTED,
+    ),
+    Format(
+        "dotnet test",
+        "Failed Shop.CartTest.Sums [12 ms]\nError Message:",
+        rf"Failed (?P<name>.+?){_TOOK}?\nError Message:",
+    ),
+)
