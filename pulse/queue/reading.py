@@ -83,9 +83,7 @@ def _review(
 ) -> tuple[Items, list[str]]:
     """The items as they now stand, and what could not be read. That leaves an item as it was."""
     found, problems = _strikes(workspace, items, now, may_write)
-    if os.path.lexists(workspace.private("unattended")) or any(
-        i.kind == "failure" for i in items.values()
-    ):
+    if _has_failures(workspace, items):
         from pulse.queue import failures
 
         found |= failures.reviewed(workspace, items, now, may_write=may_write)
@@ -96,6 +94,15 @@ def _review(
         except stored.Unreadable as error:
             problems.append(str(error))
     return items | found, problems
+
+
+def _has_failures(workspace: Workspace, items: Items) -> bool:
+    """Most reads find none, and are spared loading the code for runs."""
+    with suppress(OSError):
+        runs = os.listdir(workspace.private("unattended"))
+        if not all(locks.is_held(workspace.private("live", run)) for run in runs):
+            return True
+    return any(item.kind == "failure" and not item.over for item in items.values())
 
 
 def _strikes(

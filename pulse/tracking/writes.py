@@ -77,7 +77,9 @@ class Writes:
         for path in paths:
             with suppress(OSError):
                 info = os.stat(path)
-                if info.st_mtime > since and S_ISREG(info.st_mode) and not path.startswith(ours):
+                # One that is empty may be a heartbeat, caught as it is rewritten.
+                changed = info.st_mtime > since and info.st_size and S_ISREG(info.st_mode)
+                if changed and not path.startswith(ours):
                     yield info.st_mtime, path, info.st_size
 
 

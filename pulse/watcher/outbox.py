@@ -2,6 +2,7 @@
 
 import os
 
+from pulse.base import sameness
 from pulse.watcher import alerts, channels, ladder
 from pulse.watcher.arm import Arm, Undelivered
 from pulse.watcher.channels import Channel
@@ -25,6 +26,8 @@ def post_notices(arm: Arm, wake: Wake, evidence: Evidence, now: float, *, was_ar
     elif wake.alert and (wake.rung == ladder.SUSPICION or wake.outcome in _LIKE_A_STALL):
         arm.stalled_since = moved
     elif wake.outcome == "healthy" and 0 < arm.stalled_since < moved:
+        if sameness.is_failure(evidence.progress.text.lower()):  # Its last words are new too.
+            return
         arm.stalled_since = 0.0
         post(arm, alerts.recovery(arm.run, evidence.progress, now))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import threading
@@ -10,6 +11,13 @@ from pathlib import Path
 
 import pytest
 from harness import alive, eventually
+
+from pulse.base.workspace import Workspace
+from pulse.queue import store
+from pulse.runs.records import Run
+from pulse.runs.spec import Spec
+from pulse.tracking.tracker import Tracker
+from pulse.watcher.arm import stored_in
 
 PATIENT = ("--threshold", "10m", "--every", "0.05")
 TELL = ("--on-alert", "cat >>got")
@@ -154,3 +162,13 @@ def test_stop_ends_a_watcher_and_never_what_it_watches(pulse, start):
     assert alive(job) and alive(of_us["pid"])
     assert pulse.json("stop", "--all")["watchers"] == [of_us["run"]]
     assert pulse.json("ps")["watchers"] == []
+
+
+def test_what_a_watcher_stored_in_0_2_opens():
+    sample = Path(__file__).parents[1] / "fixtures/formats/0.2/watcher"
+    kept = stored_in(str(sample)).read()
+    assert kept.undelivered[-1]["alert"]["notice"] == "failed"
+    run, spec = Run(Workspace.find(), kept.run), Spec(["job"], ".")
+    assert Tracker(run, spec, 0, kept.baselines).look(kept.woke).fraction == 0.5
+    shutil.copy(sample / "queue.json", run.workspace.make(".pulse", "queue"))
+    assert "failure" in [item.kind for item in store.load(run.workspace).items.values()]
