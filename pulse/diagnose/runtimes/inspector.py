@@ -11,7 +11,7 @@ from pulse.platform import inside, ports, processes
 
 _LOOPBACK = ("127.0.0.1", "::1")
 _USUAL_PORT = 9229
-_OPENING_S, _CLOSING_S = 1.5, 0.2
+_QUEUEING_S, _OPENING_S, _CLOSING_S = 3.0, 1.5, 0.2
 _LONGEST_MESSAGE = 1 << 26
 
 
@@ -90,8 +90,8 @@ def _open(subject: Subject) -> tuple[str, int]:
     if subject.catches("USR1") is False or any("--disable-sigusr1" in word for word in options):
         raise NoAnswer("it was started so that it cannot be asked")
     before, sent = ports.held_by([subject.pid]), False
-    patience = time.monotonic() + _OPENING_S
-    while subject.time_left and subject.lives and not (sent and time.monotonic() > patience):
+    patience = time.monotonic() + _QUEUEING_S  # Another pulse may have the port for a moment.
+    while subject.time_left and subject.lives and time.monotonic() < patience:
         for new in set(ports.held_by([subject.pid])) - set(before):
             if sent and new.host in _LOOPBACK and new.port == _USUAL_PORT:
                 return new.host, new.port

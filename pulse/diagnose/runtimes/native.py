@@ -18,7 +18,7 @@ _GDB = (
 _THREAD = r"(?m)^(?:TID |Thread .*?(?:LWP|process) )(\d+).*\n((?:[# ].*\n)*)"
 _CALL = r"(?m)^#\d+ +(?:0x\w+ +(?:in )?)?(.*?)(?:(?: at |\n +)(\S.*?):(\d+)(?::\d+)?)?$(?!\n )"
 _LOCKING = r"(?i)mutex|rwlock|lock_wait"
-_LEAVING = r"drop_in_place<tokio::runtime::(runtime::)?Runtime>|^__run_exit_handlers"
+_LEAVING = r"drop_in_place(<|::)tokio::(runtime::)+Runtime\b|^__run_exit_handlers"
 
 
 def _read(subject: Subject, answer: Answer) -> Answer:
@@ -56,13 +56,14 @@ def with_dump(answer: Answer, dump: str, subject: Subject) -> Answer:
         wait = kernel_wait(thread)
         if wait == "result" and any(re.search(_LOCKING, each.function) for each in inner):
             wait = "lock"
-        testing = bool(own) and "test::__rust_begin_short_backtrace" in body
+        calls = " ".join(each.function for each in frames)
+        testing = bool(own) and "test::__rust_begin_short_backtrace" in calls
         if testing:
             test = own[-1].function.partition("::")[2].partition("::{")[0] or test
         if int(id_) == subject.pid and any(re.search(_LEAVING, each.function) for each in inner):
             finished = True
         main = testing or int(id_) == subject.pid
-        if testing or "test::test_main" not in body:  # A harness only waits for its tests.
+        if testing or "test::test_main" not in calls:  # A harness only waits for its tests.
             stacks.append(Stack(thread.name if thread else id_, frames, wait, main))
     left = [Leftover("thread", s.name, s.place) for s in stacks if finished and not s.main]
     return answer._replace(
@@ -71,14 +72,26 @@ def with_dump(answer: Answer, dump: str, subject: Subject) -> Answer:
 
 
 def _frame(subject: Subject, function: str, file: str, line: str) -> Frame:
-    function = re.sub(r"::h[0-9a-f]{16}$| \(.*\)( from .*)?$", "", function)
-    function = re.sub(r"_?\$u([0-9a-f]{2})\$", lambda code: chr(int(code[1], 16)), function)
-    function = function.replace("$LT$", "<").replace("$GT$", ">").replace("..", "::")
+    function = _demangled(re.sub(r" \(.*\)( from .*)?$", "", function))
     # A path is relative to wherever the compiler ran, which is seldom told.
     for folder in (subject.folder, subject.context.cwd, os.path.dirname(subject.executable)):
         if (found := sources.frame(file, int(line or 0), function, folder)).own:
             break
     return found
+
+
+def _demangled(name: str) -> str:
+    """eu-stack leaves Rust's names half mangled, and in the newer scheme wholly."""
+    if name.startswith("_R"):
+        parts, at = [], 0
+        # Past crates' hashes and back references, each identifier follows its length.
+        while found := re.compile(r"(?:Cs|B|s)[^\W_]*_|([1-9]\d*)_?").search(name, at):
+            at = found.end() + int(found[1] or 0)
+            parts.append(name[found.end() : at])
+        return "::".join(filter(None, parts))
+    name = re.sub(r"_?\$u([0-9a-f]{2})\$", lambda code: chr(int(code[1], 16)), name)
+    name = name.replace("$LT$", "<").replace("$GT$", ">").replace("..", "::")
+    return re.sub(r"::h[0-9a-f]{16}$", "", name)
 
 
 def _test(subject: Subject) -> str | None:
