@@ -11,6 +11,7 @@ from pulse.agents.jsontext import Document
 SCRIPT = "pulse-agent-shell"
 #: bash expands this itself, to nothing for a colleague who has no pulse.
 _BASH_ENV = f"'$(command -v {SCRIPT})'"
+_TABLE = "[shell_environment_policy.set]"
 
 
 class Line:
@@ -44,47 +45,28 @@ class IgnoredDotEnv(Line):
 
 
 class CodexConfig(Line):
-    """TOML has several ways to spell a table. Each is tried, and the parser says which one fits."""
-
     line = f"BASH_ENV = {_BASH_ENV}"
-    _table = "[shell_environment_policy.set]\n"
+    #: Codex's sandbox forbids getpeername, so a top-level bash believes that sshd started it,
+    #: and skips BASH_ENV.
+    _not_top_level = "SHLVL = '2'"
 
     def added(self, text: str) -> str:
-        wanted = tomllib.loads(text)
-        policy = wanted.setdefault("shell_environment_policy", {})
-        variables = policy.setdefault("set", {}) if isinstance(policy, dict) else None
-        if not isinstance(variables, dict) or "BASH_ENV" in variables:
-            raise ValueError("it already sets BASH_ENV, which --shell needs")
-        variables |= tomllib.loads(self.line)
-        end = _line_ending(text)
-        attempts = [_appended(text, f"{self._table}{self.line}\n")]
-        for place, new in (
-            (r"\.set\s*\].*\n", self.line + end),
-            (r"\bset\s*=\s*\{", f" {self.line},"),
-            (r"\bset\s*=\s*\{", f" {self.line} "),
-            (r"policy\s*\].*\n", f"set.{self.line}{end}"),
-        ):
-            attempts += (
-                text[: at.end()] + new + text[at.end() :] for at in re.finditer(place, text)
-            )
-        if found := next((each for each in attempts if _parsed(each) == wanted), None):
-            return found
-        raise ValueError(f"add {self.line} to shell_environment_policy.set yourself")
+        return _with_variable(_with_variable(text, self.line), self._not_top_level)
 
     def removed(self, text: str) -> str:
-        line, table = re.escape(self.line), re.escape(self._table.strip())
-        alone = rf"^{table}\r?\n{line}(\r?\n|\Z)(?=\s*(\[|\Z))"
-        new = re.sub(rf"(?m){alone}|^(set\.)?{line}(\r?\n|\Z)| {line}(,| (?=\s*\}}))", "", text)
-        if new != text and _parsed(new) is None:
-            raise ValueError("take BASH_ENV out of it yourself")
-        return new
+        if self.line not in text:
+            return text
+        return _without_variable(_without_variable(text, self._not_top_level), self.line)
 
 
 class ShellKey(Line):
-    """`"shell"`, at the top of a JSON file."""
+    """`"shell"`, at the top of opencode's JSON file."""
+
+    #: opencode would add this itself, and so change a file that has just been committed.
+    _bare = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
 
     def added(self, text: str) -> str:
-        document = Document(text if text.strip() else "{}\n")
+        document = Document(text if text.strip() else self._bare)
         if not isinstance(document.value, dict):
             raise ValueError("it should hold an object, in { }")
         if "shell" in document.value:
@@ -98,7 +80,37 @@ class ShellKey(Line):
         document = Document(text)
         if isinstance(document.value, dict) and document.value.get("shell") == SCRIPT:
             document.remove(("shell",))
-        return "" if document.text.strip() == "{}" else document.text
+        return "" if document.text == self._bare else document.text
+
+
+def _with_variable(text: str, line: str) -> str:
+    """TOML has several ways to spell a table. Each is tried, and the parser says which one fits."""
+    wanted, name, end = tomllib.loads(text), line.split()[0], _line_ending(text)
+    policy = wanted.setdefault("shell_environment_policy", {})
+    variables = policy.setdefault("set", {}) if isinstance(policy, dict) else None
+    if not isinstance(variables, dict) or name in variables:
+        raise ValueError(f"it already sets {name}, which --shell needs")
+    variables |= tomllib.loads(line)
+    attempts = [_appended(text, f"{_TABLE}\n{line}\n")]
+    for place, new in (
+        (r"\.set\s*\].*\n", line + end),
+        (r"\bset\s*=\s*\{", f" {line},"),
+        (r"\bset\s*=\s*\{", f" {line} "),
+        (r"policy\s*\].*\n", f"set.{line}{end}"),
+    ):
+        attempts += (text[: at.end()] + new + text[at.end() :] for at in re.finditer(place, text))
+    if found := next((each for each in attempts if _parsed(each) == wanted), None):
+        return found
+    raise ValueError(f"put shell_environment_policy in a table of its own, as {_TABLE}")
+
+
+def _without_variable(text: str, line: str) -> str:
+    ours = re.escape(line)
+    alone = rf"^{re.escape(_TABLE)}\r?\n{ours}(\r?\n|\Z)(?=\s*(\[|\Z))"
+    new = re.sub(rf"(?m){alone}|^(set\.)?{ours}(\r?\n|\Z)| {ours}(,| (?=\s*\}}))", "", text)
+    if _parsed(new) is None:
+        raise ValueError(f"take out {line} yourself")
+    return new
 
 
 def _appended(text: str, lines: str) -> str:

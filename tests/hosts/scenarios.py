@@ -16,8 +16,9 @@ import pytest
 
 HERE = Path(__file__).parent
 FOLDER = Path(os.environ["HOSTS_FOLDER"])
-ISOLATED = ["bwrap", "--unshare-net", "--unshare-pid", "--die-with-parent", "--bind", "/", "/"]
-ISOLATED += ["--dev", "/dev", "--proc", "/proc"]
+# /proc comes from unshare: over the one that bwrap mounts, a sandbox could not mount its own.
+ISOLATED = ["unshare", *["--map-root-user"] * bool(os.getuid()), "--pid", "--fork", "--kill-child"]
+ISOLATED += ["--mount-proc", "bwrap", "--unshare-net", "--dev-bind", "/", "/"]
 MACHINE_WIDE = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode")
 
 if subprocess.run([*ISOLATED, "true"]).returncode:

@@ -81,7 +81,7 @@ def main(host, modules, setup, commands, sandbox):
     line = ["bash", "-ec", f'{setup}\nexec "$@"', "setup", *command]
     try:
         subprocess.run(
-            line, env=os.environ | variables, stdin=subprocess.DEVNULL, stdout=2, timeout=240
+            line, env=os.environ | variables, stdin=subprocess.DEVNULL, stdout=2, timeout=150
         )
     finally:
         print(json.dumps(heard))
