@@ -11,7 +11,10 @@ from pulse.runs import shell_store
 
 #: These count their own strikes, or exit with a code that is news and no failure.
 _THROUGH_PULSE = r"""\bpulse(?:\.exe)?['"]?\s+(?:run|with|resume|start|wait|watch)(?![\w-])"""
-_PULSE_HAS_SPOKEN = r"(?m)^pulse: .*\(exit \d+\)$"
+#: A script may call one of them too. pulse-shell counts nothing, and gives no path for its log.
+_RUN_HAS_SPOKEN = r"(?m)^pulse: .*\(exit \d+\)\n(?:  .*\n){0,60}?  log: (?!pulse logs )"
+#: These lines of pulse-shell's name the run or time it, and so differ each time.
+_ABOUT_THE_RUN = r"(?m)^(?:pulse|  log|  next|  all stacks): .*"
 #: What agents put after a command to shorten its output. The pipeline exits with the filter's code.
 _FILTERS = (
     r"""(?:\s2>&1)?(?:\s?\|&?\s*(?:tail|head|tee|cat|e?grep)\b(?:[^|;&'"\n]|'[^']*'|"[^"]*")*+)+$"""
@@ -60,10 +63,12 @@ def _lost_cause(event: Event, workspace: Workspace, ended: Outcome) -> list[str]
         lost = found.best and found.best.text not in ended.seen
         return [heading, *(f"  {plain(line)}" for line in found.to_text())] if lost else []
     # The rest is gone, unless pulse-shell saw it.
-    latest = shell_store.latest(workspace, event.command)
-    if not latest or time.time() - os.path.getmtime(latest[0].folder) > _JUST_NOW_S:
-        return []
-    return [heading, *(f"  {line}" for line in summary.summarize(latest[1].result).details)]
+    for temporary in (None, event.host.sandbox_temporary_folder()):
+        os.environ.update({"TMPDIR": temporary} if temporary else {})
+        latest = shell_store.latest(workspace, event.command)
+        if latest and time.time() - os.path.getmtime(latest[0].folder) < _JUST_NOW_S:
+            return [heading, *(f"  {line}" for line in summary.summarize(latest[1].result).details)]
+    return []
 
 
 def _strikes(event: Event, project: Workspace, command: str, ended: Outcome) -> list[str]:
@@ -74,7 +79,7 @@ def _strikes(event: Event, project: Workspace, command: str, ended: Outcome) -> 
         counting = []
     else:  # An ordinary failure must not be what first puts pulse's folder into a project.
         counting = [project if os.path.isdir(project.private()) else shell_store.of(project)]
-    if not counting or re.search(_PULSE_HAS_SPOKEN, ended.output):
+    if not counting or re.search(_RUN_HAS_SPOKEN, ended.output):
         return []
 
     from pulse.agents import said_once
@@ -98,7 +103,7 @@ def _strikes(event: Event, project: Workspace, command: str, ended: Outcome) -> 
     # A host with the hook in both the project's settings and the user's may call it twice.
     if event.call_id and not said_once.news(workspace, event.session, [event.call_id]):
         return []
-    same, error = signature.of_output(ended.exit_code, ended.output)
+    same, error = signature.of_output(ended.exit_code, re.sub(_ABOUT_THE_RUN, "", ended.output))
     how = "failed" if ended.exit_code is None else f"failed with exit {ended.exit_code}"
     how += f": {error}" if error else ""
     counted = strikes.count(workspace, subject, same, how)

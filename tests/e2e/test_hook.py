@@ -110,3 +110,17 @@ def test_a_hang_in_the_hosts_background_is_explained_and_named_at_a_stop(pulse, 
         hung.kill()
         hung.wait()
     assert os.listdir() == [output.name]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="pulse-shell is for POSIX")
+def test_a_long_failure_under_pulse_shell_keeps_its_cause_and_counts(pulse):
+    line = "seq 3000; echo 'db.c:4:7: error: no sizet'; seq 3000; exit 2"
+    for _ in range(3):
+        done = subprocess.run(["pulse-shell", "-c", line], capture_output=True, text=True)
+        text = f"Output: {done.stdout}{done.stderr}Exit Code: 2"
+        tool = {"tool_name": "run_shell_command", "tool_response": {"llmContent": text}}
+        said = pulse("hook", "gemini", input=shell_call(line, "AfterTool", **tool)).stdout
+    assert "failed 3 times" in said
+    cut = shell_call(line, "PostToolUseFailure", error=f"Exit code 2\n{done.stdout[:10_000]}")
+    assert "db.c:4" in pulse("hook", "claude", input=cut).stdout

@@ -45,6 +45,10 @@ class Claude(Host):
             with open(path, "a", encoding="utf-8", errors="surrogateescape") as file:
                 file.write("\n" + _ROUTE.format(quote(program)))
 
+    def sandbox_temporary_folder(self) -> str:
+        user = getattr(os, "getuid", int)()
+        return os.path.join(os.environ.get("CLAUDE_CODE_TMPDIR", "/tmp"), f"claude-{user}")
+
     def unwrap(self, line: str) -> str | None:
         import shlex
 

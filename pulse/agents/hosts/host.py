@@ -65,6 +65,10 @@ class Host:
     def route_session(self, program: str) -> None:
         """At a session's start, have its commands go through this pulse-shell."""
 
+    def sandbox_temporary_folder(self) -> str | None:
+        """TMPDIR in its sandbox, if that is not the usual one. pulse-shell keeps its runs there."""
+        return None
+
     def unwrap(self, line: str) -> str | None:
         """The model's own text, if this line is what the host makes of one."""
         return None
