@@ -64,7 +64,7 @@ def _watchers(workspace: Workspace, live: list[Run]) -> list[dict[str, Any]]:
         return []
     from pulse.watcher import watchers
 
-    return [watcher.to_json() for watcher in watchers.find(workspace)]
+    return [watcher.to_json() for watcher in watchers.find(workspace, live)]
 
 
 def _row(run: Run, record: Record, now: float) -> dict[str, object]:

@@ -152,10 +152,10 @@ def _of_live_run(
 
 
 def _watchers_verdict(run: Run, now: float) -> _Verdict | None:
-    from pulse.watcher.arm import stored_in
+    from pulse.watcher.arm import summary_in
 
-    with suppress(stored.Unreadable):
-        arm = stored_in(run.folder).read()
+    with suppress(stored.Unreadable, TypeError):
+        arm = summary_in(run.folder).read()
         every = (arm.settings or {}).get("every", 0) if arm else 0
         if arm and (wake := arm.last_wake) and now - arm.woke <= every + _LATE_S:
             counts = wake["progress"]["count"], wake["progress"]["total"]

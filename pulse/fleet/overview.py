@@ -99,7 +99,7 @@ class Survey:
             for run, record in found
             if record.result.ending in (None, "lost")
         ]
-        following = watchers.find(self._workspace)
+        following = watchers.find(self._workspace, [run for run, _ in found])
         died = {watcher.watches for watcher in following if not watcher.alive}
         rows = [_unwatched(row) if row.run in died and row.state in CALM else row for row in rows]
         rows = [*self._failed({row.run for row in rows}), *rows, *_of_workers(following)]

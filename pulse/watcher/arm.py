@@ -12,7 +12,7 @@ from pulse.base.workspace import shown
 from pulse.platform import locks
 from pulse.platform.model import ProcessId
 from pulse.runs.result import JsonObject
-from pulse.watcher.model import Alert, Alerted, TimelineEntry, WakeReport, WatchSettings
+from pulse.watcher.model import Alert, Alerted, Count, TimelineEntry, WakeReport, WatchSettings
 
 if TYPE_CHECKING:
     from pulse.watcher.subject import Subject
@@ -63,6 +63,26 @@ class Arm(JsonObject):
     #: Of a worker.
     process: tuple[()] | ProcessId = ()
 
+
+class _LastWake(TypedDict):
+    outcome: str
+    reason: str
+    stalled: bool
+    moved_at: str | None
+    progress: Count
+
+
+class ArmSummary(NamedTuple):
+    """What onlookers need of the same file. `ps` and `metrics` may read a hundred."""
+
+    armed: bool = True
+    observer: Holder | None = None
+    settings: dict[str, Any] | None = None
+    woke: float = 0.0
+    last_wake: _LastWake | None = None
+    process: tuple[()] | ProcessId = ()
+    seal: str = ""
+
     @property
     def should_be_watched(self) -> bool:
         """If nobody holds the lock all the same, its watcher has died."""
@@ -104,7 +124,7 @@ class Place(NamedTuple):
         return shown(self.file("arm.json"))
 
 
-def is_ours(arm: Arm, path: str) -> bool:
+def is_ours(arm: Arm | ArmSummary, path: str) -> bool:
     mine = not hasattr(os, "getuid") or os.lstat(path).st_uid == os.getuid()
     return mine and stored.is_sealed(os.path.dirname(path), arm.seal)
 
@@ -112,3 +132,7 @@ def is_ours(arm: Arm, path: str) -> bool:
 def stored_in(folder: str, name: str = "arm.json") -> stored.File[Arm]:
     """Whoever wrote it. To act on one, use `Place.load`."""
     return stored.File(os.path.join(folder, name), VERSION, Arm, mine=True)
+
+
+def summary_in(folder: str) -> stored.File[ArmSummary]:
+    return stored.File(os.path.join(folder, "arm.json"), VERSION, ArmSummary, mine=True)

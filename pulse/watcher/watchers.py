@@ -10,7 +10,7 @@ from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes, system
 from pulse.platform.model import Process
 from pulse.runs import records
-from pulse.watcher.arm import Arm, is_ours, stored_in
+from pulse.watcher.arm import ArmSummary, is_ours, stored_in, summary_in
 
 _LEAVING_S = 15.0
 
@@ -20,7 +20,7 @@ class Watcher(NamedTuple):
     id: str
     watches: str
     folder: str
-    arm: Arm
+    arm: ArmSummary
     alive: bool
 
     @property
@@ -46,9 +46,9 @@ class Watcher(NamedTuple):
         }
 
 
-def find(workspace: Workspace) -> list[Watcher]:
+def find(workspace: Workspace, runs: list[records.Run] | None = None) -> list[Watcher]:
     """Those at work, and those that died while what they watched goes on."""
-    found = list(map(of_run, records.unfinished(workspace)))
+    found = list(map(of_run, records.unfinished(workspace) if runs is None else runs))
     with suppress(OSError):
         names = sorted(os.listdir(workspace.private("workers")))
         found += [_found_in(name, name, workspace.private("workers", name)) for name in names]
@@ -61,12 +61,13 @@ def of_run(run: records.Run) -> Watcher | None:
 
 def stop(watcher: Watcher) -> bool:
     """End it, and never what it watches. True once it has gone."""
-    holder = watcher.arm.observer
-    assert holder
-    process = Process(holder["pid"], holder.get("started", ""))
+    file = stored_in(watcher.folder)
+    if not ((arm := file.read()) and arm.observer and is_ours(arm, file.path)):
+        return False
+    process = Process(arm.observer["pid"], arm.observer.get("started", ""))
     if not watcher.alive:
-        holder["left"] = True
-        stored_in(watcher.folder).write(watcher.arm)
+        arm.observer["left"] = True
+        file.write(arm)
     elif system.request_stop(process):
         deadline = time.monotonic() + _LEAVING_S
         while processes.lives(process) and time.monotonic() < deadline:
@@ -75,15 +76,14 @@ def stop(watcher: Watcher) -> bool:
 
 
 def _found_in(id: str, watches: str, folder: str) -> Watcher | None:
-    file, lock = stored_in(folder), os.path.join(folder, "watch.lock")
-    if not os.path.exists(lock):
-        return None
+    file, lock = summary_in(folder), os.path.join(folder, "watch.lock")
     # Asked before and after: one that leaves says so first, and one that arrives locks first.
-    alive = bool(locks.is_held(lock))
+    alive = locks.is_held(lock)
     with suppress(stored.Unreadable, OSError):
-        arm = file.read()
-        if arm and arm.should_be_watched and is_ours(arm, file.path):
-            alive = alive or bool(locks.is_held(lock))
-            goes_on = not arm.process or processes.lives(Process(*arm.process))
-            return Watcher(id, watches, folder, arm, alive) if alive or goes_on else None
+        if not ((arm := file.read()) and arm.should_be_watched):
+            return None
+        if alive or locks.is_held(lock):
+            return Watcher(id, watches, folder, arm, alive=True)
+        if is_ours(arm, file.path) and (not arm.process or processes.lives(Process(*arm.process))):
+            return Watcher(id, watches, folder, arm, alive=False)
     return None
