@@ -13,9 +13,9 @@ from pulse.diagnose.context import RunContext
 from pulse.diagnose.finished import tests_are_over
 from pulse.diagnose.tree import EDITORS, SampleTree, program
 from pulse.diagnose.watchdogs import untimed
-from pulse.platform.evidence.model import ProcessSample, Target
+from pulse.platform.evidence.model import ProcessSample, Target, Thread
 
-#: Once the tests are over, a timer that is this far off is not their teardown.
+#: A leftover's timer that is this far off, or past the run's limit, is no teardown.
 _FAR_OFF_S = 600.0
 _WATCH_WORDS = frozenset(("--watch", "--watchAll", "--monitor"))
 
@@ -31,14 +31,25 @@ class Prospect(IntEnum):
 
 def prospect(tree: SampleTree, context: RunContext) -> Prospect:
     over = bool(runners.running(tree)) and tests_are_over(tree, context)
-    if over:
-        far = min(_FAR_OFF_S, context.time_left_s or _FAR_OFF_S)
-        tree = SampleTree(untimed(p, lambda thread: (thread.due_s or 0) > far) for p in tree)
+    tree = SampleTree(
+        _without_far_timers(each, context) if over or each.pid in tree.orphans else each
+        for each in tree
+    )
     active = [process for process in tree if not _is_inert(process, context)]
     if not tree or any(_could_wake(process, tree) for process in active):
         return Prospect.HOPEFUL
     waits = (wait for process in active for wait in waits_of(process, tree, context))
     return max((_of(wait, tree, context, over) for wait in waits), default=Prospect.DEAD)
+
+
+def _without_far_timers(leftover: ProcessSample, context: RunContext) -> ProcessSample:
+    far = min(_FAR_OFF_S, context.time_left_s or _FAR_OFF_S)
+
+    def is_far(thread: Thread) -> bool:
+        at_least = (thread.timeout_s or 0) - leftover.age_s
+        return (at_least if thread.due_s is None else thread.due_s) > far
+
+    return untimed(leftover, is_far)
 
 
 def _is_inert(process: ProcessSample, context: RunContext) -> bool:
@@ -101,7 +112,7 @@ def _waits_within(reason: Reason, process: ProcessSample, target: Target, tree: 
 def _is_endless(wait: Finding, tree: SampleTree, context: RunContext) -> bool:
     """Whether it serves or watches for good, and is not waiting for one client or one change."""
     _, process, thread, target = wait
-    if printed.says_it_serves(context.tail):
+    if printed.says_it_serves(context.tail) or process.pid in tree.orphans:
         return True
     if target and target.kind == "watch":
         # In `tail -f log | grep -m1 READY`, the reader is waiting for one line.

@@ -84,8 +84,8 @@ def decide(
         test=test and one_line(test, 300),
         stack=[],
     )
-    remote = culprit.target and culprit.target.remote
-    awaited = [remote] if remote and culprit.reason is Reason.CONNECTED and not over else []
+    target = culprit.target or Target("other")
+    awaited = [target.remote] if target.remote and not (over or target.is_idle) else []
     return Verdict(diagnosis, tree, found, activity, samples, awaited)
 
 
