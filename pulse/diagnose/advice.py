@@ -70,7 +70,7 @@ def advise(finding: Finding, tree: SampleTree, context: RunContext, test: str | 
     if not test or advice.startswith("pulse "):
         return advice
     runner = next((runner for _, runner in runners.running(tree)), None)
-    if runner and runner.limit:
+    if runner and runner.limit and not any("timeout" in word for word in context.command):
         advice += f"; {runner.limit} fails a test that hangs"
     words = runners.only(context.command, test)
     alone = _propose(context, command=words) if words and words != list(context.command) else ""

@@ -48,10 +48,9 @@ def finished(
     answer = answers.get(culprit.process.pid, Answer(culprit.process.pid))
     said = ((process, answers[process.pid]) for process in family if process.pid in answers)
     worker = next((p for p, its in said if _has_returned(p, its, culprit, context)), None)
-    if runner and culprit.reason is Reason.WATCHING and printed.says_it_serves(context.tail):
-        return None  # A runner in watch mode prints its totals, and then waits as it was told to.
     # A script that ran the tests may have gone on to something else.
-    tests = tests_are_over(tree, context) and bool(runner or answer.finished is not False)
+    under_way = answer.finished is False and not runner and culprit.reason.cause != "server"
+    tests = tests_are_over(tree, context) and not under_way
     if not (tests or worker or _said_goodbye(culprit, answer, tree, context)):
         return None
     if culprit.reason is Reason.PIPE_HELD:
@@ -77,7 +76,7 @@ def _has_returned(
         return False
     testing = bool(runners.runner_of(process.argv))
     if culprit.reason.cause in ("server", "file-watch") and printed.says_it_serves(context.tail):
-        return testing
+        return testing and culprit.reason.cause == "server"
     if not any(t.id == process.pid and t.state == "polling" for t in process.workers):
         return True
     # An event loop's main program returns at once, and its callbacks do the work.
@@ -86,14 +85,16 @@ def _has_returned(
         return False
     if printed.is_closing(context.last_line):
         return True
-    if process.pid != culprit.process.pid or printed.is_under_way(context.last_line):
+    if printed.is_under_way(context.last_line):
         return False
-    if culprit.reason is Reason.CONNECTED:
-        return True
+    if culprit.process.pid != process.pid:  # A helper that is waiting for its next order.
+        asks = culprit.reason is Reason.PIPE_EMPTY and culprit.process.parent == process.pid
+        return asks and bool(context.last_line)
     repeats = any(one.kind == "timer" and "every" in one.name for one in answer.leftovers)
     reported = testing and not context.last_line.startswith(("▶", "# Subtest", "TAP"))
-    lingers = culprit.reason in (Reason.LISTENING, Reason.WATCHING) or repeats
-    return bool(context.last_line) and (repeats or (reported and lingers))
+    lingers = repeats or culprit.reason is Reason.DEADLOCK  # That is, on an idle worker thread.
+    lingers |= reported and culprit.reason in (Reason.LISTENING, Reason.WATCHING)
+    return culprit.reason is Reason.CONNECTED or (lingers and bool(context.last_line))
 
 
 def _said_goodbye(culprit: Finding, answer: Answer, tree: SampleTree, context: RunContext) -> bool:

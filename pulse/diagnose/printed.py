@@ -11,7 +11,7 @@ _TEST_BEGUN = (
 )
 _SERVING = (
     r"(?i)\b(listen(s|ing)|serving|accept(ing)? connections|(running|available|started) (on|at)"
-    r"|server (is |has )?(started|running|ready|up)|ready (in|on)|local: +http|watching|watch mode"
+    r"|server (is |has )?(started|running|ready|up)|ready (in|on)|local: +http|watching|watch (mode|usage)"
     r"|(for|file) changes|ctrl.?c)\b"
 )
 _EXPECTING = r"(?i)\b(wait(ing|s)?|await(ing)?|expecting|listening) for (?!.*changes)"
@@ -20,7 +20,7 @@ _CLOSING = (
     r"|goodbye|closed|wrote|written|saved|built|seeded|migrated|imported|exported|processed)\b"
 )
 _PART_WAY = r"(?i)\b(not|step|stage|phase|startup|setup|init\w*)\b|\b(\d+) ?(/|of) ?(?!\3\b)\d"
-_UNDER_WAY = r"(?i)(\.\.\.|…)$|^\W*(?!exiting)[a-z]+ing\b|\bwaiting\b"
+_UNDER_WAY = r"(?i)\w ?(\.\.\.|…)$|^\W*(?!exiting)[a-z]+ing\b|\bwaiting\b"
 _RETRYING = r"(?i)\b(wait(ing)?|retry(ing)?|trying again|attempt|not (yet )?(ready|up)|refused)\b"
 _SPINNER = r"[\u2800-\u28ff◐◓◑◒◴◷◶◵|/\\.-]|\b[\d:.]+m?s\b|\b\d+:\d\d\b|\s"
 

@@ -15,7 +15,6 @@ from pulse.diagnose.tree import EDITORS, SampleTree, program
 from pulse.diagnose.watchdogs import untimed
 from pulse.platform.evidence.model import ProcessSample, Target, Thread
 
-#: A leftover's timer that is this far off, or past the run's limit, is no teardown.
 _FAR_OFF_S = 600.0
 _WATCH_WORDS = frozenset(("--watch", "--watchAll", "--monitor"))
 
@@ -31,10 +30,7 @@ class Prospect(IntEnum):
 
 def prospect(tree: SampleTree, context: RunContext) -> Prospect:
     over = bool(runners.running(tree)) and tests_are_over(tree, context)
-    tree = SampleTree(
-        _without_far_timers(each, context) if over or each.pid in tree.orphans else each
-        for each in tree
-    )
+    tree = SampleTree(_without_far_timers(process, tree, context, over) for process in tree)
     active = [process for process in tree if not _is_inert(process, context)]
     if not tree or any(_could_wake(process, tree) for process in active):
         return Prospect.HOPEFUL
@@ -42,14 +38,27 @@ def prospect(tree: SampleTree, context: RunContext) -> Prospect:
     return max((_of(wait, tree, context, over) for wait in waits), default=Prospect.DEAD)
 
 
-def _without_far_timers(leftover: ProcessSample, context: RunContext) -> ProcessSample:
-    far = min(_FAR_OFF_S, context.time_left_s or _FAR_OFF_S)
+def _without_far_timers(
+    process: ProcessSample, tree: SampleTree, context: RunContext, over: bool
+) -> ProcessSample:
+    """A leftover's timer is no teardown if it is far off, or due only after the run's limit."""
+    far = context.time_left_s or float("inf")
+    if over or process.pid in tree.orphans:
+        far = min(far, _FAR_OFF_S)
+    elif not printed.is_closing(context.last_line) or _main_sleeps(process):
+        return process
 
     def is_far(thread: Thread) -> bool:
-        at_least = (thread.timeout_s or 0) - leftover.age_s
+        at_least = (thread.timeout_s or 0) - process.age_s
         return (at_least if thread.due_s is None else thread.due_s) > far
 
-    return untimed(leftover, is_far)
+    return untimed(process, is_far)
+
+
+def _main_sleeps(process: ProcessSample) -> bool:
+    return any(
+        thread.id == process.pid and thread.state == "sleeping" for thread in process.workers
+    )
 
 
 def _is_inert(process: ProcessSample, context: RunContext) -> bool:

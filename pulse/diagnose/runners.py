@@ -21,7 +21,7 @@ class Runner(NamedTuple):
     force_exit: str = ""
     #: The arguments that select one test.
     only: Callable[[str], Sequence[str]] | None = None
-    #: The words that lead up to its arguments, for `only`.
+    #: Its other arguments name tests too, and so have to go.
     takes_paths: bool = False
 
 
@@ -93,9 +93,12 @@ def printed_totals(tail: Sequence[str], runner: Runner | None) -> bool:
     """Whether the output ends with this runner's totals, or with anyone's if it is not known."""
     lines = printed.last(tail, _LINES_AFTER + 1)
     patterns = [runner.totals] if runner else [_ANY_TOTALS, *(each.totals for each in RUNNERS)]
-    at_end = any(re.search(pattern, line) for pattern in patterns for line in lines)
+    found = (n for n, line in enumerate(lines) if any(re.search(each, line) for each in patterns))
+    if (at := max(found, default=None)) is not None:
+        # In watch mode, or with a server to follow, the totals are not the end.
+        return not printed.says_it_serves(lines[at + 1 :])
     # Mocha gives the details of its failures after their number.
-    return at_end or any(re.fullmatch(r"\d+ failing", line) for line in printed.last(tail, 40))
+    return any(re.fullmatch(r"\d+ failing", line) for line in printed.last(tail, 40))
 
 
 def only(command: Sequence[str], test: str) -> list[str] | None:

@@ -110,6 +110,8 @@ def doing(finding: Finding, tree: SampleTree, activity: Activity) -> str:
         return _busy(activity)
     if reason is Reason.DEADLOCK:
         count = len(process.workers)
+        if count == 1 < len(process.threads):
+            return "is deadlocked: it waits with no timeout, and its other threads are idle"
         if count == 1:
             return "is deadlocked: it waits with no timeout, and has no other thread to wake it"
         return f"is deadlocked: all {count} of its threads wait for each other, with no timeout"

@@ -168,6 +168,21 @@ class Descriptors:
                 if rivals:
                     yield self._lock(pid, fd, rivals)
 
+    def contested_by_itself(self, pid: int) -> Iterator[Target]:
+        """A database that it has open twice, and has locked for writing, as SQLite does."""
+        links = self.links(pid)
+        writing = {
+            link.removesuffix("-shm")
+            for fd, link in links.items()
+            if link.startswith("/")
+            and any(
+                lock.exclusive and lock.pid == pid for lock in self._locks.get(_inode(pid, fd), ())
+            )
+        }
+        for path in writing:
+            if list(links.values()).count(path) > 1:
+                yield Target("lock", path, peers=(pid,))
+
     def _rivals(self, pid: int, fd: int) -> tuple[list[locks.Lock], list[locks.Lock]]:
         if not (candidates := self._locks.get(_inode(pid, fd))):
             return [], []

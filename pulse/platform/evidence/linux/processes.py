@@ -11,6 +11,9 @@ from pulse.platform.evidence.linux.waits import Waits
 from pulse.platform.evidence.model import ProcessSample, Target, Thread
 from pulse.platform.linux import command_line_of_entry, entry, inspect_entry, pid_of
 
+#: How long SQLite sleeps between tries, once it has been busy for a moment.
+_SQLITE_RETRY_S = 0.1
+
 
 def sample(pids: Iterable[int], outside: bool = False) -> list[ProcessSample]:
     """Describe those of `pids` that are alive. `outside` follows their connections, at a cost."""
@@ -55,7 +58,6 @@ def _process(pid: int, files: Descriptors) -> ProcessSample | None:
     # Its memory and descriptors then show only under the id of a thread that is left.
     view = pid if pid in statuses else next(iter(statuses))
     threads, own = _threads(view, statuses, files, 0 if _is_blanket(caught, ignored) else caught)
-    asleep = any(thread.timed for thread in threads if not thread.housekeeping)
     return ProcessSample(
         pid,
         parent=process.parent,
@@ -66,7 +68,7 @@ def _process(pid: int, files: Descriptors) -> ProcessSample | None:
         cpu_s=process.cpu_s,
         io_bytes=sum(int(procfs.field(io, name) or 0) for name in ("rchar", "wchar")),
         threads=threads,
-        contested=tuple(files.contested(pid)) if asleep else (),
+        contested=tuple(_contested(pid, threads, files)),
         # alarm() cannot be seen, but a handler for it can.
         alarmed=_catches(own, signal.SIGALRM) or bool(procfs.read(f"/proc/{pid}/timers")),
         expects_signal=_expects_signal(own),
@@ -96,6 +98,14 @@ def _threads(
         thread = _wait(waits, thread, letter, call)
         threads.append(runtimes.refine(runtime, pid, thread, call))
     return tuple(threads), runtimes.own_signals(runtime, pid, caught, calls)
+
+
+def _contested(pid: int, threads: tuple[Thread, ...], files: Descriptors) -> Iterator[Target]:
+    timed = [thread for thread in threads if thread.timed and not thread.housekeeping]
+    if timed:
+        yield from files.contested(pid)
+    if any("nanosleep" in one.call and one.timeout_s == _SQLITE_RETRY_S for one in timed):
+        yield from files.contested_by_itself(pid)
 
 
 def _wait(waits: Waits, thread: Thread, letter: str, call: syscalls.Syscall | None) -> Thread:

@@ -26,7 +26,7 @@ _JVM_THREADS = (
 )
 _GO_MONITOR_SLEEP_S = 60.0
 _NODE_SWEEP_S = 30.0
-_UV_CHECK, _UV_TIMER = 2, 13
+_UV_CHECK, _UV_TIMER, _UV_SIGNAL = 2, 13, 16
 _UV_ACTIVE, _UV_REFERENCED = 0x4, 0x8
 
 
@@ -56,8 +56,13 @@ def own_signals(runtime: Runtime, pid: int, caught: int, calls: Iterable[Syscall
     """Of the signals that it handles, as bits from 1 up, those that the program asked for."""
     if runtime == "go":
         return max((_go_notified(pid, call) for call in calls if call.name == "futex"), default=0)
-    taken = {"jvm": ("HUP", "USR2", "TERM"), "node": ("USR1", "TERM")}.get(runtime, ())
-    return caught & ~sum(1 << signal.Signals[f"SIG{name}"] - 1 for name in taken)
+    if runtime == "node":
+        loops = (_handles(pid, call) for call in calls if call.name.startswith("epoll"))
+        handles = (one for loop in loops for one in loop if one.kind == _UV_SIGNAL)
+        numbers = {one.signal for one in handles if one.flags & _UV_ACTIVE}
+        return caught & sum(1 << number - 1 for number in numbers if 0 < number <= 64)
+    taken = (signal.SIGHUP, signal.SIGUSR2, signal.SIGTERM) if runtime == "jvm" else ()
+    return caught & ~sum(1 << number - 1 for number in taken)
 
 
 def _go(pid: int, thread: Thread, call: Syscall) -> Thread:
@@ -107,6 +112,8 @@ def _enters_monitor(pid: int, call: Syscall) -> bool:
 class _Handle(NamedTuple):
     kind: int
     flags: int
+    #: For a signal handler, its number.
+    signal: int
     #: For a timer, when it is due: milliseconds by the monotonic clock.
     due: int
 
@@ -161,10 +168,10 @@ def _handles(pid: int, call: Syscall) -> list[_Handle]:
 def _walk(pid: int, loop: int, link: int) -> list[_Handle]:
     handles: list[_Handle] = []
     while link != loop + 16:
-        # loop, type, handle_queue, flags, and what in a timer is its timeout
-        fields = procfs.record(pid, link - 32, "8xQi12xQ48xI36xQ")
+        # loop, type, handle_queue, flags, a signal's number, a timer's timeout
+        fields = procfs.record(pid, link - 32, "8xQi12xQ48xI12xi20xQ")
         if not fields or fields[0] != loop or len(handles) > 2000:
             return []
-        _, kind, link, flags, due = fields
-        handles.append(_Handle(kind, flags, due))
+        _, kind, link, flags, number, due = fields
+        handles.append(_Handle(kind, flags, number, due))
     return handles
