@@ -11,8 +11,8 @@ _TEST_BEGUN = (
 )
 _SERVING = (
     r"(?i)\b(listen(s|ing)|serving|accept(ing)? connections|(running|available|started) (on|at)"
-    r"|server (is |has )?(started|running|ready|up)|ready (in|on)|local: +http|watching|watch (mode|usage)"
-    r"|(for|file) changes|ctrl.?c)\b"
+    r"|server (is |has )?(started|running|ready|up)|ready (in|on)|local: +http|ctrl.?c"
+    r"|watching|watch (mode|usage)|(for|file) changes)\b"
 )
 _EXPECTING = r"(?i)\b(wait(ing|s)?|await(ing)?|expecting|listening) for (?!.*changes)"
 _CLOSING = (

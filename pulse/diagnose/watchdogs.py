@@ -31,7 +31,8 @@ def _without(process: ProcessSample, tree: SampleTree, context: RunContext) -> P
             for thread in process.threads
         )
         return untimed(process._replace(threads=tuple(threads), spins=True), lambda _: True)
-    if _has_only_go_alarm(process):
+    # esbuild, as the helper of a bundler or a test runner, pings its parent every second.
+    if _has_only_go_alarm(process) or (program(process) == "esbuild" and "--ping" in process.argv):
         return untimed(process, lambda _: True)
     if _is_rust_harness(process, context):
         return untimed(process, lambda thread: thread.id == process.pid)
