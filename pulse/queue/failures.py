@@ -37,9 +37,7 @@ def _reviewed(run: Run, item: Item | None, now: float) -> Item | None:
         return None
     if later := _successor(run, record):
         return item and item.resolved(f"it has been run again, as {later.id}", now)
-    if record.result.ending == "lost" and record.result.ended_at:
-        return item and item.resolved("it has been reaped", now)
-    return item or _item(run, record)
+    return item._replace(next=_next_step(run, record)) if item else _item(run, record)
 
 
 def _successor(run: Run, record: Record) -> Run | None:
@@ -50,13 +48,17 @@ def _successor(run: Run, record: Record) -> Run | None:
     return None
 
 
+def _next_step(run: Run, record: Record) -> str:
+    return f"pulse {'show' if record.result.ended_at else 'reap'} {run.id}"
+
+
 def _item(run: Run, record: Record) -> Item:
     result = record.result
     return Item(
         f"f{short_hash(run.id)}",  # The same for every reader, including those that write nothing.
         "failure",
         one_line(result.cause, 300),
-        f"pulse reap {run.id}" if result.ending == "lost" else f"pulse show {run.id}",
+        _next_step(run, record),
         units.epoch(result.ended_at or result.started_at or units.utc()),
         run=run.id,
         details=[f"command: {one_line(record.spec.text, 300)}", *summary.summarize(result).details],

@@ -131,6 +131,15 @@ def test_a_background_job_that_died_shows_until_it_is_acknowledged(pulse, start)
 
 
 @pytest.mark.slow
+def test_a_background_job_whose_supervisor_was_killed_has_died_too(pulse, start):
+    run = Run(Workspace.find(), start())
+    os.kill(run.read().supervisor.pid, signal.SIGKILL)
+    eventually(lambda: run.read().result.ended_at)
+    (item,) = eventually(lambda: pulse.json("queue")["items"])
+    assert (item["kind"], item["run"]) == ("failure", run.id)
+
+
+@pytest.mark.slow
 def test_a_job_that_is_run_again_or_failed_before_our_eyes_waits_on_nobody(pulse, start):
     start(f"{UNTIL_DONE}; exit 1")
     Path("done").touch()
