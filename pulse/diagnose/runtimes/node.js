@@ -15,11 +15,21 @@
     }
   },
 
+  // A loop that polls has gone on to a new promise by the time that the heap has been searched.
+  promisePrototype() {
+    this.newest = []
+    this.unhook = this.require && this.require('v8').promiseHooks?.onInit(promise => {
+      if (this.newest.push(promise) > 5000) this.unhook()
+    })
+    return Object.getPrototypeOf((async () => {})())
+  },
+
   // The async functions that await each of these promises. V8 lists those in a stack trace, by
   // following the chain that leads on from the running function. So one is made to lead to each
   // promise, through a `then` that never settles it.
   async awaiting(promises) {
-    const traces = promises.slice(0, 20000).map(promise => {
+    if (this.unhook) this.unhook()
+    const traces = [...this.newest, ...promises.slice(0, 20000)].map(promise => {
       const trace = (async () => { await 0; return this.stack(true) })()
       const link = function (executor) { executor(found, () => found([])); return promise }
       let found
@@ -96,7 +106,6 @@
     return found
   },
 
-  promisePrototype: () => Object.getPrototypeOf((async () => {})()),
   cleansUp: () => process.listenerCount('SIGTERM') > 0,
   require: typeof require === 'function' && require,
 })

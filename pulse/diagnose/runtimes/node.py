@@ -34,7 +34,8 @@ _KINDS: dict[str, tuple[LeftoverKind, str]] = {
     "thread": ("thread", r"new (Worker|MessageChannel)\("),
     "stdin": ("connection", r"\bcreateInterface\(|\bstdin\.(on|resume)\("),
 }
-_BLOCKING = r"\b(exec|execFile|spawn|execa)Sync\("
+_RUNNING_SYNC = r"\b(exec|execFile|spawn|execa)Sync\("
+_READING_SYNC = r"\b(read|readFile|open)Sync\("
 _MOST_OPEN, _MOST_CONTEXTS = 12, 2
 #: Every Node wants the same port.
 _one_at_a_time = threading.Lock()
@@ -58,10 +59,12 @@ def _test_file(subject: Subject) -> str | None:
 def _read(subject: Subject, answer: Answer) -> Answer:
     """Inside execSync it cannot be asked, but the project may have just one such call."""
     children = subject.tree.children(subject.process)
-    if not children or all(child.argv[:1] == subject.process.argv[:1] for child in children):
+    starts_others = any(child.argv[:1] != subject.process.argv[:1] for child in children)
+    if not starts_others and _can_listen(subject):
         return answer
+    blocking = _RUNNING_SYNC if starts_others else _READING_SYNC
     files = sources.Project(subject.folder).ending_in(".js", ".mjs", ".cjs", ".ts")
-    calls = [(at, text) for at, text in sources.code_in(files) if re.search(_BLOCKING, text)]
+    calls = [(at, text) for at, text in sources.code_in(files) if re.search(blocking, text)]
     found = [calls[0][0]] if len(calls) == 1 else list(shell.started_from(subject, calls))[:1]
     return answer._replace(stacks=tuple(Stack("script", (frame,)) for frame in found))
 
@@ -125,11 +128,12 @@ class _Session:
         return None
 
     def _running(self) -> Stack:
-        stack = Stack("main", (), "running", main=True)
         for _ in range(5):  # A loop spends part of its time in Node's own code.
-            if (stack := stack._replace(frames=self._frames(self._value("stack")))).place:
+            stack = Stack("main", self._frames(self._value("stack")), "running", main=True)
+            if stack.place:
                 break
-        return stack
+        # Node's own code alone, as when a timer fires, is not a sign of being stuck in it.
+        return stack if any(os.path.isabs(f.file) for f in stack.frames) else Stack("main")
 
     def _tasks(self, helpers: list[str]) -> Iterator[Stack]:
         chains: list[tuple[Frame, ...]] = []
