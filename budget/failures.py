@@ -18,7 +18,7 @@ _WORTHLESS = 14
 #: From here on a report only repeats what the test printed.
 _CAPTURED = re.compile(r"-+ Captured |Standard (?:Output|Error) Messages:")
 _EXCEPTION = re.compile(
-    r"(?:E +|=> |.*Uncaught |\| |Exception in thread \".*\" |" + CAUSE + r")?"
+    r"(?:[E#] +|=> |.*Uncaught |\| |Exception in thread \".*\" |" + CAUSE + r")?"
     r"(?P<message>(?:[\w.:$\\]*(?:Error|Exception|Failure)(?::| \[| at |$)|panic: ).*)"
 )
 _VALUE = r"(?i:expected|received|actual|got|want(?:ed)?|but was|left|right)\b[\w ]{0,12}:"
@@ -35,7 +35,7 @@ _OPEN_ENDED = re.compile(
 #: What stands around a message and is no part of it.
 _MARKS = re.compile(
     r"^(?:\S+\.go:\d+: |\S+:\d+:in .+?': |\S.*: Failure$|\|[-+]?$|Failure/Error: .*|[E#] +|==\d+==)"
-    r"| \[recovered.*\]$"
+    r"|^thread '.*panicked at \S+:$| \[recovered.*\]$"
 )
 
 
@@ -115,7 +115,7 @@ def _likeliest(entries: Sequence[LogLine], report: Report, lines: list[int]) -> 
     start = report.heading.start
     if logged := [index for index in lines if _GO_LOG.match(entries[index].body)]:
         return max(reversed(logged), key=lambda index: _weight(entries[index]))
-    if report.format.role is Role.WRAPPER:
+    if report.format.role is Role.WRAPPER or (lines and lines[0] < start):
         lines = sorted(lines, key=lambda index: -_weight(entries[index]))
         return lines[0] if lines and _weight(entries[lines[0]]) else start
     return lines[0] if lines else start
@@ -132,7 +132,7 @@ def _ends_traceback(entries: Sequence[LogLine], index: int) -> bool:
 def _is_aside(entry: LogLine) -> bool:
     bare_place = " " not in entry.body and locate(entry.body)
     aside = entry.kind in (Kind.FRAME, Kind.ROUTINE) or _SOURCE.match(entry.body) or bare_place
-    return bool(aside or entry.body.startswith(("#   at ", "# (in ")))
+    return bool(aside or entry.body == "E" or entry.body.startswith(("#   at ", "# (in ")))
 
 
 def _weight(entry: LogLine) -> float:

@@ -16,6 +16,7 @@ from budget.signs import WEIGHTS, Kind
 _LINES_EACH = 8  # The most that one failure gets before the ranking has its turn.
 _HEAD_START = 4  # The lines that the first failure gets before any other is explained.
 _STRANGERS = 4  # Among this many of the best lines, an error in no report is shown all the same.
+_EXCUSED = 0.4  # The share of its score that is left to a line from something that passed.
 _EVIDENCE = (Kind.DIAGNOSTIC, Kind.EXCEPTION, Kind.MISMATCH, Kind.COMPLAINT, Kind.FRAME)
 _ANY = Format("any other tool", "", "", Role.SUSPECT)
 
@@ -31,11 +32,13 @@ class Outline(NamedTuple):
 def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Outline:
     """At most `count` lines, and the failures that they tell of."""
     steps = verdicts.failed_steps([entry.text for entry in entries])
-    found = _reports(entries, steps)
+    found, excused = _reports(entries, steps)
     scores = ranking.score(entries, steps, count)
+    for index in excused:
+        scores[index] *= _EXCUSED
     groups = grouped(entries, found, scores, deadline)
     for repeat in (account for group in groups for account in group[1:]):
-        for index in {*repeat.report.lines, repeat.name}:
+        for index in {*repeat.report.lines, *repeat.report.wrapper, repeat.name}:
             scores[index] = 0
     ranked = ranking.best(entries, scores, count)
     if not groups:
@@ -51,21 +54,27 @@ def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Ou
     return Outline(lines, groups[0][0].message, summed)
 
 
-def _reports(entries: list[LogLine], steps: list[range]) -> list[Report]:
-    """The reports that may have failed the run. What passed is marked so in `entries`."""
+def _reports(entries: list[LogLine], steps: list[range]) -> tuple[list[Report], set[int]]:
+    """The reports that may have failed the run, and the lines that did not.
+
+    What passed is marked so in `entries`.
+    """
     passed = set(verdicts.excused(entries))
     _relabel(entries, passed, Kind.ROUTINE)
-    counting = {index for step in steps for index in step} - passed
     advisory = verdicts.last_pass(entries, passed)
-    found = [
-        report
-        for report in reports.find(entries, counting)
-        if report.heading.start >= advisory or report.format.role not in UNNAMED
-    ]
+    found, advice = [], set[int]()
+    for report in reports.find(entries, {index for step in steps for index in step} - passed):
+        if report.heading.start < advisory and report.format.role in UNNAMED:
+            advice.update(report.lines)
+        else:
+            found.append(report)
     if any(report.format.role is Role.TEST for report in found):
         # Only now is it known how this runner marks a failure, and so that these are none.
-        _relabel(entries, list(verdicts.survived(entries)), Kind.LOGGED)
-    return found
+        told = {index for report in found for index in report.lines}
+        survived = set(verdicts.survived(entries)) - told
+        _relabel(entries, survived, Kind.ROUTINE)
+        passed |= survived
+    return found, passed | advice
 
 
 def _relabel(entries: list[LogLine], lines: Iterable[int], kind: Kind) -> None:

@@ -15,7 +15,7 @@ from budget.verdicts import is_total, test_outputs
 
 _LONGEST_REPORT, _LONGEST_BRIEF = 600, 60
 _MOST_OF_A_FORMAT = 1000
-_EXCERPT = (Kind.OTHER, Kind.MISMATCH, Kind.FRAME)
+_EXCERPT = (Kind.OTHER, Kind.QUOTED, Kind.MISMATCH, Kind.FRAME)
 #: The reports that end one of each role. The others are only something that it printed.
 _ENDED_BY = {Role.TEST: (Role.TEST, Role.LISTING, Role.WRAPPER), Role.WRAPPER: (Role.WRAPPER,)}
 
@@ -27,6 +27,8 @@ class Report(NamedTuple):
     field_lines: dict[str, int]
     heading: range
     body: list[int]
+    #: The lines of the target or program whose report holds this one.
+    wrapper: Sequence[int] = ()
 
     @property
     def lines(self) -> list[int]:
@@ -63,10 +65,8 @@ def _headings(entries: Sequence[LogLine], counting: set[int]) -> dict[int, Repor
 
     headings: dict[int, Report] = {}
     for form in FORMATS:
-        if not (opening := re.search(f"\n(?:{form.after})", text, re.MULTILINE)):
-            continue
         room = _MOST_OF_A_FORMAT
-        for match in re.compile(f"\n(?:{form.heading})", re.M).finditer(text, opening.start()):
+        for match in _matches(form, text):
             lines = range(line_at(match.start()), line_at(match.end() - 1) + 1)
             kind = entries[lines.start].kind
             harmless = kind is Kind.LOGGED or (form is FATAL_WARNING and kind is Kind.WARNING)
@@ -77,6 +77,19 @@ def _headings(entries: Sequence[LogLine], counting: set[int]) -> dict[int, Repor
                 if not (room := room - 1):
                     break
     return headings
+
+
+def _matches(form: Format, text: str) -> Iterator[re.Match[str]]:
+    """The format's headings, in the sections of the log where they count."""
+
+    def pattern(start_of_line: str) -> re.Pattern[str]:
+        return re.compile(f"\n(?:{start_of_line})", re.MULTILINE)
+
+    stop = 0
+    while opening := pattern(form.after).search(text, stop):
+        closing = form.before and pattern(form.before).search(text, opening.end())
+        stop = closing.start() if closing else len(text)
+        yield from pattern(form.heading).finditer(text, opening.start(), stop)
 
 
 def _above(entries: Sequence[LogLine], report: Report, others: dict[int, Report]) -> list[int]:
@@ -150,9 +163,10 @@ def _innermost(reports: list[Report]) -> list[Report]:
         for slash in re.finditer("/", name)
     }
     firm = {each.heading.start for each in reports if each.format.role in (Role.TEST, Role.ERROR)}
-    kept = []
+    kept, wrapper = [], list[int]()
     for report in reports:
-        wraps = report.format.role is Role.WRAPPER and not firm.isdisjoint(report.body)
-        if not (wraps or report.heading.start in printed or report.fields.get("name") in parents):
-            kept.append(report)
+        if report.format.role is Role.WRAPPER and not firm.isdisjoint(report.body):
+            wrapper = report.lines
+        elif report.heading.start not in printed and report.fields.get("name") not in parents:
+            kept.append(report._replace(wrapper=wrapper if report.heading.start in wrapper else ()))
     return kept

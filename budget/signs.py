@@ -22,7 +22,7 @@ class Kind(Enum):
     COMPLAINT = "a phrase that programs use when they cannot go on"
     FINDING = "points at a place in the source, without saying how serious it is"
     MENTION = "merely has a word such as `error` in it"
-    COMMAND = "a shell's echo of what it runs, whatever words are in that"
+    QUOTED = "a command or a line of source that is only repeated, whatever words are in it"
     OTHER = "none of these"
 
 
@@ -64,7 +64,9 @@ _MAKE = r"g?make(?:\[\d+\])?: "
 CLOCK = r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[ T]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:\d\d(?:[.,]\d+)?\]? "
 LEVEL = r".{0,40}?\b(?:ERROR(?!:)|WARN|INFO|DEBUG|level=)"
 #: A tool's word that its warnings are what failed it.
-STRICT = r"due to -Werror|arnings (?:being )?treated as errors|found too many warnings"
+STRICT = (
+    r"due to -Werror|arnings (?:being )?treated as errors|too many warnings|warnings? in strict"
+)
 #: How the cause of an exception begins where it comes after it, and Python's line between two.
 CAUSE = r"(?:Caused by:|\[cause\]:|--->) "
 CHAINED = r"The above exception was the direct cause|During handling of the above exception"
@@ -116,9 +118,9 @@ SIGNS = (
         holds=(r"Failures: 0, Errors: 0|(?<![\w.])(?<!, )0 (?:errors?|failures|failed)\b",),
     ),
     Sign(
-        Kind.COMMAND,
-        ("$ grep FAILED report.txt", "++ local 'message=not found'"),
-        starts=(r"\$ \S|\+\++ ?[a-z]|\+ ?(?:echo|local|export|set|trap|grep) ",),
+        Kind.QUOTED,
+        ("$ grep FAILED report.txt", "++ local 'message=not found'", "5 | except KeyError: pass"),
+        starts=(r"\$ \S|\+\++ ?[a-z]|\+ ?(?:echo|local|export|set|trap|grep) |\d+ ?[|│] ",),
     ),
     Sign(
         Kind.FRAME,
@@ -243,7 +245,7 @@ SIGNS = (
             r"|can(?:not|'t| not) \w|failed to|timed out|timeout (?:of|exceeded|after)"
             r"|does(?: not|n't) (?:exist|match)|connection (?:refused|reset)|syntax error"
             r"|not (?:currently )?(?:defined|installed|recognized|supported|permitted)"
-            r"|not (?:\w+ly )?(?:formatted|sorted|allowed|valid|available|up.to.date)"
+            r"|not (?:\w+ly )?(?:formatted|sorted|allowed|valid|available|up.to.date|met|reached)"
             r"|no space left|no output has been received|exceeded the maximum|no \w+ found\b."
             r"|(?:unknown|unrecognized|invalid|illegal|unexpected|undefined|unresolved) [a-z]))",
         ),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from budget.places import locate
 from budget.reading import LogLine
 from budget.signs import STRICT, WEIGHTS, Kind
 
@@ -44,7 +45,9 @@ _SOME_FAILED = re.compile(
 #: A shell's or a package manager's echo of the command that it runs next.
 _STAGE = re.compile(r"(?:\$|\++|==>) \S|> \S+@\S+ \S|=+ test session starts")
 _PASS = re.compile(r"[✓✔√] |ok \d|\(pass\) ")
-_GAVE_UP = re.compile(r"\*\*\*|(?i:exit)")
+_GAVE_UP = re.compile(r": \*\*\* |[Ee]xit(?:ed)?(?: with)?(?: code| status)?:? [1-9]|ELIFECYCLE")
+_ONLY_FAILED = re.compile(r"(?i)\b(?:command|task|run|script|job)\b.*\bfailed|exit")
+_REASONS = (Kind.DIAGNOSTIC, Kind.EXCEPTION, Kind.COMPLAINT, Kind.FINDING)
 _LATER_LINES = 8
 _STRICT = re.compile(STRICT)
 
@@ -93,6 +96,14 @@ def test_outputs(entries: Sequence[LogLine]) -> Iterator[tuple[int, bool, list[i
         elif began := _BEGAN.match(entry.text, entry.indent):
             current = began[began.lastindex or 0]
             printed.setdefault(current, []).append(index)
+        elif entry.body.startswith("test result: "):
+            # Cargo's tests print over each other, but it ends with a list of those that failed.
+            listed = {each.body for each in entries[max(index - len(printed), 0) : index]}
+            while printed:
+                name, lines = printed.popitem()
+                if name not in listed and entries[lines[0]].body.startswith("thread '"):
+                    yield index, False, lines[:1]
+            current = ""
         elif entry.gap > 50 or entry.body in _UNNAMED_FAILURE or is_total(entry):
             printed.pop(current, None)
             current = ""
@@ -105,6 +116,12 @@ def excused(entries: Sequence[LogLine]) -> Iterator[int]:
     for _, failed, lines in test_outputs(entries):
         if not failed:
             yield from lines
+    passes = False  # pytest's section for what passing tests printed.
+    for index, entry in enumerate(entries):
+        if entry.text.startswith("==="):
+            passes = bool(re.match("=+ (?:X?PASSES|XFAILURES) ", entry.text))
+        if passes:
+            yield index
     # If a pass is the last word, what failed must be above it after all.
     last = len(entries) - _LATER_LINES
     last = max([last, *(at for at in range(max(last, 0), len(entries)) if _is_sign(entries[at]))])
@@ -113,7 +130,8 @@ def excused(entries: Sequence[LogLine]) -> Iterator[int]:
         if is_total(entry):
             near = entries[max(index - 2, 0) : index + 4]
             if not any(is_failed_total(each) or _STRICT.search(each.text) for each in near):
-                yield from range(index if start is None else start, index + 1)
+                stage = range(index if start is None else start, index + 1)
+                yield from (at for at in stage if not _is_compile_error(entries[at]))
             start = index + 1
         elif _STAGE.match(entry.text) or _STARTED.match(entry.text) or entry.gap > 50:
             start = index + 1
@@ -122,26 +140,34 @@ def excused(entries: Sequence[LogLine]) -> Iterator[int]:
 
 
 def survived(entries: Sequence[LogLine]) -> Iterator[int]:
-    """The signs between two passes. Runners that give no word before a test still do after it."""
-    since: list[int] | None = None
+    """What came just before a pass. A runner that says nothing before a test still does after."""
+    since: list[int] = []
     for index, entry in enumerate(entries):
         if entry.kind is Kind.ROUTINE and _PASS.match(entry.text, entry.indent):
-            yield from since or ()
+            yield from since
             since = []
-        elif entry.gap > 50 or is_total(entry) or entry.kind is Kind.TEST:
-            since = None
-        elif since is not None and entry.kind in WEIGHTS:
+        elif entry.gap > 50 or entry.kind in (Kind.ECHO, Kind.TEST) or _STAGE.match(entry.text):
+            since = []
+        else:
             since.append(index)
 
 
 def last_pass(entries: Sequence[LogLine], passed: set[int]) -> int:
-    """Where the last stage that passed ends, if one failed after it and none is said to before."""
-    end = max((index for index in passed if is_total(entries[index])), default=0)
-    kept_going = any(
-        _GAVE_UP.search(entry.text) for entry in entries[:end] if entry.kind is Kind.ECHO
-    )
-    return end if not kept_going and any(map(_is_sign, entries[end:])) else 0
+    """Where the last stage that passed ends, if all before it were only advice. Otherwise 0.
+
+    That takes a new reason after it, and no word that anything before it made a command fail.
+    """
+    end = next((index for index in sorted(passed, reverse=True) if is_total(entries[index])), 0)
+    if not end or any(_GAVE_UP.search(entry.text) for entry in entries[:end]):
+        return 0
+    reasons = (entry for entry in entries[end:] if entry.kind in _REASONS)
+    return end if any(not _ONLY_FAILED.search(entry.text) for entry in reasons) else 0
+
+
+def _is_compile_error(entry: LogLine) -> bool:
+    """Tasks that run side by side mix their lines, so this may be another's."""
+    return entry.kind is Kind.DIAGNOSTIC and bool(locate(entry.body[: entry.at - entry.indent + 1]))
 
 
 def _is_sign(entry: LogLine) -> bool:
-    return WEIGHTS.get(entry.kind, 0) >= WEIGHTS[Kind.FINDING]
+    return WEIGHTS.get(entry.kind, 0) >= WEIGHTS[Kind.MENTION] and entry.kind is not Kind.ECHO

@@ -31,6 +31,8 @@ class Format(NamedTuple):
     extent: Extent = Extent.BELOW
     #: The heading counts only once a line has begun like this.
     after: str = ""
+    #: From a line that begins like this it counts no more, until `after` comes again.
+    before: str = ""
     #: The lines just above the heading that match this, prefix and all, belong to the report.
     above: str = ""
     #: Nothing but a line that begins like this ends the report.

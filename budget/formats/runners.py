@@ -3,13 +3,18 @@
 from budget.formats.model import LINE, PLACE, Extent, Format, Role
 
 _TOOK = r"(?: [\[(][\d.,< ]+ ?m?s[\])])"
+_NOT_OK = (
+    r"not ok\b[ \d]*+(?:- )?+(?!.*# (?i:todo|skip))(?!(?:.*\n){1,5}failureType: 'subtests)"
+    r"(?P<name>.+)"
+)
 
 RUNNERS = (
     Format(
         "pytest",
         "_____ ERROR at setup of test_total _____",
-        r"_+ (?!coverage: |summary _)(?:ERROR (?:at \w+ of|collecting) )?(?P<name>.+) _+$",
+        r"_+ (?:ERROR (?:at \w+ of|collecting) )?(?P<name>.+) _+$",
         after=r"=+ (?:FAILURES|ERRORS) =",
+        before=r"=+ (?:X?PASSES|XFAILURES|.*summary|tests coverage)|[-_]+ coverage: ",
         until=r"_+ .+ _+$|=+ .+ =+$|\d+ \w+.* in [\d.]+s",
         says=r"E +",
     ),
@@ -51,6 +56,7 @@ RUNNERS = (
         "1) cart\nsums:",
         r"\d+\) (?P<name>(?:.+\n){0,6}?.+):$",
         after=r"\d+ failing",
+        before=r"[✓✔√] ",
     ),
     Format(
         "Minitest",
@@ -85,10 +91,23 @@ RUNNERS = (
         says=r"error: ",
     ),
     Format(
+        "node --test, for a file that crashed",
+        "not ok 1 - /shop/cart.test.js\nduration_ms: 61\nexitCode: 1",
+        r"not ok \d+ - (?P<name>\S+\.[cm]?[jt]s)$(?=(?:\n.*){1,6}\nexitCode: )",
+        extent=Extent.NONE,
+        above=r"# ",
+    ),
+    Format(
+        "TAP with no report under the verdict",
+        "not ok 3 - sums\nok 4 - ships",
+        rf"{_NOT_OK}$(?=\n(?:(?:not )?ok |# (?i:starting|subtest)))",
+        extent=Extent.NONE,
+        above=r"(?!\s*(?:(?:not )?ok\b|\d+\.\.\d|TAP version))",
+    ),
+    Format(
         "TAP, Bats",
         "not ok 3 - sums",
-        r"not ok\b[ \d]*(?:- )?(?!.*# (?i:todo|skip))(?!(?:.*\n){1,5}failureType: 'subtests)"
-        r"(?P<name>.+)",
+        _NOT_OK,
         extent=Extent.INDENTED,
         says=r"(?:error|message): |# +(?=`.*failed)",
     ),

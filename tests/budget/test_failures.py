@@ -29,6 +29,12 @@ EXPECTED = {
                   ("test_a", "no database", "", 1), ("test_b", "no database", "", 1)],
     "pytest_collect": [("test_a.py", "No module named 'yamll'", "shop.py:1", 2)],
     "pytest_then_mypy": [("", "Incompatible types", "m.py:1", 1)],
+    "pytest_ra": [("test_total", "assert 3 == 4", "test_s.py:9", 1)],
+    "mkdocs_stage": [("", "gone.md", "", 1)],
+    "cargo_nocapture": [("total", "left: 3", "lib.rs:3", 1)],
+    "junit5_many": [("sums", "<3>", "T.java:4", 1), ("lists", "differ", "T.java:8", 1),
+                    ("names", "<b>", "T.java:5", 1), ("ships", "NullPointer", "T.java:6", 1),
+                    ("refuses", "nothing was thrown", "T.java:7", 1)],
     "unittest": [("test_rate", "KeyError", "shop.py:6", 1), ("test_total", "3 != 4", "py:4", 1)],
     "py_doctest": [("m.add", "Got: 3", "m.py:3", 1), ("m.div", "ZeroDivision", "m.py:8", 1),
                    ("m.name", "Got: 'A'", "m.py:13", 1)],
@@ -116,6 +122,7 @@ def test_one_error_under_many_headings_is_shown_once():
     found = of(log)
     assert found.failures == (("common.h:2", "'size' undeclared", "common.h", 2, 24),)
     assert [line.text for line in found.lines].count(error) == 1
+    assert sum("FAILED" in line.text for line in found.lines) == 1
     assert found.best.text == error
 
 
@@ -130,6 +137,21 @@ def test_a_suite_that_passes_does_not_excuse_the_one_before():
     failing = ["--- FAIL: TestCart", "    cart_test.go:7: got 3, want 4"]
     later = ["Tests: 4 passed, 4 total", *(f"uploading part {n}" for n in range(20))]
     assert [each.line for each in of([*failing, *later]).failures] == [7]
+
+
+def test_a_task_that_passes_does_not_excuse_one_that_ran_beside_it():
+    log = [
+        "web:build: src/a.ts(1,7): error TS2322: no",
+        "api:test: Tests: 4 passed, 4 total",
+        "ERROR: run failed: command exited (2)",
+    ]
+    assert of(log).failures[0].file == "src/a.ts"
+
+
+def test_advice_from_a_stage_that_succeeded_is_no_failure():
+    lint = ["a.c:1:1: error: a long line", "Found 1 error."]
+    log = [*lint, "$ pytest", "collected 4 items", "4 passed in 0.1s", "fatal: no remote"]
+    assert [each.message for each in of(log).failures] == ["fatal: no remote"]
 
 
 def test_a_crash_that_was_survived_is_not_the_failure():
