@@ -22,6 +22,7 @@ _FIXED = {
     Reason.WATCHING: "run it once, without its watch or follow option, or use `pulse start`",
     Reason.HELPER: "have the test start that server in the background, and stop it afterwards",
     Reason.DEADLOCK: _NEVER_ENDS,
+    Reason.BLOCKED: _NEVER_ENDS,
     Reason.BEHIND_HEARTBEAT: "find who should release that wait; its timers will not",
     Reason.LOCK_CYCLE: "take those locks in the same order everywhere",
     Reason.NEVER_RESOLVED: "find what should settle that await, such as a pool with nothing free",

@@ -38,6 +38,7 @@ class Reason(Enum):
     DEADLOCK = "deadlock", "among its own threads"
     LOST_RESULT = "deadlock", "on workers that are all idle"
     NEVER_RESOLVED = "deadlock", "among its own tasks"
+    BLOCKED = "deadlock", "by its stacks alone"
     BEHIND_HEARTBEAT = "deadlock", "though a timer ticks"
     DISK = "unknown", "inside the kernel"
     SLOW_READER = "pipe", "pulse's own output"

@@ -31,6 +31,8 @@ def follow(
             return Finding(Reason.LOST_RESULT, process)
     if answer and answer.deadlocked and finding.reason is not Reason.STOPPED:
         return Finding(Reason.LOCK_CYCLE, process)
+    if answer and finding.reason is Reason.UNREADABLE:
+        return _as_the_runtime_says(finding, answer, tree)
     if answer and finding.reason.cause == "sleeping" and _only_beats(process, answer, tree):
         return Finding(Reason.BEHIND_HEARTBEAT, process)
     if answer and finding.reason is Reason.CONNECTED and _talks_to_itself(process, answer):
@@ -59,11 +61,22 @@ def _pool_is_idle(
     return keeps_both and parked and idle and is_still(parent, tree)
 
 
+def _as_the_runtime_says(finding: Finding, answer: Answer, tree: SampleTree) -> Finding:
+    """Where the system does not show waits, the stacks still tell the plain cases."""
+    waits = {stack.wait for stack in _at_work(answer) if _is_own(stack) or not stack.daemon}
+    timers = any(leftover.kind == "timer" for leftover in answer.leftovers)
+    if tree.children(finding.process) or waits & {"running", "io"}:
+        return finding
+    if timers or "timer" in waits:
+        beats = _only_beats(finding.process, answer, tree)
+        return Finding(Reason.BEHIND_HEARTBEAT if beats else Reason.SLEEPING, finding.process)
+    blocked = waits and waits <= {"lock", "result"}
+    return Finding(Reason.BLOCKED, finding.process) if blocked else finding
+
+
 def _only_beats(process: ProcessSample, answer: Answer, tree: SampleTree) -> bool:
     """Whether the program's own code is blocked, and its timers belong to something else."""
-    stacks = [stack for stack in answer.stacks if stack.frames]
-    if any(stack.task for stack in stacks):  # The loop's thread only shows the tasks' timers.
-        stacks = [stack for stack in stacks if stack.task or not stack.main]
+    stacks = _at_work(answer)
     own = [stack for stack in stacks if _is_own(stack)]
     timers = [stack for stack in stacks if stack.wait == "timer"]
     if not timers or any(stack.wait in ("running", "io") for stack in own):
@@ -76,6 +89,13 @@ def _only_beats(process: ProcessSample, answer: Answer, tree: SampleTree) -> boo
         return True
     awaits = any(stack.main and stack.wait in ("lock", "result") for stack in own)
     return awaits and all(_is_background(stack, beats) for stack in timers)
+
+
+def _at_work(answer: Answer) -> list[Stack]:
+    stacks = [stack for stack in answer.stacks if stack.frames]
+    looping = any(stack.task for stack in stacks)
+    # The thread of an event loop only shows what its tasks wait for.
+    return [stack for stack in stacks if stack.task or not (looping and stack.main)]
 
 
 def _is_own(stack: Stack) -> bool:

@@ -77,7 +77,7 @@ def _has_returned(
     testing = bool(runners.runner_of(process.argv))
     if culprit.reason.cause in ("server", "file-watch") and printed.says_it_serves(context.tail):
         return testing and culprit.reason.cause == "server"
-    if not any(t.id == process.pid and t.state == "polling" for t in process.workers):
+    if any(not stack.task for stack in answer.stacks):
         return True
     # An event loop's main program returns at once, and its callbacks do the work.
     owed = any(target.traffic and target.traffic.owed for target in process.targets)

@@ -30,7 +30,9 @@ def _without(process: ProcessSample, tree: SampleTree, context: RunContext) -> P
             thread._replace(state="sleeping", timed=True) if thread.state == "running" else thread
             for thread in process.threads
         )
-        return untimed(process._replace(threads=tuple(threads), spins=True), lambda _: True)
+        # cargo handles USR1, but only to interrupt a thread of its own.
+        idle = process._replace(threads=tuple(threads), spins=True, expects_signal=False)
+        return untimed(idle, lambda _: True)
     # esbuild, as the helper of a bundler or a test runner, pings its parent every second.
     if _has_only_go_alarm(process) or (program(process) == "esbuild" and "--ping" in process.argv):
         return untimed(process, lambda _: True)

@@ -40,6 +40,7 @@ _PHRASES = {
     "owed on its connection to {name}",
     Reason.BEHIND_HEARTBEAT: "seems deadlocked: its work is blocked with no timeout, and only a "
     "timer beside it still runs",
+    Reason.BLOCKED: "seems deadlocked: each of its threads waits for a lock or a result",
     Reason.HELPER: "is a server on {name}, and the test is waiting for it to end",
     Reason.CONNECTING: "is trying to connect to {name}, which does not answer",
     Reason.CONNECTED: "is waiting to {exchange} {name}{served}",
