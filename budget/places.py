@@ -16,7 +16,7 @@ _FORMS = (
 _ADDRESS = r"\b(?!file:)\w+://\S+|(?<![\w./-])[\w.-]+\.(?:com|org|net|io|dev|local|internal):\d+"
 _LIBRARY = (
     r"node_modules|node:|(?:^|[ (])internal/\S+\.js|(?:site|dist)-packages|<frozen|/gems/|/vendor/"
-    r"|[/\\](?:lib(?:64)?/(?:python|pypy|ruby)|Lib\\)|/rustc/|/rustlib/|\.cargo/|/pkg/mod/"
+    r"|[/\\](?:lib(?:64)?/(?:python|pypy|ruby)|Lib\\)|/rustc/|/rustlib/|\.cargo[/\\]|/pkg/mod/"
     r"|/usr/(?!src/|home/)|/include/c\+\+/|/sysdeps/|/libsanitizer/|_testmain\.go"
     r"|/src/(?:runtime|testing)/\w+\.(?:go|s):|^(?:testing|runtime)\."
     r"|(?<![\w.])(?:javax?|jdk|sun|kotlinx?|scala|junit|System|Microsoft|core|std|__rustc"

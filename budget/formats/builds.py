@@ -14,9 +14,9 @@ BUILDS = (
         until=r"\[\d+/\d+\] |FAILED: |ninja: ",
     ),
     Format(
-        "GCC, Clang, javac, tsc, mypy, Pyright, MSBuild, Swift",
+        "GCC, Clang, javac, tsc, mypy, Pyright, MSBuild, Swift, GHC",
         "src/a.c:9:36: error: no member 'km'",
-        rf"{PLACE}(?: ?:| -) (?:{_ERROR}: |(?={_ERROR}[ \[]\S+:))(?P<message>.*)",
+        rf"{PLACE}(?: ?:| -) (?:{_ERROR}:(?: \[.*\]$| |$)|(?={_ERROR}[ \[]\S+:))(?P<message>.*)",
         Role.ERROR,
         Extent.BRIEF,
         above=r".*(?:required (?:from|by) |In instantiation of)",
@@ -102,7 +102,7 @@ BUILDS = (
     Format(
         "Flake8, Pylint, Sphinx and other checkers",
         "a.py:2:7: F821 undefined name 'total'",
-        rf"{PLACE}:? (?!in |(?i:note|warning)\b|required |\w+Warning)(?P<message>\S+ .+)",
+        rf"{PLACE}:? (?!in |(?i:note|warning)\b|required |recipe |\w+Warning)(?P<message>\S+ .+)",
         Role.SUSPECT,
         Extent.NONE,
     ),

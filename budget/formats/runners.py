@@ -61,7 +61,7 @@ RUNNERS = (
     Format(
         "Minitest",
         "1) Failure:\nCartTest#test_sums [t.rb:3]:",
-        (rf"(?:\d+\) )?(?:Failure|Error):\n(?P<name>\S+#.+?)(?: \[{PLACE}\])?:$"),
+        (rf"(?:\d+\) )?(?:Failure|Error):\n(?P<name>\S+#.+?)(?: \[{PLACE}\])?:?$"),
     ),
     Format(
         "RSpec, Jasmine, PHPUnit, JUnit 4",
@@ -141,7 +141,7 @@ RUNNERS = (
     Format(
         "googletest",
         "[  FAILED  ] Cart.Sums (0 ms)",
-        r"\[  FAILED  \] (?P<name>\S+\.[^\s,]+)",
+        r"\[  FAILED  \] (?P<name>\S+\.[^\s,]+)(?:$|,| \()",
         extent=Extent.NONE,
         says=r"\S.*: Failure$",
     ),
