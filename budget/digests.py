@@ -3,10 +3,9 @@
 import json
 import math
 import time
-from itertools import accumulate
 from typing import NamedTuple
 
-from budget import outline
+from budget import selection
 from budget.failures import Failure
 from budget.limits import DEFAULTS, Limits
 from budget.lines import Line, clip, fair_width, numbered
@@ -31,18 +30,25 @@ class Digest(NamedTuple):
     best: Line | None = None
     #: Each distinct failure, the likeliest cause first. There are at most 20.
     failures: tuple[Failure, ...] = ()
+    limits: Limits = DEFAULTS
 
     def to_text(self) -> list[str]:
         width = max((len(str(line.number)) for line in self.lines), default=0)
         return [f"{number:>{width}}: {text}" for number, text in self.lines]
 
     def to_json(self) -> dict[str, object]:
-        return {
-            "lines": [line._asdict() for line in self.lines],
-            "failures": [failure._asdict() for failure in self.failures],
-            "total_lines": self.total_lines,
-            "complete": self.complete,
-        }
+        """With as many of the failures as fit in the room that the lines leave."""
+
+        def showing(count: int) -> dict[str, object]:
+            return {
+                "lines": [line._asdict() for line in self.lines],
+                "failures": [failure._asdict() for failure in self.failures[:count]],
+                "total_lines": self.total_lines,
+                "complete": self.complete,
+            }
+
+        fit = self.limits.most_that_fit(len(self.failures), lambda n: json.dumps(showing(n)))
+        return showing(fit)
 
 
 def digest(
@@ -60,11 +66,8 @@ def digest(
     with opened(source) as file:
         blocks, total, complete = skim(file, Deadlines(searching, counting))
     entries = interpret((line for block in blocks for line in numbered(block)), reading)
-    found = outline.choose(entries, min(lines, limits.echo_lines - 1), grouping)
+    found = selection.choose(entries, min(lines, limits.echo_lines - 1), grouping)
     chosen = [entries[index] for index in found.lines]
-    # The failures may take half of an answer, and the lines have the rest.
-    sizes = accumulate(len(json.dumps(each._asdict())) for each in found.failures[:_MOST_FAILURES])
-    failures = tuple(found.failures[: sum(size < limits.ok_bytes / 2 for size in sizes)])
     width = min(fair_width([each.text for each in chosen], lines * _BYTES_PER_LINE), _WIDEST)
     best = [Line(each.number, clip(each.text, width, each.at)) for each in chosen]
 
@@ -74,6 +77,7 @@ def digest(
         # Lines counted from the end come after those counted from the start.
         ordered = sorted(best[:count], key=lambda line: (line.number < 0, line.number))
         most = best[cause if cause < count else 0] if ordered else None
-        return Digest(ordered, total, complete, most, failures)
+        return Digest(ordered, total, complete, most, (), limits)
 
-    return showing(limits.most_that_fit(len(best), lambda n: json.dumps(showing(n).to_json())))
+    fit = limits.most_that_fit(len(best), lambda n: json.dumps(showing(n).to_json()))
+    return showing(fit)._replace(failures=tuple(found.failures[:_MOST_FAILURES]))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from budget.formats.model import Role
 from budget.places import is_library, locate
 from budget.reading import LogLine
-from budget.reports import Report
+from budget.reports import ToolReport
 from budget.signs import CAUSE, CHAINED, WEIGHTS, Kind
 from pulse_io.text import one_line
 
@@ -55,7 +55,7 @@ class Account(NamedTuple):
     """A failure, and which of the log's lines tell of it."""
 
     failure: Failure
-    report: Report
+    report: ToolReport
     name: int
     message: int
     place: int | None
@@ -63,7 +63,7 @@ class Account(NamedTuple):
     details: list[int]
 
 
-def read(entries: Sequence[LogLine], report: Report) -> Account:
+def read(entries: Sequence[LogLine], report: ToolReport) -> Account:
     fields, start = report.fields, report.heading.start
     body = list(takewhile(lambda index: not _CAPTURED.match(entries[index].body), report.body))
     if not fields:
@@ -88,7 +88,7 @@ def read(entries: Sequence[LogLine], report: Report) -> Account:
     return Account(failure, report, named, said, at, details)
 
 
-def _message(entries: Sequence[LogLine], report: Report, body: list[int]) -> tuple[int, str]:
+def _message(entries: Sequence[LogLine], report: ToolReport, body: list[int]) -> tuple[int, str]:
     """The line that says what went wrong. Of a chain of exceptions, that is the root."""
     causes = [index for index in body if re.match(CAUSE, entries[index].body)]
     if causes:
@@ -110,7 +110,7 @@ def _message(entries: Sequence[LogLine], report: Report, body: list[int]) -> tup
     return best, entries[best].body
 
 
-def _likeliest(entries: Sequence[LogLine], report: Report, lines: list[int]) -> int:
+def _likeliest(entries: Sequence[LogLine], report: ToolReport, lines: list[int]) -> int:
     """Runners put the message first, unless it is mixed in with what the test printed."""
     start = report.heading.start
     if logged := [index for index in lines if _GO_LOG.match(entries[index].body)]:
@@ -162,7 +162,7 @@ def _details(entries: Sequence[LogLine], body: list[int], said: int) -> list[int
 
 
 def _place(
-    entries: Sequence[LogLine], report: Report, body: list[int], said: int
+    entries: Sequence[LogLine], report: ToolReport, body: list[int], said: int
 ) -> tuple[int | None, str | None, int | None]:
     """The line of the log that names the place, the file, and the line in that."""
     fields, start = report.fields, report.heading.start

@@ -10,7 +10,7 @@ from budget.failures import Account
 from budget.formats.model import Role
 from budget.ranking import FIRM
 from budget.reading import LogLine
-from budget.reports import Report
+from budget.reports import ToolReport
 from budget.signs import Kind
 
 #: More headings than this on one cause, or places with one message, are not each worth a line.
@@ -26,7 +26,7 @@ Group = list[Account]
 
 
 def grouped(
-    entries: Sequence[LogLine], found: list[Report], scores: list[float], deadline: float
+    entries: Sequence[LogLine], found: list[ToolReport], scores: list[float], deadline: float
 ) -> list[Group]:
     read = [
         failures.read(entries, report)
@@ -50,10 +50,12 @@ def grouped(
     return list(groups.values())
 
 
-def _believed(entries: Sequence[LogLine], found: list[Report], scores: list[float]) -> list[Report]:
+def _believed(
+    entries: Sequence[LogLine], found: list[ToolReport], scores: list[float]
+) -> list[ToolReport]:
     """A runner's verdict decides. Past the last one, the rest counts if its lines rank high."""
 
-    def score(report: Report) -> float:
+    def score(report: ToolReport) -> float:
         return max(scores[index] for index in report.lines)
 
     firm = [report for report in found if report.format.role is not Role.SUSPECT]

@@ -20,7 +20,7 @@ _EXCERPT = (Kind.OTHER, Kind.QUOTED, Kind.MISMATCH, Kind.FRAME)
 _ENDED_BY = {Role.TEST: (Role.TEST, Role.LISTING, Role.WRAPPER), Role.WRAPPER: (Role.WRAPPER,)}
 
 
-class Report(NamedTuple):
+class ToolReport(NamedTuple):
     format: Format
     #: What the heading's groups matched, and where in the log's lines each begins.
     fields: dict[str, str]
@@ -35,14 +35,14 @@ class Report(NamedTuple):
         return sorted({*self.heading, *self.body})
 
 
-def find(entries: Sequence[LogLine], counting: set[int]) -> list[Report]:
+def find(entries: Sequence[LogLine], counting: set[int]) -> list[ToolReport]:
     """The reports that begin on a line in `counting`, in order.
 
     Left out are those inside a test's, and those that only wrap others.
     """
     headings = _headings(entries, counting)
     printed = {index: lines for index, failed, lines in test_outputs(entries) if failed}
-    reports: list[Report] = []
+    reports: list[ToolReport] = []
     taken: set[int] = set()
     for start, report in sorted(headings.items()):
         if start in taken:
@@ -55,7 +55,7 @@ def find(entries: Sequence[LogLine], counting: set[int]) -> list[Report]:
     return _innermost(reports)
 
 
-def _headings(entries: Sequence[LogLine], counting: set[int]) -> dict[int, Report]:
+def _headings(entries: Sequence[LogLine], counting: set[int]) -> dict[int, ToolReport]:
     # One search of the whole text for each format is far quicker than one for each line.
     bodies = ["\n" + entry.body[:LONGEST] for entry in entries]
     text, starts = "".join(bodies), [0, *accumulate(map(len, bodies))]
@@ -63,7 +63,7 @@ def _headings(entries: Sequence[LogLine], counting: set[int]) -> dict[int, Repor
     def line_at(offset: int) -> int:
         return bisect_right(starts, offset) - 1
 
-    headings: dict[int, Report] = {}
+    headings: dict[int, ToolReport] = {}
     for form in FORMATS:
         room = _MOST_OF_A_FORMAT
         for match in _matches(form, text):
@@ -73,7 +73,7 @@ def _headings(entries: Sequence[LogLine], counting: set[int]) -> dict[int, Repor
             if lines.start in counting and lines.start not in headings and not harmless:
                 fields = {name: value for name, value in match.groupdict().items() if value}
                 where = {name: line_at(match.start(name)) for name in fields}
-                headings[lines.start] = Report(form, fields, where, lines, [])
+                headings[lines.start] = ToolReport(form, fields, where, lines, [])
                 if not (room := room - 1):
                     break
     return headings
@@ -92,7 +92,9 @@ def _matches(form: Format, text: str) -> Iterator[re.Match[str]]:
         yield from pattern(form.heading).finditer(text, opening.start(), stop)
 
 
-def _above(entries: Sequence[LogLine], report: Report, others: dict[int, Report]) -> list[int]:
+def _above(
+    entries: Sequence[LogLine], report: ToolReport, others: dict[int, ToolReport]
+) -> list[int]:
     def belongs(index: int) -> bool:
         previous = index in others and others[index].format is form
         return not previous and bool(re.match(form.above, entries[index].text))
@@ -102,7 +104,9 @@ def _above(entries: Sequence[LogLine], report: Report, others: dict[int, Report]
     return sorted(takewhile(belongs, earlier))
 
 
-def _below(entries: Sequence[LogLine], report: Report, others: dict[int, Report]) -> Iterator[int]:
+def _below(
+    entries: Sequence[LogLine], report: ToolReport, others: dict[int, ToolReport]
+) -> Iterator[int]:
     form, heading = report.format, entries[report.heading.start]
     most = {Extent.NONE: 0, Extent.BRIEF: _LONGEST_BRIEF}.get(form.extent, _LONGEST_REPORT)
     lines = range(report.heading.stop, min(report.heading.stop + most, len(entries)))
@@ -154,7 +158,7 @@ def _trace(entries: Sequence[LogLine], lines: range) -> range:
     return range(lines.start, stop if framed else min(lines.start + 2, lines.stop))
 
 
-def _innermost(reports: list[Report]) -> list[Report]:
+def _innermost(reports: list[ToolReport]) -> list[ToolReport]:
     tests = [report for report in reports if report.format.role is Role.TEST]
     printed = {index for report in tests for index in report.body}
     parents = {

@@ -18,6 +18,7 @@ _BUDGET = 7400
 _FINDINGS_BUDGET = 2500
 _DIGEST_BUDGET = 3200
 _LONGEST_NEXT = 600
+_MANY = 19  # The list of failures is bounded, so from here on its length is not their number.
 _PLACES = 4
 
 
@@ -98,7 +99,8 @@ def _first_failure(failures: list[dict[str, Any]]) -> list[str]:
     test, place = title_of(first), place_of(first)
     if not (test or place):
         return []  # It is only the digest's best line, which is about to be shown.
-    more = f" (and {units.show_count(len(others), 'other failure')})" if others else ""
+    many = "many more" if len(others) >= _MANY else units.show_count(len(others), "other failure")
+    more = f" (and {many})" if others else ""
     return [
         f"why: {one_line(first['message'])}{repeats(first)}",
         *([f"test: {one_line(test)}{more}"] if test else []),

@@ -10,7 +10,7 @@ from budget.failures import Account, Failure
 from budget.formats.model import Format, Role
 from budget.grouping import FEW, UNNAMED, Group, grouped
 from budget.reading import LogLine
-from budget.reports import Report
+from budget.reports import ToolReport
 from budget.signs import WEIGHTS, Kind
 
 _LINES_EACH = 8  # The most that one failure gets before the ranking has its turn.
@@ -21,7 +21,7 @@ _EVIDENCE = (Kind.DIAGNOSTIC, Kind.EXCEPTION, Kind.MISMATCH, Kind.COMPLAINT, Kin
 _ANY = Format("any other tool", "", "", Role.SUSPECT)
 
 
-class Outline(NamedTuple):
+class Selection(NamedTuple):
     #: The most needed first.
     lines: list[int]
     #: The line that says the most.
@@ -29,7 +29,7 @@ class Outline(NamedTuple):
     failures: list[Failure]
 
 
-def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Outline:
+def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Selection:
     """At most `count` lines, and the failures that they tell of."""
     steps = verdicts.failed_steps([entry.text for entry in entries])
     found, excused = _reports(entries, steps)
@@ -42,7 +42,7 @@ def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Ou
             scores[index] = 0
     ranked = ranking.best(entries, scores, count)
     if not groups:
-        return Outline(ranked, *(_guess(entries, ranked[0]) if ranked else (None, [])))
+        return Selection(ranked, *(_guess(entries, ranked[0]) if ranked else (None, [])))
     # A text is shown a second time only for another failure.
     chosen: dict[tuple[str, int], int] = {}
     for index, owner in _in_order(entries, groups, ranked, count):
@@ -51,10 +51,10 @@ def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Ou
     rest = (index for index in ranked if entries[index].body not in shown)
     lines = list(dict.fromkeys([*chosen.values(), *rest]))[:count]
     summed = [group[0].failure._replace(count=len(group)) for group in groups]
-    return Outline(lines, groups[0][0].message, summed)
+    return Selection(lines, groups[0][0].message, summed)
 
 
-def _reports(entries: list[LogLine], steps: list[range]) -> tuple[list[Report], set[int]]:
+def _reports(entries: list[LogLine], steps: list[range]) -> tuple[list[ToolReport], set[int]]:
     """The reports that may have failed the run, and the lines that did not.
 
     What passed is marked so in `entries`.
@@ -92,7 +92,7 @@ def _guess(entries: Sequence[LogLine], best: int) -> tuple[int, list[Failure]]:
         field, body = "name", [index for index in near[1:12] if entries[index].kind in _EVIDENCE]
     else:
         field, body = "message", list(near[:4])
-    report = Report(_ANY, {field: entry.body}, {field: best}, near[:1], body)
+    report = ToolReport(_ANY, {field: entry.body}, {field: best}, near[:1], body)
     return best, [failures.read(entries, report).failure]
 
 
