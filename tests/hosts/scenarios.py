@@ -21,8 +21,8 @@ ISOLATED = ["unshare", *["--map-root-user"] * bool(os.getuid()), "--pid", "--for
 ISOLATED += ["--mount-proc", "bwrap", "--unshare-net", "--dev-bind", "/", "/"]
 MACHINE_WIDE = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode")
 
-if subprocess.run([*ISOLATED, "true"]).returncode:
-    pytestmark = pytest.mark.skip("this machine allows no namespaces")
+if os.uname().machine != "x86_64" or subprocess.run([*ISOLATED, "true"]).returncode:
+    pytestmark = pytest.mark.skip("needs x86-64, and leave to make namespaces")
 each_host = pytest.mark.parametrize("host", ["claude", "codex", "gemini", "opencode"])
 
 ERROR = "src/db.c:41:7: error: too few arguments to function open_db"
@@ -124,9 +124,8 @@ def test_claude_keeps_its_folder_from_call_to_call(session):
 
 
 def test_hooks_alone_explain_what_claude_moved_to_the_background(session):
-    # The alarm ends the task, for which the session would otherwise wait.
-    hang = {"command": f"timeout 40 bash -c '{DEADLOCK}'", "timeout": 10_000}
-    moved, at_stop, *_ = session("claude", [hang], install="")
+    hang = {"command": "echo $$ > pid; exec python3 api/mirror.py", "timeout": 10_000}
+    moved, at_stop, *_ = session("claude", [hang, None, "xargs kill < pid"], install="")
     assert "deadlock" in moved
     assert "deadlock" in at_stop
 

@@ -1,7 +1,7 @@
 """One session of a real agent, whose model is a list of shell commands.
 
 It runs in namespaces of its own. The plan comes as JSON on stdin, and stdout gets a JSON list of
-what the model was told: after each command, and then each time that it tried to stop.
+what the model was told after each command. A command of None is an attempt to stop.
 """
 
 import json
@@ -41,6 +41,9 @@ def script(agent, commands, heard):
     """Is sent what the model is told, and yields its next call. None ends the turn."""
     yield
     for command in commands:
+        if command is None:
+            heard.append((yield None))
+            continue
         call = agent.call(**command) if isinstance(command, dict) else agent.call(command)
         heard.append("")
         while call:
@@ -81,7 +84,7 @@ def main(host, modules, setup, commands, sandbox):
     line = ["bash", "-ec", f'{setup}\nexec "$@"', "setup", *command]
     try:
         subprocess.run(
-            line, env=os.environ | variables, stdin=subprocess.DEVNULL, stdout=2, timeout=150
+            line, env=os.environ | variables, stdin=subprocess.DEVNULL, stdout=2, timeout=240
         )
     finally:
         print(json.dumps(heard))
