@@ -1,33 +1,14 @@
 """The decisions, on evidence that is written out here."""
 
 import pytest
+from samples import PORT, TERMINAL, diagnosed, process, thread
 
 from pulse.diagnose import RunContext, drawing
 from pulse.diagnose.activity import Sample
 from pulse.diagnose.stuck import StuckDetector
 from pulse.diagnose.tree import SampleTree
 from pulse.diagnose.verdict import decide
-from pulse.platform.evidence.model import ProcessSample, Target, Thread
-from pulse.runs.spec import Spec
-
-PORT = Target("listener", "127.0.0.1:3000", fd=3)
-TERMINAL = Target("terminal", "/dev/pts/1", fd=0)
-
-
-def thread(state, *targets, id=0, timed=False, **more):
-    return Thread(id, state, targets, timed, **more)
-
-
-def process(pid, words, *threads, parent=1, **more):
-    return ProcessSample(
-        pid, parent, words.split()[0], tuple(words.split()), threads=threads, **more
-    )
-
-
-def diagnosed(*processes, **context):
-    samples = [Sample(at, SampleTree(processes)) for at in (0, 0.2)]
-    again = Spec(context.get("command"), "/").again
-    return decide(samples, RunContext(**context, again=again)).diagnosis
+from pulse.platform.evidence.model import Target
 
 
 def stuck_for(*looks, **context):
@@ -140,7 +121,7 @@ def test_a_large_tree_is_drawn_within_its_budget_and_keeps_the_culprit():
 
 
 def test_stuck_time_adds_up_and_any_wakening_starts_it_again():
-    woken = SERVER._replace(threads=(thread("polling", PORT, switches=1),))
+    woken = SERVER._replace(threads=(thread("polling", PORT, id=10, switches=1),))
     assert stuck_for([SERVER], [SERVER], [SERVER], [woken], [woken]) == [0, 1, 2, 0, 1]
 
 
