@@ -14,8 +14,8 @@ from pulse.diagnose.tree import EDITORS, PAGERS, SampleTree, name, program
 from pulse.platform.evidence.model import ProcessSample, Target
 
 _LONGEST_COMMAND = 400
-_POLLS = "if it polls, find why what it waits for does not come; if it sleeps once, check how long"
-_NEVER_ENDS = "more time will not help; find the lock, queue or join that never ends"
+_POLLS = "find what it is polling or sleeping for, and why that does not come"
+_NEVER_ENDS = "find what should end that wait; more time will not help"
 _FIXED = {
     Reason.STOPPED: "find what stops it; `kill -CONT PID` resumes a stopped process",
     Reason.BUSY: "look for an endless loop; if the work is only long, have it print its progress",
@@ -23,14 +23,12 @@ _FIXED = {
     Reason.HELPER: "have the test start that server in the background, and stop it afterwards",
     Reason.DEADLOCK: _NEVER_ENDS,
     Reason.BLOCKED: _NEVER_ENDS,
-    Reason.BEHIND_HEARTBEAT: "find who should release that wait; its timers will not",
+    Reason.BEHIND_HEARTBEAT: "find what should end that wait; its timers will not",
     Reason.LOCK_CYCLE: "take those locks in the same order everywhere",
     Reason.NEVER_RESOLVED: "find what should settle that await, such as a pool with nothing free",
     Reason.OWN_CONNECTION: "close that connection, or let the handler that serves it return",
-    Reason.LOST_RESULT: "find why the worker died (memory, a crash); ProcessPoolExecutor reports "
-    "a dead worker, where Pool waits for ever",
-    Reason.SHARED_DEADLOCK: "more time will not help; look for a worker that died or a lock "
-    "that was never released",
+    Reason.LOST_RESULT: "find why the worker died; ProcessPoolExecutor would report it",
+    Reason.SHARED_DEADLOCK: "look for a worker that died holding the lock; more time will not help",
     Reason.DISK: "check the disk or mount that it uses (`dmesg` shows errors)",
     Reason.SLOW_READER: "read pulse's output as it comes, or send it to a file",
     Reason.SLEEPING: _POLLS,
@@ -70,12 +68,13 @@ def advise(finding: Finding, tree: SampleTree, context: RunContext, test: str | 
     advice = _for_cause(finding, tree, context)
     if not test or advice.startswith("pulse "):
         return advice
-    runner = next((runner for _, runner in runners.running(tree)), None)
-    if runner and runner.limit and not any("timeout" in word for word in context.command):
-        advice += f"; {runner.limit} fails a test that hangs"
+    first = advice.partition("; ")[0]
     words = runners.only(context.command, test)
-    alone = _propose(context, command=words) if words and words != list(context.command) else ""
-    return f"{advice}; to run that test alone: {alone}" if alone else advice
+    if words and words != list(context.command) and (alone := _propose(context, command=words)):
+        return f"{first}; to run it alone: {alone}"
+    limit = next((runner.limit for _, runner in runners.running(tree)), "")
+    has_one = any("timeout" in word for word in context.command)
+    return f"{first}; {limit} fails a test that hangs" if limit and not has_one else advice
 
 
 def for_leftover(over: Finished, finding: Finding, tree: SampleTree) -> str:
@@ -101,9 +100,7 @@ def _for_cause(finding: Finding, tree: SampleTree, context: RunContext) -> str:
     if reason is Reason.CONNECTED:
         if target.remote:
             return f"pulse why --pid {target.remote.pid}"
-        return (
-            "the connection is open, so find why the other end is silent; give the call a timeout"
-        )
+        return "find why the other end is silent; the connection did open"
     if reason is Reason.UNREADABLE and "root" in process.missing:
         return "while it hangs, ask as root: `sudo pulse why --pid PID`"
     if reason is Reason.FIFO:
@@ -124,11 +121,9 @@ def _for_lock(finding: Finding, target: Target, tree: SampleTree) -> str:
         return "end the session that has the lock; pg_blocking_pids() in pg_stat_activity names it"
     holder = target.peers[0] if target.peers else None
     if holder in [process.pid for process in tree.ancestors(finding.process)]:
-        return (
-            "its holder is waiting for it; let go of the lock first, or use another folder or file"
-        )
+        return "let go of the lock first, or give the inner command another folder or file"
     if holder in tree.by_pid:
-        return "the lock's holder is part of the same run; have it let go first"
+        return "have the lock's holder let go first; it is part of the same run"
     return f"pulse why --pid {holder}" if holder else "wait for the holder, then run it again"
 
 

@@ -35,8 +35,12 @@ class SampleTree:
     @cached_property
     def orphans(self) -> set[int]:
         """Those whose starter has exited, and all below them. The oldest root is the command."""
-        roots = sorted(self.roots, key=lambda root: (-root.age_s, root.pid))
-        return {each.pid for root in roots[1:] for each in (root, *self.below(root))}
+        roots = self.roots
+        oldest = max((root.age_s for root in roots), default=0)
+        # Ages are not exact. Among those born together, the command has the lowest pid.
+        first = min((root.pid for root in roots if root.age_s > oldest - 0.25), default=0)
+        others = (root for root in roots if root.pid != first)
+        return {each.pid for root in others for each in (root, *self.below(root))}
 
     def children(self, process: ProcessSample) -> list[ProcessSample]:
         return self._children.get(process.pid, [])

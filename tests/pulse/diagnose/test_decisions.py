@@ -38,8 +38,8 @@ RANKED = [
 
 @pytest.mark.parametrize("rank", range(len(RANKED)), ids=dict(RANKED))
 def test_a_cause_outranks_all_below_it(rank):
-    tree = [process(100 - n, "job", wait) for n, (_, wait) in enumerate(RANKED)][rank:]
-    found = diagnosed(*tree)
+    tree = [process(100 - n, "job", wait, parent=2) for n, (_, wait) in enumerate(RANKED)][rank:]
+    found = diagnosed(process(2, "sh", thread("child")), *tree)
     assert (found["cause"], found["pid"]) == (RANKED[rank][0], 100 - rank)
     assert found["working"] is (rank <= 2)
 
