@@ -26,7 +26,7 @@ class Descriptors:
     """The open files of some processes at one moment. Each table is read when first needed."""
 
     def __init__(self, pids: Iterable[int]) -> None:
-        self.pids = list(pids)
+        self._pids = list(pids)
         self._links: dict[int, dict[int, str]] = {}
         self._sockets: dict[str, Tables] = {}
 
@@ -123,8 +123,8 @@ class Descriptors:
     @cached_property
     def _open_above(self) -> set[str]:
         """What the ancestors of these processes have open."""
-        seen, found = set(self.pids), set[str]()
-        for pid in self.pids:
+        seen, found = set(self._pids), set[str]()
+        for pid in self._pids:
             while (process := inspect_entry(pid)) and (pid := process.parent) not in seen:
                 seen.add(pid)
                 found.update(self.links(pid).values())
@@ -136,7 +136,7 @@ class Descriptors:
     @cached_property
     def _holders(self) -> dict[str, list[tuple[int, int]]]:
         found = defaultdict(list)
-        for pid in self.pids:
+        for pid in self._pids:
             for fd, link in self.links(pid).items():
                 found[link].append((pid, fd))
         return found
@@ -208,7 +208,7 @@ class Descriptors:
     def search(self, wanted: Callable[[int, int, str], bool]) -> list[int]:
         """The first process on this machine with such a descriptor, if one is found quickly."""
         deadline = time.thread_time() + _HOLDER_SEARCH_S
-        for pid in [*self.pids, *reversed(procfs.numbers("/proc"))]:
+        for pid in [*self._pids, *reversed(procfs.numbers("/proc"))]:
             for fd, link in self.links(pid).items():
                 if wanted(pid, fd, link):
                     return [pid]

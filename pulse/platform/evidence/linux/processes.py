@@ -73,7 +73,7 @@ def _process(pid: int, files: Descriptors) -> ProcessSample | None:
         alarmed=_catches(own, signal.SIGALRM) or bool(procfs.read(f"/proc/{pid}/timers")),
         expects_signal=_expects_signal(own),
         handles_stop=_catches(own, signal.SIGTERM),
-        dead_children=tuple(_dead_children(pid, tids, files)),
+        dead_children=tuple(_dead_children(pid, tids)),
         minds_children=_catches(caught, signal.SIGCHLD),
         missing=_missing(view, threads),
     )
@@ -139,9 +139,9 @@ def _expects_signal(own: int) -> bool:
     return reloads or _catches(own, signal.SIGUSR1) or _catches(own, signal.SIGUSR2)
 
 
-def _dead_children(pid: int, tids: list[int], files: Descriptors) -> Iterator[tuple[int, int]]:
+def _dead_children(pid: int, tids: list[int]) -> Iterator[tuple[int, int]]:
     listed = " ".join(procfs.text(f"/proc/{pid}/task/{tid}/children") for tid in tids[:64])
-    for child in sorted(set(map(int, listed.split())).difference(files.pids))[:64]:
+    for child in map(int, listed.split()[:64]):
         if procfs.stat_field(child, 3) == "Z" and (
             status := int(procfs.stat_field(child, 52) or 0)
         ):
