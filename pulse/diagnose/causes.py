@@ -160,12 +160,6 @@ def may_wake(thread: Thread) -> bool:
     return thread.timed and not is_serve_forever(thread)
 
 
-def is_still(process: ProcessSample, tree: SampleTree) -> bool:
-    """Whether time alone will wake neither it nor anything that it has started."""
-    family = (process, *tree.below(process))
-    return not any(may_wake(thread) for each in family for thread in each.workers)
-
-
 def waits_of(process: ProcessSample, tree: SampleTree, context: RunContext) -> Iterator[Finding]:
     """Everything that the threads of this process are waiting for."""
     has_children = bool(tree.children(process))
@@ -178,7 +172,7 @@ def waits_of(process: ProcessSample, tree: SampleTree, context: RunContext) -> I
             # A shell's `wait` and `timeout` wait for their children by waiting for a signal.
             if reason is Reason.SIGNAL and has_children:
                 yield Finding(Reason.CHILD, process, thread, target)
-            elif reason is Reason.CONNECTED and target and _leads_nowhere(target, tree):
+            elif reason is Reason.CONNECTED and target and _leads_nowhere(target, process, tree):
                 yield Finding(Reason.OWN_CONNECTION, process, thread, target)
             else:
                 yield Finding(reason, process, thread, target)
@@ -186,12 +180,15 @@ def waits_of(process: ProcessSample, tree: SampleTree, context: RunContext) -> I
         yield Finding(Reason.LOCK_POLL, process, None, file)
 
 
-def _leads_nowhere(connection: Target, tree: SampleTree) -> bool:
+def _leads_nowhere(connection: Target, client: ProcessSample, tree: SampleTree) -> bool:
     """Whether its other end is in this run, in a process that nothing is going to wake."""
     servers = [tree.by_pid[pid] for pid in connection.peers if pid in tree.by_pid]
     targets = (target for server in servers for target in server.targets)
     asks_others = any(t.kind in ("connection", "connecting") and not t.peers for t in targets)
-    return bool(servers) and not asks_others and all(is_still(each, tree) for each in servers)
+    # A client that its own server has started may poll. That does not make the server answer.
+    family = [*servers, *(p for each in servers for p in tree.below(each) if p.pid != client.pid)]
+    wakes = any(may_wake(thread) for each in family for thread in each.workers)
+    return bool(servers) and not asks_others and not wakes
 
 
 def _tried_locks(process: ProcessSample, tree: SampleTree) -> Iterator[Target]:

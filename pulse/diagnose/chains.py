@@ -7,8 +7,9 @@ runtimes have said, and replace a finding where the whole shows more than the pa
 import re
 from collections.abc import Iterable, Mapping
 
+from pulse.diagnose import runners
 from pulse.diagnose.answers import Answer, Stack
-from pulse.diagnose.causes import Finding, Reason, is_still, waits_of
+from pulse.diagnose.causes import Finding, Reason, may_wake, waits_of
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.tree import SampleTree
 from pulse.platform.evidence.model import ProcessSample
@@ -35,6 +36,12 @@ def follow(
         return _as_the_runtime_says(finding, answer, tree)
     if answer and finding.reason.cause == "sleeping" and _only_beats(process, answer, tree):
         return Finding(Reason.BEHIND_HEARTBEAT, process)
+    if (
+        answer
+        and finding.reason is Reason.SLEEPING
+        and _only_the_runners_timer(answer, tree, context)
+    ):
+        return Finding(Reason.BEHIND_HEARTBEAT, process)
     if answer and finding.reason is Reason.CONNECTED and _talks_to_itself(process, answer):
         return finding._replace(reason=Reason.OWN_CONNECTION)
     if answer and finding.reason is Reason.CONNECTED and _awaits_no_reply(finding, answer):
@@ -58,7 +65,8 @@ def _pool_is_idle(
     parked = any(thread.id == parent.pid and thread.state == "parked" for thread in parent.workers)
     theirs = {one.reason for worker in workers for one in waits_of(worker, tree, context)}
     idle = Reason.PIPE_EMPTY in theirs and theirs <= {Reason.PIPE_EMPTY, Reason.SHARED_DEADLOCK}
-    return keeps_both and parked and idle and is_still(parent, tree)
+    wakes = any(may_wake(thread) for each in (parent, *workers) for thread in each.workers)
+    return keeps_both and parked and idle and not wakes
 
 
 def _as_the_runtime_says(finding: Finding, answer: Answer, tree: SampleTree) -> Finding:
@@ -89,6 +97,14 @@ def _only_beats(process: ProcessSample, answer: Answer, tree: SampleTree) -> boo
         return True
     awaits = any(stack.main and stack.wait in ("lock", "result") for stack in own)
     return awaits and all(_is_background(stack, beats) for stack in timers)
+
+
+def _only_the_runners_timer(answer: Answer, tree: SampleTree, context: RunContext) -> bool:
+    """Whether a test's event loop has nothing to wait for but the test's own time limit."""
+    switched_off = re.search(r"--no-timeouts?|[tT]imeouts?[ =]0\b", " ".join(context.command))
+    limited = not switched_off and any(runner.has_timer for _, runner in runners.running(tree))
+    pending = [(each.kind, each.name.partition(" ")[0]) for each in answer.leftovers]
+    return limited and bool(answer.test) and pending == [("timer", "after")]
 
 
 def _at_work(answer: Answer) -> list[Stack]:

@@ -86,6 +86,8 @@ def score_cases(programs):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda case: run_case(case, programs), cases))
     ran = [(case, *result) for case, result in zip(cases, results, strict=True) if result]
+    for case, *_ in ran:
+        case.stuck = case.stuck is True  # A minute of doubt is longer than these runs.
     right = 0
     for case, result, seconds in ran:
         cause = (result["diagnosis"] or {}).get("cause")

@@ -4,7 +4,7 @@ import pytest
 from samples import PORT, TERMINAL, diagnosed, process, stack, thread
 
 from pulse.diagnose import runners
-from pulse.diagnose.answers import Answer
+from pulse.diagnose.answers import Answer, Leftover
 from pulse.platform.evidence.linux.netlink import traffic
 from pulse.platform.evidence.model import Target, Traffic
 
@@ -86,6 +86,13 @@ def test_bytes_arriving_are_work(heard_s, working):
 )
 def test_a_reply_is_owed_to_whoever_spoke_last(counts, owed):
     assert traffic(*counts).owed is owed
+
+
+@pytest.mark.parametrize(("timers", "cause"), [(1, "deadlock"), (2, "sleeping")])
+def test_the_one_timer_of_a_hung_mocha_test_is_its_time_limit(timers, cause):
+    answer = Answer(10, leftovers=(Leftover("timer", "after 10m"),) * timers, test="opens")
+    mocha = process(10, "node bin/mocha", thread("polling", timed=True))
+    assert diagnosed(mocha, answers=[answer])["cause"] == cause
 
 
 def test_a_server_with_an_idle_database_connection_is_a_server():
