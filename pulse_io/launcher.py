@@ -4,6 +4,7 @@ It lies outside `pulse`, and imports nothing until the path is in order, since a
 a pulse.py, a guard/ or a signal.py of its own.
 """
 
+import gc
 import os
 import sys
 
@@ -14,6 +15,8 @@ def main() -> None:
     if sys.argv[1:2] == ["--pulse-role"]:
         module = f"pulse.{sys.argv[2]}"
         del sys.argv[1:3]
+    # Loading makes many objects and no garbage. Looking for some would take a tenth of the time.
+    gc.set_threshold(30_000)
     __import__(module)
     sys.modules[module].main()
 

@@ -6,7 +6,6 @@ Only a pipe or a socket is relayed. Like `stand_in`, this must be quick to load.
 
 import _thread
 import os
-import signal
 import stat
 import sys
 import time
@@ -17,7 +16,10 @@ from pulse.platform.posix.locale import without_coerced_locale
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from collections.abc import Callable
+else:
+    import _signal as signal
 
 exit_as = stand_in.exit_as
 
@@ -36,10 +38,15 @@ def become(words: list[str], environment: dict[str, str] | None = None) -> None:
     """Replace this process with the shell."""
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these for itself.
         signal.signal(number, signal.SIG_DFL)
-    try:
-        os.execvpe(words[0], words, without_coerced_locale({**os.environ, **(environment or {})}))
-    except OSError as error:
-        os.write(2, os.fsencode(f"pulse-shell: {words[0]}: {error.strerror}\n"))
+    given, problem = without_coerced_locale({**os.environ, **(environment or {})}), "not found"
+    # Not `os.execvpe`, which first loads `warnings`.
+    for folder in [""] if os.sep in words[0] else given.get("PATH", os.defpath).split(os.pathsep):
+        try:
+            if os.path.exists(path := os.path.join(folder, words[0])):
+                os.execve(path, words, given)
+        except OSError as error:
+            problem = str(error.strerror)
+    os.write(2, os.fsencode(f"pulse-shell: {words[0]}: {problem}\n"))
     os._exit(127)
 
 

@@ -40,12 +40,12 @@ else:
         start_apart,
     )
     from pulse.platform.posix.streams import (
-        has_unread_input,
         readable,
         same_destination,
         write_patiently,
     )
     from pulse.platform.posix.tree import kill, send, start
+    from pulse.platform.posix.unread_input import has_unread_input
 
     def unsupported(fields: Mapping[str, object]) -> str | None:
         """Why a run with these fields of a spec cannot be made here. On POSIX, any can."""

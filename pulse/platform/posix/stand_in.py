@@ -5,9 +5,14 @@ next to nothing.
 """
 
 import os
-import signal
 
 from pulse.platform import prctl
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:  # The same without its enums, which take a millisecond to make.
+    import _signal as signal
 
 PASSED_ON = [
     getattr(signal, f"SIG{name}") for name in ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM"]

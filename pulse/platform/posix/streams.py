@@ -1,17 +1,14 @@
-"""Pipes: the command's outputs, and pulse's own standard streams."""
+"""Pipes: the command's outputs, and pulse's own. `pulse-shell` loads this for every command."""
 
 import errno
-import fcntl
 import os
 import select
-import stat
 import sys
-import termios
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
-from pulse.platform import processes
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 _USUAL_PIPE_BYTES = 1 << 16
 _PIPE_BYTES = 1 << 20
@@ -72,6 +69,9 @@ class PipeSource:
         """
         self._enlarged = True
         if sys.platform == "linux":
+            import fcntl
+            from contextlib import suppress
+
             with suppress(OSError):
                 fcntl.fcntl(self._fd, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
@@ -100,45 +100,6 @@ def same_destination(first: int, second: int) -> bool:
     return os.path.samestat(os.fstat(first), os.fstat(second))
 
 
-def has_unread_input() -> bool:
-    """Whether our stdin has data waiting, or a command that may yet send some. None is read."""
-    try:
-        info = os.fstat(0)
-        if stat.S_ISREG(info.st_mode):
-            return info.st_size > os.lseek(0, 0, os.SEEK_CUR)
-        if stat.S_ISFIFO(info.st_mode) or stat.S_ISSOCK(info.st_mode):
-            # In this order, since a writer may send its data and leave between the two looks.
-            return _is_fed_by_a_command(info) or any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
-    except OSError:
-        pass
-    return False
-
-
-def _is_fed_by_a_command(stdin: os.stat_result) -> bool:
-    """A pipeline's writer has the far end as its stdout. An agent only keeps that end open."""
-    if not os.path.isdir("/proc/self/fd"):
-        return any(_started_just_before())
-    far_ends = {os.readlink("/proc/self/fd/0")}
-    if stat.S_ISSOCK(stdin.st_mode):  # The two ends of a pair are numbered one after the other.
-        ours = {os.fstat(fd).st_ino for fd in (1, 2)}
-        far_ends = {f"socket:[{end}]" for end in {stdin.st_ino - 1, stdin.st_ino + 1} - ours}
-    for entry in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError):
-            if os.readlink(f"/proc/{entry}/fd/1") in far_ends:
-                return True
-    # The descriptors of `sudo cat FILE |` are closed to us.
-    return any(not os.access(f"/proc/{pid}/fd", os.R_OK) for pid in _started_just_before())
-
-
-def _started_just_before() -> Iterator[int]:
-    """What our parent started in our process group just before us, as it does in a pipeline."""
-    for pid in range(max(os.getpid() - 8, 2), os.getpid()):
-        with suppress(OSError):
-            found = os.getpgid(pid) == os.getpgrp() and processes.inspect(pid)
-            if found and found.parent == os.getppid() and not found.zombie:
-                yield pid
-
-
 def readable(fd: int, deadline: float) -> bool:
     """Wait for data in a pipe, or for its end. False if the monotonic `deadline` comes first."""
     while not wait_for([fd], within=min(max(deadline - time.monotonic(), 0), 3600)):
@@ -148,7 +109,7 @@ def readable(fd: int, deadline: float) -> bool:
 
 
 def wait_for(
-    readable: Sequence[int] = (), writable: Sequence[int] = (), within: float | None = None
+    readable: "Sequence[int]" = (), writable: "Sequence[int]" = (), within: float | None = None
 ) -> bool:
     # macOS cannot poll a terminal, and select fails past descriptor 1023.
     if sys.platform == "darwin" and any(map(os.isatty, (*readable, *writable))):
