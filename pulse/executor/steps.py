@@ -67,7 +67,7 @@ class Step:
             self._last = step_store.load(workspace, step_store.path(workspace, self._name))
         except stored.Unreadable as error:
             self._writable = False
-            self.notes.append(f"the step cannot be skipped: {error}")
+            self.notes = self.notes or [f"the step cannot be skipped: {error}"]
         if self._last and self._last.root and pipeline.follows_new_step(workspace):
             # A step was put in above this one, which must count as coming after it.
             self._last = self._last._replace(first_run=time.time())
@@ -270,5 +270,5 @@ class Step:
         try:
             yield
         except OSError as error:
-            if not any(note.startswith(what) for note in self.notes):
+            if not any(note.startswith(what) or explain(error) in note for note in self.notes):
                 self.notes.append(f"{what} was not saved: {explain(error)}")

@@ -99,10 +99,14 @@ def brief(workspace: Workspace) -> Briefing:
             if standings is None or any(each.step == item.key.name for each in stale):
                 done.remove(item.title)
             unverified += [item.title] if standings is None else []
-    live = records.read_all(records.unfinished(workspace))[0]
+    try:
+        live = records.read_all(records.unfinished(workspace))[0]
+        plain = [] if state.complete else _failed_plain_runs(workspace)
+    except OSError as error:  # The records may be another user's. STATE.md still tells much.
+        live, plain = [], []
+        problems.append(explain(error))
     open_steps = unfinished_steps(project, state)
     interrupted = [_step_entry(project, step) for step in open_steps]
-    plain = [] if state.complete else _failed_plain_runs(workspace)
     interrupted += [_entry(record) for record in plain]
     # What these entries already say is not repeated from STATE.md.
     told = {entry["step"] or entry["command"] for entry in interrupted}

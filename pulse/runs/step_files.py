@@ -213,9 +213,16 @@ class StepFiles:
         work = [self._project.work]
         return {n for n in (*self._needs, *self._named, *self._listed) if is_under(n, work)}
 
+    @cached_property
+    def _doubtful(self) -> tuple[str, ...]:
+        """How a name that may be left out begins. This spares most files the questions below."""
+        return tuple("" if top == "." else top for top in (*self._not_inputs, self._project.work))
+
     def _left_out(self, name: str) -> bool:
         # What was asked for outright counts, even inside an output or `work/`. A file that is
         # rewritten in place is watched as an output.
+        if not name.startswith(self._doubtful):
+            return False
         for top in self._not_inputs:
             if is_under(name, [top]):
                 deeper = (need for need in self._needs if need != top and is_under(need, [top]))

@@ -64,10 +64,12 @@ def first_change(before: Snapshot, now: Snapshot) -> str | None:
 
 
 def is_under(path: str, folders: Iterable[str]) -> bool:
-    inside = not (os.path.isabs(path) or path.startswith(os.pardir + os.sep))
-    return any(
-        path == top or path.startswith(top + os.sep) or (top == "." and inside) for top in folders
-    )
+    for top in folders:  # A plain loop, since every file of a large tree comes through here.
+        if path.startswith(top) and path[len(top) : len(top) + 1] in ("", os.sep):
+            return True
+        if top == "." and not (os.path.isabs(path) or path.startswith(os.pardir + os.sep)):
+            return True
+    return False
 
 
 def _files(root: str, top: str, leave_out: Callable[[str], bool]) -> Iterator[str]:
