@@ -17,6 +17,7 @@ from pulse.platform.evidence.model import ProcessSample
 #: A thread that wakes at least this often, while another has long been blocked, is a heartbeat.
 _HEARTBEAT_S = 10
 _WATCHDOG_NAMES = r"(?i)timeout|watchdog|heartbeat|monitor|keep.?alive"
+_NO_LIMIT = r"--no-timeouts?|[tT]imeouts?[ =]0\b"
 _WEB_PORTS = (":80", ":443")
 
 
@@ -36,11 +37,7 @@ def follow(
         return _as_the_runtime_says(finding, answer, tree)
     if answer and finding.reason.cause == "sleeping" and _only_beats(process, answer, tree):
         return Finding(Reason.BEHIND_HEARTBEAT, process)
-    if (
-        answer
-        and finding.reason is Reason.SLEEPING
-        and _only_the_runners_timer(answer, tree, context)
-    ):
+    if answer and finding.reason is Reason.SLEEPING and _only_the_runners_timer(answer, tree):
         return Finding(Reason.BEHIND_HEARTBEAT, process)
     if answer and finding.reason is Reason.CONNECTED and _talks_to_itself(process, answer):
         return finding._replace(reason=Reason.OWN_CONNECTION)
@@ -99,10 +96,12 @@ def _only_beats(process: ProcessSample, answer: Answer, tree: SampleTree) -> boo
     return awaits and all(_is_background(stack, beats) for stack in timers)
 
 
-def _only_the_runners_timer(answer: Answer, tree: SampleTree, context: RunContext) -> bool:
+def _only_the_runners_timer(answer: Answer, tree: SampleTree) -> bool:
     """Whether a test's event loop has nothing to wait for but the test's own time limit."""
-    switched_off = re.search(r"--no-timeouts?|[tT]imeouts?[ =]0\b", " ".join(context.command))
-    limited = not switched_off and any(runner.has_timer for _, runner in runners.running(tree))
+    limited = any(
+        runner.has_timer and not re.search(_NO_LIMIT, " ".join(process.argv))
+        for process, runner in runners.running(tree)
+    )
     pending = [(each.kind, each.name.partition(" ")[0]) for each in answer.leftovers]
     return limited and bool(answer.test) and pending == [("timer", "after")]
 
@@ -130,6 +129,10 @@ def _talks_to_itself(process: ProcessSample, answer: Answer) -> bool:
     own = [stack for stack in answer.stacks if _is_own(stack)]
     timers = [left for left in answer.leftovers if left.kind == "timer"]
     moves = timers or any(stack.wait in ("timer", "running") for stack in own)
+    # A receive timeout is the program's own, though no stack shows it.
+    moves = moves or any(
+        thread.state == "blocked" and thread.timed is not False for thread in process.workers
+    )
     heard = own or answer.leftovers
     return bool(heard) and not moves and all(process.pid in one.peers for one in connections)
 

@@ -42,7 +42,11 @@ def announced_test(line: str) -> str | None:
 def says_it_serves(tail: Sequence[str]) -> bool:
     """As `Listening on :3000` does, and `Waiting for the callback on :3000` does not."""
     lines = "\n".join(last(tail, 40))
-    return bool(re.search(_SERVING, lines)) and not re.search(_EXPECTING, lines)
+    return bool(re.search(_SERVING, lines)) and not says_it_expects(tail)
+
+
+def says_it_expects(tail: Sequence[str]) -> bool:
+    return any(re.search(_EXPECTING, line) for line in last(tail, 40))
 
 
 def is_closing(line: str) -> bool:

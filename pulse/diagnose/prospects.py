@@ -8,7 +8,7 @@ program's own, and each is either a dead end or a wait for another member of the
 from enum import IntEnum
 
 from pulse.diagnose import printed, runners
-from pulse.diagnose.causes import Finding, Reason, may_wake, waits_of
+from pulse.diagnose.causes import Finding, Reason, is_serve_forever, may_wake, waits_of
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.finished import tests_are_over
 from pulse.diagnose.tree import EDITORS, SampleTree, program
@@ -121,7 +121,9 @@ def _waits_within(reason: Reason, process: ProcessSample, target: Target, tree: 
 def _is_endless(wait: Finding, tree: SampleTree, context: RunContext) -> bool:
     """Whether it serves or watches for good, and is not waiting for one client or one change."""
     _, process, thread, target = wait
-    if printed.says_it_serves(context.tail) or process.pid in tree.orphans:
+    # A bare accept() is how a script waits for its one client.
+    looping = thread is not None and (thread.state == "polling" or wait.reason is Reason.WATCHING)
+    if (looping and printed.says_it_serves(context.tail)) or process.pid in tree.orphans:
         return True
     if target and target.kind == "watch":
         # In `tail -f log | grep -m1 READY`, the reader is waiting for one line.
@@ -134,4 +136,5 @@ def _is_endless(wait: Finding, tree: SampleTree, context: RunContext) -> bool:
         if process.pid in its.peers and its.kind == "connection"
     }
     serves_a_test = bool(clients) and (process.pid in clients or bool(runners.running(tree)))
-    return serves_a_test or (thread is not None and thread.id == process.pid and bool(thread.timed))
+    only_serves = thread is not None and thread.id == process.pid and is_serve_forever(thread)
+    return serves_a_test or (only_serves and not printed.says_it_expects(context.tail))
