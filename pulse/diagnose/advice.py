@@ -89,7 +89,7 @@ def for_leftover(over: Finished, finding: Finding, tree: SampleTree) -> str:
 
 def _for_cause(finding: Finding, tree: SampleTree, context: RunContext) -> str:
     reason, process, target = finding.reason, finding.process, finding.target or Target("other")
-    if reason in (Reason.PROMPT, Reason.PASSWORD):
+    if reason in (Reason.PROMPT, Reason.QUESTION):
         return _unattended(finding, tree, context)
     if reason in (Reason.LISTENING, Reason.SERVING):
         return _in_background(finding, tree, context)
@@ -111,7 +111,9 @@ def _for_cause(finding: Finding, tree: SampleTree, context: RunContext) -> str:
         return f"close the input of {program(process)} before waiting for it, or do not wait for it"
     if reason is Reason.WATCHING and runners.running(tree):
         return "run the tests once, without watch mode; most runners do so when CI=true"
-    return _FIXED.get(reason, "read the end of its output; the evidence does not show a cause")
+    return _FIXED.get(
+        reason, "start from where it waits, and its last output; no cause could be read"
+    )
 
 
 def _for_lock(finding: Finding, target: Target, tree: SampleTree) -> str:

@@ -5,14 +5,13 @@ is the diagnosis. The order puts causes before their effects: when a compiler sp
 for it, `tee` reads from it and a progress bar sleeps, and only the compiler is worth naming.
 """
 
-import re
 from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
 from pulse.diagnose.activity import Activity
 from pulse.diagnose.context import Cause, RunContext
-from pulse.diagnose.printed import is_prompt
+from pulse.diagnose.printed import is_prompt, is_question
 from pulse.diagnose.tree import SampleTree
 from pulse.platform.evidence.model import ProcessSample, Target, Thread
 
@@ -22,7 +21,7 @@ class Reason(Enum):
 
     STOPPED = "stopped", "by a signal or a debugger"
     PROMPT = "input", "from a terminal"
-    PASSWORD = "input", "by its prompt alone"
+    QUESTION = "input", "by its prompt alone"
     BUSY = "busy", "computing or moving data"
     LOCK_QUEUE = "lock", "in the kernel's queue"
     LOCK_POLL = "lock", "asleep between tries"
@@ -234,9 +233,10 @@ def _reasons(
         yield Reason.SLEEPING, None
     elif thread.state in _BY_STATE:
         yield _BY_STATE[thread.state], next(iter(thread.targets), None)
+    elif thread.inferred and not thread.call and is_question(context.last_line):
+        yield Reason.QUESTION, None
     elif thread.state == "unknown" and thread.inferred:
-        asks = re.search(r"(?i)pass(word|phrase).*:$", context.last_line)
-        yield Reason.PASSWORD if asks else Reason.UNREADABLE, None
+        yield Reason.QUESTION if is_question(context.last_line) else Reason.UNREADABLE, None
     elif thread.state in ("unknown", "running"):
         yield Reason.OTHER, None
     else:

@@ -34,6 +34,13 @@ def is_prompt(line: str) -> bool:
     return bool(re.search(r"(?i)[?:>]$|[\[(]y(es)?/no?\b|^\? |\? \(y\)$", line))
 
 
+def is_question(line: str) -> bool:
+    """A prompt that could be nothing else, for where the wait itself cannot be read."""
+    return bool(
+        re.search(r"(?i)pass(word|phrase).*:$|\?( \(y\))?$|[\[(]y(es)?/no?\b.{0,20}$", line)
+    )
+
+
 def announced_test(line: str) -> str | None:
     matches = (re.fullmatch(pattern, line) for pattern in _TEST_BEGUN)
     return next((match[1] for match in matches if match), None)
@@ -60,8 +67,9 @@ def is_under_way(line: str) -> bool:
     return bool(re.search(_UNDER_WAY, line))
 
 
-def is_retrying(line: str) -> bool:
-    return bool(re.search(_RETRYING, line))
+def is_news(line: str) -> bool:
+    """Neither `Waiting for the database...` once a second, nor a bare spinner, shows work."""
+    return not (re.search(_RETRYING, line) or re.fullmatch(r"[\u2800-\u28ff|/\\-]", line))
 
 
 def without_spinner(line: str) -> str:

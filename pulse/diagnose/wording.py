@@ -27,7 +27,7 @@ _LEFTOVERS = {
     "child": ("a child process", "the child process {}"),
 }
 _PHRASES = {
-    Reason.PASSWORD: "seems to be waiting for a password",
+    Reason.QUESTION: "seems to be waiting for an answer",
     Reason.LOCK_QUEUE: "is waiting for the lock on {name}{holder}",
     Reason.LOCK_POLL: "keeps trying for the lock on {name}{holder}",
     Reason.DATABASE_LOCK: "is waiting for a lock in PostgreSQL, for its {name}{session}",

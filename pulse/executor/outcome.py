@@ -128,10 +128,9 @@ def _may_be_looping(found: Diagnosis) -> bool:
 
 
 def _slow_or_dead(result: Result, spec: Spec, found: Diagnosis, quiet: float) -> None:
-    from pulse.diagnose.printed import is_retrying
+    from pulse.diagnose.printed import is_news
 
-    # `Waiting for the database...`, once a second, is no more work than silence is.
-    news = not (found.get("finished") or is_retrying(result.last_line or ""))
+    news = is_news(result.last_line or "") and not found.get("finished")
     printing = news and quiet < min(spec.timeout / 3, 10) and found["cause"] in _MAY_BE_WORK
     silence = f"silent for the last {units.show_duration(quiet)}"
     if printing or (found["working"] and found["cause"] in _MAY_BE_WORK):

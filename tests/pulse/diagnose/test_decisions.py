@@ -69,10 +69,12 @@ def test_a_server_that_also_takes_keys_is_a_server_unless_it_has_asked_something
     assert diagnosed(vite, tail=["Use another port? (Y/n)"])["cause"] == "input"
 
 
-def test_an_unreadable_process_is_unknown_unless_it_has_asked_for_a_password():
+def test_an_unreadable_process_is_unknown_unless_it_has_asked_something():
     sudo = process(10, "sudo", thread("unknown", timed=None, inferred=True), missing="refused")
     assert diagnosed(sudo)["cause"] == "unknown"
     assert "missing: refused" in diagnosed(sudo)["evidence"]
+    assert diagnosed(sudo, tail=["Downloading:"])["cause"] == "unknown"
+    assert diagnosed(sudo, tail=["Ok to proceed? (y)"])["cause"] == "input"
     assert diagnosed(sudo, tail=["[sudo] password for ann: "])["cause"] == "input"
 
 
