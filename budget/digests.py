@@ -17,7 +17,7 @@ _BYTES_PER_LINE = 190
 _WIDEST = 500
 _MOST_FAILURES = 20
 # The shares of a time allowance by which searching, counting, reading and grouping must be over.
-_SCHEDULE = (0.5, 0.62, 0.75, 0.95)
+_SCHEDULE = (0.45, 0.58, 0.7, 0.9)
 
 
 class Digest(NamedTuple):

@@ -15,6 +15,7 @@ from budget.verdicts import is_total, test_outputs
 
 _LONGEST_REPORT, _LONGEST_BRIEF = 600, 60
 _MOST_OF_A_FORMAT = 1000
+_RAISED = re.compile(r"[\w.$\\]*(?:Error|Exception)\b.{0,30}?: ")
 _EXCERPT = (Kind.OTHER, Kind.QUOTED, Kind.MISMATCH, Kind.FRAME)
 #: The reports that end one of each role. The others are only something that it printed.
 _ENDED_BY = {Role.TEST: (Role.TEST, Role.LISTING, Role.WRAPPER), Role.WRAPPER: (Role.WRAPPER,)}
@@ -121,19 +122,20 @@ def _below(
         elif other and other.format.role in ended_by:
             over = not (form.extent is Extent.TRACE and other.format.role is Role.SUSPECT)
         else:
-            over = _is_over(form.extent, heading, entry)
+            over = _is_over(form.extent, heading, entry, follows=index == lines.start)
         if over or entry.gap > 50:
             return
         yield index
 
 
-def _is_over(extent: Extent, heading: LogLine, entry: LogLine) -> bool:
+def _is_over(extent: Extent, heading: LogLine, entry: LogLine, *, follows: bool) -> bool:
     if entry.indent > heading.indent or extent is Extent.TRACE:
         return False
-    if entry.kind in (Kind.ROUTINE, Kind.ECHO) or is_total(entry):
-        return True
     if extent is Extent.INDENTED:
-        return not entry.body.startswith("#")
+        return entry.kind is Kind.ROUTINE or is_total(entry) or not entry.body.startswith("#")
+    if entry.kind in (Kind.ROUTINE, Kind.ECHO) or is_total(entry):
+        # A message may well say "exit status 1" or "2 errors".
+        return not (heading.text.endswith(":") and follows) and not _RAISED.match(entry.body)
     if extent is Extent.BRIEF:
         return entry.kind not in _EXCERPT and "note: " not in entry.text
     return False

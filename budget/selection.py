@@ -13,7 +13,8 @@ from budget.reading import LogLine
 from budget.reports import ToolReport
 from budget.signs import WEIGHTS, Kind
 
-_LINES_EACH = 8  # The most that one failure gets before the ranking has its turn.
+_LINES_EACH = 7  # The most that one failure gets before the ranking has its turn.
+_SAMPLES = 3
 _HEAD_START = 4  # The lines that the first failure gets before any other is explained.
 _STRANGERS = 4  # Among this many of the best lines, an error in no report is shown all the same.
 _EXCUSED = 0.4  # The share of its score that is left to a line from something that passed.
@@ -113,6 +114,8 @@ def _in_order(
     turns = [(group[0].name, _telling(group[0])) for group in groups[: len(named)]]
     for turn in range(_LINES_EACH):
         yield from ((lines[turn], owner) for owner, lines in turns if turn < len(lines))
+    # A few more of the tests or places that one cause affects show how far it reaches.
+    yield from ((account.name, 0) for group in groups for account in group[1:_SAMPLES])
 
 
 def _to_name(groups: list[Group], count: int) -> list[Account]:

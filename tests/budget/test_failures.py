@@ -167,6 +167,20 @@ def test_tests_of_one_name_in_two_files_are_told_apart():
     assert [each.name for each in found.failures] == ["test_a.py::test_new", "test_b.py::test_new"]
 
 
+@pytest.mark.parametrize(
+    "log",
+    [
+        ["ERROR: test_a (t.T)", '  File "t.py", line 2, in test_a', "OSError: exit status 1"],
+        ["running 1 test", "thread 'a' panicked at t.rs:2:1:", "exit status 1"],
+        ["not ok 1 - a", "# (in test file t.bats, line 2)", "# exit status 1"],
+    ],
+)
+def test_a_message_that_reads_like_a_last_word_is_still_the_message(log):
+    (failure,) = of(log).failures
+    assert failure.message.endswith("exit status 1")
+    assert failure.line == 2
+
+
 def test_a_log_with_no_sign_has_no_failures():
     assert of(["all is well", "goodbye"]).failures == ()
 

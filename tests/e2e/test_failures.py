@@ -1,5 +1,6 @@
 """A run's failures, in its result, its summary and its JUnit file."""
 
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -27,6 +28,13 @@ def test_a_crash_is_recorded_by_its_exception(pulse):
     ]
     assert result["error_line"] == message
     assert message in Path("work/STATE.md").read_text()
+
+
+def test_the_stored_sample_of_failures_opens(pulse):
+    sample = Path(__file__).parents[1] / "fixtures/formats/0.2/failures"
+    shutil.copytree(sample, "work/.pulse/runs/sums-6a5628")
+    (failure,) = pulse.json("show", "sums")["failures"]
+    assert (failure["name"], failure["file"], failure["line"]) == ("sums", "cart.bats", 2)
 
 
 def test_a_long_log_leads_with_the_first_failure_and_points_at_it(pulse):
