@@ -194,7 +194,10 @@ def _add_digest(result: Result, log: Log, *, shown: bool) -> None:
     found = BackgroundCall(digest).value(_LONGEST_DIGEST_S)
     if found and found.best and not result.diagnosis:
         result.failures = [_within(result.cwd, each._asdict()) for each in found.failures]
-        said = found.failures[0].message if found.failures else found.best.text
+        said = found.best.text
+        # A compiler's line has the place as well as the message, and is kept whole.
+        if found.failures and not ((file := found.failures[0].file) and file in said):
+            said = found.failures[0].message
         result.error_line = one_line(said, 300)
     if not shown:
         return

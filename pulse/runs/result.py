@@ -141,7 +141,9 @@ class Result(JsonObject):
         if self.ending != "exited":
             return self.reason
         ended = f"{self.reason} with exit {self.exit_code}"
-        where = f" ({place})" if self.failures and (place := place_of(self.failures[0])) else ""
+        first = self.failures[0] if self.failures else {"file": None}
+        untold = first["file"] and first["file"] not in (self.error_line or "")
+        where = f" ({place_of(first)})" if untold else ""
         return f"{ended}: {self.error_line}{where}" if self.error_line else ended
 
 

@@ -176,7 +176,7 @@ def test_resume_quotes_the_error_and_leaves_out_typos(pulse):
     pulse("run", "--", "sh", "-c", "cat said; exit 2")
     pulse("run", "--", "mkae")
     (failure,) = pulse.json("resume")["interrupted"]
-    assert failure["reason"] == "failed with exit 2: no such type (a.c:3)"
+    assert failure["reason"] == "failed with exit 2: a.c:3:1: error: no such type"
 
 
 def test_a_step_that_only_needed_longer_is_not_resumed_with_the_same_limit(pulse):
