@@ -3,12 +3,12 @@
 import os
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pulse.agents import hook_entries
 from pulse.agents.before_tool import on_path
+from pulse.agents.edits import LIMIT, Change, TextFile, bytes_of
 from pulse.agents.hosts import HOSTS, Host
 from pulse.agents.jsontext import Document
 from pulse.agents.shell_settings import SCRIPT, Line
@@ -16,35 +16,12 @@ from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import NATIVE_SHELL
 from pulse_io import quoting
-from pulse_io.files import explain, read_bytes, replace_file
-from pulse_io.text import decode, sniff
+from pulse_io.files import read_bytes
+from pulse_io.text import decode
 
-_LIMIT = 1 << 20
 _HERE = os.path.dirname(__file__)
 #: The checksums of the skills of earlier releases, which are ours to replace.
 _OLD_SKILLS = (0x3DDB53A9,)
-
-
-class Change(NamedTuple):
-    """A file's bytes before and after. None is no file."""
-
-    path: str
-    old: bytes | None
-    new: bytes | None
-
-    @property
-    def action(self) -> str:
-        if self.old == self.new:
-            return "keep"
-        return "create" if self.old is None else "delete" if self.new is None else "update"
-
-    def apply(self) -> None:
-        if self.action == "delete":
-            os.unlink(self.path)
-        elif self.action != "keep" and self.new is not None:
-            target = os.path.realpath(self.path)  # Only the user's own links get this far.
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-            replace_file(target, self.new, mode=0o644)
 
 
 class Plan(NamedTuple):
@@ -79,34 +56,7 @@ class Site(NamedTuple):
         return None
 
 
-class _TextFile:
-    """Saved again with its own encoding and byte-order mark."""
-
-    def __init__(self, path: str) -> None:
-        self._path, self._old = path, _bytes_of(path)
-        data = self._old or b""
-        self._encoding, skip = sniff(data)
-        self._mark = data[:skip]
-        self._errors = "surrogateescape" if self._encoding == "utf-8" else "surrogatepass"
-        with self.refusing():
-            self.text = data[skip:].decode(self._encoding, self._errors)
-
-    @contextmanager
-    def refusing(self) -> Iterator[None]:
-        try:
-            yield
-        except ValueError as error:
-            raise PulseError(f"{shown(self._path)}: {error}; it has been left as it is") from None
-
-    def change(self, text: str) -> Change:
-        if text == self.text:
-            return Change(self._path, self._old, self._old)
-        if not text and not os.path.islink(self._path):
-            return Change(self._path, self._old, None)
-        return Change(self._path, self._old, self._mark + text.encode(self._encoding, self._errors))
-
-
-class _SettingsFile(_TextFile):
+class _SettingsFile(TextFile):
     def __init__(self, site: Site) -> None:
         super().__init__(site.settings)
         self._frame = site.host.frame
@@ -175,7 +125,7 @@ def _shares_setting(site: Site, own: Site) -> bool:
 
 
 def _with_line(setting: Line, *, on: bool) -> Change:
-    file = _TextFile(setting.path)
+    file = TextFile(setting.path)
     with file.refusing():
         without = setting.removed(file.text)
         if not on:
@@ -257,12 +207,12 @@ def _with_skill(site: Site, plan: Plan, *, wanted: bool) -> Plan:
         return Plan(
             changes, [f"the skill was left alone: {shown(link)} is a symbolic link", *notes]
         )
-    old, shipped = _bytes_of(site.skill), _shipped("SKILL.md")
+    old, shipped = bytes_of(site.skill), _shipped("SKILL.md")
     if old is not None and _checksum(old) not in (_checksum(shipped), *_OLD_SKILLS):
         note = f"{shown(site.skill)} differs from this release's skill, so it was kept"
         return Plan(changes, [note + ("; delete it to get that one" if wanted else ""), *notes])
     for path, new in ((site.skill, shipped), (playbook, _shipped("playbook.md"))):
-        old = _bytes_of(path)
+        old = bytes_of(path)
         kept = old if old and _checksum(old) == _checksum(new) else new
         changes.append(Change(path, old, kept if wanted else None))
     return Plan(changes, notes)
@@ -271,7 +221,7 @@ def _with_skill(site: Site, plan: Plan, *, wanted: bool) -> Plan:
 def _shipped(name: str) -> bytes:
     """A wheel has both files beside this one. A checkout has the playbook at its top."""
     path = os.path.join(_HERE, name)
-    return _bytes_of(path) or read_bytes(os.path.join(_HERE, "..", "..", name), limit=_LIMIT)
+    return bytes_of(path) or read_bytes(os.path.join(_HERE, "..", "..", name), limit=LIMIT)
 
 
 def _checksum(data: bytes) -> int:
@@ -285,12 +235,3 @@ def _program() -> str:
         return "pulse"
     # Every shell on Windows takes forward slashes, and Git Bash takes nothing else.
     return quoting.join([sys.executable.replace(os.sep, "/"), "-P", "-m", "pulse"])
-
-
-def _bytes_of(path: str) -> bytes | None:
-    try:
-        return read_bytes(path, limit=_LIMIT)
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise PulseError(explain(error)) from None

@@ -5,7 +5,8 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from pulse.agents import hosts, installation
-from pulse.agents.installation import Change, Plan, Site
+from pulse.agents.edits import Change
+from pulse.agents.installation import Plan, Site
 from pulse.base.workspace import shown
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag

@@ -2,7 +2,7 @@
 
 import re
 
-from pulse.agents.events import Event, Outcome, Payload, text_of
+from pulse.agents.events import Answer, Event, Outcome, Payload, text_of
 from pulse.agents.hosts.host import Host
 
 
@@ -31,3 +31,8 @@ class Copilot(Host):
         return Outcome(
             int(code[1]), output, seen=output if saved else None, saved=saved[1] if saved else ""
         )
+
+    def reply(self, event: Event, answer: Answer) -> Payload:
+        if answer.note and event.moment == "after":  # Here it reads only its own form.
+            return {"additionalContext": answer.note}
+        return super().reply(event, answer)

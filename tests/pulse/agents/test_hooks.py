@@ -146,7 +146,7 @@ def test_copilot_is_heard_through_claudes_hook(project):
     (saved := project / "saved.txt").write_text(BURIED)
     text = f"Output too large to read at once (9 KB). Saved to: {saved}\n<shellId: 0 exit code 2>"
     own["tool_result"] = {"text_result_for_llm": text}
-    assert "sizet" in note(hooks.respond(CLAUDE, call(CLAUDE, "make", "after", own)))
+    assert "sizet" in hooks.respond(CLAUDE, call(CLAUDE, "make", "after", own))["additionalContext"]
     assert saved.read_text() == BURIED
 
 
