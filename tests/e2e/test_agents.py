@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -72,3 +74,13 @@ def test_claudes_session_is_routed_once_however_many_hooks_ask(pulse, monkeypatc
         pulse("hook", "claude", "--shell", input=json.dumps({"hook_event_name": "SessionStart"}))
     line = f"true && {file.read_text()}: && {ROUTED}; env | grep PULSE_ROUTED"
     assert output_of("bash", "-c", line) == "routed\n"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(
+    sys.platform != "linux" or not shutil.which("zsh"), reason="needs Linux and zsh"
+)
+def test_a_deadlock_is_ended_under_zsh_too():
+    code = "import threading; lock = threading.Lock(); lock.acquire(); lock.acquire()"
+    shell = ("timeout", "60", "pulse-agent-shell", "-c", f"python -c '{code}'; true")
+    assert "(exit 125)" in output_of(*shell, SHELL=shutil.which("zsh"), PULSE_STUCK="1")

@@ -55,6 +55,8 @@ def _process(pid: int, files: Descriptors) -> ProcessSample | None:
     io = procfs.text(f"/proc/{pid}/io")
     status = next(iter(statuses.values()))
     caught, ignored = (int(procfs.field(status, name) or "0", 16) for name in ("SigCgt", "SigIgn"))
+    if process.name == "zsh":  # It always handles HUP, to pass it on to its jobs.
+        caught &= ~(1 << signal.SIGHUP - 1)
     # Its memory and descriptors then show only under the id of a thread that is left.
     view = pid if pid in statuses else next(iter(statuses))
     threads, own = _threads(view, statuses, files, 0 if _is_blanket(caught, ignored) else caught)
