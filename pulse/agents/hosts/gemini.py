@@ -51,7 +51,7 @@ class Gemini(Host):
         """It reads only the nearest one, so a new file would hide the user's, with their key."""
         home = os.path.dirname(self.folder(None))
         folders = [project or home]
-        while (above := os.path.dirname(folders[-1])) != folders[-1]:
+        while project and (above := os.path.dirname(folders[-1])) != folders[-1]:
             folders.append(above)
         paths = [os.path.join(a, *b, ".env") for a in (*folders, home) for b in ([".gemini"], [])]
         return next(filter(os.path.isfile, paths), paths[0])
