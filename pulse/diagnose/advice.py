@@ -40,6 +40,7 @@ _FIXED = {
 }
 _LEFTOVERS = {
     "thread": "stop that thread or its pool when the work is done, or make it a daemon",
+    "task": "let that task end when it is cancelled: raise CancelledError again",
     "timer": "clear or unref() that timer",
     "server": "close that server when the work is done",
     "connection": "close that connection or its pool when the work is done",

@@ -4,7 +4,9 @@ from typing import Literal, NamedTuple
 
 from pulse.platform.evidence.model import Thread
 
-LeftoverKind = Literal["thread", "timer", "server", "connection", "request", "child", "watcher"]
+LeftoverKind = Literal[
+    "thread", "task", "timer", "server", "connection", "request", "child", "watcher"
+]
 Wait = Literal[
     "running",
     "lock",  # With no timeout: a mutex, a monitor, a class initialiser, a send on a channel.
@@ -21,6 +23,8 @@ class Frame(NamedTuple):
     function: str = ""
     #: In the user's own code, and not in the runtime, a runner or a dependency.
     own: bool = False
+    #: One of a few lines that were found by searching, and that fit equally well.
+    guessed: bool = False
 
 
 class Stack(NamedTuple):
@@ -42,6 +46,10 @@ class Stack(NamedTuple):
         """The innermost call in the user's own code."""
         return next((frame for frame in self.frames if frame.own), None)
 
+    @property
+    def places(self) -> tuple[Frame, ...]:
+        return (self.place,) if self.place else ()
+
 
 class Leftover(NamedTuple):
     """Something that keeps a process alive, other than its main work."""
@@ -50,8 +58,8 @@ class Leftover(NamedTuple):
     kind: LeftoverKind
     #: A thread's name, an address, or `every 1h`.
     name: str = ""
-    #: Where it was made, or where its callback is.
-    frame: Frame | None = None
+    #: Where it was made, and where it stands or its callback is.
+    frames: tuple[Frame, ...] = ()
 
     @property
     def repeats(self) -> bool:

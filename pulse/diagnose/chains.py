@@ -12,7 +12,7 @@ from pulse.diagnose.answers import Answer, Stack
 from pulse.diagnose.causes import Finding, Reason, may_wake, waits_of
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.tree import SampleTree
-from pulse.platform.evidence.model import ProcessSample
+from pulse.platform.evidence.model import ProcessSample, Target
 
 #: A thread that wakes at least this often, while another has long been blocked, is a heartbeat.
 _HEARTBEAT_S = 10
@@ -33,6 +33,8 @@ def follow(
             return Finding(Reason.LOST_RESULT, process)
     if answer and answer.deadlocked and finding.reason is not Reason.STOPPED:
         return Finding(Reason.LOCK_CYCLE, process)
+    if answer and finding.reason in (Reason.DEADLOCK, Reason.PIPE_FULL):
+        return _as_goroutines_show(finding, answer)
     if answer and finding.reason is Reason.UNREADABLE:
         return _as_the_runtime_says(finding, answer, tree)
     if answer and finding.reason.cause == "sleeping" and _only_beats(process, answer, tree):
@@ -44,6 +46,21 @@ def follow(
     if answer and finding.reason is Reason.CONNECTED and _awaits_no_reply(finding, answer):
         return finding._replace(reason=Reason.NEVER_RESOLVED)
     return finding
+
+
+def _as_goroutines_show(finding: Finding, answer: Answer) -> Finding:
+    """Go watches every pipe that it has open, whether or not a goroutine waits on it."""
+    process, target = finding.process, finding.target
+    calls = {frame.function for stack in answer.stacks for frame in stack.frames}
+    if "runtime.gopark" not in calls:
+        return finding
+    if finding.reason is Reason.PIPE_FULL:
+        unused = "os.(*File).Write" not in calls and not (target and target.peers)
+        return Finding(Reason.DEADLOCK, process) if unused else finding
+    own = Target("pipe", "a pipe", peers=(process.pid,))
+    if "os.(*File).Write" in calls:
+        return Finding(Reason.PIPE_FULL, process, None, own._replace(writing=True))
+    return Finding(Reason.PIPE_EMPTY, process, None, own) if "os.(*File).Read" in calls else finding
 
 
 def _is_held_by_daemon(finding: Finding, tree: SampleTree) -> bool:

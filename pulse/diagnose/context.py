@@ -54,6 +54,8 @@ class Place(TypedDict):
     function: str
     pid: int
     source: str
+    #: Present if this is one of a few lines that fit equally well.
+    guessed: NotRequired[bool]
 
 
 class Diagnosis(TypedDict):

@@ -125,5 +125,5 @@ def _leftover(culprit: Finding, answer: Answer) -> Leftover:
         Reason.SLEEPING: Leftover("timer" if in_loop else "thread"),
         Reason.TIMED_WAIT: Leftover("timer" if in_loop else "thread"),
     }.get(culprit.reason, Leftover("thread"))
-    named = sorted(answer.leftovers, key=lambda one: (one.kind != seen.kind, not one.frame))
+    named = sorted(answer.leftovers, key=lambda one: (one.kind != seen.kind, not one.frames))
     return named[0]._replace(name=named[0].name or seen.name) if named else seen

@@ -32,6 +32,8 @@ def places(answers: Sequence[Answer], cwd: str) -> list[Place]:
                 pid=pid,
                 source=secrets.shared_line(sources.text_at(frame), 160),
             )
+            if frame.guessed:
+                found[frame.file, frame.line]["guessed"] = True
     return list(found.values())
 
 
@@ -62,9 +64,10 @@ def _waits(answer: Answer) -> list[Frame]:
     # Many workers must not crowd out the thread that waits for them all.
     waits = list(dict.fromkeys(stack.place for stack in ranked))
     main = next((stack.place for stack in ranked if stack.main), None)
-    left = [each.frame for each in answer.leftovers]
+    left = chain.from_iterable(zip_longest(*(each.frames for each in answer.leftovers)))
     frames = [*left, *waits] if answer.finished else [*waits[:2], main, *waits[2:], *left]
-    return list(dict.fromkeys(filter(None, frames))) or list(islice(_in_dependency(answer), 1))
+    found = sorted(dict.fromkeys(filter(None, frames)), key=lambda frame: frame.guessed)
+    return found or list(islice(_in_dependency(answer), 1))
 
 
 def _in_dependency(answer: Answer) -> Iterator[Frame]:
@@ -109,7 +112,7 @@ def dump(answer: Answer) -> str:
         lines.append(f"{stack.name}:")
         lines += [f"  {frame.file}:{frame.line}  {frame.function}" for frame in stack.frames]
     for left in answer.leftovers:
-        at = f", {left.frame.file}:{left.frame.line}" if left.frame else ""
+        at = "".join(f", {frame.file}:{frame.line}" for frame in left.frames)
         lines.append(f"open: {left.kind} {left.name}{at}")
     return answer.dump or "\n".join(lines)
 

@@ -16,6 +16,7 @@ _INSTALLED = (
 )
 _NOT_SEARCHED = ("node_modules", "target", "build", "venv", "vendor", "work", "__pycache__")
 _MOST_FOLDERS, _MOST_FILES, _LARGEST = 3000, 300, 1 << 20
+_MOST_GUESSES = 3
 _COMMENT = r"\s*(#|//|/?\*\s)"
 
 
@@ -52,11 +53,14 @@ def code_in(files: Iterable[str]) -> Iterator[tuple[Frame, str]]:
                 yield Frame(path, number, own=True), text[:500]
 
 
-def only_line(files: Iterable[str], pattern: str) -> Frame | None:
-    """The line that has this pattern, if there is just one. A guess among many would mislead."""
-    search = re.compile(pattern).search
-    found = list(islice((place for place, text in code_in(files) if search(text)), 2))
-    return found[0] if len(found) == 1 else None
+def lines_with(files: Iterable[str], *patterns: str) -> tuple[Frame, ...]:
+    """The lines that have the first of these patterns that occurs, unless they are many."""
+    code = list(code_in(files)) if patterns else []
+    for pattern in map(re.compile, patterns):
+        if found := [place for place, text in code if pattern.search(text)]:
+            guesses = tuple(place._replace(guessed=len(found) > 1) for place in found)
+            return guesses if len(found) <= _MOST_GUESSES else ()
+    return ()
 
 
 def line_that_runs(code: Iterable[tuple[Frame, str]], argv: Sequence[str]) -> Frame | None:

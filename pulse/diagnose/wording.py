@@ -19,6 +19,7 @@ _MINOR = (Reason.CHILD, Reason.OTHER, Reason.PIPE_EMPTY, Reason.TIMED_WAIT, Reas
 
 _LEFTOVERS = {
     "thread": ("a thread", "the thread {}"),
+    "task": ("a task", "the {}, which was cancelled,"),
     "timer": ("a timer", "a timer ({})"),
     "server": ("a server", "a server on {}"),
     "connection": ("an open connection", "an open connection to {}"),

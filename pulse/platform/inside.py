@@ -30,12 +30,12 @@ def position(pid: int, fd: int) -> int | None:
     return None
 
 
-def exported_integer(pid: int, name: str) -> int | None:
+def exported_integer(pid: int, name: str, offset: int = 0) -> int | None:
     if not _PROC:
         return None
     from pulse.platform.evidence.linux import symbols
 
-    return symbols.integer(proc_entry(pid), name)
+    return symbols.integer(proc_entry(pid), name, offset)
 
 
 def catches(pid: int, name: str) -> bool | None:

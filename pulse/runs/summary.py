@@ -114,7 +114,7 @@ def where(found: "Diagnosis", most: int = _PLACES) -> list[str]:
     for place in found.get("places", [])[:most]:
         within = "" if place["function"] in ("", "<module>") else f"  (in {place['function']})"
         at = f"{one_line(place['file'], 160)}:{place['line']}  {one_line(place['source'], 100)}"
-        lines.append(f"at: {at}{within}")
+        lines.append(f"{'maybe' if place.get('guessed') else 'at'}: {at}{within}")
     first_thread = takewhile(lambda frame: not frame.startswith("thread "), found["stack"][:3])
     lines = lines or [f"at: {one_line(frame, 160)}" for frame in first_thread]
     missing = found.get("no_place")

@@ -4,6 +4,7 @@ import json
 import mmap
 import os
 import re
+import signal
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from pulse.diagnose import sources
 from pulse.diagnose.answers import Answer, Frame, Stack, Wait
 from pulse.diagnose.runtimes.model import Runtime, Subject
+from pulse.platform import inside
 
 #: From its heading to the last of the registers, each line bare or as `go test -json` wraps it.
 _DUMP = (
@@ -26,6 +28,8 @@ _WAITS: dict[str, Wait] = {
     "sleep": "timer",
     "IO wait|syscall": "io",
 }
+#: Where `wanted` lies in `sig`, in runtime/sigqueue.go.
+_WANTED_AT = 20
 #: These have none of the user's code, and most hold locks and state elsewhere.
 _NEVER_ASKED = r"go$|terraform|tofu|docker|podman|containerd"
 
@@ -88,9 +92,15 @@ def _read(subject: Subject, answer: Answer) -> Answer:
 def _last_question(subject: Subject, answer: Answer) -> str | None:
     if _is_test(subject):
         return "QUIT"
-    # Go catches every signal. Only a program that links this can have a handler of its own.
-    may_clean_up = _contains(subject, b"os/signal.Notify")
-    return "QUIT" if not may_clean_up and _is_built_here(subject) else None
+    return "QUIT" if _is_built_here(subject) and not _handles_term(subject) else None
+
+
+def _handles_term(subject: Subject) -> bool:
+    """Go catches every signal, and keeps its own account of those that the program wants."""
+    if not _contains(subject, b"os/signal.Notify"):
+        return False
+    wanted = inside.exported_integer(subject.pid, "runtime.sig", _WANTED_AT)
+    return wanted is None or bool(wanted >> signal.SIGTERM & 1)
 
 
 def _overhear(subject: Subject, answer: Answer, text: str) -> Answer:

@@ -15,13 +15,63 @@ _QUEUEING_S, _OPENING_S, _CLOSING_S = 3.0, 1.5, 0.2
 _LONGEST_MESSAGE = 1 << 26
 
 
-class Inspector:
-    def __init__(self, subject: Subject) -> None:
-        self._subject, self._calls = subject, 0
+class Link:
+    """To one thread of the process."""
+
+    def __init__(self) -> None:
         #: What `Debugger.scriptParsed` has said of each script, by its id.
         self.scripts: dict[str, dict[str, Any]] = {}
         #: A test runner such as jest gives each file a context of its own.
         self.contexts: list[int] = []
+        self._calls = 0
+        self._workers: list[str] = []
+
+    def call(self, method: str, **params: object) -> Any:
+        self._calls += 1
+        self.send({"id": self._calls, "method": method, "params": params})
+        while (message := self.receive()).get("id") != self._calls:
+            if message.get("method") == "Debugger.scriptParsed":
+                self.scripts[message["params"]["scriptId"]] = message["params"]
+            elif message.get("method") == "Runtime.executionContextCreated":
+                self.contexts.append(message["params"]["context"]["id"])
+            elif message.get("method") == "NodeWorker.attachedToWorker":
+                self._workers.append(message["params"]["sessionId"])
+            elif message.get("method") == "Debugger.paused":  # At a `debugger` statement.
+                self.send({"id": 0, "method": "Debugger.resume"})
+        return message.get("result", {})
+
+    def workers(self) -> list["Link"]:
+        self.call("NodeWorker.enable", waitForDebuggerOnStart=False)
+        return [_Worker(self, session) for session in self._workers]
+
+    def send(self, message: object) -> None:
+        raise NotImplementedError
+
+    def receive(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class _Worker(Link):
+    """Its messages travel inside those of the main thread."""
+
+    def __init__(self, main: Link, session: str) -> None:
+        super().__init__()
+        self._main, self._session = main, session
+
+    def send(self, message: object) -> None:
+        wrapped = {"sessionId": self._session, "message": json.dumps(message)}
+        self._main.send({"id": 0, "method": "NodeWorker.sendMessageToWorker", "params": wrapped})
+
+    def receive(self) -> dict[str, Any]:
+        wrapped = self._main.receive().get("params", {})
+        ours = wrapped.get("sessionId") == self._session
+        return dict(json.loads(wrapped.get("message", "{}"))) if ours else {}
+
+
+class Inspector(Link):
+    def __init__(self, subject: Subject) -> None:
+        super().__init__()
+        self._subject = subject
         address = _open(subject)
         self._connect(address, "/json/list", "")
         with self._link, self._replies:
@@ -35,21 +85,11 @@ class Inspector:
         )
         self._connect(address, f"/{json.loads(listing)[0]['id']}", upgrade)
 
-    def call(self, method: str, **params: object) -> Any:
-        self._send(method, params)
-        while (message := self._receive()).get("id") != self._calls:
-            if message.get("method") == "Debugger.scriptParsed":
-                self.scripts[message["params"]["scriptId"]] = message["params"]
-            elif message.get("method") == "Runtime.executionContextCreated":
-                self.contexts.append(message["params"]["context"]["id"])
-            elif message.get("method") == "Debugger.paused":  # At a `debugger` statement.
-                self._send("Debugger.resume", {}, counted=False)
-        return message.get("result", {})
-
     def close(self) -> None:
         """Have it stop listening too: whoever reaches that port can run code in the process."""
         with self._link, self._replies:
-            self._send("Runtime.evaluate", {"expression": "process._debugEnd()"})
+            ending = {"expression": "process._debugEnd()"}
+            self.send({"id": 0, "method": "Runtime.evaluate", "params": ending})
             deadline = time.monotonic() + _CLOSING_S
             while not _is_free() and time.monotonic() < deadline:
                 time.sleep(0.005)
@@ -62,14 +102,12 @@ class Inspector:
         while self._replies.readline(4096).strip():
             pass
 
-    def _send(self, method: str, params: object, *, counted: bool = True) -> None:
-        self._calls += counted
-        call = {"id": self._calls if counted else 0, "method": method, "params": params}
-        data = json.dumps(call).encode().ljust(126)
+    def send(self, message: object) -> None:
+        data = json.dumps(message).encode().ljust(126)
         # One text frame with a length of two bytes, masked with zeros.
         self._link.sendall(struct.pack(">BBHI", 0x81, 0x80 | 126, len(data), 0) + data)
 
-    def _receive(self) -> dict[str, Any]:
+    def receive(self) -> dict[str, Any]:
         self._link.settimeout(self._subject.time_left or 0.001)
         if quick := getattr(socket, "TCP_QUICKACK", None):  # Or each reply comes 40 ms late.
             self._link.setsockopt(socket.IPPROTO_TCP, quick, 1)

@@ -21,7 +21,8 @@ _WAITS: dict[str, Wait] = {
 }
 #: An idle thread has none of the user's code on its stack. This is how such a thread is made.
 _MAKERS = {
-    "ThreadPoolExecutor": r"Executors\.new|new \w*ThreadPoolExecutor\(",
+    "DelayedWorkQueue": r"\bnew ?\w*Scheduled\w+\(",
+    "ThreadPoolExecutor": r"Executors\.new(?!\w*Scheduled)|new ThreadPoolExecutor\(",
     "TimerThread": r"\bTimer\(",
     "HttpServer|ServerImpl": r"HttpServer\.create\(",
 }
@@ -48,7 +49,9 @@ def _thread_dump(subject: Subject) -> bytes:
 
 def with_dump(answer: Answer, dump: str, project: sources.Project) -> Answer:
     threads = re.findall(_THREAD, dump)
-    finished = any(name == "DestroyJavaVM" for name, _, _ in threads)
+    # In System.exit, it waits for its shutdown hooks.
+    exiting = any(name == "main" and "java.lang.Shutdown.exit" in body for name, _, body in threads)
+    finished = exiting or any(name == "DestroyJavaVM" for name, _, _ in threads)
     stacks, leftovers, test = [], [], None
     for name, flags, body in threads:
         frames = tuple(_frame(project, *call) for call in re.findall(_CALL, body))
@@ -62,8 +65,8 @@ def with_dump(answer: Answer, dump: str, project: sources.Project) -> Answer:
         stack = Stack(name, frames, wait, testing or name == "main", daemon)
         if own or (frames and not daemon):
             stacks.append(stack)
-        if finished and frames and not daemon:
-            leftovers.append(Leftover("thread", name, stack.place or _maker(project, body)))
+        if finished and frames and not daemon and name != "main":
+            leftovers.append(Leftover("thread", name, stack.places or _makers(project, body)))
     return answer._replace(
         stacks=tuple(stacks),
         leftovers=tuple(leftovers),
@@ -85,9 +88,9 @@ def _frame(
     return Frame(file, int(line), f"{kind}.{method}")
 
 
-def _maker(project: sources.Project, body: str) -> Frame | None:
-    call = next((call for sign, call in _MAKERS.items() if re.search(sign, body)), None)
-    return sources.only_line(project.ending_in(".java", ".kt", ".scala"), call) if call else None
+def _makers(project: sources.Project, body: str) -> tuple[Frame, ...]:
+    calls = (call for sign, call in _MAKERS.items() if re.search(sign, body))
+    return sources.lines_with(project.ending_in(".java", ".kt", ".scala"), *calls)
 
 
 RUNTIME = Runtime(lambda subject: subject.program in ("java", "javaw"), ask=_ask)

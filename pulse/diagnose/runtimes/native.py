@@ -27,8 +27,8 @@ def _read(subject: Subject, answer: Answer) -> Answer:
         subject.process
     ):
         return answer
-    call = sources.only_line([os.path.join(subject.folder, "build.rs")], r"Command::new\(")
-    return answer._replace(stacks=(Stack("script", (call,)),) if call else ())
+    calls = sources.lines_with([os.path.join(subject.folder, "build.rs")], r"Command::new\(")
+    return answer._replace(stacks=tuple(Stack("script", (call,)) for call in calls))
 
 
 def _ask(subject: Subject, answer: Answer) -> Answer:
@@ -65,7 +65,7 @@ def with_dump(answer: Answer, dump: str, subject: Subject) -> Answer:
         main = testing or int(id_) == subject.pid
         if testing or "test::test_main" not in calls:  # A harness only waits for its tests.
             stacks.append(Stack(thread.name if thread else id_, frames, wait, main))
-    left = [Leftover("thread", s.name, s.place) for s in stacks if finished and not s.main]
+    left = [Leftover("thread", s.name, s.places) for s in stacks if finished and not s.main]
     return answer._replace(
         stacks=tuple(stacks), leftovers=tuple(left), finished=finished, test=test, dump=dump
     )

@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import Any
 
 from pulse.base import units
-from pulse.diagnose import sources
+from pulse.diagnose import printed, sources
 from pulse.diagnose.answers import Answer, Frame, Leftover, LeftoverKind, Stack
 from pulse.diagnose.runtimes import shell, source_maps
-from pulse.diagnose.runtimes.inspector import Inspector
+from pulse.diagnose.runtimes.inspector import Inspector, Link
 from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
 
 _PRINTS = (
@@ -92,7 +92,7 @@ def _can_listen(subject: Subject) -> bool:
 
 
 class _Session:
-    def __init__(self, inspector: Inspector, subject: Subject) -> None:
+    def __init__(self, inspector: Link, subject: Subject) -> None:
         self._inspector, self._subject = inspector, subject
         self._helper = self._make_helper()
         if self._value("cleansUp"):  # The grace period is for that.
@@ -100,6 +100,7 @@ class _Session:
         inspector.call("Debugger.enable")
         paths = {id_: source_maps.path_of(each["url"]) for id_, each in inspector.scripts.items()}
         self._own = {id_: p for id_, p in paths.items() if os.path.isabs(p) and sources.is_own(p)}
+        self._files = list(dict.fromkeys(self._own.values()))
 
     def answers(self, answer: Answer) -> Iterator[Answer]:
         """Each knows more than the last, and the time may run out after any."""
@@ -107,6 +108,9 @@ class _Session:
             yield (answer := answer._replace(stacks=(running,), finished=False))
         else:
             yield (answer := answer._replace(leftovers=tuple(self._open())))
+            if spinning := self._in_worker():
+                yield answer._replace(stacks=(spinning,), finished=False)
+                return
         self._inspector.call("Runtime.enable")
         # A runner such as jest has its tests in the newest context.
         others = sorted(self._inspector.contexts)[1:]
@@ -116,7 +120,25 @@ class _Session:
             yield (answer := answer._replace(stacks=stacks, test=test.name, finished=False))
         if not running.frames:
             tasks = tuple(self._tasks(helpers))
-            yield answer._replace(stacks=tasks + answer.stacks, finished=not (tasks or test))
+            stacks = tasks + answer.stacks or self._lost_promises()
+            yield answer._replace(stacks=stacks, finished=not (tasks or test))
+
+    def _in_worker(self) -> Stack | None:
+        """vitest, for one, runs its tests in worker threads."""
+        if not any(
+            t.state == "running" and t.id != self._subject.pid
+            for t in self._subject.process.threads
+        ):
+            return None
+        stacks = (_Session(each, self._subject)._running() for each in self._inspector.workers())
+        return next((stack for stack in stacks if stack.place), None)
+
+    def _lost_promises(self) -> tuple[Stack, ...]:
+        """What awaits a promise that nothing can settle is garbage, and leaves no trace."""
+        if not printed.is_under_way(self._subject.context.last_line):
+            return ()
+        lines = sources.lines_with(self._files, r"\bnew Promise\(")
+        return tuple(Stack("promise", (each._replace(guessed=True),), task=True) for each in lines)
 
     def _test(self, helpers: list[str], *, quickly: bool) -> Stack | None:
         for helper in helpers:
@@ -159,9 +181,13 @@ class _Session:
             if kind == "timer":
                 when = "every" if what["value"] == "interval" else "after"
                 name = f"{when} {units.show_duration(float(name) / 1000)}"
-            made = sources.only_line(dict.fromkeys(self._own.values()), call)
-            called = next(filter(None, map(self._defined_at, callbacks[:12])), None)
-            yield Leftover(kind, name, (called or made) if kind == "timer" else (made or called))
+            called = tuple(filter(None, map(self._defined_at, callbacks[:12])))[:1]
+            # Of several calls that are alike, one beside its callback is the likeliest.
+            made = sources.lines_with([each.file for each in called], call)
+            made = made or sources.lines_with(self._files, call)
+            if called and (above := [each for each in made if each[:2] <= called[0][:2]]):
+                made = (above[-1],)
+            yield Leftover(kind, name, called + made if kind == "timer" else made + called)
 
     def _defined_at(self, function: dict[str, Any]) -> Frame | None:
         inner = self._internals(function)

@@ -31,7 +31,8 @@ _MAKERS = {
     "queues.py": r"\b(multiprocessing|mp|ctx)\.\w*Queue\(",
     "socketserver.py": r"\.serve_forever\b",
     "futures": r"PoolExecutor\(",
-    "threading.py": r"\b(Thread|Timer)\(",
+    "self.finished.wait": r"\bTimer\(",
+    "threading.py": r"\bThread\(",
 }
 _TRACEBACK = r"Traceback \(most recent call last\):\r?\n(?:[ \t].*\n)+"
 _CHAINED = r"\r?\nDuring handling of the above exception, another exception occurred:\s+"
@@ -54,7 +55,18 @@ def _read(subject: Subject, answer: Answer) -> Answer:
         answer = answer._replace(missing=str(error))
     if not answer.stacks or _runs_a_loop(answer):
         answer = answer._replace(stacks=(*_tasks(subject, answer), *answer.stacks))
-    return answer
+    return _after_main_task(answer)
+
+
+def _after_main_task(answer: Answer) -> Answer:
+    """asyncio.run cancels the other tasks and waits for them, and then for its threads."""
+    frames = (each for stack in answer.stacks if stack.main for each in stack.frames)
+    if not any(f.function.endswith("close") and f.file.endswith("runners.py") for f in frames):
+        return answer
+    left = (s for s in answer.stacks if s.place and not s.main)
+    leftovers = (Leftover("task" if s.task else "thread", s.name, s.places) for s in left)
+    # What a test has run that way is not all of the work.
+    return answer if answer.test else answer._replace(finished=True, leftovers=tuple(leftovers))
 
 
 def _threads(subject: Subject) -> list[dict[str, Any]]:
@@ -85,21 +97,20 @@ def with_threads(answer: Answer, threads: list[dict[str, Any]], subject: Subject
         stacks.append(Stack(name or f"{thread['thread_id']}", frames, wait, main))
     first = next((stack for stack in stacks if stack.main), None)
     finished = first and not (first.frames and first.frames[-1].function.endswith(_ENTRIES))
-    others = (stack for stack in stacks if stack.frames and not stack.main)
-    left = (
-        [Leftover("thread", s.name, s.place or _maker(s, subject)) for s in others]
-        if finished
-        else []
-    )
-    left.sort(key=lambda leftover: not leftover.frame)
+    others = (stack for stack in stacks if finished and stack.frames and not stack.main)
+    left = [Leftover("thread", s.name, s.places or _makers(s, subject)) for s in others]
+    left.sort(key=lambda leftover: not leftover.frames)
     return answer._replace(stacks=tuple(stacks), finished=finished, leftovers=tuple(left))
 
 
-def _maker(thread: Stack, subject: Subject) -> Frame | None:
-    files = " ".join(each.file for each in thread.frames)
-    call = next((call for sign, call in _MAKERS.items() if sign in files), None)
-    project = sources.Project(subject.context.cwd or subject.folder)
-    return sources.only_line(project.ending_in(".py"), call) if call else None
+def _makers(thread: Stack, subject: Subject) -> tuple[Frame, ...]:
+    signs = " ".join(f"{each.file} {sources.text_at(each)}" for each in thread.frames)
+    calls = [call for sign, call in _MAKERS.items() if sign in signs]
+    # Unless it was given a name, it has that of its target.
+    if target := re.fullmatch(r"Thread-\d+ \((\w+)\)", thread.name):
+        calls.insert(0, rf"\btarget=.*\b{target[1]}\b")
+    files = sources.Project(subject.context.cwd or subject.folder).ending_in(".py")
+    return sources.lines_with(files, rf"\bname=.{re.escape(thread.name)}['\"]", *calls)
 
 
 def _since_fork(frames: list[Frame]) -> tuple[Frame, ...]:

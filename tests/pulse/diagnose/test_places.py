@@ -37,7 +37,7 @@ def test_a_task_comes_before_its_loop_and_a_parent_before_a_childs_second_line()
 
 
 def test_once_the_work_is_done_the_leftover_comes_first():
-    answer = Answer(1, (Stack("x", (own(2),)),), (Leftover("timer", "", own(8)),), finished=True)
+    answer = Answer(1, (Stack("x", (own(2),)),), (Leftover("timer", "", (own(8),)),), finished=True)
     assert chosen(answer) == [(1, 8), (1, 2)]
 
 
