@@ -69,6 +69,8 @@ def tour(cli):
     yield ask("budget save", input="text\n")
     yield ask("guard", "tail -f notes.txt")
     yield from _with_a_service(ask)
+    ask("start", "--name", "asks", "--pty", "--timeout", "60", "--", "head", "-1")
+    yield ask("send", "asks", "yes")
     yield ask("queue ask", "Go on?")
     yield (asked := ask("queue"))
     reference_of = {item["kind"]: item["ref"] for item in asked[1]["items"]}
@@ -81,6 +83,7 @@ def tour(cli):
     yield ask("rules update", "morning", "--prompt", "Summarize")
     for command in ("rules list", "rules project list", "rules tick", "strikes", "resume", "reap"):
         yield ask(command)
+    yield ask("steps")
     for command in ("checkpoint show", "checkpoint verify", "wrap-up"):
         yield ask(command)
     yield ask("clean", "--dry-run")
@@ -104,6 +107,8 @@ def _with_a_service(ask):
         watch = ("web", "--once", "--threshold", "0.2", "--every", "0.1")
         yield "watch", eventually(lambda: (wake := ask("watch", *watch)[1])["alert"] and wake)
         yield ask("pause", "web", "--for", "1m", "--reason", "lunch")
+        yield ask("wait", "web", "--timeout", "0.1")
+        yield ask("wait", "web", "broken", "--timeout", "0.1")
         for command in ("why", "ps", "top", "metrics"):
             yield ask(command)
     finally:
