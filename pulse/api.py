@@ -7,7 +7,7 @@ import inspect
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from pulse.base import units, urls
@@ -72,7 +72,8 @@ def run(
 ) -> Result:
     """Run a command as `pulse run --json` does, and return that result.
 
-    Options are named after the flags, but `--env` is `needs_env`.
+    Options are named after the flags, but `--env` is `needs_env` and `--yield` is `yield_`. A job
+    that is handed back has no `ending`, and outlives this process.
 
     A command that fails, hangs or is not found is a result, not an exception; a bad argument
     is a `UsageError`. The work is done in another process, so this is safe from any thread and
@@ -87,7 +88,13 @@ def run(
         if not (choice in strikes.WAYS_ON and ruled_out and ruled_out.strip()):
             raise UsageError("`choice` (level, scope or help) and `ruled_out` go together")
         strike_reset.choose(workspace, strikes.Subject.of(wanted), choice, ruled_out)
-    with Background(workspace, wanted, env=env) as job:
+    with ExitStack() as cleanup:
+        apart = Background(workspace, wanted, detached=bool(wanted.yield_), env=env)
+        job = cleanup.enter_context(apart)
+        if wanted.yield_ and (so_far := following.hand_back(job, wanted.yield_)):
+            cleanup.pop_all()
+            job.leave()
+            return so_far
         return job.result()
 
 

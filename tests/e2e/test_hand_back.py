@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import alive, eventually, python
 
+from pulse import api
 from pulse.diagnose.stuck import Standstill
 from pulse.services import following, sending
 
@@ -38,6 +39,13 @@ def test_a_slow_job_lets_go_of_its_callers_pipes_and_finishes_its_step(pulse):
     assert pulse("wait").returncode == 0
     assert pulse("logs").stdout == "3/10\nlate\n"
     assert pulse.json("run", "--yield", "50", *job)["ending"] == "skipped"
+
+
+def test_python_hands_a_job_back_too():
+    going = api.run(["sh", "-c", f"{UNTIL_GO}; exit 5"], yield_=0.2)
+    assert going.ending is None
+    Path("go").touch()
+    assert api.wait(going.run).exit_code == 5
 
 
 def test_output_to_a_file_goes_on_after_the_return(pulse):

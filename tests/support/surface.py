@@ -70,7 +70,8 @@ def tour(cli):
     yield ask("guard", "tail -f notes.txt")
     yield from _with_a_service(ask)
     ask("start", "--name", "asks", "--pty", "--timeout", "60", "--", "head", "-1")
-    yield ask("send", "asks", "yes")
+    yield "send", ask("send", "asks", "yes")[1] | {"state": "asking"}  # Or it has ended already.
+    ask("wait", "asks")
     yield ask("queue ask", "Go on?")
     yield (asked := ask("queue"))
     reference_of = {item["kind"]: item["ref"] for item in asked[1]["items"]}
@@ -107,8 +108,10 @@ def _with_a_service(ask):
         watch = ("web", "--once", "--threshold", "0.2", "--every", "0.1")
         yield "watch", eventually(lambda: (wake := ask("watch", *watch)[1])["alert"] and wake)
         yield ask("pause", "web", "--for", "1m", "--reason", "lunch")
-        yield ask("wait", "web", "--timeout", "0.1")
-        yield ask("wait", "web", "broken", "--timeout", "0.1")
+        for runs in (["web"], ["web", "broken"]):
+            _, account = ask("wait", *runs, "--timeout", "0.1")
+            # Only an idle run has a diagnosis, and `why` pins its keys.
+            yield "wait", account | {"diagnosis": None}
         for command in ("why", "ps", "top", "metrics"):
             yield ask(command)
     finally:
