@@ -35,7 +35,7 @@ def commit_evidence(revision: str, *, repository: StrPath) -> Evidence:
     """The commit that `revision` names now. Raises ValueError if it names none."""
     try:
         commit = _resolve(revision, os.fspath(repository))
-    except git.NoAnswer as error:
+    except git.GitFailed as error:
         raise ValueError(str(error)) from None
     if not commit:
         raise ValueError(f"{revision!r} is not a commit; see `git log --oneline`")
@@ -78,7 +78,7 @@ def _check(evidence: Evidence, root: StrPath, repository: StrPath) -> _Outcome:
         return "broken", "is missing"
     except OSError as error:
         return "unverifiable", error.strerror or str(error)
-    except (git.NoAnswer, ValueError) as error:
+    except (git.GitFailed, ValueError) as error:
         return "unverifiable", str(error)
 
 

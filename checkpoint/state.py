@@ -17,7 +17,7 @@ _TASKS = ("done", "next", "blockers")
 _BY_CHECKBOX = {("next", True): "done", ("done", False): "next", ("blockers", True): ""}
 
 
-class _Entry(NamedTuple):
+class _PlacedItem(NamedTuple):
     section: str
     item: Item
     block: MarkdownBlock
@@ -124,9 +124,9 @@ class State:
         return outline(self.lines)
 
     @cached_property
-    def _entries(self) -> list[_Entry]:
+    def _entries(self) -> list[_PlacedItem]:
         return [
-            _Entry(_standing(section, block), items.parse(block.text), block)
+            _PlacedItem(_standing(section, block), items.parse(block.text), block)
             for section, block in self._outline.entries
             if section != "notes" and not is_placeholder(block)
         ]
@@ -141,7 +141,7 @@ class State:
             for stale in ("_outline", "_entries"):
                 vars(self).pop(stale, None)
 
-    def _same_as(self, item: Item, section: str) -> list[_Entry]:
+    def _same_as(self, item: Item, section: str) -> list[_PlacedItem]:
         """The entries that `item` outdates, those already in `section` first."""
         rivals = _TASKS if section in _TASKS else (section,)
         identity = _identity(item, section)

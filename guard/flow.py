@@ -67,7 +67,7 @@ def review(
         elif hit.rule not in silence:
             jobs.setdefault(context.job, []).append((context, hit))
     if jobs and shell == "bash":
-        hits += _Background(script, nested=nested).review(jobs)
+        hits += _BackgroundJob(script, nested=nested).review(jobs)
     return hits
 
 
@@ -142,7 +142,7 @@ def _seconds(words: list[str]) -> float:
     return total / 1000 if any(word.startswith("-m") for word in words) else total
 
 
-class _Background:
+class _BackgroundJob:
     """Whether a job matters depends on what the rest of the script does about it."""
 
     def __init__(self, script: Script, *, nested: bool) -> None:

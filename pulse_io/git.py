@@ -17,7 +17,7 @@ _ENVIRONMENT = {
 _INHERITED = ("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES")
 
 
-class NoAnswer(Exception):
+class GitFailed(Exception):
     """git is missing, too slow, or refused. The message says which."""
 
 
@@ -37,12 +37,12 @@ def ask(folder: str, *words: str, without: Iterable[str] = (), timeout: float = 
             timeout=timeout,
         )
     except subprocess.TimeoutExpired:
-        raise NoAnswer(f"git gave no answer within {timeout:.0f}s") from None
+        raise GitFailed(f"git gave no answer within {timeout:.0f}s") from None
     except (OSError, ValueError) as error:
-        raise NoAnswer(f"git could not be run: {error}") from None
+        raise GitFailed(f"git could not be run: {error}") from None
     if git.returncode and (git.returncode != 1 or git.stderr):
         complaint = git.stderr.decode("utf-8", "replace").strip().partition("\n")[0]
-        raise NoAnswer(complaint.removeprefix("fatal: ") or f"git exited with {git.returncode}")
+        raise GitFailed(complaint.removeprefix("fatal: ") or f"git exited with {git.returncode}")
     return os.fsdecode(git.stdout)
 
 
@@ -52,14 +52,14 @@ def _program() -> str:
         path = os.path.join(folder, "git.exe" if os.name == "nt" else "git")
         if os.path.isfile(path) and os.access(path, os.X_OK):
             return path
-    raise NoAnswer("git is not installed")
+    raise GitFailed("git is not installed")
 
 
 def _options(switched_off: Iterable[str]) -> list[str]:
     options = ["-c", f"core.hooksPath={os.devnull}"]
     for name in ("core.fsmonitor", *switched_off):
         if "=" in name:  # git would end the name there, and leave the real setting on.
-            raise NoAnswer(f"the repository's setting {name!r} cannot be switched off")
+            raise GitFailed(f"the repository's setting {name!r} cannot be switched off")
         options += ["-c", f"{name}="]
     return options
 

@@ -21,7 +21,7 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     with suppress(Exception):
         flags = os.O_WRONLY | os.O_APPEND | getattr(os, "O_NONBLOCK", 0)
-        reporter = _Reporter(os.open(path, flags | getattr(os, "O_NOFOLLOW", 0)))
+        reporter = _ProgressPlugin(os.open(path, flags | getattr(os, "O_NOFOLLOW", 0)))
         config.pluginmanager.register(reporter, "pulse-progress")
         if getattr(config.option, "xmlpath", None):
             config.pluginmanager.register(_Unfinished(config), "pulse-junit")
@@ -55,7 +55,7 @@ class _Unfinished:
                 junit._opentestcase(report)._add_simple("error", words, words)
 
 
-class _Reporter:
+class _ProgressPlugin:
     def __init__(self, fd: int) -> None:
         self._fd, self._file = fd, os.fstat(fd)
         self._fstat, self._session = os.fstat, f"{os.getpid()}-{os.urandom(2).hex()}"

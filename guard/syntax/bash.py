@@ -24,7 +24,7 @@ _READERS_KEPT = 8
 
 def parse(text: str, context: Context) -> Script:
     root = tree("bash", with_short_pipelines(text))
-    reader = _Reader(text, context)
+    reader = _BashReader(text, context)
     reader.block([root], context)
     if root.has_error or "<<" in text:  # The grammar ends a heredoc more readily than bash does.
         from guard.syntax.unclosed import in_bash
@@ -33,7 +33,7 @@ def parse(text: str, context: Context) -> Script:
     return reader.script
 
 
-class _Reader:
+class _BashReader:
     def __init__(self, text: str, context: Context) -> None:
         self.text = text
         self.script = Script(text)

@@ -25,7 +25,7 @@ _CHANGES_FOLDER = ("cd", "set-location", "sl", "pushd", "push-location", "popd",
 
 def parse(text: str, context: Context) -> Script:
     root = tree("powershell", re.sub(_AWKWARD, _masked, text) + "\n")
-    reader = _Reader(text, context)
+    reader = _PowerShellReader(text, context)
     reader.walk(root, context)
     if root.has_error:
         reader.script.unclosed = in_powershell(text)
@@ -37,7 +37,7 @@ def _masked(match: re.Match[str]) -> str:
     return "x" * len(match[0]) if match["word"] else ";" if match["job"] else match[0]
 
 
-class _Reader:
+class _PowerShellReader:
     def __init__(self, text: str, context: Context) -> None:
         self.text = text
         self.script = Script(text)

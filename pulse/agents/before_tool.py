@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pulse.agents import STRIKES, TAIL_LINES
-from pulse.agents.events import SILENCE, Answer, Event
+from pulse.agents.events import SILENCE, HookEvent, HookReply
 from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import PROGRAM_SUFFIX
@@ -27,7 +27,7 @@ _MOST_FINDINGS = 3
 _LONGEST_CURE, _LONGEST_HINT = 4000, 400
 
 
-def of_command(event: Event, workspace: Workspace, *, wrap: bool) -> Answer:
+def of_command(event: HookEvent, workspace: Workspace, *, wrap: bool) -> HookReply:
     import guard
     from pulse.base.tables import project_options
 
@@ -45,15 +45,15 @@ def of_command(event: Event, workspace: Workspace, *, wrap: bool) -> Answer:
     if report.verdict == "OK":
         return SILENCE
     if report.verdict == "BLOCK":
-        return Answer(objection=_denial(report))
+        return HookReply(objection=_denial(report))
     if wrap and on_path("pulse") and (wrapped := guard.wrap(event.command, **options)):
-        return Answer(command=wrapped)
+        return HookReply(command=wrapped)
     if all(finding.rule in _ROUTINE for finding in report.findings):
         return SILENCE
     return _warning(event, workspace, check(silence=[*silence, *_ROUTINE]))
 
 
-def of_read(event: Event, workspace: Workspace) -> Answer:
+def of_read(event: HookEvent, workspace: Workspace) -> HookReply:
     import budget
     from pulse.base import tables
 
@@ -70,10 +70,10 @@ def of_read(event: Event, workspace: Workspace) -> Answer:
         return SILENCE
     fact = item.to_text()[0].removeprefix(item.verdict).strip()
     cheaper = "".join(f"\n  {command}" for command in item.cheaper[:3])
-    return Answer(note=plain(f"pulse: {fact}. Read a range of its lines, or:{cheaper}"))
+    return HookReply(note=plain(f"pulse: {fact}. Read a range of its lines, or:{cheaper}"))
 
 
-def run_flags(event: Event) -> tuple[str, ...]:
+def run_flags(event: HookEvent) -> tuple[str, ...]:
     """For each `pulse run` that is written for this host. None of them ends a healthy job."""
     patience = event.host.patience(event)
     seconds = patience and max(patience - _MARGIN_S, patience / 2)
@@ -103,7 +103,7 @@ def _denial(report: Report) -> str:
     return "\n".join([*lines, f"Run this instead:\n{rewrite}"] if rewrite else lines)
 
 
-def _warning(event: Event, workspace: Workspace, report: Report) -> Answer:
+def _warning(event: HookEvent, workspace: Workspace, report: Report) -> HookReply:
     from guard.rules import RULES
 
     rewrite = _showable(report.rewrite, _LONGEST_HINT)
@@ -112,12 +112,12 @@ def _warning(event: Event, workspace: Workspace, report: Report) -> Answer:
     if not (found and _is_news(event, workspace, found[0].rule)):
         return SILENCE
     if rewrite and not set(rewrite) & set(event.host.garbles):
-        return Answer(note=f"pulse: {found[0].reason}. Next time:\n{rewrite}")
+        return HookReply(note=f"pulse: {found[0].reason}. Next time:\n{rewrite}")
     reason = RULES[found[0].rule].why
-    return Answer(note=f"pulse: that command {reason}; {found[0].remedy}")
+    return HookReply(note=f"pulse: that command {reason}; {found[0].remedy}")
 
 
-def _is_news(event: Event, workspace: Workspace, topic: str) -> bool:
+def _is_news(event: HookEvent, workspace: Workspace, topic: str) -> bool:
     from pulse.agents import said_once
     from pulse.runs import shell_store
 

@@ -13,7 +13,7 @@ Moment = Literal["before", "after", "failed", "start", "stop"]
 _RANGE_KEYS = ("offset", "limit", "pages", "start_line", "end_line")
 
 
-class Answer(NamedTuple):
+class HookReply(NamedTuple):
     """At most one field is set. With none, pulse has no opinion."""
 
     #: Why the command must not run, or why the agent should not stop yet.
@@ -23,7 +23,7 @@ class Answer(NamedTuple):
     command: str = ""
 
 
-SILENCE = Answer()
+SILENCE = HookReply()
 
 
 class Outcome(NamedTuple):
@@ -46,7 +46,7 @@ class Task(NamedTuple):
     output: str
 
 
-class Event(NamedTuple):
+class HookEvent(NamedTuple):
     host: "Host"
     #: As the host spells it.
     name: str

@@ -5,7 +5,7 @@ import os
 import re
 import time
 
-from pulse.agents.events import Event, Outcome
+from pulse.agents.events import HookEvent, Outcome
 from pulse.base.workspace import Workspace
 from pulse.runs import shell_store
 
@@ -35,7 +35,7 @@ _DIGEST_S = 5.0
 _JUST_NOW_S = 60
 
 
-def of_command(event: Event, workspace: Workspace) -> str:
+def of_command(event: HookEvent, workspace: Workspace) -> str:
     ended = event.host.outcome(event)
     if not ended or re.search(_THROUGH_PULSE, event.command):
         return ""
@@ -49,7 +49,7 @@ def of_command(event: Event, workspace: Workspace) -> str:
     return "\n".join([*cause, *_strikes(event, workspace, command, ended)])
 
 
-def _lost_cause(event: Event, workspace: Workspace, ended: Outcome) -> list[str]:
+def _lost_cause(event: HookEvent, workspace: Workspace, ended: Outcome) -> list[str]:
     if ended.seen is None:
         return []
     import budget
@@ -71,7 +71,7 @@ def _lost_cause(event: Event, workspace: Workspace, ended: Outcome) -> list[str]
     return []
 
 
-def _strikes(event: Event, project: Workspace, command: str, ended: Outcome) -> list[str]:
+def _strikes(event: HookEvent, project: Workspace, command: str, ended: Outcome) -> list[str]:
     """Count a failure, or forget the count after a success."""
     if ended.exit_code == 0:
         counting = list(filter(_counts, (project, *shell_store.existing(project))))

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from pulse.agents.events import Moment
 from pulse.agents.hosts import Host
-from pulse.agents.jsontext import Document, Path
+from pulse.agents.jsontext import JsonText, Path
 
 _TIMEOUT_S = 30
 #: It may be reached by a path or through `uv run`. A line that also does other things is not ours.
 _OURS = r"""(?:[^;&|\n]*[/\\ '"])?pulse(?:\.exe)?['"]? hook \w+(?: --wrap| --shell)*(?:; exit 0)?"""
 
 
-class Entry(NamedTuple):
+class HookEntry(NamedTuple):
     event: str
     matcher: object
     command: str
@@ -35,17 +35,19 @@ def check(host: Host, settings: Any) -> None:
         raise ValueError(f"it has version {settings['version']!r}, and pulse knows only 1")
 
 
-def entries(document: Document) -> Iterator[Entry]:
+def entries(document: JsonText) -> Iterator[HookEntry]:
     for event, groups in document.value.get("hooks", {}).items():
         for at, group in _objects(groups):
             # Cursor lists handlers directly. The others put them in groups, under a matcher.
             inner = [(("hooks", index), each) for index, each in _objects(group.get("hooks"))]
             for path, handler in [((), group), *inner]:
                 if re.fullmatch(_OURS, command := str(handler.get("command")).strip()):
-                    yield Entry(event, group.get("matcher"), command, ("hooks", event, at, *path))
+                    yield HookEntry(
+                        event, group.get("matcher"), command, ("hooks", event, at, *path)
+                    )
 
 
-def connect(document: Document, host: Host, command: str) -> None:
+def connect(document: JsonText, host: Host, command: str) -> None:
     """Leave exactly one entry for each event. One that is there keeps its place and its timeout."""
     for key in (*host.frame, "hooks"):
         if key not in document.value:
@@ -64,14 +66,14 @@ def connect(document: Document, host: Host, command: str) -> None:
         _remove(document, [entry for entry in present if entry is not kept])
 
 
-def disconnect(document: Document, host: Host) -> None:
+def disconnect(document: JsonText, host: Host) -> None:
     present = list(entries(document))
     _remove(document, present)
     if present and "hooks" not in host.frame and not document.value["hooks"]:
         document.remove(("hooks",))
 
 
-def _remove(document: Document, unwanted: list[Entry]) -> None:
+def _remove(document: JsonText, unwanted: list[HookEntry]) -> None:
     """Take entries out, with each group and event that held nothing else."""
     for entry in reversed(unwanted):  # Last first, so that the paths of the others hold.
         path, groups = entry.path, document.value["hooks"][entry.event]

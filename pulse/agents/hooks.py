@@ -8,7 +8,7 @@ import os
 import sys
 from contextlib import suppress
 
-from pulse.agents.events import SILENCE, Answer, Event, Payload
+from pulse.agents.events import SILENCE, HookEvent, HookReply, Payload
 from pulse.agents.hosts import Host, speaker
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
@@ -45,7 +45,7 @@ def respond(
     return {} if answer == SILENCE else event.host.reply(event, answer)
 
 
-def _answer(event: Event, workspace: Workspace, wrap: bool) -> Answer:
+def _answer(event: HookEvent, workspace: Workspace, wrap: bool) -> HookReply:
     if event.moment in ("start", "stop"):
         from pulse.agents import sessions
 
@@ -56,16 +56,16 @@ def _answer(event: Event, workspace: Workspace, wrap: bool) -> Answer:
     if event.command and (task := event.host.overdue(event)):
         from pulse.agents import background
 
-        return Answer(note=background.of_overdue(task))
+        return HookReply(note=background.of_overdue(task))
     from pulse.agents import failures
 
     note = failures.of_command(event, workspace) if event.command else ""
     if not (note or event.host.early_notes):
         note = _vetted(event, workspace, wrap).note
-    return Answer(note=note)
+    return HookReply(note=note)
 
 
-def _vetted(event: Event, workspace: Workspace, wrap: bool) -> Answer:
+def _vetted(event: HookEvent, workspace: Workspace, wrap: bool) -> HookReply:
     from pulse.agents import before_tool
 
     if event.command:
@@ -73,7 +73,7 @@ def _vetted(event: Event, workspace: Workspace, wrap: bool) -> Answer:
     return before_tool.of_read(event, workspace) if event.whole_file else SILENCE
 
 
-def _has_its_own(event: Event) -> bool:
+def _has_its_own(event: HookEvent) -> bool:
     for project in (event.project or None, None):
         with suppress(OSError):
             if f" hook {event.host.name}" in read_text(event.host.settings(project), limit=1 << 20):

@@ -10,8 +10,8 @@ from pulse.agents import hook_entries
 from pulse.agents.before_tool import on_path
 from pulse.agents.edits import LIMIT, Change, TextFile, bytes_of
 from pulse.agents.hosts import HOSTS, Host
-from pulse.agents.jsontext import Document
-from pulse.agents.shell_settings import SCRIPT, Line
+from pulse.agents.jsontext import JsonText
+from pulse.agents.shell_settings import SCRIPT, ShellSetting
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import NATIVE_SHELL
@@ -61,7 +61,7 @@ class _SettingsFile(TextFile):
         super().__init__(site.settings)
         self._frame = site.host.frame
         with self.refusing():
-            self.document = Document(self.text if self.text.strip() else "{}\n")
+            self.document = JsonText(self.text if self.text.strip() else "{}\n")
             hook_entries.check(site.host, self.document.value)
         self._as_read = self.document.text
 
@@ -124,7 +124,7 @@ def _shares_setting(site: Site, own: Site) -> bool:
     return len(paths) == 1 and site.settings != own.settings and bool(status(own)["events"])
 
 
-def _with_line(setting: Line, *, on: bool) -> Change:
+def _with_line(setting: ShellSetting, *, on: bool) -> Change:
     file = TextFile(setting.path)
     with file.refusing():
         without = setting.removed(file.text)

@@ -42,7 +42,7 @@ class JsonMember(NamedTuple):
     comma: int | None
 
 
-class Document:
+class JsonText:
     """Raises ValueError, with the line, for text that is not JSON."""
 
     def __init__(self, text: str) -> None:

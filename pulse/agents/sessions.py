@@ -1,7 +1,7 @@
 """What an agent is told when its work begins, and when it is about to stop."""
 
 from pulse.agents import said_once
-from pulse.agents.events import SILENCE, Answer, Event
+from pulse.agents.events import SILENCE, HookEvent, HookReply
 from pulse.base.workspace import Workspace
 from pulse.runs import records
 from pulse_io.text import one_line, plain
@@ -9,7 +9,7 @@ from pulse_io.text import one_line, plain
 _MOST_SERVICES = 10
 
 
-def on_start(_event: Event, workspace: Workspace) -> Answer:
+def on_start(_event: HookEvent, workspace: Workspace) -> HookReply:
     from pulse.resume import briefing
 
     found = briefing.brief(workspace)
@@ -17,17 +17,17 @@ def on_start(_event: Event, workspace: Workspace) -> Answer:
         return SILENCE
     # The file may have come with a clone, so it is not passed off as the user's own words.
     heading = "pulse: where the work in this folder stood, by its own records (`pulse resume`):"
-    return Answer(note="\n".join([heading, *map(plain, found.lines())]))
+    return HookReply(note="\n".join([heading, *map(plain, found.lines())]))
 
 
-def on_stop(event: Event, workspace: Workspace) -> Answer:
+def on_stop(event: HookEvent, workspace: Workspace) -> HookReply:
     if not event.host.may_go_on(event):
         return SILENCE
     lines = [*_hung_tasks(event, workspace), *_services(event, workspace)]
-    return Answer(objection="\n".join([*lines, "This is said only once."])) if lines else SILENCE
+    return HookReply(objection="\n".join([*lines, "This is said only once."])) if lines else SILENCE
 
 
-def _hung_tasks(event: Event, workspace: Workspace) -> list[str]:
+def _hung_tasks(event: HookEvent, workspace: Workspace) -> list[str]:
     if not (tasks := event.host.tasks(event)):
         return []
     from pulse.agents import background
@@ -39,7 +39,7 @@ def _hung_tasks(event: Event, workspace: Workspace) -> list[str]:
     return [*lines, "Waiting will not help. Stop the task, and tell the user."] if lines else []
 
 
-def _services(event: Event, workspace: Workspace) -> list[str]:
+def _services(event: HookEvent, workspace: Workspace) -> list[str]:
     services = {
         run.id: record.spec.text
         for run, record in records.read_all(records.unfinished(workspace))[0]

@@ -6,7 +6,7 @@
 import re
 import tomllib
 
-from pulse.agents.jsontext import Document
+from pulse.agents.jsontext import JsonText
 
 SCRIPT = "pulse-agent-shell"
 #: bash expands this itself, to nothing for a colleague who has no pulse.
@@ -14,7 +14,7 @@ _BASH_ENV = f"'$(command -v {SCRIPT})'"
 _TABLE = "[shell_environment_policy.set]"
 
 
-class Line:
+class ShellSetting:
     """A line of its own, at the end of the file."""
 
     line: str
@@ -29,7 +29,7 @@ class Line:
         return re.sub(rf"(?m)^{re.escape(self.line)}(\r?\n|\Z)", "", text)
 
 
-class DotEnv(Line):
+class DotEnv(ShellSetting):
     line = f"BASH_ENV={_BASH_ENV}"
 
     def added(self, text: str) -> str:
@@ -38,13 +38,13 @@ class DotEnv(Line):
         return super().added(text)
 
 
-class IgnoredDotEnv(Line):
+class IgnoredDotEnv(ShellSetting):
     """For a `.gitignore`."""
 
     line = "/.env"
 
 
-class CodexConfig(Line):
+class CodexConfig(ShellSetting):
     line = f"BASH_ENV = {_BASH_ENV}"
     #: Codex's sandbox forbids getpeername, so a top-level bash believes that sshd started it,
     #: and skips BASH_ENV.
@@ -59,14 +59,14 @@ class CodexConfig(Line):
         return _without_variable(_without_variable(text, self._not_top_level), self.line)
 
 
-class ShellKey(Line):
+class ShellKey(ShellSetting):
     """`"shell"`, at the top of opencode's JSON file."""
 
     #: opencode would add this itself, and so change a file that has just been committed.
     _bare = '{\n  "$schema": "https://opencode.ai/config.json"\n}\n'
 
     def added(self, text: str) -> str:
-        document = Document(text if text.strip() else self._bare)
+        document = JsonText(text if text.strip() else self._bare)
         if not isinstance(document.value, dict):
             raise ValueError("it should hold an object, in { }")
         if "shell" in document.value:
@@ -77,7 +77,7 @@ class ShellKey(Line):
     def removed(self, text: str) -> str:
         if SCRIPT not in text:
             return text
-        document = Document(text)
+        document = JsonText(text)
         if isinstance(document.value, dict) and document.value.get("shell") == SCRIPT:
             document.remove(("shell",))
         return "" if document.text == self._bare else document.text

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pulse.base.units import show_count
 from pulse.base.workspace import Workspace
-from pulse_io.git import TIMEOUT, NoAnswer, ask
+from pulse_io.git import TIMEOUT, GitFailed, ask
 
 
 class Unknown(NamedTuple):
@@ -51,10 +51,10 @@ def unsaved(
 ) -> Unsaved | Unknown:
     """What is uncommitted, stashed or unpushed in the work tree that `folder` is in."""
     try:
-        tree = _Tree(folder, workspace, time.monotonic() + timeout)
+        tree = _Worktree(folder, workspace, time.monotonic() + timeout)
         has_remote = bool(tree.ask("remote"))
         return Unsaved(tuple(tree.uncommitted()), tree.stashes(), tree.unpushed(), has_remote)
-    except NoAnswer as error:
+    except GitFailed as error:
         return Unknown(str(error))
 
 
@@ -70,14 +70,14 @@ def files(
     A tracked file is listed even if it was deleted, and a nested repository as one path.
     """
     try:
-        tree = _Tree(folder, workspace, time.monotonic() + timeout)
+        tree = _Worktree(folder, workspace, time.monotonic() + timeout)
         which = ("--cached", "--others") if tracked else ("--others",)
         return sorted(set(tree.records("ls-files", *which, "--exclude-standard")))
-    except NoAnswer as error:
+    except GitFailed as error:
         return Unknown(str(error))
 
 
-class _Tree:
+class _Worktree:
     def __init__(self, folder: str, workspace: Workspace | None, deadline: float) -> None:
         self.deadline = deadline
         self.workspace = workspace or Workspace.find(folder)
@@ -88,7 +88,7 @@ class _Tree:
     def ask(self, *words: str, without: Iterable[str] = ()) -> str:
         left = self.deadline - time.monotonic()
         if left <= 0:
-            raise NoAnswer("git gave no answer in time")
+            raise GitFailed("git gave no answer in time")
         return ask(self.top, *words, without=without, timeout=left)
 
     def records(self, *words: str, without: Iterable[str] = ()) -> list[str]:
@@ -100,7 +100,7 @@ class _Tree:
         status = self.records("status", *options, without=self._own_filters())
         paths = [record[3:] for record in status]
         for name in self._submodules():
-            inner = _Tree(os.path.join(self.top, name), self.workspace, self.deadline)
+            inner = _Worktree(os.path.join(self.top, name), self.workspace, self.deadline)
             if inner.top.startswith(os.path.join(self.top, "")):
                 paths += [f"{name}/{path}" for path in inner.uncommitted()]
         return paths

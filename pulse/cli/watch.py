@@ -95,12 +95,12 @@ class Watch(WatchOptions):
             return self.decline(refusal, run.id)
 
     def _watch_worker(self, request: Request) -> int:
-        from pulse.fleet.workers.nudges import Schedule
+        from pulse.fleet.workers.nudges import NudgeSchedule
         from pulse.fleet.workers.worker_watch import Named, NudgeOptions, watch_worker
 
-        usual, advice, worker = Schedule(), Advice(arming.UNVALIDATED_S), None
+        usual, advice, worker = NudgeSchedule(), Advice(arming.UNVALIDATED_S), None
         grace = usual.grace if self.nudge_grace is None else self.nudge_grace
-        schedule = Schedule(self.nudge_after or usual.delays, grace) if self.nudge else None
+        schedule = NudgeSchedule(self.nudge_after or usual.delays, grace) if self.nudge else None
         nudging = NudgeOptions(schedule, self.done_match)
         named = Named(Workspace.find(), self.pid, self.tmux, self.tmux_socket, nudging)
         try:

@@ -10,7 +10,7 @@ from pulse.diagnose.activity import Sample
 from pulse.diagnose.answers import Answer
 from pulse.diagnose.context import Diagnosis, RunContext, unknown
 from pulse.diagnose.runtimes import runtime_of
-from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
+from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer, Runtime
 from pulse.diagnose.tools import without_instruments
 from pulse.diagnose.tree import SampleTree, label
 from pulse.diagnose.verdict import Verdict, decide
@@ -18,7 +18,7 @@ from pulse.platform.evidence import reader
 from pulse_io.text import one_line
 
 Members = Callable[[], list[int]]
-Question = Callable[[Subject, Answer], Answer]
+Question = Callable[[AskedProcess, Answer], Answer]
 
 _SAMPLES = 4
 #: Of the time allowed, the part spent sampling. The rest is for the runtimes.
@@ -57,7 +57,7 @@ class Inquiry:
     def __init__(self, members: Members, context: RunContext) -> None:
         self.pids, self._context = partial(without_instruments, members), context
         #: Whom to ask, the likeliest first.
-        self.subjects: list[tuple[Subject, Runtime]] = []
+        self.subjects: list[tuple[AskedProcess, Runtime]] = []
         self._outsiders: set[int] = set()
         self._answers: dict[int, Answer] = {}
         self._unread: set[int] = set()
@@ -80,14 +80,14 @@ class Inquiry:
         self._put(((subject, runtime.ask) for subject, runtime in self.ours), deadline)
 
     @property
-    def ours(self) -> list[tuple[Subject, Runtime]]:
+    def ours(self) -> list[tuple[AskedProcess, Runtime]]:
         """Those in the tree. A service that it waits for is only ever read."""
         return [pair for pair in self.subjects if pair[0].pid not in self._outsiders]
 
-    def answer(self, subject: Subject) -> Answer:
+    def answer(self, subject: AskedProcess) -> Answer:
         return self._answers.get(subject.pid) or Answer(subject.pid)
 
-    def overhear(self, subject: Subject, runtime: Runtime, text: str) -> Answer:
+    def overhear(self, subject: AskedProcess, runtime: Runtime, text: str) -> Answer:
         """What it would have answered, if it was the one that printed this."""
         known = self.answer(subject)
         return runtime.overhear(subject, known, text) if runtime.overhear else known
@@ -140,7 +140,7 @@ class Inquiry:
         suspects = list(verdict.suspects)
         known = []
         for process in [*suspects[:2], *verdict.outsiders, *suspects[2:_MOST_INSPECTED]]:
-            subject = Subject(process, verdict.tree, self._context)
+            subject = AskedProcess(process, verdict.tree, self._context)
             if runtime := runtime_of(subject):
                 known.append((subject, runtime))
                 self._answers.setdefault(
@@ -151,7 +151,9 @@ class Inquiry:
         self.subjects = known[:_MOST_ASKED] + busy[:2]
         self._unread = {subject.pid for subject, runtime in self.subjects if runtime.read}
 
-    def _put(self, questions: Iterable[tuple[Subject, Question | None]], deadline: float) -> None:
+    def _put(
+        self, questions: Iterable[tuple[AskedProcess, Question | None]], deadline: float
+    ) -> None:
         """Put each its question, all at once."""
         calls = []
         for subject, question in questions:
@@ -163,7 +165,7 @@ class Inquiry:
         for call in calls:
             call.value(deadline - time.monotonic())
 
-    def _answer(self, subject: Subject, question: Question) -> None:
+    def _answer(self, subject: AskedProcess, question: Question) -> None:
         known = self.answer(subject)
         self.record(known._replace(missing="it did not answer in time"))
         try:

@@ -84,7 +84,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w[\w.+-]*", text)
 
 
-class Project:
+class SourceIndex:
     """The files under a folder, for runtimes that give a file's name but not its path."""
 
     def __init__(self, folder: str) -> None:

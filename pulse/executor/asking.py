@@ -16,7 +16,7 @@ from pulse.base.threads import BackgroundCall
 from pulse.diagnose import Diagnosis
 from pulse.diagnose.collect import Inquiry
 from pulse.diagnose.runtimes import stop_signal
-from pulse.diagnose.runtimes.model import Runtime, Subject
+from pulse.diagnose.runtimes.model import AskedProcess, Runtime
 from pulse.platform import inside, processes, system
 from pulse.platform.model import Process
 from pulse.runs.result import Ending
@@ -37,7 +37,7 @@ _MOST_HELD_BYTES = 1 << 23
 _RUNNERS = ("go", "gotestsum")
 
 Await = Callable[[Callable[[], None], float], None]
-Signalled = list[tuple[Subject, Runtime, str]]
+Signalled = list[tuple[AskedProcess, Runtime, str]]
 
 
 class Output(Protocol):

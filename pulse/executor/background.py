@@ -88,7 +88,7 @@ class Background:
             self._child.close()
 
 
-class _Reporter(Listener):
+class _ParentListener(Listener):
     def __init__(self, alerting: Listener) -> None:
         self._alerting = alerting
 
@@ -113,7 +113,7 @@ def serve(make_alerting: Callable[[Workspace, Spec], Listener]) -> None:
         spec = spec._replace(front=processes.myself().identity)
     try:
         alerting = make_alerting(workspace, spec)
-        result = perform(workspace, spec, _Reporter(alerting))
+        result = perform(workspace, spec, _ParentListener(alerting))
         if DETACHED in sys.argv and result.run and result.pid:
             # Noted again, since the job may have deleted `work/`.
             bad = result.failed or result.ending == "lost"

@@ -23,7 +23,7 @@ from pulse.runs.recorder import blank_result
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.runs.state_file import edit_state
-from pulse.runs.step_files import Project, StepFiles
+from pulse.runs.step_files import ProjectFiles, StepFiles
 from pulse.runs.step_store import EMPTY, Snapshot, StepRecord, first_change
 from pulse_io.files import explain
 
@@ -40,7 +40,7 @@ class Step:
         self.notes: list[str] = []
         self._workspace, self._spec, self._name = workspace, spec, spec.step
         self._key = checkpoint.Key("step", spec.step)
-        self._project = Project(workspace)
+        self._project = ProjectFiles(workspace)
         self._last: StepRecord | None = None
         self._current: StepRecord | None = None
         self._writable = True

@@ -49,13 +49,13 @@ _UNTOLD = ("running", "unknown", "rejected-pause", "foreign", "lost", "unreadabl
 Labels = dict[str, str]
 
 
-class Sample(NamedTuple):
+class MetricSample(NamedTuple):
     name: str
     labels: Labels
     value: float
 
 
-class _Verdict(NamedTuple):
+class _RunHealth(NamedTuple):
     state: str
     stalled: bool = False
     moved: float | None = None
@@ -63,7 +63,9 @@ class _Verdict(NamedTuple):
     target: float | None = None
 
 
-def collect(workspace: Workspace, threshold: float | None = None) -> tuple[list[Sample], list[str]]:
+def collect(
+    workspace: Workspace, threshold: float | None = None
+) -> tuple[list[MetricSample], list[str]]:
     """The samples, and what could not be read. `threshold` is for runs that are not armed."""
     now, project = time.time(), {"project": workspace.root}
     found, problems = records.read_all(records.unfinished(workspace))
@@ -72,23 +74,23 @@ def collect(workspace: Workspace, threshold: float | None = None) -> tuple[list[
     problems = list(dict.fromkeys((*problems, *unreadable, *unqueued)))
     states = Counter(record.result.ending or "running" for _, record in found)
     samples = [
-        Sample("pulse_metrics_timestamp_seconds", project, round(now, 3)),
-        Sample("pulse_unreadable_files", project, len(problems)),
-        Sample("pulse_runs", project | {"state": "running"}, states["running"]),
-        Sample("pulse_runs", project | {"state": "lost"}, states["lost"]),
-        Sample("pulse_struck_out", project, sum(tally.out for tally in tallies)),
+        MetricSample("pulse_metrics_timestamp_seconds", project, round(now, 3)),
+        MetricSample("pulse_unreadable_files", project, len(problems)),
+        MetricSample("pulse_runs", project | {"state": "running"}, states["running"]),
+        MetricSample("pulse_runs", project | {"state": "lost"}, states["lost"]),
+        MetricSample("pulse_struck_out", project, sum(tally.out for tally in tallies)),
         *_known("pulse_", project, {"queue_items": waiting}),
     ]
     for run, record in found:
         labels = project | {"run": run.id, "name": str(record.spec.name or "")}
         if record.result.ending == "lost":
-            samples.append(Sample("pulse_run_state", labels | {"state": "lost"}, 1))
+            samples.append(MetricSample("pulse_run_state", labels | {"state": "lost"}, 1))
         elif record.result.ending is None:
             samples += _of_live_run(run, record, labels, threshold, now)
     return [*samples, *_of_last_runs(workspace, project)], problems
 
 
-def exposition(samples: list[Sample]) -> str:
+def exposition(samples: list[MetricSample]) -> str:
     """Prometheus's text format, without timestamps, which the textfile collector refuses."""
     families: dict[str, list[str]] = {name: [] for name in HELP}
     # A run's samples share their labels, and spelling them is most of the work here.
@@ -123,7 +125,7 @@ def _queued(workspace: Workspace) -> tuple[int | None, list[str]]:
 
 def _of_live_run(
     run: Run, record: Record, labels: Labels, threshold: float | None, now: float
-) -> list[Sample]:
+) -> list[MetricSample]:
     armed = os.path.exists(run.file("arm.json"))
     watched = armed and bool(locks.is_held(run.file("watch.lock")))
     verdict = _watchers_verdict(run, now) if armed else None
@@ -147,11 +149,11 @@ def _of_live_run(
         "cpu_seconds": round(sum(each.cpu_s for each in members), 2) if members else None,
         "memory_bytes": sum(each.memory_bytes for each in members) if members else None,
     }
-    state = Sample("pulse_run_state", labels | {"state": verdict.state}, 1)
+    state = MetricSample("pulse_run_state", labels | {"state": verdict.state}, 1)
     return [state, *_known("pulse_run_", labels, values)]
 
 
-def _watchers_verdict(run: Run, now: float) -> _Verdict | None:
+def _watchers_verdict(run: Run, now: float) -> _RunHealth | None:
     from pulse.watcher.arm import summary_in
 
     with suppress(stored.Unreadable, TypeError):
@@ -159,7 +161,7 @@ def _watchers_verdict(run: Run, now: float) -> _Verdict | None:
         every = (arm.settings or {}).get("every", 0) if arm else 0
         if arm and (wake := arm.last_wake) and now - arm.woke <= every + _LATE_S:
             counts = wake["progress"]["count"], wake["progress"]["total"]
-            return _Verdict(wake["outcome"], wake["stalled"], _epoch(wake["moved_at"]), *counts)
+            return _RunHealth(wake["outcome"], wake["stalled"], _epoch(wake["moved_at"]), *counts)
     return None
 
 
@@ -169,7 +171,7 @@ def _watcher_died(run: Run) -> bool:
     return bool((watcher := of_run(run)) and not watcher.alive)
 
 
-def _unjudged(run: Run, now: float) -> _Verdict:
+def _unjudged(run: Run, now: float) -> _RunHealth:
     """A run that nobody has set a threshold for, with the count that it last reported."""
     if _written(path := run.file("progress")):
         from pulse.runs import excerpt
@@ -178,11 +180,11 @@ def _unjudged(run: Run, now: float) -> _Verdict:
         for line in reversed(excerpt.last_lines_of(path, _REPORTS)):
             report = reports.parse(line[:_LONGEST_REPORT], now)
             if report.kind == "count" and report.run in (None, run.id):
-                return _Verdict("running", done=report.seq, target=report.total)
-    return _Verdict("running")
+                return _RunHealth("running", done=report.seq, target=report.total)
+    return _RunHealth("running")
 
 
-def _look(run: Run, record: Record, threshold: float | None) -> _Verdict:
+def _look(run: Run, record: Record, threshold: float | None) -> _RunHealth:
     # The ladder takes half as long to load as all the rest, and most runs need none.
     from pulse.watcher.model import Policy
     from pulse.watcher.status import StatusReader
@@ -195,10 +197,10 @@ def _look(run: Run, record: Record, threshold: float | None) -> _Verdict:
     state = "running" if wake.outcome == "healthy" and not policy else wake.outcome
     progress = evidence.progress
     moved = None if progress.unknown else int(progress.moved)
-    return _Verdict(state, wake.stalled, moved, progress.seq, progress.total)
+    return _RunHealth(state, wake.stalled, moved, progress.seq, progress.total)
 
 
-def _of_last_runs(workspace: Workspace, project: Labels) -> Iterator[Sample]:
+def _of_last_runs(workspace: Workspace, project: Labels) -> Iterator[MetricSample]:
     """By name only: a series for each run that ever ended would grow without bound."""
     names = set()
     for entry in islice(history.newest_first(workspace, event="ended"), _ENDINGS):
@@ -212,10 +214,10 @@ def _of_last_runs(workspace: Workspace, project: Labels) -> Iterator[Sample]:
             yield from _known("pulse_last_run_", project | {"name": name}, values)
 
 
-def _known(prefix: str, labels: Labels, values: dict[str, Any]) -> list[Sample]:
+def _known(prefix: str, labels: Labels, values: dict[str, Any]) -> list[MetricSample]:
     """What is unknown has no sample. A stored value may be anything, and one bad line voids all."""
     return [
-        Sample(prefix + key, labels, value)
+        MetricSample(prefix + key, labels, value)
         for key, value in values.items()
         if type(value) in (int, float) and -math.inf < value < 1e300
     ]

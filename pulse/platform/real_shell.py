@@ -87,7 +87,7 @@ class RealShell:
         self._running = _in_thread(self._wait)
         self._chunks: list[bytes] = []
         self._guard, self._held, self._dropped = _thread.allocate_lock(), 0, 0
-        self.relays = [_Relay(self, fd, *ends, merged=merged) for fd, ends in pipes.items()]
+        self.relays = [_ShellOutput(self, fd, *ends, merged=merged) for fd, ends in pipes.items()]
         _let_go(0)  # So that a writer learns of it when the shell closes its stdin.
 
     @property
@@ -137,7 +137,7 @@ class RealShell:
         self.code = stand_in.wait(self.pid)
 
 
-class _Relay:
+class _ShellOutput:
     def __init__(self, shell: RealShell, fd: int, ours: int, theirs: int, *, merged: bool) -> None:
         from pulse.platform.posix.streams import PipeSource
 

@@ -77,8 +77,8 @@ def wait_for(
     """Look until all hold, `timeout` has passed (0 for never), or there is no more point."""
     began = time.monotonic()
     deadline = began + (timeout or float("inf"))
-    answers: queue.SimpleQueue[_Answer] = queue.SimpleQueue()
-    lookouts = [_Lookout(check, answers, deadline, once) for check in checks]
+    answers: queue.SimpleQueue[_Sighting] = queue.SimpleQueue()
+    lookouts = [_CheckPoller(check, answers, deadline, once) for check in checks]
     code, told = 0, began
     while wanted := _unsettled(lookouts, once):
         now = time.monotonic()
@@ -115,17 +115,21 @@ def words(outcome: Readiness) -> list[str]:
     return [f"{headline}; {lines[0]}"] if len(lines) == 1 else [headline, *lines]
 
 
-class _Answer(NamedTuple):
-    lookout: "_Lookout"
+class _Sighting(NamedTuple):
+    lookout: "_CheckPoller"
     asked_at: float
     sight: CheckResult
 
 
-class _Lookout:
+class _CheckPoller:
     """One check's looks: those that are out, and what the last one to come back saw."""
 
     def __init__(
-        self, check: ReadyCheck, answers: "queue.SimpleQueue[_Answer]", deadline: float, once: bool
+        self,
+        check: ReadyCheck,
+        answers: "queue.SimpleQueue[_Sighting]",
+        deadline: float,
+        once: bool,
     ) -> None:
         self.check, self._answers, self._deadline, self._once = check, answers, deadline, once
         self.sight = CheckResult(False, check.unanswered)
@@ -173,7 +177,7 @@ class _Lookout:
             sight = CheckResult(False, explain(error))
         except Exception as error:  # Only its type: a library's message may quote a secret.
             sight = CheckResult(False, f"could not be checked: {type(error).__name__}")
-        self._answers.put(_Answer(self, asked_at, sight))
+        self._answers.put(_Sighting(self, asked_at, sight))
 
 
 def explain(error: OSError) -> str:
@@ -183,7 +187,7 @@ def explain(error: OSError) -> str:
     return reason[0].lower() + reason[1:] if reason[1:2].islower() else reason
 
 
-def _unsettled(lookouts: list[_Lookout], once: bool) -> list[_Lookout]:
+def _unsettled(lookouts: list[_CheckPoller], once: bool) -> list[_CheckPoller]:
     if once:
         return [each for each in lookouts if not each.answered]
     if failing := [each for each in lookouts if not each.sight.holds]:
@@ -193,7 +197,7 @@ def _unsettled(lookouts: list[_Lookout], once: bool) -> list[_Lookout]:
     return [each for each in lookouts if each.seen_at < latest]
 
 
-def _hear(answers: "queue.SimpleQueue[_Answer]", within: float) -> None:
+def _hear(answers: "queue.SimpleQueue[_Sighting]", within: float) -> None:
     try:
         answer = answers.get(timeout=within)
         while True:
@@ -203,7 +207,7 @@ def _hear(answers: "queue.SimpleQueue[_Answer]", within: float) -> None:
         return
 
 
-def _status(lookout: _Lookout, waited: float, timeout: float) -> str:
+def _status(lookout: _CheckPoller, waited: float, timeout: float) -> str:
     limit = f" of {units.show_duration(timeout)}" if timeout else ""
     return (
         f"{units.show_duration(int(waited))}{limit}  {lookout.check.target}: {lookout.sight.seen}"

@@ -33,7 +33,7 @@ class QueueFile(NamedTuple):
     forgotten: int = 0
 
 
-class _Stored(NamedTuple):
+class _QueueJson(NamedTuple):
     items: list[Item]
     edition: str
     changes: int
@@ -69,7 +69,7 @@ def editing(workspace: Workspace, *, within: float = 10.0) -> Iterator[Items]:
             raise OSError(errno.EFBIG, why)
         after = revised(before._replace(edition=before.edition or os.urandom(3).hex()), items)
         remove_drafts(_file(workspace).path)
-        _file(workspace).write(_Stored(list(after.items.values()), *after[1:]))
+        _file(workspace).write(_QueueJson(list(after.items.values()), *after[1:]))
 
 
 def revised(before: QueueFile, items: Items) -> QueueFile:
@@ -103,5 +103,5 @@ def _count_open(items: Items) -> int:
     return sum(item.is_open for item in items.values())
 
 
-def _file(workspace: Workspace) -> stored.File[_Stored]:
-    return stored.File(workspace.private("queue", "queue.json"), VERSION, _Stored, durable=True)
+def _file(workspace: Workspace) -> stored.File[_QueueJson]:
+    return stored.File(workspace.private("queue", "queue.json"), VERSION, _QueueJson, durable=True)

@@ -12,7 +12,7 @@ from pulse.resume.step_list import Standing
 from pulse.runs import history, pipeline, records, step_store
 from pulse.runs.records import Record
 from pulse.runs.spec import Spec
-from pulse.runs.step_files import Project
+from pulse.runs.step_files import ProjectFiles
 from pulse.runs.step_store import StepRecord
 from pulse_io.files import explain
 from pulse_io.text import one_line
@@ -78,9 +78,9 @@ class Briefing(NamedTuple):
         return head + body + foot or ["nothing to resume: no STATE.md, and no interrupted run"]
 
 
-def read(workspace: Workspace) -> tuple[Project, State, list[str]]:
+def read(workspace: Workspace) -> tuple[ProjectFiles, State, list[str]]:
     """The steps and STATE.md, and what is wrong with whatever of them cannot be read."""
-    project = Project(workspace)
+    project = ProjectFiles(workspace)
     project.steps, problems = step_store.load_all(workspace)
     try:
         return project, checkpoint.read(workspace.state_file) or State(b""), problems
@@ -134,7 +134,7 @@ def brief(workspace: Workspace) -> Briefing:
     )
 
 
-def unfinished_steps(project: Project, state: State) -> list[StepRecord]:
+def unfinished_steps(project: ProjectFiles, state: State) -> list[StepRecord]:
     """Steps that failed or were cut off, newest first."""
     found = [
         step
@@ -146,7 +146,7 @@ def unfinished_steps(project: Project, state: State) -> list[StepRecord]:
     return sorted(found, key=lambda step: -step.started)
 
 
-def next_for_steps(project: Project, state: State, standings: list[Standing]) -> str | None:
+def next_for_steps(project: ProjectFiles, state: State, standings: list[Standing]) -> str | None:
     """The command that finishes the steps: their script if it is known, or else one step."""
     if state.complete or any(each.status == "running" for each in standings):
         return None
@@ -209,7 +209,7 @@ def _is_unfinished(record: Record) -> bool:
     )
 
 
-def _step_entry(project: Project, step: StepRecord) -> dict[str, Any]:
+def _step_entry(project: ProjectFiles, step: StepRecord) -> dict[str, Any]:
     record = step_list.last_run(project, step)
     ending = record.result.ending if record and not record.result.ok else None
     found = step_list.unfinished(project, step)

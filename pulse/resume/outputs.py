@@ -32,7 +32,7 @@ class _GaveUp(Exception):
     """The file may well be sound, but we cannot tell."""
 
 
-class _Source(NamedTuple):
+class _OutputFile(NamedTuple):
     file: IO[bytes]
     deadline: float
 
@@ -71,14 +71,14 @@ def check(path: str, *, timeout: float = TIMEOUT) -> OutputVerdict:
         if not found.st_size:
             return OutputVerdict("broken", "is empty")
         with open(open_regular(path), "rb") as file:
-            return _parse(path.lower(), _Source(file, time.monotonic() + timeout))
+            return _parse(path.lower(), _OutputFile(file, time.monotonic() + timeout))
     except (FileNotFoundError, NotADirectoryError):
         return OutputVerdict("broken", "is missing")
     except OSError as error:
         return OutputVerdict("unverifiable", f"cannot be read: {error.strerror}")
 
 
-def _parse(name: str, source: _Source) -> OutputVerdict:
+def _parse(name: str, source: _OutputFile) -> OutputVerdict:
     for kind, suffixes, parser in _FORMATS:
         if name.endswith(tuple(f".{suffix}" for suffix in suffixes.split())):
             try:
@@ -98,14 +98,14 @@ def _require(condition: object, complaint: str = "it is cut short") -> None:
         raise ValueError(complaint)
 
 
-def _json(source: _Source) -> None:
+def _json(source: _OutputFile) -> None:
     import json
 
     # Nothing is kept, which saves memory, and no number is too long.
     json.loads(decode(source.whole()), object_pairs_hook=len, parse_int=len)
 
 
-def _json_lines(source: _Source) -> None:
+def _json_lines(source: _OutputFile) -> None:
     import json
 
     for number, line in enumerate(io.StringIO(decode(source.whole())), 1):
@@ -117,7 +117,7 @@ def _json_lines(source: _Source) -> None:
             raise ValueError(f"{error.msg}: line {number}") from None
 
 
-def _xml(source: _Source) -> None:
+def _xml(source: _OutputFile) -> None:
     import codecs
     from xml.parsers import expat
 
@@ -135,7 +135,7 @@ def _xml(source: _Source) -> None:
         raise _GaveUp(error) from None
 
 
-def _zip(source: _Source) -> None:
+def _zip(source: _OutputFile) -> None:
     import zipfile
 
     with zipfile.ZipFile(source.file) as archive:
@@ -145,12 +145,12 @@ def _zip(source: _Source) -> None:
                 source.drain(stream)
 
 
-def _compressed(module: str, source: _Source) -> None:
+def _compressed(module: str, source: _OutputFile) -> None:
     with __import__(module).open(source.file) as stream:
         source.drain(stream)
 
 
-def _tar(source: _Source) -> None:
+def _tar(source: _OutputFile) -> None:
     import tarfile
 
     with tarfile.open(fileobj=source.file) as archive:
@@ -165,7 +165,7 @@ def _tar(source: _Source) -> None:
         source.drain(stream)
 
 
-def _image(source: _Source) -> None:
+def _image(source: _OutputFile) -> None:
     # Browsers and viewers go by content, and a JPEG named `.png` is common.
     data = source.whole()
     for signature, parser in _IMAGES.items():
@@ -218,7 +218,7 @@ def _bmp(data: bytes) -> None:
     _require(len(data) >= max(26, int.from_bytes(data[2:6], "little")))
 
 
-def _pdf(source: _Source) -> None:
+def _pdf(source: _OutputFile) -> None:
     _require(b"%PDF-" in source.file.read(1024), "it does not start like one")
     source.file.seek(max(0, source.file.seek(0, os.SEEK_END) - 1024))
     _require(b"%%EOF" in source.file.read())
@@ -231,7 +231,7 @@ _IMAGES: dict[bytes, Callable[[bytes], None]] = {
     b"RIFF": _webp,
     b"BM": _bmp,
 }
-_FORMATS: tuple[tuple[str, str, Callable[[_Source], None]], ...] = (
+_FORMATS: tuple[tuple[str, str, Callable[[_OutputFile], None]], ...] = (
     ("JSON", "json ipynb sarif geojson har", _json),
     ("JSON Lines", "jsonl ndjson", _json_lines),
     ("XML", "xml svg xhtml trx", _xml),

@@ -9,7 +9,7 @@ from pulse.base import stored
 from pulse.platform import locks
 from pulse.runs import environment, pipeline, records, step_store
 from pulse.runs.records import Record
-from pulse.runs.step_files import Project, StepFiles
+from pulse.runs.step_files import ProjectFiles, StepFiles
 from pulse.runs.step_store import StepRecord, first_change, is_under
 
 Status = Literal["done", "stale", "failed", "interrupted", "running"]
@@ -29,7 +29,7 @@ class Standing(NamedTuple):
     run: str | None = None
 
 
-def standings(project: Project, state: State) -> list[Standing]:
+def standings(project: ProjectFiles, state: State) -> list[Standing]:
     """In the order of their first runs. Deleting a step's line from STATE.md gives it up."""
     found: list[Standing] = []
     undone: dict[str, str] = {}
@@ -53,17 +53,17 @@ def section_of(step: StepRecord, state: State) -> checkpoint.Section | None:
     return next(listed, None if any(state.lines) else "next")
 
 
-def is_running(project: Project, step: StepRecord) -> bool:
+def is_running(project: ProjectFiles, step: StepRecord) -> bool:
     return bool(locks.is_held(step_store.path(project.workspace, step.name, "lock")))
 
 
-def last_run(project: Project, step: StepRecord) -> Record | None:
+def last_run(project: ProjectFiles, step: StepRecord) -> Record | None:
     run = next(records.recent(project.workspace, job=step.job), None)
     found = records.read_all([run] if run else [])[0]
     return next((record for run, record in found if run.is_ours(record)), None)
 
 
-def unfinished(project: Project, step: StepRecord) -> Standing:
+def unfinished(project: ProjectFiles, step: StepRecord) -> Standing:
     found = Standing(step.name, "interrupted", "it was cut off", step.spec.text)
     if step.status == "failed":
         found = found._replace(status="failed", reason="it failed, or left an output missing")
@@ -80,7 +80,7 @@ def unvouched(step: StepRecord) -> str | None:
     return f"it was begun with other values of {environment.listed(changed)}" if changed else None
 
 
-def script(project: Project, state: State, found: list[Standing]) -> str | None:
+def script(project: ProjectFiles, state: State, found: list[Standing]) -> str | None:
     """The line that runs the first step that is not done, or else the latest step."""
     # A record may have come with a clone, so only STATE.md's checked lines are ever shown.
     known = pipeline.noted(project.workspace, state)
@@ -93,12 +93,12 @@ def script(project: Project, state: State, found: list[Standing]) -> str | None:
     return pipeline.from_here(project.workspace, lines[0]) if lines else None
 
 
-def is_ours(project: Project, step: StepRecord) -> bool:
+def is_ours(project: ProjectFiles, step: StepRecord) -> bool:
     return stored.is_sealed(project.workspace.private("steps"), step.seal)
 
 
 def _standing(
-    project: Project, step: StepRecord, section: checkpoint.Section, undone: dict[str, str]
+    project: ProjectFiles, step: StepRecord, section: checkpoint.Section, undone: dict[str, str]
 ) -> Standing:
     found = Standing(step.name, "done", command=step.spec.text)
     if is_running(project, step):
@@ -110,7 +110,7 @@ def _standing(
     return found._replace(status="stale", reason=why) if why else found
 
 
-def _staleness(project: Project, step: StepRecord, undone: dict[str, str]) -> str | None:
+def _staleness(project: ProjectFiles, step: StepRecord, undone: dict[str, str]) -> str | None:
     files = StepFiles(project, step.spec, step)
     # One that is not set here is most likely set by the script, and cannot be compared.
     names = [name for name in step.spec.needs_env if name in os.environ]

@@ -53,7 +53,7 @@ def reap(run: Run, record: Record) -> Result:
     return result
 
 
-class Stored(NamedTuple):
+class DiskUse(NamedTuple):
     """What one finished run, or one saved log, takes on disk."""
 
     id: str
@@ -61,7 +61,7 @@ class Stored(NamedTuple):
     size_bytes: int
 
 
-def expendable(kept: list[Stored], older_than: float, max_size: int) -> list[Stored]:
+def expendable(kept: list[DiskUse], older_than: float, max_size: int) -> list[DiskUse]:
     """Those past the age, and then the oldest until the rest fit."""
     total, found = 0, []
     for each in sorted(kept, key=lambda each: each.age_s):
@@ -71,7 +71,9 @@ def expendable(kept: list[Stored], older_than: float, max_size: int) -> list[Sto
     return found
 
 
-def clean(workspace: Workspace, older_than: float, max_size: int, *, dry_run: bool) -> list[Stored]:
+def clean(
+    workspace: Workspace, older_than: float, max_size: int, *, dry_run: bool
+) -> list[DiskUse]:
     """Remove finished runs. A live run is kept, and so is a lost one that still has processes."""
     if not os.path.isdir(workspace.private()):
         return []
@@ -110,7 +112,7 @@ def keep_only(workspace: Workspace, age: float, size: float) -> None:
     clean(workspace, age or float("inf"), int(size) or sys.maxsize, dry_run=False)
 
 
-def _finished(workspace: Workspace) -> Iterator[Stored]:
+def _finished(workspace: Workspace) -> Iterator[DiskUse]:
     unfinished, now = set(records.unfinished(workspace)), time.time()
     runs = set(records.every(workspace))
     saved = (name for name in os.listdir(workspace.make("logs")) if name.startswith("saved-"))
@@ -128,7 +130,7 @@ def _finished(workspace: Workspace) -> Iterator[Stored]:
             age = max(now - max(info.st_mtime for info in sizes), 0)
             # Seen after the list of unfinished runs was made, it may have only just begun.
             if age > _STARTING_S or run not in runs or _over(run, now):
-                yield Stored(run.id, age, sum(info.st_size for info in sizes))
+                yield DiskUse(run.id, age, sum(info.st_size for info in sizes))
 
 
 def _over(run: Run, now: float) -> bool:

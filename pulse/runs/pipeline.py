@@ -33,13 +33,13 @@ _BETWEEN = r"env|timeout|time|nice|nohup|xargs|flock|sudo|uv|pulse"
 _MOST_PARENTS, _LONGEST = 12, 190
 
 
-class Script(NamedTuple):
+class PipelineScript(NamedTuple):
     #: As it would be typed at the project's root.
     line: str
     process: ProcessId
 
 
-def find(workspace: Workspace) -> Script | None:
+def find(workspace: Workspace) -> PipelineScript | None:
     """The outermost of the project's scripts that led to this process."""
     found, pid, root = None, os.getppid(), root_of(workspace)
     for _ in range(_MOST_PARENTS):
@@ -49,14 +49,14 @@ def find(workspace: Workspace) -> Script | None:
         began = processes.environment(pid).get("PWD", root)
         lines = (_spelled(words, folder, root) for folder in (began, os.getcwd(), root))
         if line := next(filter(None, lines), None):
-            found = Script(secrets.masked(line), parent.identity)
+            found = PipelineScript(secrets.masked(line), parent.identity)
         elif not _is_between(words):
             break
         pid = parent.parent
     return found
 
 
-def note_new_step(workspace: Workspace, script: Script) -> None:
+def note_new_step(workspace: Workspace, script: PipelineScript) -> None:
     _newest(workspace).write(script)
 
 
@@ -68,8 +68,8 @@ def follows_new_step(workspace: Workspace) -> bool:
     return False
 
 
-def _newest(workspace: Workspace) -> stored.File[Script]:
-    return stored.File(workspace.private("steps", "newest-script"), 1, Script)
+def _newest(workspace: Workspace) -> stored.File[PipelineScript]:
+    return stored.File(workspace.private("steps", "newest-script"), 1, PipelineScript)
 
 
 def note(state: checkpoint.State, script: str, earlier: str | None) -> None:

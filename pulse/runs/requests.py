@@ -20,7 +20,7 @@ _PATIENCE_S = 10.0
 _DRAWING_BYTES = 3000
 
 
-class Explanation(TypedDict):
+class WhyReply(TypedDict):
     diagnosis: Diagnosis
     processes: list[Any]
     #: The tree, as lines.
@@ -38,7 +38,7 @@ def stop(run: Run, record: Record) -> None:
         _ask(run, STOP_WANTED)
 
 
-def why(run: Run) -> Explanation | None:
+def why(run: Run) -> WhyReply | None:
     """None if no answer came, or the run ended first."""
     deadline = time.monotonic() + _PATIENCE_S
     with suppress(OSError):
@@ -65,8 +65,8 @@ def answer_why(run: Run, pids: Callable[[], list[int]], context: RunContext) -> 
         os.unlink(run.file(WHY_WANTED))
 
 
-def answer_file(run: Run) -> stored.File[Explanation]:
-    return stored.File(run.file("why.json"), 1, Explanation)
+def answer_file(run: Run) -> stored.File[WhyReply]:
+    return stored.File(run.file("why.json"), 1, WhyReply)
 
 
 def _ask(run: Run, request: str) -> bool:

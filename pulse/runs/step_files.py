@@ -13,7 +13,7 @@ from pulse.base.workspace import Workspace
 from pulse.runs import step_store
 from pulse.runs.named_files import named_files
 from pulse.runs.spec import Spec
-from pulse.runs.step_store import Seen, Snapshot, StepRecord, first_change, is_under
+from pulse.runs.step_store import FileVersion, Snapshot, StepRecord, first_change, is_under
 
 _LOCAL_SETTINGS = r"^\.env|\.env$|(^|[._-])local[._]|\.local$"
 _SOURCE = (
@@ -22,7 +22,7 @@ _SOURCE = (
 )
 
 
-class Project:
+class ProjectFiles:
     """What all steps share. Each part is read once, when it is first needed."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -61,7 +61,7 @@ class Project:
 class StepFiles:
     """The files of one step as they are now. `last` is the record of its previous run."""
 
-    def __init__(self, project: Project, spec: Spec, last: StepRecord | None) -> None:
+    def __init__(self, project: ProjectFiles, spec: Spec, last: StepRecord | None) -> None:
         self._project, self._spec, self._last, self._root = project, spec, last, project.root
         self.produces = [project.name(spec.cwd, path) for path in spec.produces]
         self._matches = {path: self._matching(path) for path in spec.needs}
@@ -240,5 +240,7 @@ class StepFiles:
         with suppress(OSError):
             done = os.path.getmtime(record)
             edited = {n for n in names if os.path.getmtime(os.path.join(self._root, n)) > done}
-            return {name: Seen("earlier") if name in edited else inputs[name] for name in names}
+            return {
+                name: FileVersion("earlier") if name in edited else inputs[name] for name in names
+            }
         return {}

@@ -22,7 +22,7 @@ EMPTY = "e3b0c44298fc1c149afbf4c8996fb924"
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 
 
-class Seen(NamedTuple):
+class FileVersion(NamedTuple):
     content: str
     #: While a file's stamp is the same, so is its content. Empty if that cannot be relied on.
     stamp: str = ""
@@ -31,11 +31,11 @@ class Seen(NamedTuple):
         return self.content, self.stamp
 
     @classmethod
-    def from_json(cls, stored: list[str]) -> "Seen":
+    def from_json(cls, stored: list[str]) -> "FileVersion":
         return cls(*map(str, stored))
 
 
-Snapshot = dict[str, Seen]
+Snapshot = dict[str, FileVersion]
 
 
 def snapshot(
@@ -90,22 +90,22 @@ def _files(root: str, top: str, leave_out: Callable[[str], bool]) -> Iterator[st
                 waiting += [os.path.normpath(os.path.join(name, entry)) for entry in entries]
 
 
-def _look(path: str, earlier: Seen | None) -> Seen | None:
+def _look(path: str, earlier: FileVersion | None) -> FileVersion | None:
     try:
         info = os.stat(path)
         if not stat.S_ISREG(info.st_mode):
-            return Seen(UNKNOWN)
+            return FileVersion(UNKNOWN)
         # The change time cannot be set back, as `touch -r` and `cp -p` set the other.
         stamp = f"{info.st_ino}:{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
         if earlier and earlier.stamp == stamp:
             return earlier
         settled = _settled(max(info.st_mtime_ns, info.st_ctime_ns))
         executable = "+x" if info.st_mode & stat.S_IXUSR else ""
-        return Seen(_sha256(path) + executable, stamp if settled else "")
+        return FileVersion(_sha256(path) + executable, stamp if settled else "")
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError:
-        return Seen(UNKNOWN)
+        return FileVersion(UNKNOWN)
 
 
 def _settled(changed_ns: int) -> bool:

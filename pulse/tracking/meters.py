@@ -46,7 +46,7 @@ class Meter(NamedTuple):
     left_s: float | None = None
 
 
-class Line(NamedTuple):
+class OutputLine(NamedTuple):
     #: Equal for two lines that say the same thing.
     key: str
     meter: Meter | None = None
@@ -59,10 +59,10 @@ class _Found(NamedTuple):
     total: float
 
 
-def read(line: str, now: float) -> Line:
+def read(line: str, now: float) -> OutputLine:
     # Most of a flood differs only in its numbers, so this is worked out once for it.
     if _is_plain(line.translate(_ONES)):
-        return Line(sameness.same_report(line, now))
+        return OutputLine(sameness.same_report(line, now))
     if row := _CURL.fullmatch(line):
         total, received, sent, left = row.groups()
         done, also = (sent, "") if received == "0" else (received, sent)
@@ -74,7 +74,7 @@ def read(line: str, now: float) -> Line:
     # Beside its figures a bar adds nothing, and its width changes with theirs.
     key = sameness.tidy(_BAR.sub(" ", text) if meter and _FIGURE.search(text) else text)
     own = "" if sameness.is_waiting(lower) else sameness.own_times(line, now)
-    return Line(f"{key} {own}".rstrip(), meter, failure)
+    return OutputLine(f"{key} {own}".rstrip(), meter, failure)
 
 
 @lru_cache(maxsize=1024)

@@ -21,7 +21,7 @@ _TICKS = re.compile(r"[.#*=+FEsx\u2588]{4}$")
 _ROW_OF_DOTS = re.compile(r"\s*\.[.FEsx*]{19,}\s*")
 
 
-class _Seen(NamedTuple):
+class _MeterValue(NamedTuple):
     value: float
     #: The value before that.
     earlier: float
@@ -38,7 +38,7 @@ class Advance(NamedTuple):
 class OutputHistory:
     def __init__(self, said: ProgressHistory, stored: dict[str, Any] | None = None) -> None:
         stored, self._said = stored or {}, said
-        self._meters = {int(key): _Seen(*rest) for key, *rest in stored.get("meters", ())}
+        self._meters = {int(key): _MeterValue(*rest) for key, *rest in stored.get("meters", ())}
         #: The last value that was counted towards each total.
         self._totals: dict[float, float] = dict(stored.get("totals", ()))
         self._failed = bool(stored.get("failed"))
@@ -77,13 +77,13 @@ class OutputHistory:
 
     def _refills(self, meter: Meter) -> bool:
         key = zlib.crc32(meter.name.encode(errors="replace"))
-        seen = self._meters.get(key, _Seen(meter.value, meter.value))
+        seen = self._meters.get(key, _MeterValue(meter.value, meter.value))
         # Two bars that look alike and stand still are drawn by turns.
         rose, retrying = seen.value < meter.value != seen.earlier, seen.retrying
         if meter.value < seen.value:
             retrying = self._failed and not (meter.total and seen.value >= _FULL * meter.total)
         if meter.value != seen.value:
-            seen, self._failed = _Seen(meter.value, seen.value, retrying), False
+            seen, self._failed = _MeterValue(meter.value, seen.value, retrying), False
         remember(self._meters, key, seen, _MOST_METERS)
         return rose and not retrying
 

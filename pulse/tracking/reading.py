@@ -22,7 +22,7 @@ _NOT_OUTPUT = ("node_modules", "__pycache__", "venv")
 _NO_DIGITS = dict.fromkeys(b"0123456789")
 
 
-class Cursor(NamedTuple):
+class ReadPosition(NamedTuple):
     #: The end of the last whole line that was read, and a checksum of what led up to it.
     offset: int = 0
     behind: int = 0
@@ -32,7 +32,7 @@ class Cursor(NamedTuple):
 
 
 class News(NamedTuple):
-    cursor: Cursor
+    cursor: ReadPosition
     modified: float
     lines: list[str] = []  # noqa: RUF012
     #: A last line that may yet be continued. It is given again until it is finished.
@@ -44,7 +44,7 @@ class News(NamedTuple):
     binary: bool = False
 
 
-def read_new(path: str, cursor: Cursor) -> News:
+def read_new(path: str, cursor: ReadPosition) -> News:
     """Raises OSError."""
     with open(open_regular(path), "rb") as file:
         info = os.fstat(file.fileno())
@@ -61,7 +61,7 @@ def read_new(path: str, cursor: Cursor) -> News:
         file.seek(start)
         data = file.read(max(size - start, 0))
         offset = start + _end_of_last_line(data, encoding)
-        cursor = Cursor(offset, _checksum(file, offset), size, info.st_mtime_ns)
+        cursor = ReadPosition(offset, _checksum(file, offset), size, info.st_mtime_ns)
     text = decode_as(data, encoding).replace("\r\n", "\n").replace("\r", "\n")
     if "\b" in text or "\x1b" in text:
         text = re.sub(_REDRAWN, "\n", text)
@@ -95,13 +95,13 @@ def files_under(path: str) -> Iterator[str]:
                     folders += [entry.path] * entry.is_dir(follow_symlinks=False)
 
 
-def measure_folder(path: str) -> Cursor:
+def measure_folder(path: str) -> ReadPosition:
     """Its size grows with each entry, and with each byte in one."""
     size = 0
     for entry in islice(files_under(path), 1, _MOST_ENTRIES):
         with suppress(OSError):
             size += os.path.getsize(entry) + 1
-    return Cursor(size=size, modified_ns=os.stat(path).st_mtime_ns)
+    return ReadPosition(size=size, modified_ns=os.stat(path).st_mtime_ns)
 
 
 def _checksum(file: BinaryIO, offset: int) -> int:

@@ -16,7 +16,14 @@ from pulse.tracking.model import Progress
 from pulse.tracking.output import OutputHistory, is_ticking
 from pulse.tracking.pace import Pace
 from pulse.tracking.progress_history import ProgressHistory, remember
-from pulse.tracking.reading import NEWEST_LINES, Cursor, News, measure_folder, read_new, sample
+from pulse.tracking.reading import (
+    NEWEST_LINES,
+    News,
+    ReadPosition,
+    measure_folder,
+    read_new,
+    sample,
+)
 from pulse.tracking.reports import ProgressReport, cut
 from pulse_io.text import one_line
 
@@ -36,7 +43,8 @@ class Tracker:
         self._pattern = spec.progress_match
         self._said = ProgressHistory(kept.get("tally"))
         self._cursors = {
-            name: Cursor(*map(int, cursor)) for name, cursor in kept.get("cursors", {}).items()
+            name: ReadPosition(*map(int, cursor))
+            for name, cursor in kept.get("cursors", {}).items()
         }
         #: Who has written to a progress file: `job`, and `pytest` while its session lasts.
         self._speakers = set(kept.get("speakers", ()))
@@ -107,7 +115,7 @@ class Tracker:
         self, name: str, path: str, now: float, hear: Callable[[News, float], None]
     ) -> None:
         try:
-            news = read_new(path, self._cursors.get(name, Cursor()))
+            news = read_new(path, self._cursors.get(name, ReadPosition()))
         except OSError as error:
             problem = f"{shown(path)}: {error.strerror}"
             not_yet = name == "named" and name not in self._cursors
@@ -147,7 +155,7 @@ class Tracker:
         if grown:
             self._advance(grown[1], min(grown[0], now))
         for path in logs:
-            news = read_new(path, self._cursors.get(path, Cursor()))
+            news = read_new(path, self._cursors.get(path, ReadPosition()))
             remember(self._cursors, path, news.cursor, _MOST_CURSORS)
             self._hear_lines(news, min(news.modified, now))
         self._counts = []
@@ -188,7 +196,7 @@ class Tracker:
             self._hear_file(news, at, self._pattern)
         if "named" not in self._cursors:
             self._said.forget_bests()
-        grew = news.cursor.size > self._cursors.get("named", Cursor()).size
+        grew = news.cursor.size > self._cursors.get("named", ReadPosition()).size
         if (
             grew
             and not self._pattern
@@ -205,7 +213,7 @@ class Tracker:
             for report in self._reports(news, at, self._pattern):
                 self._hear(report, at)
         elif not self._speakers:
-            before = self._cursors.get("log", Cursor())
+            before = self._cursors.get("log", ReadPosition())
             lengthened = news.cursor.size > before.size and news.cursor.offset == before.offset
             last = news.unfinished or "".join(news.lines)
             if lengthened and len(news.lines) <= news.whole and is_ticking(last):

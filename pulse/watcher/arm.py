@@ -90,7 +90,7 @@ class ArmSummary(NamedTuple):
         return bool(self.armed and holder and not (holder["once"] or holder["left"]))
 
 
-class Place(NamedTuple):
+class ArmFiles(NamedTuple):
     """Where a subject's observer keeps its files."""
 
     subject: "Subject"
@@ -130,7 +130,7 @@ def is_ours(arm: Arm | ArmSummary, path: str) -> bool:
 
 
 def stored_in(folder: str, name: str = "arm.json") -> stored.File[Arm]:
-    """Whoever wrote it. To act on one, use `Place.load`."""
+    """Whoever wrote it. To act on one, use `ArmFiles.load`."""
     return stored.File(os.path.join(folder, name), VERSION, Arm, mine=True)
 
 

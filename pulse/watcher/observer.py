@@ -11,10 +11,10 @@ from pulse.base import stored, units
 from pulse.platform import locks, processes
 from pulse.platform.model import DETACHED
 from pulse.watcher import alerts, arming, ladder, outbox
-from pulse.watcher.arm import Arm, Place
+from pulse.watcher.arm import Arm, ArmFiles
 from pulse.watcher.arming import Advice, NotArmed, Request
 from pulse.watcher.model import Alert, Evidence, Policy, RunState, TimelineEntry, Wake, WakeReport
-from pulse.watcher.queued import Reporter
+from pulse.watcher.queued import QueueReporter
 from pulse.watcher.subject import Subject
 from pulse_io.files import explain
 
@@ -65,13 +65,13 @@ class Observer:
         queue: Queue | None = None,
     ) -> None:
         self.subject, self.arm = subject, Arm(run=subject.id)
-        self._place, self._request, self._advice, self.say = Place(subject), request, advice, say
+        self._place, self._request, self._advice, self.say = ArmFiles(subject), request, advice, say
         self._lock: int | None = None
         self._uncovered = False
         self._gap: float | None = None
         self._complaints: set[str] = set()
         self._decider = decider or Decider()
-        self._queue = queue or Reporter(subject.workspace, subject.id)
+        self._queue = queue or QueueReporter(subject.workspace, subject.id)
 
     def __enter__(self) -> Self:
         try:

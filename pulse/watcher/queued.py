@@ -13,7 +13,7 @@ _MOST_DETAILS, _LONGEST_DETAIL = 60, 2100
 ALL_CLEAR = {"healthy": "it is healthy again", "paused": "it is paused", "terminal": "it ended"}
 
 
-class Reporter:
+class QueueReporter:
     """Keeps the queue in step with one watcher. It goes by each wake, so a failure is made good."""
 
     def __init__(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pulse.base import stored
 from pulse.runs.records import Record, Run
 from pulse.watcher import arming, ladder
-from pulse.watcher.arm import Arm, Place
+from pulse.watcher.arm import Arm, ArmFiles
 from pulse.watcher.model import Alerted, Evidence, Policy, Wake
 from pulse.watcher.subject import RunSubject, Subject
 
@@ -28,7 +28,7 @@ class StatusReader:
     """It starts from what the subject's observer has seen. Keep it, and each look costs less."""
 
     def __init__(self, subject: Subject) -> None:
-        self._subject, self._place = subject, Place(subject)
+        self._subject, self._place = subject, ArmFiles(subject)
         self.arm, checked = self._load("arm.json"), self._load(_CHECKED)
         if latest := max(filter(None, (self.arm, checked)), key=lambda a: a.woke, default=None):
             subject.restore(latest.baselines or {})

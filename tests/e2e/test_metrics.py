@@ -88,7 +88,7 @@ def test_promtool_accepts_every_metric(pulse, job):
     text = pulse("metrics", "--threshold", "1h").stdout
     assert all(f"\n{name}{{" in text for name in metrics.HELP)
     assert r'name="a\"b\\c} 1 é"' in text
-    odd = metrics.Sample("pulse_runs", {"project": "/a\nb\x1b\udcff"}, 1)
+    odd = metrics.MetricSample("pulse_runs", {"project": "/a\nb\x1b\udcff"}, 1)
     for each in (text, metrics.exposition([odd])):
         promtool("check", "metrics", input=each)
 

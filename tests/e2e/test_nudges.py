@@ -15,7 +15,7 @@ from harness import PULSE, eventually, git
 from pulse.base import units
 from pulse.base.workspace import Workspace
 from pulse.fleet.workers import screen as messages
-from pulse.fleet.workers.nudges import Schedule
+from pulse.fleet.workers.nudges import NudgeSchedule
 from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.tmux import Server
 from pulse.fleet.workers.worker_watch import NudgeOptions, watch_worker
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 SOCKET = "pulse-test"
-AT_ONCE = Schedule((0, 0, 0), grace=0)
+AT_ONCE = NudgeSchedule((0, 0, 0), grace=0)
 WORKER = """\
 import os, signal, subprocess, sys, termios, tty
 signal.alarm(80)
@@ -164,7 +164,7 @@ def test_no_nudge_while_a_command_runs_or_without_being_asked():
 
 def test_no_nudge_for_a_young_or_a_paused_worker():
     pane = Pane()
-    assert "is due at" in pane.until("stalled", schedule=Schedule((0, 0, 0)))["reason"]
+    assert "is due at" in pane.until("stalled", schedule=NudgeSchedule((0, 0, 0)))["reason"]
     line = f"PAUSE_UNTIL={units.utc(time.time() + 60)} RUN={pane.worker.id} REASON=lunch\n"
     Path(pane.worker.folder, "pause").write_text(line)
     assert pane.wake()["outcome"] == "paused" and not pane.typed()

@@ -3,7 +3,7 @@
 import os
 import re
 
-from pulse.agents.events import Event, Outcome, Task, positive, text_of
+from pulse.agents.events import HookEvent, Outcome, Task, positive, text_of
 from pulse.agents.hosts.host import SYNTAX_ERRORS, Host
 from pulse_io.quoting import Shell, quote
 
@@ -55,15 +55,15 @@ class Claude(Host):
         call = " && pwd -P >| " in line and re.search(_TOOL_CALL, line)
         return "".join(shlex.split(call[1])) if call else None
 
-    def shell(self, event: Event) -> Shell:
+    def shell(self, event: HookEvent) -> Shell:
         return "powershell" if event.tool == "PowerShell" else "bash"
 
-    def patience(self, event: Event) -> float:
+    def patience(self, event: HookEvent) -> float:
         usual = (positive(os.environ.get("BASH_DEFAULT_TIMEOUT_MS")) or 120_000) / 1000
         most = (positive(os.environ.get("BASH_MAX_TIMEOUT_MS")) or 600_000) / 1000
         return min(super().patience(event) or usual, max(most, usual)) + _BACKGROUND_S
 
-    def returns_from(self, event: Event) -> tuple[str, ...]:
+    def returns_from(self, event: HookEvent) -> tuple[str, ...]:
         if event.tool != "Bash":
             return SYNTAX_ERRORS
         # Output goes to a file, which nobody waits to see closed. Input is the null device,
@@ -71,14 +71,14 @@ class Claude(Host):
         unfed = () if "<" in event.command else ("repl", "terminal-read", "editor")
         return (*SYNTAX_ERRORS, "background-holds-pipes", *unfed)
 
-    def overdue(self, event: Event) -> Task | None:
+    def overdue(self, event: HookEvent) -> Task | None:
         response = event.payload.get("tool_response")
         if not isinstance(response, dict) or not (task := text_of(response, "backgroundTaskId")):
             return None
         path = text_of(response, "backgroundOutputPath")
         return Task(task, event.command, os.path.realpath(path) if path else f"/{task}.output")
 
-    def tasks(self, event: Event) -> list[Task]:
+    def tasks(self, event: HookEvent) -> list[Task]:
         listed = event.payload.get("background_tasks")
         return [
             Task(task, text_of(each, "command"), f"/{task}.output")
@@ -86,7 +86,7 @@ class Claude(Host):
             if isinstance(each, dict) and (task := text_of(each, "id"))
         ]
 
-    def outcome(self, event: Event) -> Outcome | None:
+    def outcome(self, event: HookEvent) -> Outcome | None:
         ended = super().outcome(event)
         cut = ended and event.moment == "failed" and len(ended.output) > _CUT_FAILURE
         return ended._replace(seen=ended.output) if ended and cut else ended

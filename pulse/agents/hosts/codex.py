@@ -4,11 +4,11 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from pulse.agents.events import Answer, Event, Outcome, Payload
+from pulse.agents.events import HookEvent, HookReply, Outcome, Payload
 from pulse.agents.hosts.host import Host
 
 if TYPE_CHECKING:
-    from pulse.agents.shell_settings import Line
+    from pulse.agents.shell_settings import ShellSetting
 
 
 class Codex(Host):
@@ -21,7 +21,7 @@ class Codex(Host):
     }
     also_to_do = ", and trust the new hooks with /hooks"
 
-    def shell_settings(self, project: str | None) -> "list[Line]":
+    def shell_settings(self, project: str | None) -> "list[ShellSetting]":
         from pulse.agents.shell_settings import CodexConfig
 
         return [CodexConfig(os.path.join(self.folder(project), "config.toml"))]
@@ -31,10 +31,10 @@ class Codex(Host):
             return [f"--shell works in Codex only if your login shell is bash, and it is {shell}"]
         return []
 
-    def patience(self, event: Event) -> float:
+    def patience(self, event: HookEvent) -> float:
         return 3600.0  # It has no limit of its own.
 
-    def returns_from(self, event: Event) -> tuple[str, ...]:
+    def returns_from(self, event: HookEvent) -> tuple[str, ...]:
         """Every call returns within 30 s, with a session that the model can read and type at."""
         from guard.rules import RULES
 
@@ -53,7 +53,7 @@ class Codex(Host):
             Outcome(int(code[1]), output) if found and code else Outcome(0, response, unsure=True)
         )
 
-    def reply(self, event: Event, answer: Answer) -> Payload:
+    def reply(self, event: HookEvent, answer: HookReply) -> Payload:
         reply = super().reply(event, answer)
         if answer.command:
             # It takes a rewrite only with `allow`, and still asks for approval afterwards.

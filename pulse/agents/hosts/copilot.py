@@ -2,7 +2,7 @@
 
 import re
 
-from pulse.agents.events import Answer, Event, Outcome, Payload, text_of
+from pulse.agents.events import HookEvent, HookReply, Outcome, Payload, text_of
 from pulse.agents.hosts.host import Host
 
 
@@ -18,10 +18,10 @@ class Copilot(Host):
     def sent(self, payload: Payload) -> bool:
         return "timestamp" in payload and "permission_mode" not in payload
 
-    def patience(self, event: Event) -> float:
+    def patience(self, event: HookEvent) -> float:
         return 3600.0  # It moves a slow command to the background, and sets it no limit.
 
-    def outcome(self, event: Event) -> Outcome | None:
+    def outcome(self, event: HookEvent) -> Outcome | None:
         result = event.payload.get("tool_result")
         text = text_of(result, "text_result_for_llm") if isinstance(result, dict) else ""
         output, _, last = text.rpartition("\n")
@@ -32,7 +32,7 @@ class Copilot(Host):
             int(code[1]), output, seen=output if saved else None, saved=saved[1] if saved else ""
         )
 
-    def reply(self, event: Event, answer: Answer) -> Payload:
+    def reply(self, event: HookEvent, answer: HookReply) -> Payload:
         if answer.note and event.moment == "after":  # Here it reads only its own form.
             return {"additionalContext": answer.note}
         return super().reply(event, answer)

@@ -2,7 +2,7 @@
 
 import json
 
-from pulse.agents.events import Answer, Event, Outcome, Payload
+from pulse.agents.events import HookEvent, HookReply, Outcome, Payload
 from pulse.agents.hosts.host import Host
 
 
@@ -25,13 +25,13 @@ class Cursor(Host):
     def sent(self, payload: Payload) -> bool:
         return "cursor_version" in payload
 
-    def read(self, payload: Payload) -> Event | None:
+    def read(self, payload: Payload) -> HookEvent | None:
         if payload.get("hook_event_name") != "beforeShellExecution":  # All that an old one has.
             return super().read(payload)
         call = {"tool_name": "Shell", "tool_input": {"command": payload.get("command")}}
-        return Event(self, "beforeShellExecution", "before", payload | call, may_rewrite=False)
+        return HookEvent(self, "beforeShellExecution", "before", payload | call, may_rewrite=False)
 
-    def may_go_on(self, event: Event) -> bool:
+    def may_go_on(self, event: HookEvent) -> bool:
         return event.payload.get("status") == "completed"
 
     def outcome_in(self, response: object) -> Outcome | None:
@@ -40,7 +40,7 @@ class Cursor(Host):
         except ValueError:
             return None
 
-    def reply(self, event: Event, answer: Answer) -> Payload:
+    def reply(self, event: HookEvent, answer: HookReply) -> Payload:
         if answer.note:
             return {"additional_context": answer.note}
         if answer.command:

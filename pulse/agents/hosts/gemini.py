@@ -4,11 +4,11 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from pulse.agents.events import Answer, Event, Outcome, Payload
+from pulse.agents.events import HookEvent, HookReply, Outcome, Payload
 from pulse.agents.hosts.host import Host, specific
 
 if TYPE_CHECKING:
-    from pulse.agents.shell_settings import Line
+    from pulse.agents.shell_settings import ShellSetting
 
 #: Of a long output the model gets the start and the end.
 _FIRST, _LAST = 8000, 32_000
@@ -29,7 +29,7 @@ class Gemini(Host):
     def folder(self, project: str | None) -> str:
         return super().folder(project or os.environ.get("GEMINI_CLI_HOME"))
 
-    def shell_settings(self, project: str | None) -> "list[Line]":
+    def shell_settings(self, project: str | None) -> "list[ShellSetting]":
         from pulse.agents.shell_settings import DotEnv, IgnoredDotEnv
 
         path = self._env_file(project)
@@ -68,7 +68,7 @@ class Gemini(Host):
     def hook_entry(self, matcher: Payload, line: str, seconds: int) -> Payload:
         return super().hook_entry(matcher, line, seconds * 1000)
 
-    def patience(self, event: Event) -> float:
+    def patience(self, event: HookEvent) -> float:
         return 300.0
 
     def outcome_in(self, response: object) -> Outcome | None:
@@ -87,7 +87,7 @@ class Gemini(Host):
             return Outcome(int(code), output, seen)
         return Outcome(None if "Signal" in own else 0, output, seen)
 
-    def reply(self, event: Event, answer: Answer) -> Payload:
+    def reply(self, event: HookEvent, answer: HookReply) -> Payload:
         if answer.objection:
             return {"decision": "deny", "reason": answer.objection}
         if answer.command:

@@ -4,11 +4,20 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from pulse.agents.events import Answer, Event, Moment, Outcome, Payload, Task, positive, text_of
+from pulse.agents.events import (
+    HookEvent,
+    HookReply,
+    Moment,
+    Outcome,
+    Payload,
+    Task,
+    positive,
+    text_of,
+)
 from pulse_io.quoting import Shell
 
 if TYPE_CHECKING:
-    from pulse.agents.shell_settings import Line
+    from pulse.agents.shell_settings import ShellSetting
 
 #: `guard` blocks these for a shell that is typed at. One that is given a line fails at once.
 SYNTAX_ERRORS = ("unclosed-quote", "unclosed-heredoc", "unfinished-command")
@@ -55,7 +64,7 @@ class Host:
     def skills(self, project: str | None) -> str:
         return os.path.join(project or os.path.expanduser("~"), ".agents", "skills")
 
-    def shell_settings(self, project: str | None) -> "list[Line]":
+    def shell_settings(self, project: str | None) -> "list[ShellSetting]":
         """What sends its commands through pulse-shell. The first is the setting itself."""
         return []
 
@@ -83,37 +92,37 @@ class Host:
         """Whether this event, given to a borrowed hook, is one of its own."""
         return False
 
-    def read(self, payload: Payload) -> Event | None:
+    def read(self, payload: Payload) -> HookEvent | None:
         """None for an event that pulse has no use for."""
         name = text_of(payload, "hook_event_name")
-        return Event(self, name, self.events[name], payload) if name in self.events else None
+        return HookEvent(self, name, self.events[name], payload) if name in self.events else None
 
-    def shell(self, event: Event) -> Shell | None:
+    def shell(self, event: HookEvent) -> Shell | None:
         """The language of the command. None for the user's usual one."""
         return None
 
-    def patience(self, event: Event) -> float | None:
+    def patience(self, event: HookEvent) -> float | None:
         """After how many seconds it may end the command, if that is known."""
         asked = positive(event.arguments.get("timeout") or event.arguments.get("timeout_ms"))
         return asked and asked / 1000
 
-    def returns_from(self, event: Event) -> tuple[str, ...]:
+    def returns_from(self, event: HookEvent) -> tuple[str, ...]:
         """The rules of `guard` that block what returns here all the same."""
         return SYNTAX_ERRORS
 
-    def overdue(self, event: Event) -> Task | None:
+    def overdue(self, event: HookEvent) -> Task | None:
         """The command, if it has outlasted its call and goes on in the background."""
         return None
 
-    def tasks(self, event: Event) -> list[Task]:
+    def tasks(self, event: HookEvent) -> list[Task]:
         """What it still has in the background at a stop."""
         return []
 
-    def may_go_on(self, event: Event) -> bool:
+    def may_go_on(self, event: HookEvent) -> bool:
         """Whether a stopping agent may be asked for more: not twice over, nor once aborted."""
         return not event.payload.get("stop_hook_active")
 
-    def outcome(self, event: Event) -> Outcome | None:
+    def outcome(self, event: HookEvent) -> Outcome | None:
         """How the command ended. None if it has not, was interrupted, or the host does not say."""
         payload = event.payload
         if event.moment != "failed":
@@ -131,7 +140,7 @@ class Host:
         texts = (str(response[key]) for key in ("output", "stdout", "stderr") if response.get(key))
         return Outcome(code, "\n".join(texts)) if isinstance(code, int) else None
 
-    def reply(self, event: Event, answer: Answer) -> Payload:
+    def reply(self, event: HookEvent, answer: HookReply) -> Payload:
         if answer.note:
             return specific(event, additionalContext=answer.note)
         if answer.command:
@@ -141,5 +150,5 @@ class Host:
         return specific(event, permissionDecision="deny", permissionDecisionReason=answer.objection)
 
 
-def specific(event: Event, **fields: object) -> Payload:
+def specific(event: HookEvent, **fields: object) -> Payload:
     return {"hookSpecificOutput": {"hookEventName": event.name, **fields}}

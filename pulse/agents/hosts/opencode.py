@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pulse.agents.hosts.host import Host
 
 if TYPE_CHECKING:
-    from pulse.agents.shell_settings import Line
+    from pulse.agents.shell_settings import ShellSetting
 
 
 class Opencode(Host):
@@ -17,7 +17,7 @@ class Opencode(Host):
         path = os.path.join(project or os.path.join(own, "opencode"), "opencode.json")
         return f"{path}c" if os.path.exists(f"{path}c") else path
 
-    def shell_settings(self, project: str | None) -> "list[Line]":
+    def shell_settings(self, project: str | None) -> "list[ShellSetting]":
         from pulse.agents.shell_settings import ShellKey
 
         return [ShellKey(self.settings(project))]

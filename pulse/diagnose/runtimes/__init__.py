@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pulse.diagnose.runtimes import go, jvm, native, node, python, shell
-from pulse.diagnose.runtimes.model import Runtime, Subject
+from pulse.diagnose.runtimes.model import AskedProcess, Runtime
 
 #: The first that matches is taken.
 RUNTIMES = (
@@ -12,7 +12,7 @@ RUNTIMES = (
 )
 
 
-def runtime_of(subject: Subject) -> Runtime | None:
+def runtime_of(subject: AskedProcess) -> Runtime | None:
     return next((runtime for runtime in RUNTIMES if runtime.matches(subject)), None)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pulse.diagnose import sources
 from pulse.diagnose.answers import Answer, Frame, Stack, Wait
-from pulse.diagnose.runtimes.model import Runtime, Subject
+from pulse.diagnose.runtimes.model import AskedProcess, Runtime
 from pulse.platform import inside
 
 #: From its heading to the last of the registers, each line bare or as `go test -json` wraps it.
@@ -47,11 +47,11 @@ def go_test(lines: Iterable[str]) -> str | None:
     return next(reversed(running), None)
 
 
-def _is_test(subject: Subject) -> bool:
+def _is_test(subject: AskedProcess) -> bool:
     return subject.program.endswith(".test")
 
 
-def _contains(subject: Subject, text: bytes, within: int = 1 << 28) -> bool:
+def _contains(subject: AskedProcess, text: bytes, within: int = 1 << 28) -> bool:
     with (
         suppress(OSError, ValueError),
         open(subject.executable, "rb") as file,
@@ -61,12 +61,12 @@ def _contains(subject: Subject, text: bytes, within: int = 1 << 28) -> bool:
     return False
 
 
-def _is_go(subject: Subject) -> bool:
+def _is_go(subject: AskedProcess) -> bool:
     marks = (b"\x00\x00\x00Go\x00\x00", b"\xff Go build ID:")  # In ELF, and elsewhere.
     return any(_contains(subject, mark, 1 << 15) for mark in marks)
 
 
-def _is_built_here(subject: Subject) -> bool:
+def _is_built_here(subject: AskedProcess) -> bool:
     folder = subject.context.cwd
     if _contains(subject, b"path\tcommand-line-arguments\n"):  # As by `go run main.go`.
         return "go-build" in subject.executable or subject.executable.startswith(folder + os.sep)
@@ -83,19 +83,19 @@ def _module(folder: str) -> str | None:
     return None
 
 
-def _read(subject: Subject, answer: Answer) -> Answer:
+def _read(subject: AskedProcess, answer: Answer) -> Answer:
     if not (_is_test(subject) or _is_built_here(subject)):
         return answer
     return answer._replace(missing="a Go program says where it is only on QUIT, which ends it")
 
 
-def _last_question(subject: Subject, answer: Answer) -> str | None:
+def _last_question(subject: AskedProcess, answer: Answer) -> str | None:
     if _is_test(subject):
         return "QUIT"
     return "QUIT" if _is_built_here(subject) and not _handles_term(subject) else None
 
 
-def _handles_term(subject: Subject) -> bool:
+def _handles_term(subject: AskedProcess) -> bool:
     """Go catches every signal, and keeps its own account of those that the program wants."""
     if not _contains(subject, b"os/signal.Notify"):
         return False
@@ -103,7 +103,7 @@ def _handles_term(subject: Subject) -> bool:
     return wanted is None or bool(wanted >> signal.SIGTERM & 1)
 
 
-def _overhear(subject: Subject, answer: Answer, text: str) -> Answer:
+def _overhear(subject: AskedProcess, answer: Answer, text: str) -> Answer:
     dumps = [_unwrapped(found[0]) for found in re.finditer(_DUMP, text)]
     # `go test` runs each package's tests in that package's folder.
     ours = [dump for dump in dumps if f"\t{subject.folder}/" in dump] or dumps

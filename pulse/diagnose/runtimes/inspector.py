@@ -6,7 +6,7 @@ import struct
 import time
 from typing import Any
 
-from pulse.diagnose.runtimes.model import NoAnswer, Subject
+from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer
 from pulse.platform import inside, ports, processes
 
 _LOOPBACK = ("127.0.0.1", "::1")
@@ -69,7 +69,7 @@ class _Worker(Link):
 
 
 class Inspector(Link):
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: AskedProcess) -> None:
         super().__init__()
         self._subject = subject
         address = _open(subject)
@@ -117,7 +117,7 @@ class Inspector(Link):
         return dict(json.loads(self._replies.read(min(size, _LONGEST_MESSAGE))))
 
 
-def _open(subject: Subject) -> tuple[str, int]:
+def _open(subject: AskedProcess) -> tuple[str, int]:
     """Only a port that this very process opens on being asked is taken for its inspector."""
     if not inside.HAS_SIGNALS:
         raise NoAnswer("Node cannot be asked on Windows")

@@ -5,7 +5,7 @@ import re
 
 from pulse.diagnose import sources
 from pulse.diagnose.answers import Answer, Frame, Leftover, Stack, Wait
-from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
+from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer, Runtime
 from pulse.diagnose.tools import output_of
 from pulse.platform import hotspot
 
@@ -28,14 +28,14 @@ _MAKERS = {
 }
 
 
-def _ask(subject: Subject, answer: Answer) -> Answer:
+def _ask(subject: AskedProcess, answer: Answer) -> Answer:
     dump = _thread_dump(subject).decode(errors="replace").replace("\r\n", "\n")
     if "Full thread dump" not in dump:
         raise NoAnswer("the JVM did not list its threads in time")
-    return with_dump(answer, dump, sources.Project(subject.context.cwd or subject.folder))
+    return with_dump(answer, dump, sources.SourceIndex(subject.context.cwd or subject.folder))
 
 
-def _thread_dump(subject: Subject) -> bytes:
+def _thread_dump(subject: AskedProcess) -> bytes:
     if "-XX:+DisableAttachMechanism" in subject.process.argv or subject.catches("QUIT") is False:
         raise NoAnswer("this JVM was started so that it cannot be asked")
     if not hotspot.REACHABLE:
@@ -47,7 +47,7 @@ def _thread_dump(subject: Subject) -> bytes:
         raise NoAnswer(f"the JVM did not list its threads: {error}") from None
 
 
-def with_dump(answer: Answer, dump: str, project: sources.Project) -> Answer:
+def with_dump(answer: Answer, dump: str, project: sources.SourceIndex) -> Answer:
     threads = re.findall(_THREAD, dump)
     # In System.exit, it waits for its shutdown hooks.
     exiting = any(name == "main" and "java.lang.Shutdown.exit" in body for name, _, body in threads)
@@ -78,7 +78,7 @@ def with_dump(answer: Answer, dump: str, project: sources.Project) -> Answer:
 
 
 def _frame(
-    project: sources.Project, owner: str, method: str, module: str, file: str, line: str
+    project: sources.SourceIndex, owner: str, method: str, module: str, file: str, line: str
 ) -> Frame:
     package, _, kind = owner.rpartition(".")
     declared = rf"\s*package\s+{re.escape(package)}\b(?!\.)" if package else r"\s*package\s"
@@ -88,7 +88,7 @@ def _frame(
     return Frame(file, int(line), f"{kind}.{method}")
 
 
-def _makers(project: sources.Project, body: str) -> tuple[Frame, ...]:
+def _makers(project: sources.SourceIndex, body: str) -> tuple[Frame, ...]:
     calls = (call for sign, call in _MAKERS.items() if re.search(sign, body))
     return sources.lines_with(project.ending_in(".java", ".kt", ".scala"), *calls)
 

@@ -12,7 +12,7 @@ from pulse.platform import details, inside, processes, system
 from pulse.platform.evidence.model import ProcessSample
 
 
-class Subject:
+class AskedProcess:
     """A process that is to be asked where it stands."""
 
     def __init__(self, process: ProcessSample, tree: SampleTree, context: RunContext) -> None:
@@ -52,20 +52,20 @@ class NoAnswer(Exception):
 class Runtime(NamedTuple):
     """The ways to ask, from the gentlest. Each is given what is known so far, and adds to it."""
 
-    matches: Callable[[Subject], bool]
+    matches: Callable[[AskedProcess], bool]
     #: In a way that the process cannot notice.
-    read: Callable[[Subject, Answer], Answer] | None = None
+    read: Callable[[AskedProcess, Answer], Answer] | None = None
     #: In a way that it may notice, but survives.
-    ask: Callable[[Subject, Answer], Answer] | None = None
+    ask: Callable[[AskedProcess, Answer], Answer] | None = None
     #: The signal on which it says where it stands and ends, if that costs it no clean-up.
-    last_question: Callable[[Subject, Answer], str | None] = lambda *_: None
+    last_question: Callable[[AskedProcess, Answer], str | None] = lambda *_: None
     #: The same, for one that has outlived the grace period and has nothing left to lose.
-    parting_signal: Callable[[Subject], str | None] = lambda _: None
+    parting_signal: Callable[[AskedProcess], str | None] = lambda _: None
     #: Reads what the tree printed while it was being asked or ended.
-    overhear: Callable[[Subject, Answer, str], Answer] | None = None
+    overhear: Callable[[AskedProcess, Answer, str], Answer] | None = None
     #: A pattern for what asking makes it print, which is no part of the command's output.
     prints: str = ""
     #: The test that it is running, where that is cheap to tell.
-    test: Callable[[Subject], str | None] = lambda _: None
+    test: Callable[[AskedProcess], str | None] = lambda _: None
     #: The signal on which this command line cleans up, if TERM would not let it.
     stop_signal: Callable[[Sequence[str]], str | None] = lambda _: None

@@ -6,7 +6,7 @@ import shutil
 
 from pulse.diagnose import sources
 from pulse.diagnose.answers import Answer, Frame, Leftover, Stack, kernel_wait
-from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
+from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer, Runtime
 from pulse.diagnose.tools import output_of
 
 #: Nothing that gdb finds beside the program may run, and nothing is downloaded.
@@ -21,7 +21,7 @@ _LOCKING = r"(?i)mutex|rwlock|lock_wait"
 _LEAVING = r"drop_in_place(<|::)tokio::(runtime::)+Runtime\b|^__run_exit_handlers"
 
 
-def _read(subject: Subject, answer: Answer) -> Answer:
+def _read(subject: AskedProcess, answer: Answer) -> Answer:
     """cargo builds its build scripts without debug information."""
     if not re.match("build.script.build", subject.program) or not subject.tree.children(
         subject.process
@@ -31,7 +31,7 @@ def _read(subject: Subject, answer: Answer) -> Answer:
     return answer._replace(stacks=tuple(Stack("script", (call,)) for call in calls))
 
 
-def _ask(subject: Subject, answer: Answer) -> Answer:
+def _ask(subject: AskedProcess, answer: Answer) -> Answer:
     if tool := shutil.which("eu-stack"):
         words = [tool, "--source", "--inlines", "-n", "80"]
     elif tool := shutil.which("gdb"):
@@ -46,7 +46,7 @@ def _ask(subject: Subject, answer: Answer) -> Answer:
     return found._replace(stacks=found.stacks + answer.stacks, missing=missing)
 
 
-def with_dump(answer: Answer, dump: str, subject: Subject) -> Answer:
+def with_dump(answer: Answer, dump: str, subject: AskedProcess) -> Answer:
     kernel = {thread.id: thread for thread in subject.process.threads}
     stacks, test, finished = [], answer.test, None
     for id_, body in re.findall(_THREAD, dump):
@@ -71,7 +71,7 @@ def with_dump(answer: Answer, dump: str, subject: Subject) -> Answer:
     )
 
 
-def _frame(subject: Subject, function: str, file: str, line: str) -> Frame:
+def _frame(subject: AskedProcess, function: str, file: str, line: str) -> Frame:
     function = _demangled(re.sub(r" \(.*\)( from .*)?$", "", function))
     # A path is relative to wherever the compiler ran, which is seldom told.
     for folder in (subject.folder, subject.context.cwd, os.path.dirname(subject.executable)):
@@ -94,7 +94,7 @@ def _demangled(name: str) -> str:
     return re.sub(r"::h[0-9a-f]{16}$", "", name)
 
 
-def _test(subject: Subject) -> str | None:
+def _test(subject: AskedProcess) -> str | None:
     """A Rust test's thread bears its name, cut to 15 bytes."""
     if not re.search(r"/deps/[^/]+-[0-9a-f]{16}$", subject.executable):
         return None

@@ -12,7 +12,7 @@ from pulse.diagnose import printed, sources
 from pulse.diagnose.answers import Answer, Frame, Leftover, LeftoverKind, Stack
 from pulse.diagnose.runtimes import shell, source_maps
 from pulse.diagnose.runtimes.inspector import Inspector, Link
-from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
+from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer, Runtime
 
 _PRINTS = (
     r"(?:Debugger (?:listening on ws:|ending on ws:|attached\.)|Starting inspector on "
@@ -41,7 +41,7 @@ _MOST_OPEN, _MOST_CONTEXTS = 12, 2
 _one_at_a_time = threading.Lock()
 
 
-def _is_node(subject: Subject) -> bool:
+def _is_node(subject: AskedProcess) -> bool:
     """A package manager, or the parent of `node --test`, has none of the user's code in it."""
     title = " ".join(os.path.basename(word) for word in subject.process.argv[:2])
     managing = title.removeprefix("node ").startswith(("npm", "npx", "pnpm", "yarn"))
@@ -50,33 +50,33 @@ def _is_node(subject: Subject) -> bool:
     return subject.program in ("node", "nodejs") and not (managing or inline)
 
 
-def _test_file(subject: Subject) -> str | None:
+def _test_file(subject: AskedProcess) -> str | None:
     """`node --test` gives each file a process, and reports a test only once it has ended."""
     parent, argv = subject.tree.by_pid.get(subject.process.parent), subject.process.argv
     return argv[-1] if parent and "--test" in parent.argv and argv else None
 
 
-def _read(subject: Subject, answer: Answer) -> Answer:
+def _read(subject: AskedProcess, answer: Answer) -> Answer:
     """Inside execSync it cannot be asked, but the project may have just one such call."""
     children = subject.tree.children(subject.process)
     starts_others = any(child.argv[:1] != subject.process.argv[:1] for child in children)
     if not starts_others and _can_listen(subject):
         return answer
     blocking = _RUNNING_SYNC if starts_others else _READING_SYNC
-    files = sources.Project(subject.folder).ending_in(".js", ".mjs", ".cjs", ".ts")
+    files = sources.SourceIndex(subject.folder).ending_in(".js", ".mjs", ".cjs", ".ts")
     calls = [(at, text) for at, text in sources.code_in(files) if re.search(blocking, text)]
     found = [calls[0][0]] if len(calls) == 1 else list(shell.started_from(subject, calls))[:1]
     return answer._replace(stacks=tuple(Stack("script", (frame,)) for frame in found))
 
 
-def _ask(subject: Subject, answer: Answer) -> Answer:
+def _ask(subject: AskedProcess, answer: Answer) -> Answer:
     if not _can_listen(subject):
         raise NoAnswer("Node cannot be asked inside a call that blocks")
     with _one_at_a_time:
         inspector = Inspector(subject)
         answer = answer._replace(stacks=())  # It is not in execSync, then.
         try:
-            for better in _Session(inspector, subject).answers(answer):
+            for better in _Debugger(inspector, subject).answers(answer):
                 answer = better
         except TimeoutError:
             return answer._replace(missing="Node did not answer in time")
@@ -86,13 +86,13 @@ def _ask(subject: Subject, answer: Answer) -> Answer:
     return answer
 
 
-def _can_listen(subject: Subject) -> bool:
+def _can_listen(subject: AskedProcess) -> bool:
     """Blocked outside its event loop, it would open the inspector only later, and leave it open."""
     return not any(t.id == subject.pid and t.state == "blocked" for t in subject.process.threads)
 
 
-class _Session:
-    def __init__(self, inspector: Link, subject: Subject) -> None:
+class _Debugger:
+    def __init__(self, inspector: Link, subject: AskedProcess) -> None:
         self._inspector, self._subject = inspector, subject
         self._helper = self._make_helper()
         if self._value("cleansUp"):  # The grace period is for that.
@@ -130,7 +130,7 @@ class _Session:
             for t in self._subject.process.threads
         ):
             return None
-        stacks = (_Session(each, self._subject)._running() for each in self._inspector.workers())
+        stacks = (_Debugger(each, self._subject)._running() for each in self._inspector.workers())
         return next((stack for stack in stacks if stack.place), None)
 
     def _lost_promises(self) -> tuple[Stack, ...]:

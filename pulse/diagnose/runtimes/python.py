@@ -11,7 +11,7 @@ from typing import Any
 from pulse.diagnose import sources
 from pulse.diagnose.answers import Answer, Frame, Leftover, Stack, Wait, kernel_wait
 from pulse.diagnose.runtimes import pytest
-from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
+from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer, Runtime
 from pulse.diagnose.tools import output_of
 from pulse.platform import evidence, inside, processes
 
@@ -48,7 +48,7 @@ def py_spy() -> str | None:
     return shutil.which("py-spy", path=os.pathsep.join(filter(os.path.isabs, folders)))
 
 
-def _read(subject: Subject, answer: Answer) -> Answer:
+def _read(subject: AskedProcess, answer: Answer) -> Answer:
     try:
         answer = with_threads(answer, _threads(subject), subject)
     except NoAnswer as error:
@@ -69,7 +69,7 @@ def _after_main_task(answer: Answer) -> Answer:
     return answer if answer.test else answer._replace(finished=True, leftovers=tuple(leftovers))
 
 
-def _threads(subject: Subject) -> list[dict[str, Any]]:
+def _threads(subject: AskedProcess) -> list[dict[str, Any]]:
     if not (tool := py_spy()):
         raise NoAnswer("py-spy is not installed")
     # Without --nonblocking it would stop the process. With it, a busy one may need several tries.
@@ -85,7 +85,7 @@ def _threads(subject: Subject) -> list[dict[str, Any]]:
     raise NoAnswer(f"py-spy could not read it: {said.splitlines()[0]}")
 
 
-def with_threads(answer: Answer, threads: list[dict[str, Any]], subject: Subject) -> Answer:
+def with_threads(answer: Answer, threads: list[dict[str, Any]], subject: AskedProcess) -> Answer:
     kernel = {thread.id: thread for thread in subject.process.threads}
     stacks = []
     for thread in threads:
@@ -103,13 +103,13 @@ def with_threads(answer: Answer, threads: list[dict[str, Any]], subject: Subject
     return answer._replace(stacks=tuple(stacks), finished=finished, leftovers=tuple(left))
 
 
-def _makers(thread: Stack, subject: Subject) -> tuple[Frame, ...]:
+def _makers(thread: Stack, subject: AskedProcess) -> tuple[Frame, ...]:
     signs = " ".join(f"{each.file} {sources.text_at(each)}" for each in thread.frames)
     calls = [call for sign, call in _MAKERS.items() if sign in signs]
     # Unless it was given a name, it has that of its target.
     if target := re.fullmatch(r"Thread-\d+ \((\w+)\)", thread.name):
         calls.insert(0, rf"\btarget=.*\b{target[1]}\b")
-    files = sources.Project(subject.context.cwd or subject.folder).ending_in(".py")
+    files = sources.SourceIndex(subject.context.cwd or subject.folder).ending_in(".py")
     return sources.lines_with(files, rf"\bname=.{re.escape(thread.name)}['\"]", *calls)
 
 
@@ -131,7 +131,7 @@ def _runs_a_loop(answer: Answer) -> bool:
     return any(re.search(_EVENT_LOOP, f.file) for stack in answer.stacks for f in stack.frames)
 
 
-def _tasks(subject: Subject, answer: Answer) -> Iterator[Stack]:
+def _tasks(subject: AskedProcess, answer: Answer) -> Iterator[Stack]:
     if (memory := inside.open_memory(subject.pid)) is None:
         return
     try:
@@ -160,7 +160,7 @@ def _task_wait(frames: tuple[Frame, ...]) -> Wait:
     return "io" if frames[0].file.endswith(("streams.py", "subprocess.py")) else "unknown"
 
 
-def _last_question(subject: Subject, answer: Answer) -> str | None:
+def _last_question(subject: AskedProcess, answer: Answer) -> str | None:
     tasks = any(stack.task for stack in answer.stacks)
     if pytest.is_pytest(subject.process.argv) or pytest.current_test(subject.pid):
         return None  # It gets INT in any case, and then has a report to write.
@@ -169,7 +169,7 @@ def _last_question(subject: Subject, answer: Answer) -> str | None:
     return "INT" if subject.catches("TERM") is False and subject.catches("INT") else None
 
 
-def _overhear(subject: Subject, answer: Answer, text: str) -> Answer:
+def _overhear(subject: AskedProcess, answer: Answer, text: str) -> Answer:
     stacks = []
     text = re.sub(r"\x1b\[[\d;]*m", "", text)  # From 3.13 it is in colour on a terminal.
     for heard in re.finditer(_INTERRUPTED, text):

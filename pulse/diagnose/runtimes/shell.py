@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from pulse.diagnose import sources
 from pulse.diagnose.answers import Answer, Frame, Stack
-from pulse.diagnose.runtimes.model import NoAnswer, Runtime, Subject
+from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer, Runtime
 from pulse.platform import inside
 from pulse_io.files import read_bytes
 
@@ -20,7 +20,7 @@ _LONGEST_LOOP = 20
 Code = list[tuple[Frame, str]]
 
 
-def started_from(subject: Subject, code: Iterable[tuple[Frame, str]]) -> Iterator[Frame]:
+def started_from(subject: AskedProcess, code: Iterable[tuple[Frame, str]]) -> Iterator[Frame]:
     """For each child the line that names it, or names a program that it runs in turn."""
     code, tree = list(code), subject.tree
     # The youngest is the likeliest to be waited for.
@@ -38,7 +38,7 @@ def _command(argv: Sequence[str]) -> Sequence[str]:
     return argv[1:] if len(argv) > 1 and "/" in argv[1] and os.access(argv[1], os.X_OK) else argv
 
 
-def _script(subject: Subject) -> str | None:
+def _script(subject: AskedProcess) -> str | None:
     for word in subject.process.argv[1:8]:
         if re.fullmatch(r"-\w*c", word):
             return None
@@ -56,7 +56,7 @@ def _with_included(path: str, folder: str) -> Code:
     return code + list(sources.code_in(sorted(others)))
 
 
-def _read_script(subject: Subject, answer: Answer) -> Answer:
+def _read_script(subject: AskedProcess, answer: Answer) -> Answer:
     if not (path := _script(subject)):
         return answer
     code = _with_included(path, subject.folder)
@@ -70,7 +70,7 @@ def _read_script(subject: Subject, answer: Answer) -> Answer:
     return answer._replace(stacks=(Stack("script", tuple(dict.fromkeys(frames))),))
 
 
-def _bash_line(subject: Subject, code: Code) -> list[Frame]:
+def _bash_line(subject: AskedProcess, code: Code) -> list[Frame]:
     """bash keeps the line that it is on in a variable, but not beside it the file."""
     # Its `line_number` is back at the enclosing function by the time that it waits for a child.
     variable = "line_number_for_err_trap"
@@ -88,7 +88,7 @@ def _first_line(place: Frame) -> Frame:
     return place._replace(line=place.line - len(continued))
 
 
-def _likely_lines(subject: Subject, path: str, code: Code) -> list[Frame]:
+def _likely_lines(subject: AskedProcess, path: str, code: Code) -> list[Frame]:
     frames = list(started_from(subject, code))[:1]
     running = _line_reached(subject, path)
     text = sources.text_at(running) if running else ""
@@ -114,7 +114,7 @@ def _loop_around(place: Frame) -> Frame | None:
     return None
 
 
-def _line_reached(subject: Subject, path: str) -> Frame | None:
+def _line_reached(subject: AskedProcess, path: str) -> Frame | None:
     """bash leaves descriptor 255 just past the outermost command that it is running."""
     if subject.program != "bash" or not (offset := inside.position(subject.pid, 255)):
         return None
@@ -122,7 +122,7 @@ def _line_reached(subject: Subject, path: str) -> Frame | None:
     return Frame(path, before.count(b"\n") + 1, own=True)
 
 
-def _read_make(subject: Subject, answer: Answer) -> Answer:
+def _read_make(subject: AskedProcess, answer: Answer) -> Answer:
     given = re.findall(r"\0(?:-f\0?|--(?:make)?file[=\0])([^\0]+)", "\0".join(subject.process.argv))
     paths = (os.path.join(subject.folder, name) for name in given or _MAKEFILES)
     code = (
@@ -137,7 +137,7 @@ def _read_make(subject: Subject, answer: Answer) -> Answer:
     )
 
 
-def _overhear_make(subject: Subject, answer: Answer, text: str) -> Answer:
+def _overhear_make(subject: AskedProcess, answer: Answer, text: str) -> Answer:
     """make names the line of each recipe that is ended."""
     rules = re.findall(r"\*\*\* \[([^\]:]+):(\d+): ([^\]]+)\] (?!Error 2\b)", text)
     frames = (sources.frame(file, int(line), goal, subject.folder) for file, line, goal in rules)

@@ -11,7 +11,7 @@ from pulse.base import stored
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import shown
 from pulse.fleet.rules import memory, model
-from pulse.fleet.rules.model import Event, Raw, Rule, Schedule, Trigger
+from pulse.fleet.rules.model import OnEvent, Raw, Rule, Schedule, Trigger
 from pulse.fleet.rules.places import Listing, Places
 from pulse.watcher import channels
 from pulse.watcher.channels import KINDS
@@ -141,7 +141,7 @@ def _covers(wide: Trigger, narrow: Trigger) -> bool:
     if isinstance(wide, Schedule) and isinstance(narrow, Schedule):
         same_time = wide.at == narrow.at and str(wide.zone) == str(narrow.zone)
         return same_time and wide.days >= narrow.days
-    return wide == narrow or (wide, narrow) == (Event("finished"), Event("failed"))
+    return wide == narrow or (wide, narrow) == (OnEvent("finished"), OnEvent("failed"))
 
 
 def _union(one: Rule, other: Rule) -> str | list[str]:

@@ -59,7 +59,7 @@ class Schedule(NamedTuple):
         return [datetime.combine(date, self.at, self.zone).timestamp() for date in chosen]
 
 
-class Event(NamedTuple):
+class OnEvent(NamedTuple):
     kind: str
 
 
@@ -67,7 +67,7 @@ class Threshold(NamedTuple):
     seconds: float
 
 
-Trigger = Schedule | Event | Threshold
+Trigger = Schedule | OnEvent | Threshold
 
 
 class Rule(NamedTuple):
@@ -146,7 +146,7 @@ def _scope(projects: object) -> str | tuple[str, ...]:
 def _trigger(trigger: Raw) -> Trigger:
     kind = _choice("trigger.type", trigger.get("type"), ("schedule", "event", "threshold"))
     if kind == "event":
-        return Event(_choice("trigger.kind", trigger.get("kind"), EVENTS))
+        return OnEvent(_choice("trigger.kind", trigger.get("kind"), EVENTS))
     if kind == "threshold":
         if not (seconds := _seconds("trigger.minutes", trigger.get("minutes"))):
             raise _wrong("trigger.minutes", trigger["minutes"], "more than 0")

@@ -10,7 +10,7 @@ import checkpoint
 from pulse.base import stored, units
 from pulse.base.secrets import shared_line
 from pulse.fleet import overview
-from pulse.fleet.rules.model import Event, Threshold
+from pulse.fleet.rules.model import OnEvent, Threshold
 from pulse.fleet.rules.projects import Project
 from pulse.runs import history, records, strikes, summary
 from pulse.runs.records import Record, Run
@@ -47,7 +47,7 @@ class ProjectState:
         #: False if what is missing from the news may only have been out of reach.
         self.whole = True
 
-    def news(self, trigger: Event | Threshold, since: float, looked: float) -> list[Occurrence]:
+    def news(self, trigger: OnEvent | Threshold, since: float, looked: float) -> list[Occurrence]:
         """All that holds now or happened lately, oldest first, told already or not."""
         try:
             if isinstance(trigger, Threshold):

@@ -8,7 +8,7 @@ from pulse.base import units
 from pulse.fleet.rules import memory, wording
 from pulse.fleet.rules.book import RulesFile
 from pulse.fleet.rules.memory import PendingMessage, ProjectCursor, RuleState, TickState
-from pulse.fleet.rules.model import Event, Rule, Schedule, Threshold
+from pulse.fleet.rules.model import OnEvent, Rule, Schedule, Threshold
 from pulse.fleet.rules.news import Occurrence, ProjectState, summarize
 from pulse.fleet.rules.places import Places, digest
 from pulse.fleet.rules.projects import Manifest, Project
@@ -133,7 +133,7 @@ class _Pass:
     def _news(
         self,
         rule: Rule,
-        trigger: Event | Threshold,
+        trigger: OnEvent | Threshold,
         ledger: RuleState,
         projects: list[Project],
         *,

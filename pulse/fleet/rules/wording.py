@@ -8,7 +8,7 @@ from typing import Any
 from pulse.base import units
 from pulse.base.secrets import masked
 from pulse.fleet import overview
-from pulse.fleet.rules.model import DAYS, Event, Raw, Rule, Schedule
+from pulse.fleet.rules.model import DAYS, OnEvent, Raw, Rule, Schedule
 from pulse.fleet.rules.news import Occurrence
 from pulse.fleet.rules.projects import Project
 from pulse.watcher.channels import KINDS, Channel, Message
@@ -24,7 +24,7 @@ def describe(rule: Rule) -> str:
     trigger, where = rule.trigger, _where(rule)
     if isinstance(trigger, Schedule):
         words = f"{_when(trigger)}, send a summary of {where}"
-    elif isinstance(trigger, Event):
+    elif isinstance(trigger, OnEvent):
         words = f"when a run {_EVENTS[trigger.kind]} in {where}, send an alert"
     else:
         span = units.show_duration(trigger.seconds)

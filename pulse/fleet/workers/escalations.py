@@ -3,9 +3,9 @@
 Workers that are stuck together share one item in the queue, whoever watches them.
 """
 
-from pulse.fleet.workers.input_safety import Keyboard
+from pulse.fleet.workers.input_safety import InputState
 from pulse.fleet.workers.leftovers import Leftovers
-from pulse.fleet.workers.nudges import Situation, Step
+from pulse.fleet.workers.nudges import NudgeStep, Situation
 from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.worker import Worker
 from pulse.queue.items import Item, Items, WorkerReport, new_ref, oldest_first
@@ -18,7 +18,9 @@ _WIDEST = 200
 _MOST_WORKERS = 50
 
 
-def compile_for(worker: Worker, step: Step, situation: Situation, git: Leftovers) -> WorkerFacts:
+def compile_for(
+    worker: Worker, step: NudgeStep, situation: Situation, git: Leftovers
+) -> WorkerFacts:
     proposing = step.action == "propose"
     return {
         "folder": worker.cwd or None,
@@ -63,7 +65,7 @@ def _to_look(worker: Worker, situation: Situation) -> str:
     return worker.next_step("escalation")
 
 
-def _recommendation(step: Step, keyboard: Keyboard, leftovers: Leftovers | None) -> str:
+def _recommendation(step: NudgeStep, keyboard: InputState, leftovers: Leftovers | None) -> str:
     if step.action == "propose":
         if leftovers and leftovers.worktree:
             return "close it; files that git ignores go with its worktree"

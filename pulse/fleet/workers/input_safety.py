@@ -30,14 +30,14 @@ _HARMLESS_OPTIONS = re.compile(r"-[uBEIOPSexl]+|--(?:no-warnings|enable-source-m
 _LAUNCH_S = 10
 
 
-class Keyboard(NamedTuple):
+class InputState(NamedTuple):
     state: Literal["ready", "working", "shell", "unsafe"]
     reason: str = ""
     #: The processes that wait for keys, when it is `ready`.
     readers: frozenset[int] = frozenset()
 
 
-def judge(samples: Sequence[Sample], tty: str, ages: Mapping[int, float]) -> Keyboard:
+def judge(samples: Sequence[Sample], tty: str, ages: Mapping[int, float]) -> InputState:
     activity, tree = measure(samples), samples[-1].tree
     # A program that redraws is not waiting at every instant, so each sample has its say.
     looks = [process for sample in samples for process in sample.tree]
@@ -46,16 +46,16 @@ def judge(samples: Sequence[Sample], tty: str, ages: Mapping[int, float]) -> Key
         if refusal := _refusal(reader, tree, tty, ages):
             return refusal
     if busy := next((p for p in tree if activity.get(p.pid, Activity()).busy), None):
-        return Keyboard("working", f"{label(busy)} is working")
+        return InputState("working", f"{label(busy)} is working")
     launchers = {above.pid for reader in readers.values() for above in tree.ancestors(reader)}
     idle = {*readers, *launchers, *(p.pid for p in looks if _is_idle_helper(p, tree))}
     for process in tree:
         is_command = readers or not all(map(is_bare_shell, tree.ancestors(process)))
         if is_command and process.pid not in idle:
-            return Keyboard("working", f"its command {label(process)} is still running")
+            return InputState("working", f"its command {label(process)} is still running")
     if not readers or not readers.keys() <= tree.by_pid.keys():
-        return Keyboard("unsafe", "no program can be seen to wait for input there")
-    return Keyboard("ready", readers=frozenset(readers))
+        return InputState("unsafe", "no program can be seen to wait for input there")
+    return InputState("ready", readers=frozenset(readers))
 
 
 def is_shell(name: str) -> bool:
@@ -69,21 +69,23 @@ def is_bare_shell(process: ProcessSample) -> bool:
 
 def _refusal(
     reader: ProcessSample, tree: SampleTree, tty: str, ages: Mapping[int, float]
-) -> Keyboard | None:
+) -> InputState | None:
     who, script = label(reader), _script(reader)
     if any(t.kind == "terminal" and t.name not in (tty, "/dev/tty") for t in _awaited(reader)):
-        return Keyboard("unsafe", f"{who} is on a terminal of its own, where keys may be passed on")
+        return InputState(
+            "unsafe", f"{who} is on a terminal of its own, where keys may be passed on"
+        )
     programs = [above for above in tree.ancestors(reader) if not is_bare_shell(above)]
     if is_bare_shell(reader):
-        return Keyboard("unsafe" if programs else "shell", f"{who} is a bare shell")
+        return InputState("unsafe" if programs else "shell", f"{who} is a bare shell")
     interpreted = _INTERPRETERS.fullmatch(_bare(program(reader)))
     names = (program(reader), reader.name, (interpreted and script) or "")
     if (interpreted and script is None) or any(_NO_WORKERS.fullmatch(_bare(n)) for n in names):
-        return Keyboard("unsafe", f"{who} would take a message for commands or data")
+        return InputState("unsafe", f"{who} would take a message for commands or data")
     for above in programs:
         later = ages.get(above.pid, float("inf")) - ages.get(reader.pid, 0)
         if later > _LAUNCH_S and not is_shell(program(above)):
-            return Keyboard("unsafe", f"{who}, a command of {label(above)}, waits for input")
+            return InputState("unsafe", f"{who}, a command of {label(above)}, waits for input")
     return None
 
 

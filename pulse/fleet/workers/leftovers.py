@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pulse.base import git
 from pulse.base.workspace import Workspace
 from pulse_io import quoting
-from pulse_io.git import NoAnswer, ask
+from pulse_io.git import GitFailed, ask
 
 
 class Leftovers(NamedTuple):
@@ -38,6 +38,6 @@ def check(folder: str) -> Leftovers:
 def _is_linked(top: str) -> bool:
     try:
         own, common = ask(top, "rev-parse", "--git-dir", "--git-common-dir").split("\n")[:2]
-    except (NoAnswer, ValueError):
+    except (GitFailed, ValueError):
         return False
     return own != common

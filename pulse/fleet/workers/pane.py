@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pulse.base.workspace import Workspace
 from pulse.fleet.workers import input_safety, screen
-from pulse.fleet.workers.tmux import NoAnswer, Server, Snapshot
+from pulse.fleet.workers.tmux import Server, Snapshot, TmuxFailed
 from pulse.fleet.workers.worker import Worker
 from pulse.platform import processes
 from pulse.platform.model import Process
@@ -23,7 +23,9 @@ class PaneWorker(Worker):
         self.host = processes.inspect(first.server) or Process(first.server, "")
         root = None if first.dead else processes.inspect(first.pid)
         if not (root or first.dead):
-            raise NoAnswer(f"the process in {self.pane} (pid {first.pid}) cannot be seen from here")
+            raise TmuxFailed(
+                f"the process in {self.pane} (pid {first.pid}) cannot be seen from here"
+            )
         mark = short_hash(f"{self.host.identity} {first.pid}")[:6]
         super().__init__(workspace, f"pane-{self.pane[1:]}-{mark}", root or Process(first.pid, ""))
         self.closing = server.command(self.pane, "kill-pane")
@@ -35,7 +37,7 @@ class PaneWorker(Worker):
         """Raises NoAnswer, also if the id has come to stand for something else."""
         snapshot = self.server.look(self.pane)
         if (snapshot.server, snapshot.pid) != (self.host.pid, self.root.pid):
-            raise NoAnswer(f"{self.pane} now runs something else")
+            raise TmuxFailed(f"{self.pane} now runs something else")
         return snapshot
 
     def look(self, now: float) -> RunState:
@@ -46,7 +48,7 @@ class PaneWorker(Worker):
             self._read(self.snapshot, now)
             if os.path.isdir(folder := self.server.folder(self.pane)) and alive:
                 self.cwd = folder
-        except NoAnswer as error:
+        except TmuxFailed as error:
             self.progress = self.progress._replace(unknown=str(error))
         return (
             RunState("running")

@@ -7,9 +7,9 @@ from pulse.base.threads import BackgroundCall
 from pulse.diagnose.activity import Sample
 from pulse.diagnose.tree import SampleTree
 from pulse.fleet.workers import input_safety, screen
-from pulse.fleet.workers.input_safety import Keyboard
+from pulse.fleet.workers.input_safety import InputState
 from pulse.fleet.workers.pane import PaneWorker
-from pulse.fleet.workers.tmux import NoAnswer, Snapshot
+from pulse.fleet.workers.tmux import Snapshot, TmuxFailed
 from pulse.platform import details
 from pulse.platform.evidence import reader
 
@@ -17,22 +17,22 @@ _SAMPLES, _BETWEEN_SAMPLES_S = 4, 0.08
 _READING_S, _ECHO_S = 5.0, 3.0
 
 
-def examine(worker: PaneWorker) -> Keyboard:
+def examine(worker: PaneWorker) -> InputState:
     """Whether a message may be begun now."""
     try:
         found = _processes(worker, worker.snap().tty)
         snapshot = worker.snap()  # The screen last, as it is the quickest to change.
-    except NoAnswer as error:
-        return Keyboard("unsafe", str(error))
+    except TmuxFailed as error:
+        return InputState("unsafe", str(error))
     if found.state == "shell":
         return found
     why = _obstacle(snapshot)
     if found.state == "ready":
         why = why or screen.objection(snapshot.rows, snapshot.before_cursor)
-    return Keyboard("unsafe", why) if why else found
+    return InputState("unsafe", why) if why else found
 
 
-def send(worker: PaneWorker, message: str, examined: Keyboard) -> str:
+def send(worker: PaneWorker, message: str, examined: InputState) -> str:
     """Type a message and press Enter. Returns why it stopped short, if it did.
 
     A single harmless key goes first. To a menu that was not recognised every letter would be a
@@ -57,7 +57,7 @@ def send(worker: PaneWorker, message: str, examined: Keyboard) -> str:
         if why := _obstacle(worker.snap()):
             return why
         server.press_enter(pane)
-    except NoAnswer as error:
+    except TmuxFailed as error:
         return str(error)
     return ""
 
@@ -88,8 +88,8 @@ def _hidden_input(tty: str) -> str:
     return "its terminal hides what is typed, as at a password prompt" if hidden else ""
 
 
-def _processes(worker: PaneWorker, tty: str) -> Keyboard:
-    def look() -> Keyboard:
+def _processes(worker: PaneWorker, tty: str) -> InputState:
+    def look() -> InputState:
         samples = []
         for _ in range(_SAMPLES):
             time.sleep(_BETWEEN_SAMPLES_S)
@@ -98,6 +98,6 @@ def _processes(worker: PaneWorker, tty: str) -> Keyboard:
             samples, tty, {p.pid: details.age(p.pid) for p in samples[-1].tree}
         )
 
-    return BackgroundCall(look).value(_READING_S) or Keyboard(
+    return BackgroundCall(look).value(_READING_S) or InputState(
         "unsafe", "its processes cannot be read"
     )

@@ -23,7 +23,7 @@ _HINDRANCES = (
 )
 
 
-class NoAnswer(PulseError):
+class TmuxFailed(PulseError):
     """tmux is missing, too slow, or refused."""
 
 
@@ -53,9 +53,11 @@ class Server(NamedTuple):
         if len(found) == 1:
             return found[0]
         if found:
-            raise NoAnswer(f"{target!r} is {len(found)} panes; name one of {', '.join(found[:10])}")
+            raise TmuxFailed(
+                f"{target!r} is {len(found)} panes; name one of {', '.join(found[:10])}"
+            )
         listing = quoting.join(["tmux", *self._options(), "list-panes", "-a"])
-        raise NoAnswer(f"no pane is called exactly {target!r}; `{listing}` lists them")
+        raise TmuxFailed(f"no pane is called exactly {target!r}; `{listing}` lists them")
 
     def look(self, pane: str) -> Snapshot:
         # One request, so that all three are of the same instant.
@@ -65,7 +67,7 @@ class Server(NamedTuple):
         try:
             return _snapshot(facts.split(" ", 10), [plain(line).rstrip() for line in lines])
         except (ValueError, IndexError):
-            raise NoAnswer(f"tmux's answer was not understood: {one_line(facts, 80)!r}") from None
+            raise TmuxFailed(f"tmux's answer was not understood: {one_line(facts, 80)!r}") from None
 
     def folder(self, pane: str) -> str:
         return self._ask("display-message", "-p", "-t", pane, "#{pane_current_path}")[:-1]
@@ -98,11 +100,11 @@ class Server(NamedTuple):
                 timeout=_PATIENCE_S,
             )
         except subprocess.TimeoutExpired:
-            raise NoAnswer(f"tmux gave no answer within {_PATIENCE_S}s") from None
+            raise TmuxFailed(f"tmux gave no answer within {_PATIENCE_S}s") from None
         except OSError as error:
-            raise NoAnswer(f"tmux could not be run: {error}") from None
+            raise TmuxFailed(f"tmux could not be run: {error}") from None
         if done.returncode:
-            raise NoAnswer(f"tmux: {one_line(os.fsdecode(done.stderr)) or 'it failed'}")
+            raise TmuxFailed(f"tmux: {one_line(os.fsdecode(done.stderr)) or 'it failed'}")
         return os.fsdecode(done.stdout)
 
 
@@ -133,4 +135,4 @@ def _program() -> str:
     for folder in filter(os.path.isabs, os.get_exec_path()):
         if os.access(path := os.path.join(folder, "tmux"), os.X_OK) and os.path.isfile(path):
             return path
-    raise NoAnswer("tmux is not installed")
+    raise TmuxFailed("tmux is not installed")

@@ -18,7 +18,7 @@ from pulse.tracking import pause
 from pulse.tracking.model import Pause, Progress
 from pulse.tracking.output import OutputHistory
 from pulse.tracking.progress_history import ProgressHistory
-from pulse.tracking.reading import Cursor, read_new, sample
+from pulse.tracking.reading import ReadPosition, read_new, sample
 from pulse.watcher.model import Evidence, Policy, RunState
 from pulse_io.files import read_text
 from pulse_io.text import short_hash
@@ -196,8 +196,8 @@ class ProcessWorker(Worker):
         if self.progress.printed is not None and not files:
             self.progress = self.progress._replace(printed=None)
         for fd, path in files.items():
-            keys = [f"{fd} {field}" for field in Cursor._fields]
-            before = Cursor(*(int(self.notes.get(key, 0)) for key in keys))
+            keys = [f"{fd} {field}" for field in ReadPosition._fields]
+            before = ReadPosition(*(int(self.notes.get(key, 0)) for key in keys))
             news = read_new(path, before)
             at = min(news.modified, now)
             if keys[0] in self.notes and news.cursor != before:

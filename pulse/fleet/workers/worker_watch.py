@@ -8,8 +8,8 @@ from pulse.base import stored
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
 from pulse.fleet.workers import escalations, leftovers, nudges, send_keys
-from pulse.fleet.workers.input_safety import Keyboard
-from pulse.fleet.workers.nudges import NudgeHistory, Schedule, Situation, Step
+from pulse.fleet.workers.input_safety import InputState
+from pulse.fleet.workers.nudges import NudgeHistory, NudgeSchedule, NudgeStep, Situation
 from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.tmux import Server
 from pulse.fleet.workers.worker import ProcessWorker, Worker, forget_old
@@ -31,7 +31,7 @@ _RAISING = ("escalate", "propose")
 class NudgeOptions(NamedTuple):
     """They are never stored: no file can make pulse type."""
 
-    schedule: Schedule | None = None
+    schedule: NudgeSchedule | None = None
     #: What a worker's screen says when it has finished.
     done: str | None = None
 
@@ -46,7 +46,7 @@ class Nudger(Decider):
     def __init__(self, worker: Worker, options: NudgeOptions) -> None:
         self._worker, self._options = worker, options
         self._file = nudges_file(worker.folder)
-        self.memory, self.step = NudgeHistory(), Step("alert")
+        self.memory, self.step = NudgeHistory(), NudgeStep("alert")
         self._situation: Situation | None = None
 
     def begin(self) -> None:
@@ -59,7 +59,7 @@ class Nudger(Decider):
 
     def decide(self, observer: Observer, wake: Wake, evidence: Evidence, now: float) -> Wake:
         observer.arm.process = self._worker.root.identity
-        self.step, threshold = Step("alert"), observer.policy.threshold
+        self.step, threshold = NudgeStep("alert"), observer.policy.threshold
         self.memory = self.memory.since(evidence.progress.moved, threshold)
         self._situation = situation = self._assess(wake, evidence, threshold, now)
         if situation is None:
@@ -92,7 +92,7 @@ class Nudger(Decider):
             owns = left.known and (isinstance(worker, PaneWorker) or left.worktree)
             if not owns or (left.clean and not escalations.closing_commands(worker, left)):
                 return None
-            return Situation(suspected, threshold, Keyboard("unsafe", "it has ended"), 0, left)
+            return Situation(suspected, threshold, InputState("unsafe", "it has ended"), 0, left)
         if wake.rung != ladder.SUSPICION or not isinstance(worker, PaneWorker):
             return None
         keyboard = send_keys.examine(worker)
@@ -105,12 +105,14 @@ class Nudger(Decider):
             return situation._replace(leftovers=leftovers.check(worker.cwd))
         return situation
 
-    def _nudge(self, observer: Observer, step: Step, situation: Situation, now: float) -> Step:
+    def _nudge(
+        self, observer: Observer, step: NudgeStep, situation: Situation, now: float
+    ) -> NudgeStep:
         assert isinstance(self._worker, PaneWorker)
         # Counted first, so that no crash and no full disk can bring about a fourth.
         why = self._keep(self.memory.with_nudge(situation, now), observer)
         if why := why or send_keys.send(self._worker, step.message, situation.keyboard):
-            return Step("escalate", f"a {step.tone} nudge was not sent, as {why}")
+            return NudgeStep("escalate", f"a {step.tone} nudge was not sent, as {why}")
         observer.note(f"{step.tone} nudge: {step.message}", now)
         observer.say(f"{self._worker.id}: {step.reason}", step.message)
         return step
@@ -148,7 +150,7 @@ class WorkerQueue:
 
     def __init__(self, worker: Worker, nudger: Nudger) -> None:
         self._worker, self._nudger = worker, nudger
-        self._alerts = queued.Reporter(worker.workspace, worker.id, worker.root.identity)
+        self._alerts = queued.QueueReporter(worker.workspace, worker.id, worker.root.identity)
         #: The number of the last alert, and the action, that the queue is known to reflect.
         self._queued: object = None
 
@@ -217,7 +219,7 @@ class Named(NamedTuple):
 def main() -> None:
     """The other end of a `WatcherProcess`."""
     (workspace, pid, target, socket, (schedule, done)), request, _, _ = child.request()
-    options = NudgeOptions(schedule and Schedule(tuple(schedule[0]), schedule[1]), done)
+    options = NudgeOptions(schedule and NudgeSchedule(tuple(schedule[0]), schedule[1]), done)
     named = Named(Workspace(*workspace), pid, target, socket, options)
 
     def observer(say: Say) -> Observer:

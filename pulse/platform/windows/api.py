@@ -63,7 +63,7 @@ class JobAccounts(Structure):
     _fields_ = _fields(user=c_int64, kernel=c_int64, _period=c_int64 * 2, _counts=DWORD * 4)
 
 
-class Memory(Structure):
+class MemoryCounters(Structure):
     """PROCESS_MEMORY_COUNTERS."""
 
     _fields_ = _fields(_head=DWORD * 2, peak=c_size_t, resident=c_size_t, _rest=c_size_t * 6)
@@ -137,7 +137,9 @@ UpdateAttribute = _declare(
 DeleteAttributes = _declare("DeleteProcThreadAttributeList", None, c_void_p)
 
 EnumProcesses = _declare("K32EnumProcesses", BOOL, _OUT, DWORD, _COUNT)
-GetProcessMemoryInfo = _declare("K32GetProcessMemoryInfo", BOOL, HANDLE, POINTER(Memory), DWORD)
+GetProcessMemoryInfo = _declare(
+    "K32GetProcessMemoryInfo", BOOL, HANDLE, POINTER(MemoryCounters), DWORD
+)
 GetProcessTimes = _declare("GetProcessTimes", BOOL, HANDLE, _TIME, _TIME, _TIME, _TIME)
 OpenProcess = _declare("OpenProcess", HANDLE, DWORD, BOOL, DWORD)
 QueryImageName = _declare("QueryFullProcessImageNameW", BOOL, HANDLE, DWORD, LPWSTR, _COUNT)

@@ -106,8 +106,8 @@ def _times(handle: int) -> tuple[int, float]:
     return started.value, (kernel.value + user.value) / api.TICKS_PER_S
 
 
-def memory(handle: int) -> api.Memory:
-    counters = api.Memory()
+def memory(handle: int) -> api.MemoryCounters:
+    counters = api.MemoryCounters()
     api.GetProcessMemoryInfo(handle, counters, sizeof(counters))
     return counters
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulse.agents.jsontext import Document
+from pulse.agents.jsontext import JsonText
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=5),
@@ -21,7 +21,7 @@ def test_an_addition_is_laid_out_like_the_rest_and_comes_out_cleanly(held, new, 
         return (json.dumps(value, indent=indent) + "\n").replace("\n", newline)
 
     held |= {"first": []}
-    document = Document(written(held))
+    document = JsonText(written(held))
     document.add((), new, key="added")
     document.add(("first",), new)
     assert document.text == written(held | {"first": [new], "added": new})
@@ -32,7 +32,7 @@ def test_an_addition_is_laid_out_like_the_rest_and_comes_out_cleanly(held, new, 
 
 @given(st.lists(values, min_size=1, max_size=4), st.data(), st.sampled_from([None, 0, 2]))
 def test_any_member_can_be_removed(items, data, indent):
-    document = Document(json.dumps(items, indent=indent))
+    document = JsonText(json.dumps(items, indent=indent))
     at = data.draw(st.integers(0, len(items) - 1))
     document.remove((at,))
     assert json.loads(document.text) == items[:at] + items[at + 1 :]
@@ -50,7 +50,7 @@ def test_any_member_can_be_removed(items, data, indent):
     ],
 )
 def test_comments_and_trailing_commas_stay_where_they_are(before, after):
-    document = Document(before)
+    document = JsonText(before)
     document.add((), 1, key="k")
     assert document.text == after
     document.remove(("k",))
@@ -58,7 +58,7 @@ def test_comments_and_trailing_commas_stay_where_they_are(before, after):
 
 
 def test_a_removal_does_not_pull_a_bracket_into_a_comment():
-    document = Document("[1, // one\n 2]")
+    document = JsonText("[1, // one\n 2]")
     document.remove((1,))
     assert (document.value, "// one" in document.text) == ([1], True)
 
@@ -69,9 +69,9 @@ def test_it_reads_all_that_json_reads_and_refuses_the_rest_cleanly(text):
         expected = json.loads(text)
     except ValueError:
         with suppress(ValueError):
-            assert not Document(text).strict
+            assert not JsonText(text).strict
     else:
-        assert Document(text).value == expected
+        assert JsonText(text).value == expected
 
 
 @pytest.mark.parametrize(
@@ -87,4 +87,4 @@ def test_it_reads_all_that_json_reads_and_refuses_the_rest_cleanly(text):
 )
 def test_a_mistake_is_named_with_its_line(text, complaint):
     with pytest.raises(ValueError, match=complaint):
-        Document(text)
+        JsonText(text)

@@ -99,7 +99,7 @@ def test_a_jvm_whose_main_has_returned_names_what_made_the_thread(project):
 "DestroyJavaVM" #14 prio=5 waiting on condition
    java.lang.Thread.State: RUNNABLE
 """
-    answer = jvm.with_dump(Answer(1), dump, sources.Project(str(project)))
+    answer = jvm.with_dump(Answer(1), dump, sources.SourceIndex(str(project)))
     assert answer.finished
     assert [(left.name, left.frame.line) for left in answer.leftovers] == [("pool-1-thread-1", 2)]
 

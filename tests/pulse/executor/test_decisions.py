@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pulse.executor import outcome
 from pulse.executor.limits import Reading, overdue, time_left
 from pulse.runs import excerpt, signature, strikes, summary
-from pulse.runs.cleanup import Stored, expendable
+from pulse.runs.cleanup import DiskUse, expendable
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec, auto_timeout
 
@@ -62,7 +62,7 @@ def test_the_kernels_killer_is_blamed_only_for_a_failure_while_it_struck():
 
 
 def test_clean_goes_by_age_and_then_by_size():
-    kept = [Stored("new", 1, 60), Stored("old", 50, 60), Stored("ancient", 500, 1)]
+    kept = [DiskUse("new", 1, 60), DiskUse("old", 50, 60), DiskUse("ancient", 500, 1)]
     assert [each.id for each in expendable(kept, 100, 1000)] == ["ancient"]
     assert [each.id for each in expendable(kept, 100, 100)] == ["old", "ancient"]
 

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from pulse.diagnose.activity import Sample
 from pulse.diagnose.tree import SampleTree
 from pulse.fleet.workers import escalations, input_safety, screen, tmux
-from pulse.fleet.workers.input_safety import Keyboard
+from pulse.fleet.workers.input_safety import InputState
 from pulse.fleet.workers.leftovers import Leftovers
-from pulse.fleet.workers.nudges import NudgeHistory, Schedule, Situation, plan
+from pulse.fleet.workers.nudges import NudgeHistory, NudgeSchedule, Situation, plan
 from pulse.platform.evidence.model import ProcessSample, Target, Thread
 
 MESSAGES = (*screen.TO_STALLED, *screen.TO_FINISHED)
-STALLED = Situation(suspected=0, threshold=300, keyboard=Keyboard("ready"), age=3600)
+STALLED = Situation(suspected=0, threshold=300, keyboard=InputState("ready"), age=3600)
 UNSAVED = Leftovers("1 uncommitted path")
 
 
@@ -23,7 +23,7 @@ def minutes(situation, memory=NudgeHistory()):  # noqa: B008
     done = {}
     for minute in range(120):
         older = situation._replace(age=situation.age + minute * 60)
-        step = plan(older, memory, Schedule(), minute * 60)
+        step = plan(older, memory, NudgeSchedule(), minute * 60)
         if step.action == "nudge":
             done[minute], memory = step.tone, memory.with_nudge(situation, minute * 60)
         elif step.action != "wait":
@@ -39,20 +39,20 @@ def test_three_nudges_and_then_an_escalation(left):
 
 @pytest.mark.parametrize(("age", "action"), [(299, "wait"), (300, "nudge")])
 def test_no_nudge_in_the_first_five_minutes(age, action):
-    assert plan(STALLED._replace(age=age), NudgeHistory(), Schedule(), 9999).action == action
+    assert plan(STALLED._replace(age=age), NudgeHistory(), NudgeSchedule(), 9999).action == action
 
 
 @pytest.mark.parametrize(
     ("changes", "schedule", "action"),
     [
         ({}, None, "alert"),
-        ({"keyboard": Keyboard("working")}, Schedule(), "alert"),
-        ({"keyboard": Keyboard("shell")}, Schedule(), "escalate"),
-        ({"keyboard": Keyboard("unsafe")}, Schedule(), "escalate"),
+        ({"keyboard": InputState("working")}, NudgeSchedule(), "alert"),
+        ({"keyboard": InputState("shell")}, NudgeSchedule(), "escalate"),
+        ({"keyboard": InputState("unsafe")}, NudgeSchedule(), "escalate"),
         ({"leftovers": UNSAVED}, None, "escalate"),
-        ({"leftovers": UNSAVED, "keyboard": Keyboard("shell")}, Schedule(), "escalate"),
-        ({"leftovers": Leftovers("git failed", known=False)}, Schedule(), "escalate"),
-        ({"leftovers": Leftovers("", clean=True)}, Schedule(), "propose"),
+        ({"leftovers": UNSAVED, "keyboard": InputState("shell")}, NudgeSchedule(), "escalate"),
+        ({"leftovers": Leftovers("git failed", known=False)}, NudgeSchedule(), "escalate"),
+        ({"leftovers": Leftovers("", clean=True)}, NudgeSchedule(), "propose"),
     ],
 )
 def test_what_takes_the_place_of_a_nudge(changes, schedule, action):
@@ -62,10 +62,10 @@ def test_what_takes_the_place_of_a_nudge(changes, schedule, action):
 def test_work_starts_the_count_again_but_mere_replies_are_escalated():
     memory = NudgeHistory()
     for now in (1000, 2000, 3000):
-        assert plan(STALLED, memory, Schedule(), now).tone == "gentle"
+        assert plan(STALLED, memory, NudgeSchedule(), now).tone == "gentle"
         memory = memory.with_nudge(STALLED, now).since(now + 5, 300)
-    assert plan(STALLED, memory, Schedule(), 4000).action == "escalate"
-    assert plan(STALLED, memory.since(3400, 300), Schedule(), 4000).tone == "gentle"
+    assert plan(STALLED, memory, NudgeSchedule(), 4000).action == "escalate"
+    assert plan(STALLED, memory.since(3400, 300), NudgeSchedule(), 4000).tone == "gentle"
 
 
 @pytest.mark.parametrize("message", MESSAGES)

@@ -8,7 +8,7 @@ import pytest
 from pulse.base.workspace import Workspace
 from pulse.runs.records import Run
 from pulse.runs.spec import Spec
-from pulse.tracking.reading import WINDOW, Cursor, read_new
+from pulse.tracking.reading import WINDOW, ReadPosition, read_new
 from pulse.tracking.tracker import Tracker
 
 
@@ -146,7 +146,7 @@ def test_a_flood_does_not_hide_the_one_new_line():
 
 def test_a_read_is_bounded():
     Path("log").write_bytes(b"old\n" * WINDOW + b"new\n")
-    news = read_new("log", Cursor())
+    news = read_new("log", ReadPosition())
     assert news.skipped
     assert news.lines[-1] == "new"
     assert len(news.lines) <= WINDOW // 4

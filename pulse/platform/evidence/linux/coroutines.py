@@ -19,7 +19,7 @@ _CHUNK, _MOST_BYTES, _MOST_COROUTINES = 1 << 22, 1 << 30, 5000
 _ADDRESS = ~7
 
 
-class Memory:
+class ProcessMemory:
     def __init__(self, pid: str, fd: int) -> None:
         self._fd = fd
         with open(f"/proc/{pid}/maps", errors="replace") as maps:
@@ -81,7 +81,7 @@ async def _sample(awaited: Any, a: int = 0, b: int = 0) -> Any:
 class Layout:
     """Where the fields are, found by their values."""
 
-    def __init__(self, own: Memory) -> None:
+    def __init__(self, own: ProcessMemory) -> None:
         inner = _pause()
         sample: Any = _sample(inner)
         code = self.code = sample.cr_code.replace(co_stacksize=77, co_firstlineno=7777)
@@ -104,7 +104,7 @@ class Layout:
         self.first_line, self.depth, self.slots = (4 * numbers.index(n) for n in (7777, 77, 5))
 
 
-def _describe(memory: Memory, layout: Layout, address: int) -> tuple[list[Any], list[int]]:
+def _describe(memory: ProcessMemory, layout: Layout, address: int) -> tuple[list[Any], list[int]]:
     """Its file, line and function; and what is on its stack, which includes what it awaits."""
     code = memory.words(address, layout.code_at + 1)[-1]
     fields = memory.words(code, 20)
@@ -120,7 +120,7 @@ def _describe(memory: Memory, layout: Layout, address: int) -> tuple[list[Any], 
     return [memory.text(fields[layout.file]), line, memory.text(fields[layout.name])], stack
 
 
-def chains(theirs: Memory, own: Memory) -> Iterator[list[list[Any]]]:
+def chains(theirs: ProcessMemory, own: ProcessMemory) -> Iterator[list[list[Any]]]:
     """For each task its awaits, innermost first."""
     layout = Layout(own)
     home = next(r[3] for r in own.regions if r[0] <= id(CoroutineType) < r[1])
@@ -146,5 +146,5 @@ def chains(theirs: Memory, own: Memory) -> Iterator[list[list[Any]]]:
 
 
 if __name__ == "__main__":
-    _own = Memory("self", os.open("/proc/self/mem", os.O_RDONLY))
-    print(json.dumps(list(chains(Memory(sys.argv[1], int(sys.argv[2])), _own))))
+    _own = ProcessMemory("self", os.open("/proc/self/mem", os.O_RDONLY))
+    print(json.dumps(list(chains(ProcessMemory(sys.argv[1], int(sys.argv[2])), _own))))

@@ -13,7 +13,7 @@ from pulse.platform.linux import command_line_of_entry
 _MOST_FOLLOWED = 4
 
 
-class Session(NamedTuple):
+class PostgresSession(NamedTuple):
     """A PostgreSQL backend, whose title tells any user what it is doing."""
 
     pid: int
@@ -23,9 +23,9 @@ class Session(NamedTuple):
     state: str
 
 
-def session(pid: int, title: str) -> Session | None:
+def session(pid: int, title: str) -> PostgresSession | None:
     found = re.fullmatch(r"postgres: .*?(\S+) (?:\S+\((\d+)\)|\[local\]) (.+?) *", title)
-    return Session(pid, found[1], int(found[2] or 0), found[3]) if found else None
+    return PostgresSession(pid, found[1], int(found[2] or 0), found[3]) if found else None
 
 
 class FarEnds:
@@ -53,13 +53,13 @@ class FarEnds:
         return target._replace(remote=self._sample(owner[0]) if owner else None)
 
     @cached_property
-    def _sessions(self) -> list[Session]:
+    def _sessions(self) -> list[PostgresSession]:
         titles = (
             (pid, " ".join(command_line_of_entry(pid)).strip()) for pid in procfs.numbers("/proc")
         )
         return [found for pid, title in titles if (found := session(pid, title))]
 
-    def _is_of(self, one: Session, pid: int, inode: int) -> bool:
+    def _is_of(self, one: PostgresSession, pid: int, inode: int) -> bool:
         socket = self._files.socket(pid, inode)
         if one.port:
             return socket.port == one.port
@@ -67,7 +67,7 @@ class FarEnds:
         theirs = list(filter(None, self._files.links(one.pid).values()))
         return f"socket:[{socket.peer}]" in theirs if theirs else ".s.PGSQL." in socket.name
 
-    def _database_lock(self, target: Target, waiter: Session) -> Target:
+    def _database_lock(self, target: Target, waiter: PostgresSession) -> Target:
         """Titles do not say who has the lock, but it is nearly always an open transaction."""
         idle = [
             one
