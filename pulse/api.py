@@ -87,7 +87,7 @@ def run(
     if choice or ruled_out:
         if not (choice in strikes.WAYS_ON and ruled_out and ruled_out.strip()):
             raise UsageError("`choice` (level, scope or help) and `ruled_out` go together")
-        strike_reset.choose(workspace, strikes.Subject.of(wanted), choice, ruled_out)
+        strike_reset.choose(workspace, strikes.StrikeSubject.of(wanted), choice, ruled_out)
     with ExitStack() as cleanup:
         apart = Background(workspace, wanted, detached=bool(wanted.yield_), env=env)
         job = cleanup.enter_context(apart)

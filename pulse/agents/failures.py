@@ -94,7 +94,7 @@ def _strikes(event: HookEvent, project: Workspace, command: str, ended: Outcome)
     # It has the key that `pulse run` would give it, so a success there clears the count here.
     shell = event.host.shell(event) or usual_shell(settings)
     job = spec.Spec(words_of(command, shell), os.getcwd()).job
-    subject = strikes.Subject(job, command[:2000], os.getcwd())
+    subject = strikes.StrikeSubject(job, command[:2000], os.getcwd())
     if ended.exit_code == 0:
         for workspace in counting:
             strike_reset.clear(workspace, subject)

@@ -13,7 +13,7 @@ from pulse.platform import system
 from pulse.runs.options import OUTPUT
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
-from pulse.runs.strikes import Subject
+from pulse.runs.strikes import StrikeSubject
 
 #: Set where a terminal has nobody at it, and a prompt or a pager would wait for ever.
 _UNATTENDED = ("CI", "CLAUDECODE", "CODEX_TOOL_CALL_ID", "CURSOR_AGENT", "GEMINI_CLI")
@@ -42,7 +42,7 @@ class Run(RunCommand, ChoiceOptions):
 
     def _result(self, workspace: Workspace, wanted: Spec, alerting: Listener | None) -> Result:
         if chosen := self.chosen():
-            choose(workspace, Subject.of(wanted), *chosen)
+            choose(workspace, StrikeSubject.of(wanted), *chosen)
         in_view = not (self.json or wanted.yield_) and wanted.tail is None
         if wanted.terminal == "auto" and in_view and _person_here():
             wanted = wanted._replace(terminal="taken", pty=True, stdin=True)

@@ -106,7 +106,7 @@ def _try_until_done(
 
 
 def _count_strike(workspace: Workspace, spec: Spec, result: Result) -> None:
-    subject = strikes.Subject.of(spec)
+    subject = strikes.StrikeSubject.of(spec)
     if result.ok:
         strike_reset.clear(workspace, subject)
     elif result.failed and not _ran_out_of_time(result):
@@ -126,7 +126,7 @@ def _refusal(workspace: Workspace, spec: Spec) -> Result | None:
     if spec.strikes != "refuse":
         return None
     try:
-        tally = strikes.read(workspace, strikes.Subject.of(spec))
+        tally = strikes.read(workspace, strikes.StrikeSubject.of(spec))
     except stored.Unreadable:
         return None  # It is reported when this run's own ending is counted.
     now = time.time()

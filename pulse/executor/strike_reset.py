@@ -2,11 +2,11 @@
 
 from pulse.base.workspace import Workspace
 from pulse.runs import strikes
-from pulse.runs.strikes import WAYS_ON, Subject
+from pulse.runs.strikes import WAYS_ON, StrikeSubject
 from pulse_io.text import one_line
 
 
-def clear(workspace: Workspace, subject: Subject, why: str = "it succeeded") -> None:
+def clear(workspace: Workspace, subject: StrikeSubject, why: str = "it succeeded") -> None:
     """Raises OSError or `stored.Unreadable`: a file that we cannot read is not ours to delete."""
     if tally := strikes.read(workspace, subject):
         if tally.out:
@@ -16,7 +16,7 @@ def clear(workspace: Workspace, subject: Subject, why: str = "it succeeded") -> 
         strikes.remove(workspace, subject)
 
 
-def choose(workspace: Workspace, subject: Subject, choice: str, ruled_out: str) -> None:
+def choose(workspace: Workspace, subject: StrikeSubject, choice: str, ruled_out: str) -> None:
     """Put the way on into STATE.md, and start the count again."""
     import checkpoint
     from pulse.base.secrets import masked, shared_line

@@ -95,7 +95,9 @@ class Survey:
         listeners = ports.listeners() if found else []
         self._followed = {run: self._followed.get(run) or _Followed(run) for run, _ in found}
         rows = [
-            self._row(run, record, listeners, counts.get(strikes.Subject.of(record.spec).key, 0))
+            self._row(
+                run, record, listeners, counts.get(strikes.StrikeSubject.of(record.spec).key, 0)
+            )
             for run, record in found
             if record.result.ending in (None, "lost")
         ]

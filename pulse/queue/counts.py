@@ -15,7 +15,7 @@ from pulse.base.workspace import Workspace
 from pulse.queue import store
 from pulse.queue.items import Item, Items
 from pulse.runs import strikes
-from pulse.runs.strikes import StrikeCount, Subject
+from pulse.runs.strikes import StrikeCount, StrikeSubject
 from pulse_io.text import one_line, short_hash
 
 VERSION = 1
@@ -99,7 +99,7 @@ def read(
     with suppress(stored.Unreadable):
         if (out := _recall(workspace, changed)) is not None:
             keys = (key for key in {*out, *wanted} if key.replace("-", "").isalnum())
-            found = (strikes.read(workspace, Subject(key, "", "")) for key in sorted(keys))
+            found = (strikes.read(workspace, StrikeSubject(key, "", "")) for key in sorted(keys))
             return [tally for tally in found if tally], []
     tallies, problems = strikes.read_all(workspace)
     if len(tallies) > _MANY and now - changed > _COARSEST_NS and not problems:

@@ -28,7 +28,7 @@ WAYS_ON = {
 HOW_TO_CHOOSE = "pulse strikes --choice WAY --ruled-out 'what you learnt'"
 
 
-class Subject(NamedTuple):
+class StrikeSubject(NamedTuple):
     """What is counted: one command in one folder, or one assumption however it is tested."""
 
     key: str
@@ -37,7 +37,7 @@ class Subject(NamedTuple):
     assumption: str | None = None
 
     @classmethod
-    def of(cls, spec: Spec) -> "Subject":
+    def of(cls, spec: Spec) -> "StrikeSubject":
         if not spec.assumption:
             return cls(spec.job, spec.text, spec.cwd)
         idea = " ".join(spec.assumption.casefold().split())
@@ -49,7 +49,7 @@ class Subject(NamedTuple):
 
 
 class StrikeCount(NamedTuple):
-    subject: Subject
+    subject: StrikeSubject
     strikes: int
     #: See `signature`.
     signature: str
@@ -78,7 +78,7 @@ def refuses(counted: StrikeCount, *, now: float, tree: str | None) -> bool:
     return counted.out and not cooled and not changed
 
 
-def read(workspace: Workspace, subject: Subject) -> StrikeCount | None:
+def read(workspace: Workspace, subject: StrikeSubject) -> StrikeCount | None:
     """Raises `stored.Unreadable`."""
     return _load(_path(workspace, subject))
 
@@ -90,7 +90,7 @@ def read_all(workspace: Workspace) -> tuple[list[StrikeCount], list[str]]:
 
 
 def count(
-    workspace: Workspace, subject: Subject, signature: str, error: str, run: str | None = None
+    workspace: Workspace, subject: StrikeSubject, signature: str, error: str, run: str | None = None
 ) -> StrikeCount:
     """Record a failure. Raises OSError or `stored.Unreadable`."""
     failure = StrikeCount(subject, 1, signature, one_line(error, 300), run, time.time())
@@ -103,7 +103,7 @@ def count(
     return file.edit(lambda latest: after_failure(latest, failure), lock)
 
 
-def remove(workspace: Workspace, subject: Subject) -> None:
+def remove(workspace: Workspace, subject: StrikeSubject) -> None:
     workspace.make(".pulse", "strikes")
     with locks.holding(workspace.private("strikes.lock")), suppress(FileNotFoundError):
         os.unlink(_path(workspace, subject))
@@ -133,7 +133,7 @@ def tree_state(workspace: Workspace) -> str | None:
     return f"{mark:08x}"
 
 
-def _path(workspace: Workspace, subject: Subject) -> str:
+def _path(workspace: Workspace, subject: StrikeSubject) -> str:
     return workspace.private("strikes", f"{subject.key}.json")
 
 

@@ -73,7 +73,7 @@ async def run(
         if spec.yield_ and not spec.stuck:
             spec = spec._replace(stuck=AGENT_STUCK_S)
         if choice and ruled_out and ruled_out.strip():
-            strike_reset.choose(workspace, strikes.Subject.of(spec), choice, ruled_out)
+            strike_reset.choose(workspace, strikes.StrikeSubject.of(spec), choice, ruled_out)
         elif choice or ruled_out:
             raise UsageError("`choice` and `ruled_out` go together")
         with ExitStack() as cleanup:

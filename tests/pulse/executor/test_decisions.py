@@ -108,7 +108,7 @@ def test_a_real_difference_is_another_error(one, other):
     ],
 )
 def test_when_a_fourth_try_is_refused(count, assumption, later, tree, refused):
-    subject = strikes.Subject("key", "make", "/", assumption)
+    subject = strikes.StrikeSubject("key", "make", "/", assumption)
     tally = strikes.StrikeCount(subject, count, "", "", None, 10_000, "same")
     assert strikes.refuses(tally, now=10_000 + later, tree=tree) == refused
 

@@ -20,7 +20,7 @@ from pulse.runs import strikes
 from pulse.watcher import queued
 
 FILE = Path("work/.pulse/queue/queue.json")
-MAKE = strikes.Subject("job", "make", "/src")
+MAKE = strikes.StrikeSubject("job", "make", "/src")
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_what_vanishes_is_unknown_and_what_is_damaged_stays(workspace):
 def test_many_counts_are_read_again_only_when_one_has_changed(workspace, monkeypatch):
     strike_out(workspace, 2)
     for number in range(201):
-        strikes.count(workspace, strikes.Subject(f"k{number}", "", ""), "", "")
+        strikes.count(workspace, strikes.StrikeSubject(f"k{number}", "", ""), "", "")
     os.utime("work/.pulse/strikes", (1, 1))
     reading.look_and_record(workspace)
     with monkeypatch.context() as patch:
