@@ -101,7 +101,9 @@ def test_a_jvm_whose_main_has_returned_names_what_made_the_thread(project):
 """
     answer = jvm.with_dump(Answer(1), dump, sources.SourceIndex(str(project)))
     assert answer.finished
-    assert [(left.name, left.frame.line) for left in answer.leftovers] == [("pool-1-thread-1", 2)]
+    assert [(left.name, left.frames[0].line) for left in answer.leftovers] == [
+        ("pool-1-thread-1", 2)
+    ]
 
 
 @pytest.mark.parametrize(
