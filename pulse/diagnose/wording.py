@@ -11,7 +11,7 @@ from pulse.diagnose.context import RunContext
 from pulse.diagnose.finished import Finished
 from pulse.diagnose.printed import is_prompt
 from pulse.diagnose.tree import EDITORS, PAGERS, SampleTree, brief, label, program
-from pulse.platform.evidence.model import Target
+from pulse.platform.evidence.model import ProcessSample, Target
 from pulse_io.text import one_line
 
 _MOST_BYSTANDERS = 3
@@ -111,15 +111,21 @@ def doing(finding: Finding, tree: SampleTree, activity: Activity) -> str:
     if reason is Reason.BUSY:
         return _busy(activity)
     if reason is Reason.DEADLOCK:
-        count = len(process.workers)
-        if count == 1 < len(process.threads):
-            return "is deadlocked: it waits with no timeout, and its other threads are idle"
-        if count == 1:
-            return "is deadlocked: it waits with no timeout, and has no other thread to wake it"
-        return f"is deadlocked: all {count} of its threads wait for each other, with no timeout"
+        return _deadlocked(process)
     if reason is Reason.SLEEPING:
         return "is sleeping"
     return _unusual(finding)
+
+
+def _deadlocked(process: ProcessSample) -> str:
+    if process.expects_signal:
+        return "is blocked with no timeout; only a signal that it handles could wake it"
+    if (count := len(process.workers)) > 1:
+        return f"is deadlocked: all {count} of its threads wait for each other, with no timeout"
+    others = (
+        "its other threads are idle" if process.threads[1:] else "has no other thread to wake it"
+    )
+    return f"is deadlocked: it waits with no timeout, and {others}"
 
 
 def _busy(activity: Activity) -> str:
