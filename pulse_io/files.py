@@ -161,3 +161,12 @@ def free_space(path: StrPath) -> int:
     info = os.statvfs(path)
     # Some network and virtual disks report no size at all.
     return info.f_bavail * info.f_frsize if info.f_blocks else sys.maxsize
+
+
+def installed_program(name: str) -> str | None:
+    """Its path. Windows, and a PATH with `.` in it, would prefer one that came with the project."""
+    for folder in filter(os.path.isabs, os.get_exec_path()):
+        path = os.path.join(folder, f"{name}.exe" if os.name == "nt" else name)
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return path
+    return None

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable
 
+from pulse_io.files import installed_program
+
 TIMEOUT = 20.0
 
 _ENVIRONMENT = {
@@ -47,11 +49,8 @@ def ask(folder: str, *words: str, without: Iterable[str] = (), timeout: float = 
 
 
 def _program() -> str:
-    # Windows, and a PATH with `.` in it, would prefer a `git` that came with the project.
-    for folder in filter(os.path.isabs, os.get_exec_path()):
-        path = os.path.join(folder, "git.exe" if os.name == "nt" else "git")
-        if os.path.isfile(path) and os.access(path, os.X_OK):
-            return path
+    if path := installed_program("git"):
+        return path
     raise GitFailed("git is not installed")
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from pulse.base.errors import UsageError
-from pulse.base.workspace import Workspace, shown
+from pulse.base.workspace import APPLICATION, Workspace, shown
 from pulse_io.files import explain, read_text
 from pulse_io.quoting import Shell
 from pulse_io.text import did_you_mean
@@ -33,7 +33,7 @@ def user_file() -> str:
     folder = os.environ.get("XDG_CONFIG_HOME", "")
     if not os.path.isabs(folder):
         folder = os.path.join(os.path.expanduser("~"), ".config")
-    return os.path.join(folder, "pulse-runtime-guard", "pulse.toml")
+    return os.path.join(folder, APPLICATION, "pulse.toml")
 
 
 class Settings:
@@ -84,10 +84,9 @@ class Settings:
         """A complaint that names the file which has `key`."""
         return UsageError(f"{shown(self._found[key][1])}: {message}")
 
-    @property
-    def shell(self) -> Shell:
+    def shell(self, native: Shell) -> Shell:
         """The shell that suggested commands are written for."""
-        return self.get("shell", shell_name) or default_shell()
+        return self.get("shell", shell_name) or default_shell(native)
 
     def _read(self, path: str) -> None:
         for key, value in _underscored(_parsed(path)).items():
@@ -131,10 +130,12 @@ def shell_name(text: str) -> Shell:
     raise ValueError(f"{text!r} is not one of bash, sh, powershell")
 
 
-def default_shell() -> Shell:
+def default_shell(native: Shell) -> Shell:
+    """`native` is the shell that the system comes with."""
     login = os.path.basename(os.environ.get("SHELL", ""))
-    # Git Bash sets SHELL on Windows, and PowerShell does not.
-    return "powershell" if login == "pwsh" or (os.name == "nt" and not login) else "bash"
+    if not login:  # Git Bash sets SHELL on Windows, and PowerShell does not.
+        return native
+    return "powershell" if login == "pwsh" else "bash"
 
 
 def _underscored(table: dict[str, Any]) -> dict[str, Any]:

@@ -37,7 +37,7 @@ class File(Generic[T]):
 
     def read(self) -> T | None:
         """None if there is no such file. Raises Unreadable."""
-        value = load(self.path, self._version)
+        value = _load(self.path, self._version)
         return None if value is None else self._decode(value)
 
     def pack(self, value: T) -> bytes:
@@ -88,7 +88,7 @@ def _as_json(value: Any) -> Any:
     return [_as_json(each) for each in value] if isinstance(value, list | tuple | set) else value
 
 
-def load(path: str, version: int) -> dict[str, Any] | None:
+def _load(path: str, version: int) -> dict[str, Any] | None:
     """The stored object, or None if there is no such file."""
     try:
         value = json.loads(read_bytes(path, limit=_LIMIT))
@@ -123,10 +123,6 @@ def load_folder(folder: str, load_one: Callable[[str], T | None]) -> tuple[list[
         except Unreadable as error:
             problems.append(str(error))
     return found, problems
-
-
-def save(path: str, version: int, value: Mapping[str, Any], *, durable: bool = False) -> None:
-    replace_file(path, _dumps(version, value), durable=durable)
 
 
 def _dumps(version: int, value: Mapping[str, Any]) -> bytes:

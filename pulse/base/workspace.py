@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from pulse_io.files import hand_over, read_text, refuse_link, replace_file
 
+#: The name of our folders among the user's own. Not `pulse`: that one is PulseAudio's.
+APPLICATION = "pulse-runtime-guard"
+
 
 class Workspace(NamedTuple):
     work: str

@@ -15,6 +15,7 @@ from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace, shown
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
+from pulse.platform import NATIVE_SHELL
 from pulse_io.files import explain
 from pulse_io.quoting import quote
 from pulse_io.text import one_line
@@ -83,7 +84,11 @@ class Slice(Command):
             part = budget.excerpt(source, self.match, first, last, limits=limits, as_json=self.json)
         more = None
         if part.resume_at:
-            same = "" if self.match is None else f"--match {quote(self.match, settings.shell)} "
+            same = (
+                ""
+                if self.match is None
+                else f"--match {quote(self.match, settings.shell(NATIVE_SHELL))} "
+            )
             more = _slice_command(source, settings, f"{same}--range {part.resume_at}:{last or ''}")
         lines = part.to_text()
         if part.too_many:
@@ -125,7 +130,9 @@ class Budget(Command):
         settings = Settings(Workspace.find())
         with _reading():
             found = budget.check(
-                self.paths, limits=tables.budget_limits(settings), shell=settings.shell
+                self.paths,
+                limits=tables.budget_limits(settings),
+                shell=settings.shell(NATIVE_SHELL),
             )
         output.report(self.json, found.to_json(), found.to_text())
         return int(found.verdict == "BLOCK" or (self.strict and found.verdict == "WARN"))
@@ -167,7 +174,7 @@ def _reading(source: object = None) -> Iterator[None]:
 def _slice_command(source: str | BinaryIO, settings: Settings, options: str) -> str:
     if not isinstance(source, str):
         return _SAVE_FIRST  # What came through a pipe is gone.
-    return f"pulse budget slice {as_argument(source, settings.shell)} {options}"
+    return f"pulse budget slice {as_argument(source, settings.shell(NATIVE_SHELL))} {options}"
 
 
 def _left_out(part: "budget.Slice", more: str | None) -> Iterator[str]:

@@ -15,6 +15,7 @@ from pulse.base.tables import project_options, rule_id
 from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, flag, option, rest
+from pulse.platform import NATIVE_SHELL
 from pulse_io.files import explain, read_text
 from pulse_io.quoting import Shell, join
 from pulse_io.text import decode, one_line, plain, sniff
@@ -65,7 +66,7 @@ class Guard(Command):
             guard.check, tty=not self.no_tty, cwd=os.getcwd(), **project_options(settings)
         )
         if self.batch:
-            return self._batch(self.shell or settings.shell, check)
+            return self._batch(self.shell or settings.shell(NATIVE_SHELL), check)
         text, shell = self._text(settings)
         try:
             report = check(text, shell=shell)
@@ -80,8 +81,10 @@ class Guard(Command):
                 text = read_text(self.file, limit=guard.MAX_BYTES)
             except OSError as error:
                 raise UsageError(explain(error)) from None
-            return text, self.shell or _script_shell(self.file, text) or settings.shell
-        shell = self.shell or settings.shell
+            return text, self.shell or _script_shell(self.file, text) or settings.shell(
+                NATIVE_SHELL
+            )
+        shell = self.shell or settings.shell(NATIVE_SHELL)
         if self.command == ["-"]:
             data = sys.stdin.buffer.read(guard.MAX_BYTES + 1)
             if len(data) > guard.MAX_BYTES:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pulse.base import units
 from pulse.base.errors import UsageError
 from pulse.cli.options import Command, flag, option
+from pulse.platform import NATIVE_SHELL
 from pulse_io import quoting
 from pulse_io.text import decode
 
@@ -35,7 +36,7 @@ class PlaceOptions(Command):
         from pulse.base.settings import default_shell
 
         place = ["--rules", self.rules] if self.rules else []
-        return quoting.join(["pulse", "rules", *words, *place], default_shell())
+        return quoting.join(["pulse", "rules", *words, *place], default_shell(NATIVE_SHELL))
 
 
 class ChannelOptions(PlaceOptions):

@@ -11,6 +11,7 @@ from pulse.cli import output
 from pulse.cli.options import Command, Param, argument, flag
 from pulse.cli.run_options import RunCommand
 from pulse.executor.attempt import Listener
+from pulse.platform.system import STOP_SIGNALS
 from pulse.runs import excerpt, records
 from pulse.runs.options import IN_FRONT_ONLY
 from pulse.runs.spec import Spec
@@ -45,9 +46,8 @@ def unwinding_on_signals() -> Iterator[None]:
     def unwind(number: int, _frame: object) -> None:
         raise PulseError(f"cancelled by {signal.Signals(number).name}", 128 + number)
 
-    known = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP"))
     # One that is ignored, as under nohup, stays so.
-    caught = [number for number in known if number and signal.getsignal(number) != signal.SIG_IGN]
+    caught = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     previous = {number: signal.signal(number, unwind) for number in caught}
     try:
         yield

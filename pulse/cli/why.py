@@ -10,9 +10,9 @@ from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
 from pulse.diagnose import Diagnosis, RunContext
-from pulse.platform import processes
+from pulse.platform import NATIVE_SHELL, processes
 from pulse.platform.model import Process
-from pulse.runs import excerpt, records, requests, shell_store, summary
+from pulse.runs import excerpt, polling, records, requests, shell_store, summary
 from pulse.runs.spec import Spec
 from pulse_io.text import one_line, plain
 
@@ -43,7 +43,9 @@ class Why(Command):
         root = processes.inspect(pid)
         if not root:
             raise PulseError(f"there is no process {pid}; `pulse ps` lists the runs")
-        spec = Spec(list(processes.command_line(pid)), "", shell=Settings(workspace).shell)
+        spec = Spec(
+            list(processes.command_line(pid)), "", shell=Settings(workspace).shell(NATIVE_SHELL)
+        )
         context = RunContext(spec.command, attended=True, again=spec.again)
         self._live(None, f"pid {pid}", lambda: [root, *processes.descendants(pid)], context)
 
@@ -55,8 +57,7 @@ class Why(Command):
             self._relayed(run, heading, spec.service is not None)
             return
         if run.members(record):
-            tail = excerpt.last_lines_of(run.log, 40)
-            context = RunContext(spec.command, spec.cwd, tail, stdin=spec.stdin, again=spec.again)
+            context = polling.context(run, record)
             self._live(
                 run.id, heading, lambda: run.members(record), context, spec.service is not None
             )

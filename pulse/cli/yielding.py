@@ -10,7 +10,7 @@ from itertools import islice
 from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
-from pulse.platform import processes, sandbox, system
+from pulse.platform import HAS_FORK, processes, sandbox, system
 from pulse.runs import polling, records
 from pulse.runs.records import Run
 from pulse.runs.spec import Spec
@@ -23,7 +23,7 @@ _LEAD_S = 6.0
 
 def run(workspace: Workspace, spec: Spec, in_front: Callable[[Spec], int], as_json: bool) -> int:
     """`in_front` is the run as it would be without --yield."""
-    if not hasattr(os, "fork"):
+    if not HAS_FORK:
         return _run_apart(workspace, spec, as_json=as_json)
     passthrough = spec.tail is None and not as_json
     deadline = time.monotonic() + spec.yield_

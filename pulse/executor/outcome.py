@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _SCREEN_LINES, _SCREEN_BYTES = 24, 24 * 200
 _RECENT_LINES = 30
 _DIGEST_S, _LONGEST_DIGEST_S = 1.2, 1.8
-_TROUBLE = r"(?i)\berr|error|fail|fatal|panic|exception|traceback|refused|denied|cannot|unable"
+_TROUBLE = rf"(?i)\berr|{excerpt.TROUBLE_WORDS}"
 _NO_TERMINAL = (
     rb"(?i)/dev/tty|not a (tty|terminal)|no tty|terminal is required|GetPassWarning"
     rb"|could not read (Username|Password)"

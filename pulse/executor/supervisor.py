@@ -20,7 +20,7 @@ from pulse.executor.early_diagnosis import EarlyDiagnosis
 from pulse.executor.limits import Action, Stopwatch, SupervisorState, decide, matched, time_left
 from pulse.executor.log import Log
 from pulse.executor.relay import Relay
-from pulse.platform import processes, system
+from pulse.platform import HAS_FORK, processes, system
 from pulse.platform.model import Event, Inbox, Launch, Process, Send, Tree
 from pulse.runs import excerpt
 from pulse.runs.recorder import Recorder
@@ -71,7 +71,7 @@ def supervise(
     send({"result": recorder.result, "lingers": lingers})
     if lingers:
         # Where the supervisor is a fork, its copies would keep the locks after the caller left.
-        for fd in held if hasattr(os, "fork") else ():
+        for fd in held if HAS_FORK else ():
             os.close(fd)
         supervisor.linger()
 

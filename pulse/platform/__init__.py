@@ -13,6 +13,12 @@ NATIVE_SHELL: "Literal['bash', 'powershell']" = "powershell" if sys.platform == 
 PROGRAM_SUFFIX = ".exe" if sys.platform == "win32" else ""
 #: On Windows a symbolic link needs a privilege, and a file that is open cannot be renamed.
 HAS_LINKS = sys.platform != "win32"
+HAS_FORK = hasattr(os, "fork")
+
+
+def user_id() -> int:
+    """The owner of the files that we make. On Windows that is 0, as it is for every file."""
+    return 0 if sys.platform == "win32" else os.geteuid()
 
 
 def user_folders() -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """Starting and containing a command: the back end for this system, chosen once."""
 
+import signal
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -27,6 +28,8 @@ if sys.platform == "win32":
     )
     from pulse.platform.windows.tree import kill, send, start
 
+    STOP_SIGNALS: tuple[int, ...] = (signal.SIGTERM,)
+
     def send_keys(pipe: str, keys: bytes, within: float) -> None:
         raise OSError(0, "Windows has no --pty")
 
@@ -46,6 +49,9 @@ else:
     )
     from pulse.platform.posix.tree import kill, send, start
     from pulse.platform.posix.unread_input import has_unread_input
+
+    #: How a process is asked to stop, other than from the keyboard.
+    STOP_SIGNALS: tuple[int, ...] = (signal.SIGTERM, signal.SIGHUP)
 
     def unsupported(fields: Mapping[str, object]) -> str | None:
         """Why a run with these fields of a spec cannot be made here. On POSIX, any can."""
@@ -70,6 +76,7 @@ else:
 
 
 __all__ = [
+    "STOP_SIGNALS",
     "code_page",
     "has_terminal",
     "has_unread_input",

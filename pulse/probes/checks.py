@@ -11,12 +11,11 @@ from typing import Any
 
 from pulse.base import units
 from pulse.base.addresses import Address, is_loopback
-from pulse.platform.sockets import accept_refusal
+from pulse.platform import sockets
 from pulse.probes.waiting import CheckResult, ReadyCheck, explain
 
 #: Long enough for a lost packet to be sent again, and for Windows to give up on a closed port.
 _CONNECT_S = 5.0
-_UNDER_WAY = (0, errno.EINPROGRESS, errno.EWOULDBLOCK, getattr(errno, "WSAEWOULDBLOCK", 0))
 #: What an address gives on a machine that has no such network, typically IPv6.
 _NO_NETWORK = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.ENETUNREACH)
 #: How long a file must have stayed as it is.
@@ -55,7 +54,7 @@ class SocketOpen(ReadyCheck):
         self.target = path
 
     def look(self, within: float) -> CheckResult:
-        if not hasattr(socket, "AF_UNIX"):
+        if not sockets.HAS_UNIX:
             return CheckResult(False, "this system has no Unix sockets", final=True)
         if not stat.S_ISSOCK(os.stat(self.target).st_mode):
             return CheckResult(False, "not a socket")
@@ -109,8 +108,8 @@ def _knock(address: Address, within: float) -> OSError | None:
                 client = stack.enter_context(socket.socket(family))
                 client.setblocking(False)
                 if is_loopback(address.host):
-                    accept_refusal(client)
-                if (code := client.connect_ex(place)) not in _UNDER_WAY:
+                    sockets.accept_refusal(client)
+                if (code := client.connect_ex(place)) not in sockets.CONNECTING:
                     raise OSError(code, os.strerror(code))
                 pending.register(client, selectors.EVENT_WRITE, client)
             except OSError as error:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Mapping
 
 from pulse.base import secrets, units
-from pulse.platform import processes, system
+from pulse.platform import NATIVE_SHELL, processes, system
 from pulse.probes.waiting import CheckResult, ReadyCheck
 from pulse.runs.shell_line import words_of
 from pulse.runs.spec import Spec
@@ -26,7 +26,7 @@ class CommandPasses(ReadyCheck):
 
     def __init__(self, line: str, spec: Spec, env: Mapping[str, str] | None = None) -> None:
         self.target = one_line(secrets.masked(line), 120)
-        self._words = words_of(line, spec.shell if os.name == "nt" else "bash")
+        self._words = words_of(line, spec.shell if NATIVE_SHELL == "powershell" else "bash")
         self._cwd, self._env = spec.cwd, env
         self._running: subprocess.Popen[bytes] | None = None
         self._closed, self._guard = False, threading.Lock()

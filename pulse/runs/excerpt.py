@@ -6,6 +6,8 @@ from pulse_io.lines import last_lines as _last_lines
 from pulse_io.text import end_of, start_of
 
 TAIL_LINES, MOST_TAIL_LINES, TAIL_BYTES = 40, 170, 7000
+#: For a pattern that tells whether some lines are worth showing.
+TROUBLE_WORDS = "error|fail|fatal|panic|exception|traceback|refused|denied|cannot|unable"
 
 _NARROWEST = 120
 CUT = " ... "

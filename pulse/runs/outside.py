@@ -11,12 +11,11 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
-from pulse.base.workspace import Workspace
-from pulse.platform import HAS_LINKS, user_folders
+from pulse.base.workspace import APPLICATION, Workspace
+from pulse.platform import HAS_LINKS, user_folders, user_id
 from pulse_io.files import hand_over, open_regular, write_all
 from pulse_io.text import short_hash
 
-_APPLICATION = "pulse-runtime-guard"
 _BLOCK = 1 << 20
 
 
@@ -46,7 +45,7 @@ def find(workspace: Workspace, run_id: str) -> str | None:
         folder = os.path.dirname(os.readlink(workspace.log(run_id)))
         place, name = os.path.split(folder)
         # A clone can bring a link to anywhere.
-        if os.path.basename(place).startswith(_APPLICATION) and name.endswith(f"-{run_id}"):
+        if os.path.basename(place).startswith(APPLICATION) and name.endswith(f"-{run_id}"):
             return folder
     return dict(folders(workspace)).get(run_id)
 
@@ -119,12 +118,8 @@ def own_places(besides: str | None = None) -> Iterator[str]:
 
 def _places() -> list[str]:
     state, temporary = user_folders()
-    both = (os.path.join(state, _APPLICATION), os.path.join(temporary, f"{_APPLICATION}-{_user()}"))
+    both = (os.path.join(state, APPLICATION), os.path.join(temporary, f"{APPLICATION}-{user_id()}"))
     return list(filter(os.path.isabs, both))
-
-
-def _user() -> int:
-    return getattr(os, "geteuid", int)()
 
 
 def _nearest(path: str) -> str:
@@ -137,9 +132,9 @@ def _is_mine(path: str, place: str) -> bool:
     """Under sudo HOME may be someone else's, and in /tmp anyone may have made our name."""
     if path == place:
         info = os.lstat(path)
-        return stat.S_ISDIR(info.st_mode) and info.st_uid == _user()
+        return stat.S_ISDIR(info.st_mode) and info.st_uid == user_id()
     info = os.stat(path)
-    mine = info.st_uid == _user() and path != os.sep  # A HOME that is missing is not made.
+    mine = info.st_uid == user_id() and path != os.sep  # A HOME that is missing is not made.
     return mine or bool(info.st_mode & stat.S_ISVTX and path == os.path.dirname(place))
 
 

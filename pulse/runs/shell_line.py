@@ -18,7 +18,7 @@ _LONGEST_SPLIT = 4096
 
 def usual_shell(settings: Settings) -> Shell:
     """What such a line is written for. Off Windows that is bash, whatever the user prefers."""
-    return settings.shell if NATIVE_SHELL == "powershell" else "bash"
+    return settings.shell(NATIVE_SHELL) if NATIVE_SHELL == "powershell" else "bash"
 
 
 def words_of(line: str, shell: Shell) -> list[str]:

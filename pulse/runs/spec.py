@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pulse.base import settings
 from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
-from pulse.platform import system
+from pulse.platform import NATIVE_SHELL, system
 from pulse.runs.options import (
     ALERT_OPTIONS,
     RUN_OPTIONS,
@@ -162,7 +162,8 @@ def make_spec(
     values["shared_daemons"] = chosen.get("shared_daemons", _programs) or ()
     timeout = values.pop("timeout", None)
     place = {"command": command, "cwd": os.path.abspath(cwd or os.getcwd())}
-    spec = Spec.from_json(values | place | {"shell": chosen.shell, "watched": watched})
+    shell = chosen.shell(NATIVE_SHELL)
+    spec = Spec.from_json(values | place | {"shell": shell, "watched": watched})
     _check(spec)
     if spec.assumption and not given.get("strikes"):
         spec = spec._replace(strikes="refuse")

@@ -9,12 +9,12 @@ from typing import Any
 
 from pulse.base.errors import PULSE_FAILED, PulseError
 from pulse.base.workspace import Workspace, shown
-from pulse.diagnose import Diagnosis, RunContext
+from pulse.diagnose import Diagnosis
 from pulse.executor.background import Background
 from pulse.platform import locks, ports, sandbox
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import FAILED, TIMED_OUT, wait_for
-from pulse.runs import excerpt, polling, records, requests, unattended
+from pulse.runs import polling, records, requests, unattended
 from pulse.runs.polling import ShowStatus
 from pulse.runs.records import Record, Run
 from pulse.runs.spec import Spec, make_spec
@@ -251,11 +251,7 @@ def _observe(
 def _diagnose(run: Run, record: Record) -> Diagnosis:
     from pulse.diagnose.collect import diagnose
 
-    spec = record.spec
-    context = RunContext(
-        spec.command, spec.cwd, excerpt.last_lines_of(run.log, 40), again=spec.again
-    )
-    return diagnose(lambda: polling.pids(record), context)
+    return diagnose(lambda: polling.pids(record), polling.context(run, record))
 
 
 def _concluded(found: Startup, criteria: Criteria) -> Startup:

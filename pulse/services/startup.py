@@ -10,7 +10,7 @@ from pulse.base import units
 from pulse.base.workspace import shown
 from pulse.diagnose import Diagnosis
 from pulse.probes.waiting import FAILED, evidence
-from pulse.runs import summary
+from pulse.runs import excerpt, summary
 from pulse.runs.result import JsonObject, Result
 from pulse.services import ownership
 from pulse_io.lines import last_bytes
@@ -19,8 +19,8 @@ from pulse_io.text import one_line, plain
 _LAST_LINES = 15
 _MOST_CHECKS = 6
 _MOST_ERRORS, _SEARCHED, _SETTLING_S = 12, 4 << 20, 0.5
-_TROUBLE = (
-    r"(?i)\berr\b|error|fail|fatal|panic|exception|traceback|refused|denied|cannot|unable|emerg"
+_SERVER_TROUBLE = (
+    rf"(?i)\berr\b|emerg|{excerpt.TROUBLE_WORDS}"
     r"|(?:HTTP/[\d.]+\"|\b(?:GET|POST|PUT|PATCH|DELETE) \S+|status\W{1,3}) ?5\d\d\b"
 )
 
@@ -139,7 +139,7 @@ def errors_since(found: Startup, mark: int) -> list[str]:
     if not (found.log and new):
         return []
     lines = budget.digest(io.BytesIO(last_bytes(found.log, new)), _MOST_ERRORS, within=1).lines
-    troubled = any(re.search(_TROUBLE, line.text) for line in lines)
+    troubled = any(re.search(_SERVER_TROUBLE, line.text) for line in lines)
     return [plain(line.text)[:200] for line in lines] if troubled else []
 
 

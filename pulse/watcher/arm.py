@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict
 
 from pulse.base import stored
 from pulse.base.workspace import shown
-from pulse.platform import locks
+from pulse.platform import locks, user_id
 from pulse.platform.model import ProcessId
 from pulse.runs.result import JsonObject
 from pulse.watcher.model import Alert, Alerted, Count, TimelineEntry, WakeReport, WatchSettings
@@ -125,7 +125,7 @@ class ArmFiles(NamedTuple):
 
 
 def is_ours(arm: Arm | ArmSummary, path: str) -> bool:
-    mine = not hasattr(os, "getuid") or os.lstat(path).st_uid == os.getuid()
+    mine = os.lstat(path).st_uid == user_id()
     return mine and stored.is_sealed(os.path.dirname(path), arm.seal)
 
 

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 from pulse.base import stored
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
-from pulse.diagnose import Diagnosis, RunContext
+from pulse.diagnose import Diagnosis
 from pulse.platform import locks, processes
-from pulse.runs import attempts, excerpt, summary
+from pulse.runs import attempts, polling, summary
 from pulse.runs.records import Record, Run
 from pulse.tracking import pause
 from pulse.tracking.model import Pause, Progress
@@ -126,8 +126,7 @@ class RunSubject:
 
         if not (record := self._record):
             return None
-        spec, tail = record.spec, excerpt.last_lines_of(self.run.log, 40)
-        context = RunContext(spec.command, spec.cwd, tail, stdin=spec.stdin, again=spec.again)
+        context = polling.context(self.run, record)
         return diagnose(lambda: [m.pid for m in self.run.members(record)], context, _DIAGNOSIS_S)
 
     def next_step(self, outcome: str) -> str:

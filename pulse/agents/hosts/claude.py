@@ -5,6 +5,7 @@ import re
 
 from pulse.agents.events import HookEvent, Outcome, Task, positive, text_of
 from pulse.agents.hosts.host import SYNTAX_ERRORS, Host
+from pulse.platform import user_id
 from pulse_io.quoting import Shell, quote
 
 #: At the call's limit a command is not ended: it gets this much longer, in the background.
@@ -46,8 +47,7 @@ class Claude(Host):
                 file.write("\n" + _ROUTE.format(quote(program)))
 
     def sandbox_temporary_folder(self) -> str:
-        user = getattr(os, "getuid", int)()
-        return os.path.join(os.environ.get("CLAUDE_CODE_TMPDIR", "/tmp"), f"claude-{user}")
+        return os.path.join(os.environ.get("CLAUDE_CODE_TMPDIR", "/tmp"), f"claude-{user_id()}")
 
     def unwrap(self, line: str) -> str | None:
         import shlex

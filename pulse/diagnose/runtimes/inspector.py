@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer
-from pulse.platform import inside, ports, processes
+from pulse.platform import inside, ports, processes, sockets
 
 _LOOPBACK = ("127.0.0.1", "::1")
 _USUAL_PORT = 9229
@@ -109,8 +109,7 @@ class Inspector(Link):
 
     def receive(self) -> dict[str, Any]:
         self._link.settimeout(self._subject.time_left or 0.001)
-        if quick := getattr(socket, "TCP_QUICKACK", None):  # Or each reply comes 40 ms late.
-            self._link.setsockopt(socket.IPPROTO_TCP, quick, 1)
+        sockets.acknowledge_at_once(self._link)
         size = self._replies.read(2)[1]
         if size >= 126:
             size = int.from_bytes(self._replies.read(2 if size == 126 else 8))

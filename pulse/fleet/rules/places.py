@@ -13,13 +13,11 @@ from typing import Any, NamedTuple
 import platformdirs
 
 from pulse.base import stored
-from pulse.base.workspace import shown
+from pulse.base.workspace import APPLICATION, shown
 from pulse.platform import locks
 from pulse_io.files import explain, read_text, replace_file
 
 SCHEMA_VERSION = 1
-#: Not `pulse`: that folder is PulseAudio's.
-_APPLICATION = "pulse-runtime-guard"
 _LIMIT = 1 << 20
 
 
@@ -28,7 +26,7 @@ class Places(NamedTuple):
 
     @classmethod
     def find(cls, chosen: str | None = None) -> "Places":
-        usual = os.path.join(platformdirs.user_config_dir(_APPLICATION, False), "rules.json")
+        usual = os.path.join(platformdirs.user_config_dir(APPLICATION, False), "rules.json")
         return cls(os.path.abspath(os.path.expanduser(chosen or usual)))
 
     @property
@@ -77,7 +75,7 @@ def digest(text: str) -> str:
 
 
 def _state_folder() -> str:
-    return os.path.join(platformdirs.user_state_dir(_APPLICATION, False), "rules")
+    return os.path.join(platformdirs.user_state_dir(APPLICATION, False), "rules")
 
 
 def _read(path: str, key: str) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pulse.base.errors import PulseError
 from pulse_io import quoting
+from pulse_io.files import installed_program
 from pulse_io.text import one_line, plain
 
 _PATIENCE_S = 5
@@ -131,8 +132,6 @@ def _snapshot(facts: list[str], lines: list[str]) -> Snapshot:
 
 
 def _program() -> str:
-    # A PATH with `.` in it would prefer a `tmux` that came with the project.
-    for folder in filter(os.path.isabs, os.get_exec_path()):
-        if os.access(path := os.path.join(folder, "tmux"), os.X_OK) and os.path.isfile(path):
-            return path
+    if path := installed_program("tmux"):
+        return path
     raise TmuxFailed("tmux is not installed")
