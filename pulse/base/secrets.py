@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from pulse_io.text import HIDDEN, one_line, plain, start_of
@@ -41,6 +41,18 @@ def masked(value: Any, known: Iterable[str] = (), *, guess: bool = True) -> Any:
     lines = {line.strip() for text in (*known, *from_environment) for line in text.splitlines()}
     secrets = [line for line in lines if len(line) >= _SHORTEST_SECRET and line not in folders]
     return _walk(value, secrets, _CERTAIN + _LIKELY if guess else _CERTAIN)
+
+
+def masked_words(words: Sequence[str]) -> list[str]:
+    """A command's words. Mask them before quoting, which would spell a secret another way."""
+    each: list[str] = masked(words)
+    # Then together, for `--token X`. A secret ends with its word, not at a space or quote in it.
+    unbroken = [re.sub(r"""[\s'"&]""", "_", word) for word in each]
+    together = masked(" ".join(unbroken)).split(" ")
+    return [
+        word if after == before else after
+        for word, before, after in zip(each, unbroken, together, strict=False)
+    ]
 
 
 def shared_line(text: str, width: int = 200) -> str:

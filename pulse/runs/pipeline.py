@@ -49,7 +49,7 @@ def find(workspace: Workspace) -> PipelineScript | None:
         began = processes.environment(pid).get("PWD", root)
         lines = (_spelled(words, folder, root) for folder in (began, os.getcwd(), root))
         if line := next(filter(None, lines), None):
-            found = PipelineScript(secrets.masked(line), parent.identity)
+            found = PipelineScript(line, parent.identity)
         elif not _is_between(words):
             break
         pid = parent.parent
@@ -107,7 +107,7 @@ def _parts(script: str) -> tuple[str, list[str]]:
 
 
 def _spelled(words: list[str], folder: str, root: str) -> str | None:
-    """None unless these words, typed in `folder`, run a script of the project."""
+    """The line without its secrets, if these words run a script of the project in `folder`."""
     if len(words) == 1:  # npm rewrites its command line as one word.
         words = words[0].split()
     program, arguments = _program(words), words[1:]
@@ -126,7 +126,7 @@ def _spelled(words: list[str], folder: str, root: str) -> str | None:
         arguments[at] = os.path.relpath(script, folder)
     else:
         return None
-    line = quoting.join([program, *arguments])
+    line = quoting.join([program, *secrets.masked_words(arguments)])
     if folder != root:
         line = f"cd {quoting.quote(os.path.relpath(folder, root))} && {line}"
     return line if line.isprintable() and len(line) <= _LONGEST else None

@@ -56,3 +56,20 @@ def test_only_a_script_of_the_project_is_taken_from_state_md(line, shown):
     state = checkpoint.State(b"")
     pipeline.note(state, line, None)
     assert pipeline.noted(Workspace.find(), state).get(line) == shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        (["--token", "abc123", "x y", ""], "--token '***' 'x y' ''"),
+        (["--password", "it's secret"], "--password '***'"),
+        (["--password=two words"], "'--password=***'"),
+        (["abc'defgh"], "'***'"),
+        (["https://me:hunter22@example.org/?a=1&b"], "'https://me:***@example.org/?a=1&b'"),
+    ],
+)
+def test_a_script_is_spelled_without_its_secrets(arguments, shown, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "abc'defgh")
+    line, state = shlex.join(["sh", "all.sh", *arguments]), checkpoint.State(b"")
+    pipeline.note(state, line, None)
+    assert pipeline.noted(Workspace.find(), state)[line] == f"sh all.sh {shown}"
