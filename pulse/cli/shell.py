@@ -40,8 +40,9 @@ def main() -> None:
         try:
             from pulse.cli import shell_words
 
-            line = operands[0] if operands and "c" in options else None
-            own_code = shell_words.attend(shell, words, line, output or b"", agent=agent)
+            own_code = shell_words.attend(
+                shell, words, operands, output or b"", is_line="c" in options, agent=agent
+            )
         except Exception:  # Whatever becomes of pulse, the command is owed its shell.
             if os.environ.get("PULSE_DEBUG"):
                 sys.excepthook(*sys.exc_info())

@@ -24,12 +24,19 @@ _SENT = r"(\bpulse send +\S+ +)(?!-)[^\n;|&]+"
 
 
 def attend(
-    shell: RealShell, words: list[str], line: str | None, output: bytes, *, agent: bool
+    shell: RealShell,
+    words: list[str],
+    operands: list[str],
+    output: bytes,
+    *,
+    is_line: bool,
+    agent: bool,
 ) -> int | None:
     """Stay with the shell to its end. Returns an exit code only if pulse has ended it."""
     prepare_streams()
     project = Workspace.find()
-    typed = typed_text(line) if line else quoting.join(words[1:] or words)
+    line = operands[0] if operands and is_line else None
+    typed = typed_text(line) if line else quoting.join(operands or words)
     typed = re.sub(_SENT, r"\1***", typed)
     spec = Spec(
         [words[0], "-c", typed] if line else words,

@@ -12,7 +12,7 @@ from pulse.cli.options import Command, Param, argument, flag
 from pulse.cli.run_options import RunCommand
 from pulse.executor.attempt import Listener
 from pulse.platform.system import STOP_SIGNALS
-from pulse.runs import excerpt, records
+from pulse.runs import excerpt, records, shell_store
 from pulse.runs.options import IN_FRONT_ONLY
 from pulse.runs.spec import Spec
 from pulse.services import services, startup, stopping
@@ -113,6 +113,8 @@ class Stop(Command):
         output.report(self.json, value, lines or ["nothing is running"])
         if not (chosen or watching) and (hint := records.elsewhere(workspace)):
             output.say(hint)
+        if self.all and any(map(records.unfinished, shell_store.existing(workspace))):
+            output.say("commands under pulse-shell are stopped only by name; `pulse ps` lists them")
         for problem in problems[:3]:
             output.say(problem)
         return int(bool(problems) or not all(each.ok for each in stops))

@@ -1,5 +1,6 @@
 """`pulse wait` and `pulse send`."""
 
+import os
 import sys
 
 from pulse.base import units
@@ -74,6 +75,8 @@ class Send(Command):
         answer, result = sending.send(run, text, self.key, self.timeout)
         if not self.json:
             system.write_patiently(1, answer)
+            if os.isatty(2) or result.get("state") != "asking":
+                end_line(answer)
         if result.ending:
             return reporting.show_result(result, as_json=self.json)
         if result["state"] != "asking":
@@ -81,6 +84,12 @@ class Send(Command):
         if self.json:
             output.emit(result)
         return 0
+
+
+def end_line(printed: bytes) -> None:
+    """What comes next must not look like the answer to a prompt that the job has printed."""
+    if printed[-1:] not in (b"", b"\n"):
+        system.write_patiently(2, b"\n")
 
 
 def report(result: Result, *, as_json: bool, notes: tuple[str, ...] = ()) -> int:

@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -63,10 +63,27 @@ def run(workspace: Workspace, spec: Spec, in_front: Callable[[Spec], int], as_js
         output.report(as_json, {"run": None, "ending": None, "next": "pulse ps"}, [])
         reporting.say(words, "next: pulse ps")
         return polling.STILL_RUNNING
-    piped = passthrough and not (os.isatty(1) or stat.S_ISREG(os.fstat(1).st_mode))
-    cut = piped and not system.same_destination(1, 2)
-    notes = (f"stdout ends here; all of it will be in `pulse logs {account.run}`",) if cut else ()
+    wait.end_line(_last_byte(followed.run) if passthrough and followed else b"")
+    notes = tuple(_warnings(account.run, passthrough=passthrough))
     return wait.report(account, as_json=as_json, notes=notes)
+
+
+def _warnings(run: str | None, *, passthrough: bool) -> Iterator[str]:
+    """What the caller would otherwise lose without a word."""
+    piped = passthrough and not (os.isatty(1) or stat.S_ISREG(os.fstat(1).st_mode))
+    if piped and not system.same_destination(1, 2):
+        yield f"stdout ends here; all of it will be in `pulse logs {run}`"
+    if system.has_unread_input():
+        yield "input on stdin was not passed on to the command; use --stdin in place of --yield"
+    if outer := os.environ.get("PULSE_RUN"):
+        yield f"it is inside {outer}, and is ended when that ends; `pulse start` would outlive it"
+
+
+def _last_byte(run: Run) -> bytes:
+    with suppress(OSError), open(run.log, "rb") as log:
+        log.seek(-1, os.SEEK_END)
+        return log.read(1)
+    return b""
 
 
 def _run_of(workspace: Workspace, spec: Spec, front: int) -> Run | None:

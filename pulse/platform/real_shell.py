@@ -27,6 +27,7 @@ exit_as = stand_in.exit_as
 _WATCHED = "PULSE_WATCHED"
 #: Of output that nobody has taken yet, only this much of the end is kept.
 _KEPT_BYTES = 8 << 20
+_DESCRIPTORS = 32
 
 
 def is_long(size: int, lines: int) -> bool:
@@ -39,8 +40,9 @@ def become(words: list[str], environment: dict[str, str] | None = None) -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these for itself.
         signal.signal(number, signal.SIG_DFL)
     given, problem = without_coerced_locale({**os.environ, **(environment or {})}), "not found"
-    # Not `os.execvpe`, which first loads `warnings`.
-    for folder in [""] if os.sep in words[0] else given.get("PATH", os.defpath).split(os.pathsep):
+    # Not `os.execvpe`, which first loads `warnings`. A Makefile may have narrowed PATH.
+    folders = [*given.get("PATH", os.defpath).split(os.pathsep), "/bin"]
+    for folder in [""] if os.sep in words[0] else folders:
         try:
             if os.path.exists(path := os.path.join(folder, words[0])):
                 os.execve(path, words, given)
@@ -62,7 +64,9 @@ def is_watched() -> bool:
 
 class RealShell:
     def __init__(self, words: list[str]) -> None:
-        """Start it. Raises OSError if stdin, stdout or stderr is closed."""
+        """Start it. Raises OSError, with nothing started, if a descriptor is closed or missing."""
+        if 0 < os.sysconf("SC_OPEN_MAX") < _DESCRIPTORS:
+            raise OSError("too few descriptors to relay its output")
         mode = os.fstat(0).st_mode
         piped = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
         self.input = "terminal" if os.isatty(0) else "pipe" if piped else "other"

@@ -30,6 +30,7 @@ _RUNNERS = {
 }
 #: What may stand between a script and its step.
 _BETWEEN = r"env|timeout|time|nice|nohup|xargs|flock|sudo|uv|pulse"
+_OURS = ("pulse", "pulse-shell", "--pulse-role")
 _MOST_PARENTS, _LONGEST = 12, 190
 
 
@@ -152,7 +153,7 @@ def _is_between(words: list[str]) -> bool:
     program = _program(words)
     if re.fullmatch(_SHELL, program):
         return any(re.fullmatch(r"-[a-z]*c", word) for word in words[1:3])
-    ours = any(os.path.basename(word) in ("pulse", "--pulse-role") for word in words[1:4])
+    ours = any(os.path.basename(word) in _OURS for word in words[1:4])
     return bool(re.fullmatch(_BETWEEN, program)) or (ours and program.startswith("python"))
 
 

@@ -169,6 +169,10 @@ class Missing(stored.Unreadable):
     """A run has no record: it is just starting, or has just been cleaned away."""
 
 
+class Ambiguous(PulseError):
+    """Several runs begin like that."""
+
+
 def find(workspace: Workspace, text: str) -> Run:
     """The run that RUN stands for: an id, a name (its newest run), a unique prefix, or `last`."""
     _link_again(workspace)
@@ -192,7 +196,7 @@ def _named(workspace: Workspace, text: str) -> Run:
         return matches[0]
     if matches:
         some = ", ".join(run.id for run in matches[:3])
-        raise PulseError(f"{text!r} begins {len(matches)} run ids ({some}); give more of one")
+        raise Ambiguous(f"{text!r} begins {len(matches)} run ids ({some}); give more of one")
     what = "no run yet" if text == "last" else f"no run called {text!r}"
     hint = elsewhere(workspace) or "`pulse ps --all` lists them"
     raise PulseError(f"{what} in {shown(workspace.work)}; {hint}")

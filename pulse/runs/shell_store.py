@@ -47,7 +47,7 @@ def find(project: Workspace, text: str) -> Run:
         except PulseError as refusal:
             refusals.append(refusal)
     if not found:
-        raise refusals[0]
+        raise max(refusals, key=lambda each: isinstance(each, records.Ambiguous))
     return max(found, key=_began) if text == "last" else found[0]
 
 

@@ -99,8 +99,9 @@ class FollowedRun:
         moving: State = "working" if found["working"] or printing else "waiting"
         if found["working"] is None and not printing:
             moving = "unknown"
-        if self._poller.record.result.ending:  # It is between two tries.
+        if between_tries := self._poller.record.result.ending:
             moving = "waiting"
+            result.notes = [*result.notes, "this try has failed, and the next has not begun yet"]
         state = self._state or ("paused" if self._is_paused() else moving)
         result["state"] = state
         result["progress"] = {
@@ -108,7 +109,7 @@ class FollowedRun:
             "left_s": progress.left_s,
             "text": progress.describe(),
         }
-        result.diagnosis = found if state not in ("working", "paused") else None
+        result.diagnosis = None if between_tries or state in ("working", "paused") else found
         result.next = self._way_on(state) or self._wait_again(wait_s or 60, or_stuck)
         return result
 

@@ -50,7 +50,9 @@ def send(
     if prompted:
         result = Result(followed.result(), state="asking", next=f"pulse send {run.id} TEXT")
     else:
-        result = followed.result() if followed.has_ended() else followed.account(timeout)
+        result = (
+            followed.result() if followed.has_ended() else followed.account(timeout, or_stuck=True)
+        )
     answer = b"".join(follow.chunks(run, start=start))
     result["output"] = excerpt.fit(excerpt.last_lines(answer, 100), excerpt.TAIL_BYTES // 2)
     return answer, result

@@ -41,6 +41,15 @@ def test_a_slow_job_lets_go_of_its_callers_pipes_and_finishes_its_step(pulse):
     assert pulse.json("run", "--yield", "50", *job)["ending"] == "skipped"
 
 
+@pytest.mark.slow
+def test_handing_back_tells_of_dropped_input_and_of_the_run_around_it(pulse):
+    inner = f"echo data | pulse run --yield 5 -- sh -c 'printf Ready; {UNTIL_GO}' 2>&1"
+    said = pulse("run", "--", "sh", "-c", inner).stdout
+    assert "Ready\npulse: " in said
+    assert "input on stdin was not passed on" in said
+    assert "is ended when that ends" in said
+
+
 def test_python_hands_a_job_back_too():
     going = api.run(["sh", "-c", f"{UNTIL_GO}; exit 5"], yield_=0.2)
     assert going.ending is None

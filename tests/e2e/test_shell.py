@@ -206,3 +206,24 @@ def test_options_are_told_from_operands(arguments, found):
 )
 def test_what_is_done_about_a_standstill(still, stuck, audience, action):
     assert decide(still, stuck, audience) == action
+
+
+@pytest.mark.parametrize("before", ["ulimit -n 10", "PATH=/nowhere"])
+def test_the_command_runs_once_in_a_cramped_place(before):
+    line = f"{before}; exec {shutil.which('pulse-shell')} -c 'echo once >> ran'"
+    assert shell("-c", line, program="bash").returncode == 0
+    assert Path("ran").read_text() == "once\n"
+
+
+def test_a_script_is_kept_under_its_name(pulse):
+    Path("job.sh").write_text("seq 500; exit 1")
+    for _ in range(2):
+        shell("-eo", "pipefail", "job.sh")
+    assert pulse("logs", "job.sh").stdout.endswith("500\n")
+    assert "begins 2 run ids" in pulse("logs", "job").stderr
+
+
+def test_steps_remember_the_script_above_the_shell(pulse):
+    Path("all.sh").write_text("pulse-shell -c 'pulse run --step one --no-needs -- false'; exit")
+    shell("all.sh", program="bash")
+    assert "next: bash all.sh" in pulse("steps").stdout
