@@ -7,7 +7,7 @@ import os
 import re
 
 from pulse.diagnose import printed, runners
-from pulse.diagnose.causes import Finding, Reason
+from pulse.diagnose.causes import FIRST_CHOSEN_PORT, Finding, Reason
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.finished import Finished
 from pulse.diagnose.tree import EDITORS, PAGERS, SampleTree, name, program
@@ -23,6 +23,7 @@ _FIXED = {
     Reason.HELPER: "have the test start that server in the background, and stop it afterwards",
     Reason.DEADLOCK: _NEVER_ENDS,
     Reason.BLOCKED: _NEVER_ENDS,
+    Reason.UNCALLED: _NEVER_ENDS,
     Reason.BEHIND_HEARTBEAT: "find what should end that wait; its timers will not",
     Reason.LOCK_CYCLE: "take those locks in the same order everywhere",
     Reason.NEVER_RESOLVED: "find what should settle that await, such as a pool with nothing free",
@@ -46,6 +47,7 @@ _LEFTOVERS = {
     "connection": "close that connection or its pool when the work is done",
     "request": "abort that request when the work is done",
     "watcher": "close that watcher when the work is done",
+    "stdin": "close the readline interface, or pause stdin, when the work is done",
     "child": "stop that process when the work is done",
 }
 #: Given no file, these read the terminal.
@@ -187,7 +189,7 @@ def _in_background(finding: Finding, tree: SampleTree, context: RunContext) -> s
     service = re.sub(r"\W+", "-", name(finding.process).split()[-1].split(".")[0], flags=re.ASCII)
     verb: tuple[str, ...] = ("start", "--name", service.strip("-") or "server")
     # A port that the kernel chose will be another next time.
-    if port and int(port[1]) < 32768:
+    if port and int(port[1]) < FIRST_CHOSEN_PORT:
         verb += ("--port", port[1])
     fallback = "a server never finishes; start it with `pulse start`, and stop it when done"
     return _propose(context, verb=verb, name=None) or fallback

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from pulse.platform.evidence.model import Thread
 
 LeftoverKind = Literal[
-    "thread", "task", "timer", "server", "connection", "request", "child", "watcher"
+    "thread", "task", "timer", "server", "connection", "request", "child", "watcher", "stdin"
 ]
 Wait = Literal[
     "running",

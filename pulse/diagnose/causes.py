@@ -37,6 +37,7 @@ class Reason(Enum):
     DEADLOCK = "deadlock", "among its own threads"
     LOST_RESULT = "deadlock", "on workers that are all idle"
     NEVER_RESOLVED = "deadlock", "among its own tasks"
+    UNCALLED = "deadlock", "beside a server that nobody knows of"
     BLOCKED = "deadlock", "by its stacks alone"
     BEHIND_HEARTBEAT = "deadlock", "though a timer ticks"
     DISK = "unknown", "inside the kernel"
@@ -84,6 +85,8 @@ _BY_STATE = {
 }
 #: Python's socketserver, and so Flask's and Django's, checks this often whether to shut down.
 SERVE_FOREVER_POLL_S = 0.5
+#: From here on are the ports that the kernel gives to whoever asks for any.
+FIRST_CHOSEN_PORT = 32768
 _AT_EASE = ("server", "file-watch", "sleeping", "deadlock")
 _MAIN_BUSINESS = ("listener", "watch", "connection", "connecting")
 

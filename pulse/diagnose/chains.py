@@ -7,9 +7,9 @@ runtimes have said, and replace a finding where the whole shows more than the pa
 import re
 from collections.abc import Iterable, Mapping
 
-from pulse.diagnose import runners
+from pulse.diagnose import printed, runners
 from pulse.diagnose.answers import Answer, Stack
-from pulse.diagnose.causes import Finding, Reason, may_wake, waits_of
+from pulse.diagnose.causes import FIRST_CHOSEN_PORT, Finding, Reason, may_wake, waits_of
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.tree import SampleTree
 from pulse.platform.evidence.model import ProcessSample, Target
@@ -41,6 +41,8 @@ def follow(
         return Finding(Reason.BEHIND_HEARTBEAT, process)
     if answer and finding.reason is Reason.SLEEPING and _only_the_runners_timer(answer, tree):
         return Finding(Reason.BEHIND_HEARTBEAT, process)
+    if answer and finding.reason is Reason.LISTENING and _is_uncalled(finding, answer, context):
+        return finding._replace(reason=Reason.UNCALLED)
     if answer and finding.reason is Reason.CONNECTED and _talks_to_itself(process, answer):
         return finding._replace(reason=Reason.OWN_CONNECTION)
     if answer and finding.reason is Reason.CONNECTED and _awaits_no_reply(finding, answer):
@@ -101,7 +103,7 @@ def _only_beats(process: ProcessSample, answer: Answer, tree: SampleTree) -> boo
     stacks = _at_work(answer)
     own = [stack for stack in stacks if _is_own(stack)]
     timers = [stack for stack in stacks if stack.wait == "timer"]
-    if not timers or any(stack.wait in ("running", "io") for stack in own):
+    if any(stack.wait in ("running", "io") for stack in own):
         return False
     if any(stack.main for stack in timers) or tree.children(process):
         return False
@@ -110,7 +112,7 @@ def _only_beats(process: ProcessSample, answer: Answer, tree: SampleTree) -> boo
     if beats and any(stack.wait == "lock" for stack in own):
         return True
     awaits = any(stack.main and stack.wait in ("lock", "result") for stack in own)
-    return awaits and all(_is_background(stack, beats) for stack in timers)
+    return awaits and bool(timers) and all(_is_background(stack, beats) for stack in timers)
 
 
 def _only_the_runners_timer(answer: Answer, tree: SampleTree) -> bool:
@@ -137,7 +139,21 @@ def _is_own(stack: Stack) -> bool:
 def _is_background(stack: Stack, beats: bool) -> bool:
     names: Iterable[str] = (stack.name, *(frame.function for frame in stack.frames if frame.own))
     named = any(re.search(_WATCHDOG_NAMES, name) for name in names)
-    return named or (beats and stack.daemon and not _is_own(stack))
+    return named or (beats and not _is_own(stack))
+
+
+def _is_uncalled(finding: Finding, answer: Answer, context: RunContext) -> bool:
+    """Its own code waits for something else, and it has told nobody the port that it was given."""
+    port = finding.target.name.rpartition(":")[2] if finding.target else ""
+    if not port.isdigit() or int(port) < FIRST_CHOSEN_PORT or answer.finished:
+        return False
+    if any(port in line for line in context.tail) or printed.says_it_serves(context.tail):
+        return False
+    awaited = (s for s in _at_work(answer) if _is_own(s) and (s.main or s.task))
+    return any(
+        s.wait in ("lock", "result") or (s.task and s.wait == "unknown" and s.frames[0].own)
+        for s in awaited
+    )
 
 
 def _talks_to_itself(process: ProcessSample, answer: Answer) -> bool:

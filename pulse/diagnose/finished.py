@@ -1,5 +1,6 @@
 """Tell work that is over, and is only kept alive by a leftover, from work that is under way."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -41,6 +42,8 @@ def _nothing_since(tree: SampleTree, context: RunContext) -> bool:
 def finished(
     culprit: Finding, tree: SampleTree, context: RunContext, answers: Mapping[int, Answer]
 ) -> Finished | None:
+    if culprit.reason is Reason.PROMPT and _only_keeps_stdin(culprit, tree, context, answers):
+        return Finished(tests_are_over(tree, context), culprit.process, Leftover("stdin"))
     if culprit.reason.cause in _NO_LEFTOVER or culprit.reason in _NOT_ITS_DOING:
         return None
     family = [culprit.process, *tree.ancestors(culprit.process)]
@@ -61,6 +64,17 @@ def finished(
     if not worker and (culprit.process.pid in tree.orphans or _began_first(culprit, tree, tests)):
         return Finished(tests, None, None)
     return Finished(tests or bool(runner), culprit.process, _leftover(culprit, answer))
+
+
+def _only_keeps_stdin(
+    culprit: Finding, tree: SampleTree, context: RunContext, answers: Mapping[int, Answer]
+) -> bool:
+    """An event loop still listens to the terminal, though it has asked nothing."""
+    answer, line = answers.get(culprit.process.pid), context.last_line
+    if not (answer and answer.finished) or printed.is_prompt(line) or "press" in line.lower():
+        return False
+    closed = printed.is_closing(line) and not printed.says_it_serves(context.tail)
+    return closed or tests_are_over(tree, context)
 
 
 def _began_first(culprit: Finding, tree: SampleTree, tests: bool) -> bool:
@@ -90,9 +104,11 @@ def _has_returned(
     if culprit.process.pid != process.pid:  # A helper that is waiting for its next order.
         asks = culprit.reason is Reason.PIPE_EMPTY and culprit.process.parent == process.pid
         return asks and bool(context.last_line)
-    repeats = any(one.kind == "timer" and "every" in one.name for one in answer.leftovers)
+    # A timer that is minutes off, and that nothing awaits, is a time limit that was not cleared.
+    timers = (one.name for one in answer.leftovers if one.kind == "timer")
+    left_set = any(re.search(r"every|\d[mhd](?!s)", name) for name in timers)
     reported = testing and not context.last_line.startswith(("▶", "# Subtest", "TAP"))
-    lingers = repeats or culprit.reason is Reason.DEADLOCK  # That is, on an idle worker thread.
+    lingers = left_set or culprit.reason is Reason.DEADLOCK  # That is, on an idle worker thread.
     lingers |= reported and culprit.reason in (Reason.LISTENING, Reason.WATCHING)
     return culprit.reason is Reason.CONNECTED or (lingers and bool(context.last_line))
 

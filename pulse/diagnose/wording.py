@@ -25,6 +25,7 @@ _LEFTOVERS = {
     "connection": ("an open connection", "an open connection to {}"),
     "request": ("an unfinished request", "an unfinished request to {}"),
     "watcher": ("a file watcher", "a watcher of {}"),
+    "stdin": ("its open stdin", "its open {}"),
     "child": ("a child process", "the child process {}"),
 }
 _PHRASES = {
@@ -42,6 +43,7 @@ _PHRASES = {
     Reason.BEHIND_HEARTBEAT: "seems deadlocked: its work is blocked with no timeout, and only a "
     "timer beside it still runs",
     Reason.BLOCKED: "seems deadlocked: each of its threads waits for a lock or a result",
+    Reason.UNCALLED: "is awaiting something, and only its server on {name} keeps it alive",
     Reason.HELPER: "is a server on {name}, and the test is waiting for it to end",
     Reason.CONNECTING: "is trying to connect to {name}, which does not answer",
     Reason.CONNECTED: "is waiting to {exchange} {name}{served}",

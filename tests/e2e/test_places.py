@@ -42,6 +42,20 @@ async def submit(jobs):
     await jobs.join()  # HERE
 asyncio.run(submit(asyncio.Queue()))
 """
+CANCELLED = """
+import asyncio, signal
+signal.alarm(80)
+async def pump():
+    try:
+        await asyncio.sleep(80)
+    except asyncio.CancelledError:
+        open("hanging", "w")
+        await asyncio.sleep(80)  # HERE
+async def main():
+    asyncio.create_task(pump())
+    await asyncio.sleep(0)
+asyncio.run(main())
+"""
 SCRIPT = """
 rest() {
   sleep 0
@@ -68,9 +82,15 @@ const end = Date.now() + 80000
 require('fs').writeFileSync('hanging', '')
 while (Date.now() < end) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500)  // HERE
 """
+WORKER = """
+const { Worker, isMainThread } = require('worker_threads'), end = Date.now() + 80000
+if (isMainThread) new Worker(__filename)
+else for (require('fs').writeFileSync('hanging', ''); Date.now() < end;);  // HERE
+"""
 GO = """package main
-import ("os"; "time")
+import ("os"; "os/signal"; "time")
 func main() {
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	time.AfterFunc(80*time.Second, func() { os.Exit(9) })
 	os.Create("hanging")
 	make(chan int) <- 1 // HERE
@@ -142,11 +162,12 @@ def test_a_live_run_is_placed_unnoticed(pulse, name, source, program):
     [
         ("job.js", AWAIT, "node --check job.js", "node job.js"),
         ("job.js", LOOP, "node --check job.js", "node job.js"),
+        ("job.js", WORKER, "node --check job.js", "node job.js"),
         ("job.go", GO, "go build -o job job.go", "./job"),
         ("Job.java", JAVA, "javac Job.java", "java Job"),
         ("job.c", C, "gcc -g -o job job.c && eu-stack --version", "./job"),
     ],
-    ids=["node-await", "node-loop", "go", "java", "c"],
+    ids=["node-await", "node-loop", "node-worker", "go", "java", "c"],
 )
 def test_a_run_that_is_ended_is_placed_and_its_output_stays_its_own(
     pulse, name, source, build, command
@@ -158,6 +179,14 @@ def test_a_run_that_is_ended_is_placed_and_its_output_stays_its_own(
     assert name in Path(result["diagnosis"]["dump"]).read_text()
     assert not re.search("Debugger|goroutine|Full thread", Path(result["log"]).read_text())
     assert Path("cleaned").exists() == ("cleaned" in source)
+
+
+def test_a_task_that_outlives_the_main_one_is_a_leftover(pulse):
+    write("job.py", CANCELLED)
+    pulse.spawn("run", "--", "python", "job.py")
+    eventually(Path("hanging").exists, 60)
+    left = "the work has finished, but the task pump"
+    eventually(lambda: left in pulse.json("why").get("diagnosis", {}).get("summary", ""), 40)
 
 
 @pytest.mark.slow

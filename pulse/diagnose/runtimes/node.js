@@ -98,7 +98,7 @@
       } else if (/Watcher|FSEvent/.test(type)) {
         found.push(['watcher', '', ...listeners(each)])
       } else if (type === 'MessagePort') {
-        found.push(['thread', 'a worker or its port', ...listeners(each)])
+        found.push(['thread', 'behind a MessagePort', ...listeners(each)])
       } else if (each.fd === 0 && each.readableFlowing) {
         found.push(['stdin', 'stdin', ...listeners(each)])
       }

@@ -32,7 +32,7 @@ _KINDS: dict[str, tuple[LeftoverKind, str]] = {
     ),
     "watcher": ("watcher", r"\bwatch(File)?\("),
     "thread": ("thread", r"new (Worker|MessageChannel)\("),
-    "stdin": ("connection", r"\bcreateInterface\(|\bstdin\.(on|resume)\("),
+    "stdin": ("stdin", r"\bcreateInterface\(|\bstdin\.(on|resume)\("),
 }
 _RUNNING_SYNC = r"\b(exec|execFile|spawn|execa)Sync\("
 _READING_SYNC = r"\b(read|readFile|open)Sync\("
@@ -57,15 +57,16 @@ def _test_file(subject: AskedProcess) -> str | None:
 
 
 def _read(subject: AskedProcess, answer: Answer) -> Answer:
-    """Inside execSync it cannot be asked, but the project may have just one such call."""
+    """Inside execSync it cannot be asked, but the project may have only a few such calls."""
     children = subject.tree.children(subject.process)
     starts_others = any(child.argv[:1] != subject.process.argv[:1] for child in children)
+    starts_others |= bool(subject.tree.orphans - {subject.pid})
     if not starts_others and _can_listen(subject):
         return answer
     blocking = _RUNNING_SYNC if starts_others else _READING_SYNC
     files = sources.SourceIndex(subject.folder).ending_in(".js", ".mjs", ".cjs", ".ts")
-    calls = [(at, text) for at, text in sources.code_in(files) if re.search(blocking, text)]
-    found = [calls[0][0]] if len(calls) == 1 else list(shell.started_from(subject, calls))[:1]
+    calls = ((at, text) for at, text in sources.code_in(files) if re.search(blocking, text))
+    found = list(shell.started_from(subject, calls))[:1] or sources.lines_with(files, blocking)
     return answer._replace(stacks=tuple(Stack("script", (frame,)) for frame in found))
 
 

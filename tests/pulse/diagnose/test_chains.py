@@ -4,7 +4,7 @@ import pytest
 from samples import PORT, TERMINAL, diagnosed, process, stack, thread
 
 from pulse.diagnose import runners
-from pulse.diagnose.answers import Answer, Leftover
+from pulse.diagnose.answers import Answer, Frame, Leftover, Stack
 from pulse.platform.evidence.linux.netlink import traffic
 from pulse.platform.evidence.model import Target, Traffic
 
@@ -160,3 +160,19 @@ def test_advice_for_a_prompt_fits_whoever_asks(words, asked, advice):
 def test_the_command_for_one_test(project, command, test, alone):
     (project / "a.py").touch()
     assert runners.only(command.split(), test) == (alone and alone.split())
+
+
+@pytest.mark.parametrize(
+    ("port", "said", "cause"),
+    [(40335, "", "deadlock"), (40335, "open localhost:40335", "server"), (3000, "", "server")],
+)
+def test_a_server_that_nobody_can_know_of_is_not_what_is_awaited(port, said, cause):
+    node = process(10, "node a.js", thread("polling", Target("listener", f"127.0.0.1:{port}")))
+    answer = Answer(10, (stack("unknown", task=True),))
+    assert diagnosed(node, answers=[answer], tail=[said])["cause"] == cause
+
+
+def test_a_goroutine_that_writes_to_its_own_pipe_is_blocked_on_that():
+    calls = (Frame("", 1, "runtime.gopark"), Frame("", 1, "os.(*File).Write"))
+    answer = Answer(10, (Stack("goroutine 1", calls, "io"),))
+    assert diagnosed(process(10, "app", thread("parked")), answers=[answer])["cause"] == "pipe"

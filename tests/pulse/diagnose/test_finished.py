@@ -1,7 +1,7 @@
 """Work that is over and is kept alive by a leftover, beside work that only looks so."""
 
 import pytest
-from samples import PORT, diagnosed, process, stack, standstill, thread
+from samples import PORT, TERMINAL, diagnosed, process, stack, standstill, thread
 
 from pulse.diagnose.answers import Answer, Leftover
 from pulse.platform.evidence.model import Target, Traffic
@@ -106,3 +106,18 @@ def test_a_daemon_that_holds_the_pipe_to_tee_is_the_leftover():
 def test_a_leftover_is_stuck_and_a_slow_teardown_is_not(wait, time_left_s, stuck):
     found = standstill(wait, time_left_s=time_left_s, **MOCHA)
     assert (bool(found.stuck_s), found.serving_s) == (stuck, 0)
+
+
+@pytest.mark.parametrize(
+    ("line", "over"), [("Sent. Done.", True), ("Done. Again? [y/n]", False), ("Name", False)]
+)
+def test_a_terminal_that_is_still_read_after_the_last_word_is_a_leftover(line, over):
+    found = diagnosed(loop("node a.js", TERMINAL), answers=[Answer(10, finished=True)], tail=[line])
+    assert (found["finished"], "readline" in found["advice"]) == (over, over)
+
+
+@pytest.mark.parametrize(("name", "over"), [("after 30m", True), ("after 200ms", False)])
+def test_a_far_timer_that_nothing_awaits_is_a_leftover(name, over):
+    answer = Answer(10, leftovers=(Leftover("timer", name),), finished=True)
+    found = diagnosed(loop("node a.js", timed=True), answers=[answer], tail=["12 rows"])
+    assert found["finished"] is over

@@ -114,3 +114,11 @@ def test_a_source_map_leads_to_the_line_as_written(project, line, column, writte
     table = json.dumps({"sources": ["a.ts"], "mappings": ";;AAAA,IAgBA;AADA"})
     url = "data:application/json;base64," + base64.b64encode(table.encode()).decode()
     assert source_maps.original(str(project / "a.js"), url, line, column)[1] == written
+
+
+@pytest.mark.parametrize(("calls", "guessed"), [(1, [None]), (2, [True, True]), (4, [])])
+def test_a_few_calls_that_are_alike_are_each_a_guess(project, calls, guessed):
+    Path("job.py").write_text("Thread()\n" + "Timer(9, flush)\n" * calls)
+    made = sources.lines_with(["job.py"], "Pool", "Timer", "Thread")
+    found = places.places([Answer(1, leftovers=(Leftover("thread", "", made),))], "")
+    assert [place.get("guessed") for place in found] == guessed
