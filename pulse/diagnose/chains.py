@@ -31,21 +31,28 @@ def follow(
             return held._replace(reason=Reason.PIPE_HELD)
         if _pool_is_idle(process, waits, tree, context):
             return Finding(Reason.LOST_RESULT, process)
-    if answer and answer.deadlocked and finding.reason is not Reason.STOPPED:
+        if _only_a_helper_reads(finding) and not tree.children(process):
+            return Finding(Reason.DEADLOCK, process)
+    return _by_answer(finding, answer, tree, context) if answer else finding
+
+
+def _by_answer(finding: Finding, answer: Answer, tree: SampleTree, context: RunContext) -> Finding:
+    process = finding.process
+    if answer.deadlocked and finding.reason is not Reason.STOPPED:
         return Finding(Reason.LOCK_CYCLE, process)
-    if answer and finding.reason in (Reason.DEADLOCK, Reason.PIPE_FULL):
+    if finding.reason in (Reason.DEADLOCK, Reason.PIPE_FULL):
         return _as_goroutines_show(finding, answer)
-    if answer and finding.reason is Reason.UNREADABLE:
+    if finding.reason is Reason.UNREADABLE:
         return _as_the_runtime_says(finding, answer, tree)
-    if answer and finding.reason.cause == "sleeping" and _only_beats(process, answer, tree):
+    if finding.reason.cause == "sleeping" and _only_beats(process, answer, tree):
         return Finding(Reason.BEHIND_HEARTBEAT, process)
-    if answer and finding.reason is Reason.SLEEPING and _only_the_runners_timer(answer, tree):
+    if finding.reason is Reason.SLEEPING and _only_the_runners_timer(answer, tree):
         return Finding(Reason.BEHIND_HEARTBEAT, process)
-    if answer and finding.reason is Reason.LISTENING and _is_uncalled(finding, answer, context):
+    if finding.reason is Reason.LISTENING and _is_uncalled(finding, answer, context):
         return finding._replace(reason=Reason.UNCALLED)
-    if answer and finding.reason is Reason.CONNECTED and _talks_to_itself(process, answer):
+    if finding.reason is Reason.CONNECTED and _talks_to_itself(process, answer):
         return finding._replace(reason=Reason.OWN_CONNECTION)
-    if answer and finding.reason is Reason.CONNECTED and _awaits_no_reply(finding, answer):
+    if finding.reason is Reason.CONNECTED and _awaits_no_reply(finding, answer):
         return finding._replace(reason=Reason.NEVER_RESOLVED)
     return finding
 
@@ -63,6 +70,16 @@ def _as_goroutines_show(finding: Finding, answer: Answer) -> Finding:
     if "os.(*File).Write" in calls:
         return Finding(Reason.PIPE_FULL, process, None, own._replace(writing=True))
     return Finding(Reason.PIPE_EMPTY, process, None, own) if "os.(*File).Read" in calls else finding
+
+
+def _only_a_helper_reads(finding: Finding) -> bool:
+    """A thread pool wakes its manager through a pipe. What matters is that all others wait."""
+    reason, process, thread, target = finding
+    if reason is not Reason.PIPE_EMPTY or not (thread and target) or thread.id == process.pid:
+        return False
+    others = {each.state for each in process.workers if each.id != thread.id}
+    own = set(target.peers) == {process.pid} and not process.dead_children
+    return own and others == {"parked"} and not any(map(may_wake, process.workers))
 
 
 def _is_held_by_daemon(finding: Finding, tree: SampleTree) -> bool:

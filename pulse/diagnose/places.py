@@ -1,6 +1,7 @@
 """From all that the runtimes said to the few lines of the user's code that matter."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, takewhile, zip_longest
 
@@ -11,7 +12,10 @@ from pulse.diagnose.context import Place
 from pulse_io.text import one_line
 
 _MOST_PLACES, _MOST_THREADS, _MOST_FRAMES = 8, 4, 12
-_TEST_RUNNER = ("_pytest", "pluggy", "pytest", "xdist", "execnet")
+_TEST_RUNNER = (
+    r"[/\\](site-packages|dist-packages|node_modules)[/\\]"
+    r"(_?pytest|pluggy|xdist|execnet|@?jest[\w-]*|mocha|@?vitest)[/\\]"
+)
 
 
 def places(answers: Sequence[Answer], cwd: str) -> list[Place]:
@@ -77,7 +81,7 @@ def _in_dependency(answer: Answer) -> Iterator[Frame]:
 
 
 def _in_runner(frame: Frame) -> bool:
-    return os.path.basename(os.path.dirname(frame.file)) in _TEST_RUNNER
+    return bool(re.search(_TEST_RUNNER, frame.file))
 
 
 def _callers(answer: Answer) -> list[Frame]:

@@ -92,9 +92,12 @@
         const at = each.address()
         found.push(['server', at.port ? `${at.address}:${at.port}` : at, ...listeners(each)])
       } else if (each.remotePort) {
-        const kind = each.server?.listening === false ? 'closing' : request ? 'request' : 'connection'
+        const kind = each.server?.listening === false ? 'closing' : !request ? 'connection'
+          : request.res?.complete ? 'unread' : 'request'
         found.push([kind, `${each.remoteAddress}:${each.remotePort}`,
           ...listeners(each, request, request?.res, each.server)])
+      } else if (/^udp/.test(each.type)) {
+        found.push(['udp', '', ...listeners(each)])
       } else if (/Watcher|FSEvent/.test(type)) {
         found.push(['watcher', '', ...listeners(each)])
       } else if (type === 'MessagePort') {

@@ -18,12 +18,15 @@ _PRINTS = (
     r"(?:Debugger (?:listening on ws:|ending on ws:|attached\.)|Starting inspector on "
     r"|For help, see: https://nodejs|Waiting for the debugger to disconnect).*\n"
 )
+_REQUESTING = r"\b(fetch|https?(['\"]\))?\.(get|request)|axios(\.\w+)?)\("
 #: What node.js calls a thing: what it is to a diagnosis, and the call that makes one.
 _KINDS: dict[str, tuple[LeftoverKind, str]] = {
     "interval": ("timer", r"\bsetInterval\("),
     "timeout": ("timer", r"\bsetTimeout\("),
     "closing": ("connection", r"\.close\("),
-    "request": ("request", r"\b(fetch|https?\.(get|request)|axios(\.\w+)?)\("),
+    "request": ("request", _REQUESTING),
+    "unread": ("connection", _REQUESTING),
+    "udp": ("server", r"\bcreateSocket\("),
     "child": ("child", r"(?<!/\.)\b(spawn|fork|exec|execFile|execa)\("),
     "server": ("server", r"\.listen\("),
     "connection": (
@@ -188,13 +191,30 @@ class _Debugger:
             made = made or sources.lines_with(self._files, call)
             if called and (above := [each for each in made if each[:2] <= called[0][:2]]):
                 made = (above[-1],)
-            yield Leftover(kind, name, called + made if kind == "timer" else made + called)
+            frames = called + made if kind == "timer" else made + called
+            if kind == "timer" and not called:
+                frames = self._in_package(callbacks[0]) or frames
+            yield Leftover(kind, name, frames)
 
-    def _defined_at(self, function: dict[str, Any]) -> Frame | None:
+    def _in_package(self, function: dict[str, Any]) -> tuple[Frame, ...]:
+        """For a dependency's callback: the line that imports that package, and its own."""
+        at = self._location(function)
+        script = self._inspector.scripts.get(at.get("scriptId", ""), {})
+        path = source_maps.path_of(script.get("url", ""))
+        package = re.fullmatch(r".*/node_modules/((?:@[^/]+/)?[^/]+)/.*", path)
+        if not package:
+            return ()
+        imports = sources.lines_with(self._files, rf"['\"]{re.escape(package[1])}['\"/]")
+        return (*imports, Frame(path, at["lineNumber"] + 1)) if imports else ()
+
+    def _location(self, function: dict[str, Any]) -> dict[str, Any]:
         inner = self._internals(function)
         if bound := inner.get("[[TargetFunction]]"):
-            return self._defined_at(bound)
-        at = inner.get("[[FunctionLocation]]", {}).get("value", {})
+            return self._location(bound)
+        return dict(inner.get("[[FunctionLocation]]", {}).get("value", {}))
+
+    def _defined_at(self, function: dict[str, Any]) -> Frame | None:
+        at = self._location(function)
         if at.get("scriptId") not in self._own:
             return None
         return self._frame(at["scriptId"], at["lineNumber"], at["columnNumber"], "")

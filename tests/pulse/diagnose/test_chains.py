@@ -176,3 +176,9 @@ def test_a_goroutine_that_writes_to_its_own_pipe_is_blocked_on_that():
     calls = (Frame("", 1, "runtime.gopark"), Frame("", 1, "os.(*File).Write"))
     answer = Answer(10, (Stack("goroutine 1", calls, "io"),))
     assert diagnosed(process(10, "app", thread("parked")), answers=[answer])["cause"] == "pipe"
+
+
+def test_a_pipe_that_only_wakes_a_helper_thread_is_not_the_wait():
+    reads = thread("blocked", Target("pipe", fd=5, peers=(10,)))
+    assert diagnosed(process(10, "python a.py", thread("parked"), reads))["cause"] == "deadlock"
+    assert diagnosed(process(10, "python a.py", reads, thread("parked")))["cause"] == "pipe"
