@@ -27,8 +27,10 @@ def decoder(hint: Any) -> Decoder:
         return lambda value: float(_a(value, int, float))
     if hint == tuple[()]:
         return lambda value: () if value == [] else _refuse(value)
+    if not parts and hasattr(hint, "__annotations__"):
+        return _record(hint)
     if not parts:
-        return _record(hint) if hasattr(hint, "__annotations__") else lambda value: _a(value, kind)
+        return lambda value: value if isinstance(value, kind) else _refuse(value)
     each = [decoder(part) for part in parts if part is not ...]
     if kind is dict:
         return lambda value: {key: each[1](item) for key, item in _a(value, dict).items()}
@@ -40,11 +42,12 @@ def decoder(hint: Any) -> Decoder:
 def _record(shape: Any) -> Decoder:
     """A NamedTuple, from an object or a list, or a kind of dict, which keeps unknown keys."""
     fields = {name: decoder(hint) for name, hint in _hints(shape, {}).items() if name[0] != "_"}
+    required = frozenset(getattr(shape, "__required_keys__", ()))
 
     def decode(value: Any) -> Any:
         if isinstance(value, list) and issubclass(shape, tuple):
             value = dict(zip(fields, value, strict=False))
-        if missing := set(getattr(shape, "__required_keys__", ())).difference(_a(value, dict)):
+        if missing := required.difference(_a(value, dict)):
             raise TypeError(f"{min(missing)} is missing")
         known = {name: field(value[name]) for name, field in fields.items() if name in value}
         return shape(value | known) if issubclass(shape, dict) else shape(**known)
@@ -60,15 +63,17 @@ def _hints(shape: Any, unchecked: dict[str, Any]) -> dict[str, Any]:
 
 
 def _either(choices: list[Decoder], optional: bool) -> Decoder:
+    *others, last = choices
+
     def decode(value: Any) -> Any:
         if value is None and optional:
             return None
-        for choice in choices[:-1]:
+        for choice in others:
             try:
                 return choice(value)
             except TypeError:
                 continue
-        return choices[-1](value)
+        return last(value)
 
     return decode
 

@@ -51,7 +51,8 @@ class Workspace(NamedTuple):
 
     def private(self, *parts: str) -> str:
         """A path under `work/.pulse`. Nothing is created; see `make`."""
-        return os.path.join(self.work, ".pulse", *parts)
+        # Not `os.path.join`, which was a tenth of the time that `ps` takes for a run.
+        return os.sep.join((self.work, ".pulse", *parts))
 
     def make(self, *parts: str) -> str:
         """Create `work/` or a folder in it, such as `make(".pulse", "runs")`, ready for writing.

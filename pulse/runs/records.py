@@ -106,7 +106,7 @@ class Run(NamedTuple):
 
     def file(self, name: str) -> str:
         """A file in the run's folder: `record.json`, `progress`, `pause`, `key`, and so on."""
-        return os.path.join(self.folder, name)
+        return self.workspace.private("runs", self.id, name)
 
     def read(self) -> Record:
         """The record as it stands, with the ending `lost` if nobody is left to write one.

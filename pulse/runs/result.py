@@ -45,15 +45,18 @@ class JsonObject(dict[str, Any]):
     """
 
     _defaults: ClassVar[dict[str, Any]] = {}
+    #: The keys whose default is an empty list, of which each object needs its own.
+    _lists: ClassVar[list[str]] = []
 
     def __init_subclass__(cls) -> None:
         declared = {name: vars(cls)[name] for name in cls.__annotations__}
         cls._defaults = cls._defaults | declared
+        cls._lists = [key for key, default in cls._defaults.items() if default == []]
         for name in declared:
             delattr(cls, name)
 
     def __init__(self, /, *stored: dict[str, Any], **values: Any) -> None:
-        super().__init__({key: [] if each == [] else each for key, each in self._defaults.items()})
+        super().__init__(self._defaults, **{key: [] for key in self._lists})
         self.update(*stored, **values)
 
     if not TYPE_CHECKING:  # Hidden, so that a type checker still catches a misspelt attribute.
