@@ -11,7 +11,7 @@ from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
 from pulse.queue import cursors, reading
 from pulse.queue.cursors import DEGRADED_AFTER, Follower, QueueNews
-from pulse.queue.items import Item, find
+from pulse.queue.items import QueueItem, find
 from pulse_io.text import one_line
 
 _LONGEST_TEXT = 4000
@@ -164,7 +164,7 @@ def _settle(ref: str, answer: str | None, *, as_json: bool) -> int:
     return 0
 
 
-def _lines(item: Item, change: str | None, now: float) -> list[str]:
+def _lines(item: QueueItem, change: str | None, now: float) -> list[str]:
     age = units.show_duration(round(max(now - item.opened, 0)))
     who = f"{item.who}: " if item.who else ""
     headline = f"{item.ref}  {item.kind}, {item.state}, {age} old  {who}{one_line(item.summary)}"

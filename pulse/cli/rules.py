@@ -14,7 +14,7 @@ from pulse.cli.rules_options import ChannelOptions, PlaceOptions, RuleOptions, i
 from pulse.cli.rules_project import Project
 from pulse.fleet.rules import model, tick, wording
 from pulse.fleet.rules.book import RulesFile, checked, merged, overlap
-from pulse.fleet.rules.model import Raw, Rule, Schedule
+from pulse.fleet.rules.model import AlertRule, Raw, Schedule
 from pulse.fleet.rules.projects import Manifest
 from pulse.watcher import channels
 from pulse_io.text import one_line
@@ -177,14 +177,14 @@ def _told(fired: list[dict[str, Any]], done: tick.Ticked) -> list[str]:
     return ["nothing is due"] if not (lines or routed) and sys.stdout.isatty() else lines
 
 
-def _merged(kept: Rule, other: Rule) -> Raw:
+def _merged(kept: AlertRule, other: AlertRule) -> Raw:
     if not overlap(kept, other):
         raise PulseError(f"{kept.id!r} and {other.id!r} do not overlap, so they were not merged")
     return merged(kept, other)
 
 
 def _read_back(
-    command: PlaceOptions, book: RulesFile, rule: Rule, lines: list[str], value: Raw
+    command: PlaceOptions, book: RulesFile, rule: AlertRule, lines: list[str], value: Raw
 ) -> None:
     due = None
     if rule.enabled and isinstance(rule.trigger, Schedule):
@@ -201,7 +201,7 @@ def _read_back(
     _say_all(problems)
 
 
-def _proposal(command: PlaceOptions, kept: Rule, other: Rule) -> dict[str, str]:
+def _proposal(command: PlaceOptions, kept: AlertRule, other: AlertRule) -> dict[str, str]:
     try:
         words = wording.describe(model.parse(merged(kept, other)))
     except ValueError as error:
@@ -210,7 +210,7 @@ def _proposal(command: PlaceOptions, kept: Rule, other: Rule) -> dict[str, str]:
     return {"rule": kept.id, "words": words, "next": cure}
 
 
-def _project_problems(command: PlaceOptions, rules: list[Rule]) -> list[str]:
+def _project_problems(command: PlaceOptions, rules: list[AlertRule]) -> list[str]:
     try:
         manifest = Manifest(command.places)
     except stored.Unreadable as error:

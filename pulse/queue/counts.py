@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.queue import store
-from pulse.queue.items import Item, Items
+from pulse.queue.items import Items, QueueItem
 from pulse.runs import strikes
 from pulse.runs.strikes import StrikeCount, StrikeSubject
 from pulse_io.text import one_line, short_hash
@@ -56,12 +56,12 @@ def note_cleared(workspace: Workspace, tally: StrikeCount, why: str) -> None:
         items[item.ref] = item.resolved(why, time.time())
 
 
-def _brought_up_to_date(item: Item | None, tally: StrikeCount) -> Item:
+def _brought_up_to_date(item: QueueItem | None, tally: StrikeCount) -> QueueItem:
     spell = repr(tally.time)
     if item and item.spell == spell and item.state != "unknown":
         return item
     subject = tally.subject
-    latest = Item(
+    latest = QueueItem(
         _ref(tally),
         "strikes",
         f"failed {tally.strikes} times in the same way: {subject.title}",
@@ -77,7 +77,7 @@ def _brought_up_to_date(item: Item | None, tally: StrikeCount) -> Item:
     )
 
 
-def _vanished(item: Item) -> Item:
+def _vanished(item: QueueItem) -> QueueItem:
     if not item.is_open:
         return item._replace(over=True)
     return item._replace(state="unknown", next=f"pulse queue ack {item.ref}")

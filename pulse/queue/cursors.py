@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.queue import reading
-from pulse.queue.items import Item, oldest_first
+from pulse.queue.items import QueueItem, oldest_first
 from pulse.queue.reading import View
 
 _FORM = r"(\w+)\.([0-9]{1,18})((?:\.[a-z0-9]+_[0-9a-f]{8})*)"
@@ -31,7 +31,7 @@ class QueueCursor(NamedTuple):
 
 class QueueReport(NamedTuple):
     #: Each item with `new`, `changed` or `resolved`; in the whole queue, with None.
-    entries: list[tuple[Item, str | None]]
+    entries: list[tuple[QueueItem, str | None]]
     cursor: str
     whole: bool
     #: Why the cursor could not be gone on from.
@@ -66,7 +66,7 @@ def _obstacle(view: View, cursor: QueueCursor | None) -> str:
     return ""
 
 
-def _change(item: Item, since: QueueCursor, here: QueueCursor) -> str | None:
+def _change(item: QueueItem, since: QueueCursor, here: QueueCursor) -> str | None:
     if item.ref in since.ahead:
         if since.ahead[item.ref] == item.fingerprint:
             return None

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from pulse.base import stored, units
 from pulse.base.workspace import Workspace
-from pulse.queue.items import Item, Items
+from pulse.queue.items import Items, QueueItem
 from pulse.runs import records, summary, unattended
 from pulse.runs.records import Record, Run
 from pulse_io.text import one_line, short_hash
@@ -26,7 +26,7 @@ def reviewed(workspace: Workspace, items: Items, now: float, *, may_write: bool)
     return {item.ref: item for item in found}
 
 
-def _reviewed(run: Run, item: Item | None, now: float) -> Item | None:
+def _reviewed(run: Run, item: QueueItem | None, now: float) -> QueueItem | None:
     if item and not item.is_open:
         return item._replace(over=True)
     try:
@@ -52,9 +52,9 @@ def _next_step(run: Run, record: Record) -> str:
     return f"pulse {'show' if record.result.ended_at else 'reap'} {run.id}"
 
 
-def _item(run: Run, record: Record) -> Item:
+def _item(run: Run, record: Record) -> QueueItem:
     result = record.result
-    return Item(
+    return QueueItem(
         f"f{short_hash(run.id)}",  # The same for every reader, including those that write nothing.
         "failure",
         one_line(result.cause, 300),

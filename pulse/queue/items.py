@@ -22,7 +22,7 @@ class WorkerReport(TypedDict):
     channels: list[str]
 
 
-class Item(NamedTuple):
+class QueueItem(NamedTuple):
     ref: str
     kind: Kind
     summary: str
@@ -66,12 +66,12 @@ class Item(NamedTuple):
         said = (self.kind, self.state, self.next, self.spell, sorted(self.workers))
         return short_hash(ascii(said))
 
-    def resolved(self, evidence: str, now: float) -> "Item":
+    def resolved(self, evidence: str, now: float) -> "QueueItem":
         if not self.is_open:
             return self._replace(over=True)
         return self._replace(state="resolved", closing=evidence, settled=now, over=True)
 
-    def answered(self, answer: str | None, now: float) -> "Item":
+    def answered(self, answer: str | None, now: float) -> "QueueItem":
         state: State = "acknowledged" if answer is None else "answered"
         over = self.over or self.kind == "question"
         return self._replace(state=state, closing=answer or "", settled=now, over=over)
@@ -94,10 +94,10 @@ class Item(NamedTuple):
 
 
 #: By reference.
-Items = dict[str, Item]
+Items = dict[str, QueueItem]
 
 
-def find(items: Items, ref: str) -> Item:
+def find(items: Items, ref: str) -> QueueItem:
     if ref not in items:
         raise PulseError(f"no item {one_line(ref, 40)!r} in the queue; `pulse queue` lists them")
     return items[ref]
@@ -110,5 +110,5 @@ def new_ref(letter: str, items: Items) -> str:
     return ref
 
 
-def oldest_first(items: Items) -> list[Item]:
+def oldest_first(items: Items) -> list[QueueItem]:
     return sorted(items.values(), key=lambda item: (item.opened, item.first))

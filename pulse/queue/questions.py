@@ -9,7 +9,7 @@ from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
 from pulse.platform import processes
 from pulse.queue import reading, store
-from pulse.queue.items import Item, find, new_ref
+from pulse.queue.items import QueueItem, find, new_ref
 from pulse.runs import records
 from pulse.runs.records import Run
 from pulse.tracking import waits
@@ -27,12 +27,14 @@ def asker() -> tuple[Workspace, Run | None]:
     return workspace, next((run for run in records.unfinished(workspace) if run.id == own), None)
 
 
-def ask(workspace: Workspace, run: Run | None, text: str, *, waiting: bool) -> Item:
+def ask(workspace: Workspace, run: Run | None, text: str, *, waiting: bool) -> QueueItem:
     """Asking again what is still open gives the same item. An old answer is never reused."""
     who = run.id if run else ""
     with store.editing(workspace) as items:
         ref = new_ref("q", items)
-        new = Item(ref, "question", text, f"pulse queue answer {ref} TEXT", time.time(), run=who)
+        new = QueueItem(
+            ref, "question", text, f"pulse queue answer {ref} TEXT", time.time(), run=who
+        )
         questions = (item for item in items.values() if item.kind == "question" and item.is_open)
         item = next((each for each in questions if (each.run, each.summary) == (who, text)), new)
         if waiting:
@@ -41,7 +43,9 @@ def ask(workspace: Workspace, run: Run | None, text: str, *, waiting: bool) -> I
     return item
 
 
-def await_answer(workspace: Workspace, run: Run | None, item: Item, seconds: float) -> Item:
+def await_answer(
+    workspace: Workspace, run: Run | None, item: QueueItem, seconds: float
+) -> QueueItem:
     """The item once it is settled or the time is up. Meanwhile the run counts as paused."""
     deadline = time.monotonic() + seconds
     with ExitStack() as stack:
@@ -54,7 +58,7 @@ def await_answer(workspace: Workspace, run: Run | None, item: Item, seconds: flo
     return item._replace(state="open") if item.is_open else item
 
 
-def _latest(workspace: Workspace, item: Item) -> Item:
+def _latest(workspace: Workspace, item: QueueItem) -> QueueItem:
     with suppress(stored.Unreadable):  # Someone may yet repair it, and answer.
         if not (found := store.load(workspace).items.get(item.ref)):
             raise PulseError(f"{item.ref} has gone from the queue unanswered; ask again")
@@ -62,7 +66,7 @@ def _latest(workspace: Workspace, item: Item) -> Item:
     return item
 
 
-def settle(workspace: Workspace, ref: str, answer: str | None) -> Item:
+def settle(workspace: Workspace, ref: str, answer: str | None) -> QueueItem:
     """Answer an item or, with None, acknowledge it. The first answer stands."""
     find(reading.look(workspace).items, ref)  # A mistake must not leave a queue where none was.
     with store.editing(workspace) as items:

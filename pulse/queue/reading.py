@@ -12,7 +12,7 @@ from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
 from pulse.queue import store
-from pulse.queue.items import Item, Items, oldest_first
+from pulse.queue.items import Items, QueueItem, oldest_first
 from pulse.queue.store import QueueFile
 from pulse_io.files import explain
 
@@ -24,7 +24,7 @@ class View(NamedTuple):
     problems: list[str]
 
     @property
-    def waiting(self) -> list[Item]:
+    def waiting(self) -> list[QueueItem]:
         return [item for item in oldest_first(self.items) if item.is_open]
 
     @property
@@ -39,7 +39,7 @@ class View(NamedTuple):
         }
 
 
-def open_items(workspace: Workspace) -> tuple[list[Item], list[str]]:
+def open_items(workspace: Workspace) -> tuple[list[QueueItem], list[str]]:
     """What waits on a person, oldest first, and what could not be read. Nothing is written."""
     try:
         view = look(workspace)
@@ -120,7 +120,7 @@ def _strikes(
     return counts.reviewed(items, tallies, now, complete=not problems), problems
 
 
-def _reviewed(workspace: Workspace, item: Item, now: float) -> Item:
+def _reviewed(workspace: Workspace, item: QueueItem, now: float) -> QueueItem:
     if item.kind == "question":
         abandoned = item.state == "waiting" and not _lives(item)
         return item._replace(state="open", process=()) if abandoned else item
@@ -133,7 +133,7 @@ def _reviewed(workspace: Workspace, item: Item, now: float) -> Item:
     return item
 
 
-def _by_its_run(workspace: Workspace, item: Item, now: float) -> Item:
+def _by_its_run(workspace: Workspace, item: QueueItem, now: float) -> QueueItem:
     if locks.is_held(workspace.private("live", item.run)):
         return item
     from pulse.runs import records
@@ -150,7 +150,7 @@ def _by_its_run(workspace: Workspace, item: Item, now: float) -> Item:
     return item._replace(state="lost", next=f"pulse reap {item.run}") if item.is_open else item
 
 
-def _lives(item: Item) -> bool:
+def _lives(item: QueueItem) -> bool:
     from pulse.platform import processes
     from pulse.platform.model import Process
 

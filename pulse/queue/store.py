@@ -14,7 +14,7 @@ from typing import NamedTuple
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
-from pulse.queue.items import Item, Items
+from pulse.queue.items import Items, QueueItem
 from pulse_io.files import remove_drafts
 
 VERSION = 1
@@ -34,7 +34,7 @@ class QueueFile(NamedTuple):
 
 
 class _QueueJson(NamedTuple):
-    items: list[Item]
+    items: list[QueueItem]
     edition: str
     changes: int
     forgotten: int
@@ -90,7 +90,7 @@ def revised(before: QueueFile, items: Items) -> QueueFile:
     return QueueFile(kept, before.edition, changes, forgotten)
 
 
-def _makes_sense(item: Item) -> bool:
+def _makes_sense(item: QueueItem) -> bool:
     in_time = 0 <= item.opened < _LATEST_S and 0 <= item.settled < _LATEST_S
     return in_time and _is_id(item.ref + item.run)  # One goes into commands, the other into paths.
 

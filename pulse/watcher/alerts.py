@@ -15,12 +15,12 @@ from pulse.tracking.model import Pause, Progress
 from pulse.watcher.channels import Message
 from pulse.watcher.model import (
     Alert,
-    Evidence,
     Proposal,
     RunState,
     TimelineEntry,
     Wake,
     WakeReport,
+    WatchEvidence,
 )
 from pulse_io import quoting
 from pulse_io.files import append_line
@@ -30,7 +30,7 @@ VERSION = 1
 FILE = "alerts.jsonl"
 
 
-def report(run: str, wake: Wake, evidence: Evidence, now: float) -> WakeReport:
+def report(run: str, wake: Wake, evidence: WatchEvidence, now: float) -> WakeReport:
     progress = evidence.progress
     return {
         "run": run,
@@ -51,7 +51,7 @@ def report(run: str, wake: Wake, evidence: Evidence, now: float) -> WakeReport:
 
 def compose(
     wake: WakeReport,
-    evidence: Evidence,
+    evidence: WatchEvidence,
     diagnosis: Diagnosis | None,
     timeline: list[TimelineEntry],
     next_step: str,
@@ -66,7 +66,7 @@ def compose(
     }
 
 
-def coverage_gap(wake: WakeReport, evidence: Evidence, next_step: str) -> Alert:
+def coverage_gap(wake: WakeReport, evidence: WatchEvidence, next_step: str) -> Alert:
     gap = show_duration(wake["gap_s"] or 0)
     reason = f"its watcher died, which left a gap in coverage of {gap}"
     wake = wake | {"outcome": "coverage-gap", "reason": reason, "stalled": False}
@@ -114,12 +114,12 @@ def record(folder: str, alert: Alert) -> None:
 
 
 def _notice(run: str, wake: Wake, progress: Progress, now: float) -> Alert:
-    evidence = Evidence(RunState("running"), Pause(), progress)
+    evidence = WatchEvidence(RunState("running"), Pause(), progress)
     notice = compose(report(run, wake, evidence, now), evidence, None, [], "")
     return notice | {"alert": False, "uncertain": []}
 
 
-def _uncertain(wake: WakeReport, evidence: Evidence, found: Diagnosis | None) -> list[str]:
+def _uncertain(wake: WakeReport, evidence: WatchEvidence, found: Diagnosis | None) -> list[str]:
     doubts = list(evidence.progress.doubts)
     if wake["stalled"]:
         if found and found["working"]:

@@ -8,7 +8,7 @@ evidence decides too, as `unknown`: it is never taken for a stall, and never for
 from typing import Final
 
 from pulse.base.units import show_duration, utc
-from pulse.watcher.model import Alerted, Evidence, Outcome, Policy, Proposal, Recovery, Wake
+from pulse.watcher.model import Alerted, Outcome, Policy, Proposal, Recovery, Wake, WatchEvidence
 
 SUSPICION: Final = 5
 _QUIET: tuple[Outcome, ...] = ("terminal", "paused", "healthy")
@@ -29,7 +29,7 @@ _RECOVERIES = {
 }
 
 
-def climb(evidence: Evidence, policy: Policy, alerted: Alerted, now: float) -> Wake:
+def climb(evidence: WatchEvidence, policy: Policy, alerted: Alerted, now: float) -> Wake:
     wake = (
         _identity(evidence, policy, now)
         or _termination(evidence)
@@ -41,7 +41,7 @@ def climb(evidence: Evidence, policy: Policy, alerted: Alerted, now: float) -> W
     return _proposal(wake, evidence, policy, now)
 
 
-def _identity(evidence: Evidence, policy: Policy, now: float) -> Wake | None:
+def _identity(evidence: WatchEvidence, policy: Policy, now: float) -> Wake | None:
     """Rung 1. Another run's reports were discarded; it is lasting once they are all there is."""
     life, stranger = evidence.life, evidence.progress.stranger
     if life.state == "foreign":
@@ -52,7 +52,7 @@ def _identity(evidence: Evidence, policy: Policy, now: float) -> Wake | None:
     return None
 
 
-def _termination(evidence: Evidence) -> Wake | None:
+def _termination(evidence: WatchEvidence) -> Wake | None:
     """Rung 2."""
     outcomes: dict[str, Outcome] = {
         "ended": "terminal",
@@ -65,7 +65,7 @@ def _termination(evidence: Evidence) -> Wake | None:
     return Wake(2, outcome, evidence.life.detail) if outcome else None
 
 
-def _pause(evidence: Evidence, now: float) -> Wake | None:
+def _pause(evidence: WatchEvidence, now: float) -> Wake | None:
     """Rung 3."""
     pause = evidence.pause
     if pause.state == "rejected":
@@ -77,7 +77,7 @@ def _pause(evidence: Evidence, now: float) -> Wake | None:
     return None
 
 
-def _progress(evidence: Evidence, policy: Policy, now: float) -> Wake | None:
+def _progress(evidence: WatchEvidence, policy: Policy, now: float) -> Wake | None:
     """Rung 4."""
     progress, due = evidence.progress, _due(evidence, policy)
     if progress.unknown:
@@ -89,7 +89,7 @@ def _progress(evidence: Evidence, policy: Policy, now: float) -> Wake | None:
     return None
 
 
-def _suspicion(evidence: Evidence, policy: Policy, now: float) -> Wake:
+def _suspicion(evidence: WatchEvidence, policy: Policy, now: float) -> Wake:
     """Rung 5."""
     pause, progress = evidence.pause, evidence.progress
     reason = f"no progress for {_frozen(evidence, now)}"
@@ -104,7 +104,9 @@ def _suspicion(evidence: Evidence, policy: Policy, now: float) -> Wake:
     return Wake(SUSPICION, outcome, reason, stalled=True)
 
 
-def _alert(wake: Wake, evidence: Evidence, policy: Policy, alerted: Alerted, now: float) -> Wake:
+def _alert(
+    wake: Wake, evidence: WatchEvidence, policy: Policy, alerted: Alerted, now: float
+) -> Wake:
     """Rung 6."""
     if alerted.moved != evidence.progress.moved:
         alerted = Alerted(evidence.progress.moved)
@@ -122,7 +124,7 @@ def _alert(wake: Wake, evidence: Evidence, policy: Policy, alerted: Alerted, now
     return wake._replace(alert=True, escalation=escalation, alerted=alerted)
 
 
-def _proposal(wake: Wake, evidence: Evidence, policy: Policy, now: float) -> Wake:
+def _proposal(wake: Wake, evidence: WatchEvidence, policy: Policy, now: float) -> Wake:
     """Rung 7."""
     if not policy.recover or wake.outcome in ("healthy", "paused"):
         return wake
@@ -173,10 +175,10 @@ def _obstacle(action: str, recovery: Recovery, attempts_left: int, time_left: fl
     return None
 
 
-def _due(evidence: Evidence, policy: Policy) -> float:
+def _due(evidence: WatchEvidence, policy: Policy) -> float:
     # A job that is just back from a pause gets one interval to show that it moves.
     return max(evidence.progress.moved + policy.threshold, evidence.pause.until + policy.every)
 
 
-def _frozen(evidence: Evidence, now: float) -> str:
+def _frozen(evidence: WatchEvidence, now: float) -> str:
     return show_duration(now - evidence.progress.moved)

@@ -82,7 +82,7 @@ class Recovery(NamedTuple):
     stop: str
 
 
-class Evidence(NamedTuple):
+class WatchEvidence(NamedTuple):
     life: RunState
     pause: Pause
     progress: Progress

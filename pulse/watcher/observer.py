@@ -13,7 +13,15 @@ from pulse.platform.model import DETACHED
 from pulse.watcher import alerts, arming, ladder, outbox
 from pulse.watcher.arm import Arm, ArmFiles
 from pulse.watcher.arming import Advice, NotArmed, Request
-from pulse.watcher.model import Alert, Evidence, Policy, RunState, TimelineEntry, Wake, WakeReport
+from pulse.watcher.model import (
+    Alert,
+    Policy,
+    RunState,
+    TimelineEntry,
+    Wake,
+    WakeReport,
+    WatchEvidence,
+)
 from pulse.watcher.queued import QueueReporter
 from pulse.watcher.subject import Subject
 from pulse_io.files import explain
@@ -35,7 +43,7 @@ class Decider:
     def begin(self) -> None:
         """The observer now holds the lock."""
 
-    def decide(self, observer: "Observer", wake: Wake, evidence: Evidence, now: float) -> Wake:
+    def decide(self, observer: "Observer", wake: Wake, evidence: WatchEvidence, now: float) -> Wake:
         return wake
 
     def add_to_report(self, report: WakeReport) -> None:
@@ -186,7 +194,7 @@ class Observer:
         self.subject.restore(arm.baselines or {})
         self.arm, self.policy = arm, policy
 
-    def _remember(self, wake: Wake, evidence: Evidence, facts: WakeReport, now: float) -> None:
+    def _remember(self, wake: Wake, evidence: WatchEvidence, facts: WakeReport, now: float) -> None:
         arm = self.arm
         if wake.alert or not arm.last_wake or wake.outcome != arm.last_wake["outcome"]:
             self.note(f"{'alert, ' if wake.alert else ''}{wake.outcome}: {wake.reason}", now)
@@ -198,7 +206,7 @@ class Observer:
         entry = TimelineEntry(at=units.utc(now), event=event)
         self.arm.timeline = [*self.arm.timeline, entry][-_TIMELINE:]
 
-    def _alert(self, facts: WakeReport, evidence: Evidence) -> Alert:
+    def _alert(self, facts: WakeReport, evidence: WatchEvidence) -> Alert:
         diagnosis = self.subject.diagnose() if evidence.life.state == "running" else None
         next_step = self.subject.next_step(facts["outcome"])
         alert = alerts.compose(facts, evidence, diagnosis, self.arm.timeline, next_step)

@@ -6,7 +6,7 @@ from pulse.base import sameness
 from pulse.watcher import alerts, channels, ladder
 from pulse.watcher.arm import Arm, Undelivered
 from pulse.watcher.channels import Channel
-from pulse.watcher.model import Alert, Evidence, Wake
+from pulse.watcher.model import Alert, Wake, WatchEvidence
 
 _MOST_KEPT = 50
 _LIKE_A_STALL = ("three-strikes", "unknown")
@@ -18,7 +18,9 @@ def post(arm: Arm, alert: Alert) -> None:
     arm.undelivered = [*arm.undelivered, *letters][-_MOST_KEPT:]
 
 
-def post_notices(arm: Arm, wake: Wake, evidence: Evidence, now: float, *, was_armed: bool) -> None:
+def post_notices(
+    arm: Arm, wake: Wake, evidence: WatchEvidence, now: float, *, was_armed: bool
+) -> None:
     """Whoever would hear of a stall also hears of a failure, and that a stall is over."""
     result, moved = evidence.life.result, evidence.progress.moved
     if result and was_armed and (result.failed or (result.ok and arm.stalled_since)):

@@ -3,7 +3,7 @@
 from pulse.base.workspace import Workspace
 from pulse.platform.model import ProcessId
 from pulse.queue import reading, store
-from pulse.queue.items import Item, Items, new_ref
+from pulse.queue.items import Items, QueueItem, new_ref
 from pulse.watcher.alerts import message
 from pulse.watcher.arm import Arm
 from pulse.watcher.model import Alert, WakeReport
@@ -43,12 +43,12 @@ class QueueReporter:
         self._reported = news
 
 
-def item_for(alert: Alert, now: float) -> Item:
+def item_for(alert: Alert, now: float) -> QueueItem:
     """It has no reference until it is entered."""
     details = message(alert).body.split("\n")[:-1]  # The last line is `next`.
     # A stall that turns from silent to noisy is still the stall that was acknowledged.
     trouble = "stall" if alert["rung"] == 5 else alert["outcome"]
-    return Item(
+    return QueueItem(
         "",
         "proposal" if alert["proposal"] else "alert",
         f"{alert['outcome']}: {alert['reason']}",
@@ -61,7 +61,7 @@ def item_for(alert: Alert, now: float) -> Item:
     )
 
 
-def enter(items: Items, item: Item, now: float) -> None:
+def enter(items: Items, item: QueueItem, now: float) -> None:
     """Open it, or bring up to date the one there is. One that a person has settled stays so."""
     for earlier in _about(items, item.about):
         if earlier.spell == item.spell:
@@ -78,12 +78,12 @@ def resolve(items: Items, about: str, evidence: str, now: float) -> None:
         items[item.ref] = item.resolved(evidence, now)
 
 
-def _named(item: Item, ref: str) -> Item:
+def _named(item: QueueItem, ref: str) -> QueueItem:
     # A proposal has several steps and risks, which are to be read before any is taken.
     next_step = f"pulse queue show {ref}" if item.kind == "proposal" else item.next
     return item._replace(ref=ref, next=next_step)
 
 
-def _about(items: Items, about: str) -> list[Item]:
+def _about(items: Items, about: str) -> list[QueueItem]:
     kinds = ("alert", "proposal")
     return [i for i in items.values() if i.about == about and i.kind in kinds and not i.over]

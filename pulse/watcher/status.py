@@ -8,7 +8,7 @@ from pulse.base import stored
 from pulse.runs.records import Record, Run
 from pulse.watcher import arming, ladder
 from pulse.watcher.arm import Arm, ArmFiles
-from pulse.watcher.model import Alerted, Evidence, Policy, Wake
+from pulse.watcher.model import Alerted, Policy, Wake, WatchEvidence
 from pulse.watcher.subject import RunSubject, Subject
 
 _CHECKED = "check.json"
@@ -17,7 +17,7 @@ _NO_THRESHOLD = Policy(threshold=float("inf"), every=1.0)
 
 
 class Status(NamedTuple):
-    evidence: Evidence
+    evidence: WatchEvidence
     #: As if no alert had been raised yet, so whatever the cooldown.
     wake: Wake
     #: None if it is not armed.

@@ -13,7 +13,7 @@ from pulse.runs.records import Record, Run
 from pulse.tracking import pause
 from pulse.tracking.model import Pause, Progress
 from pulse.tracking.tracker import Tracker, start_time
-from pulse.watcher.model import Evidence, Policy, Recover, Recovery, RunState
+from pulse.watcher.model import Policy, Recover, Recovery, RunState, WatchEvidence
 from pulse_io import quoting
 
 _DIAGNOSIS_S = 0.3
@@ -38,7 +38,7 @@ class Subject(Protocol):
     def prepare(self) -> None:
         """Make sure that `folder` can be written without following a link. Raises OSError."""
 
-    def gather(self, policy: Policy, now: float) -> Evidence: ...
+    def gather(self, policy: Policy, now: float) -> WatchEvidence: ...
 
     def baselines(self) -> dict[str, Any]:
         """What it has seen so far, for `restore` in a later process."""
@@ -78,7 +78,7 @@ class RunSubject:
         os.stat(self.folder)
         self.run.workspace.make(".pulse", "runs", self.id)
 
-    def gather(self, policy: Policy, now: float) -> Evidence:
+    def gather(self, policy: Policy, now: float) -> WatchEvidence:
         try:
             record = self.run.read()
             life = _life(self.run, record)
@@ -86,9 +86,9 @@ class RunSubject:
         except (stored.Unreadable, OSError) as error:
             life = RunState("unreadable", str(error))
         if self._record is None:
-            return Evidence(life, Pause("unknown"), Progress(0.0, unknown=life.detail))
+            return WatchEvidence(life, Pause("unknown"), Progress(0.0, unknown=life.detail))
         record = self._record
-        return Evidence(
+        return WatchEvidence(
             life,
             pause.read(self.run, record.spec, policy.max_pause),
             self.progress(record, now, policy.threshold),

@@ -42,7 +42,7 @@ class Link:
 
     def workers(self) -> list["Link"]:
         self.call("NodeWorker.enable", waitForDebuggerOnStart=False)
-        return [_Worker(self, session) for session in self._workers]
+        return [_WorkerLink(self, session) for session in self._workers]
 
     def send(self, message: object) -> None:
         raise NotImplementedError
@@ -51,7 +51,7 @@ class Link:
         raise NotImplementedError
 
 
-class _Worker(Link):
+class _WorkerLink(Link):
     """Its messages travel inside those of the main thread."""
 
     def __init__(self, main: Link, session: str) -> None:

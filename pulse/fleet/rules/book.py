@@ -11,7 +11,7 @@ from pulse.base import stored
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import shown
 from pulse.fleet.rules import memory, model
-from pulse.fleet.rules.model import OnEvent, Raw, Rule, Schedule, Trigger
+from pulse.fleet.rules.model import AlertRule, OnEvent, Raw, Schedule, Trigger
 from pulse.fleet.rules.places import Listing, Places
 from pulse.watcher import channels
 from pulse.watcher.channels import KINDS
@@ -47,7 +47,7 @@ class RulesFile:
         found = (raw.get("id") if isinstance(raw, dict) else None for raw in self._file.entries)
         return [each.strip() if isinstance(each, str) else "" for each in found]
 
-    def read(self) -> tuple[list[Rule], list[str]]:
+    def read(self) -> tuple[list[AlertRule], list[str]]:
         """The rules that make sense, and what is wrong with each of the others."""
         rules, problems, counts = [], [], Counter(self.ids)
         for number, (id_, raw) in enumerate(zip(self.ids, self._file.entries, strict=True), 1):
@@ -63,7 +63,7 @@ class RulesFile:
     def get(self, id_: str) -> Raw:
         return dict(self._file.entries[self._index(id_)])
 
-    def add(self, raw: Raw) -> Rule:
+    def add(self, raw: Raw) -> AlertRule:
         rule = checked(raw)
         if rule.id in self.ids:
             raise PulseError(
@@ -74,7 +74,7 @@ class RulesFile:
         self._file.entries.append(raw)
         return rule
 
-    def replace(self, id_: str, raw: Raw) -> Rule:
+    def replace(self, id_: str, raw: Raw) -> AlertRule:
         rule, index = checked(raw), self._index(id_)
         if rule.id != id_ and rule.id in self.ids:
             raise PulseError(f"there is a rule {rule.id!r} already")
@@ -100,7 +100,7 @@ class RulesFile:
         return f"{self._where}: {id_!r} is ambiguous: several rules have that id; rename one there"
 
 
-def checked(raw: Raw) -> Rule:
+def checked(raw: Raw) -> AlertRule:
     """A rule that the user has just given, whose channels could deliver. Raises UsageError."""
     try:
         rule = model.parse(raw)
@@ -111,7 +111,7 @@ def checked(raw: Raw) -> Rule:
     return rule
 
 
-def overlap(one: Rule, other: Rule) -> bool:
+def overlap(one: AlertRule, other: AlertRule) -> bool:
     """Whether they would tell of the same thing at the same moment."""
     related = _covers(one.trigger, other.trigger) or _covers(other.trigger, one.trigger)
     either_is_open = isinstance(one.scope, str) or isinstance(other.scope, str)
@@ -119,7 +119,7 @@ def overlap(one: Rule, other: Rule) -> bool:
     return one.id != other.id and one.enabled and other.enabled and related and shared
 
 
-def merged(kept: Rule, other: Rule) -> Raw:
+def merged(kept: AlertRule, other: AlertRule) -> Raw:
     """One rule, with `kept`'s id, that says all that either would. They must overlap."""
     wider = kept if _covers(kept.trigger, other.trigger) else other
     channels = dict.fromkeys((*kept.channels, *other.channels))
@@ -144,7 +144,7 @@ def _covers(wide: Trigger, narrow: Trigger) -> bool:
     return wide == narrow or (wide, narrow) == (OnEvent("finished"), OnEvent("failed"))
 
 
-def _union(one: Rule, other: Rule) -> str | list[str]:
+def _union(one: AlertRule, other: AlertRule) -> str | list[str]:
     if isinstance(one.scope, str) or isinstance(other.scope, str):
         return "all" if "all" in (one.scope, other.scope) else "active"
     return list(dict.fromkeys((*one.scope, *other.scope)))

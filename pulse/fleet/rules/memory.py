@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from pulse.base import stored
-from pulse.fleet.rules.model import Rule
+from pulse.fleet.rules.model import AlertRule
 from pulse.fleet.rules.places import Places
 from pulse.runs.result import JsonObject
 
@@ -70,7 +70,7 @@ def starts(places: Places) -> Starts:
     return (_starts(places).read() or _StartsFile({})).starts
 
 
-def note_starts(places: Places, fresh: list[Rule], ids: Collection[str], now: float) -> None:
+def note_starts(places: Places, fresh: list[AlertRule], ids: Collection[str], now: float) -> None:
     """The caller holds `places.editing()`."""
     kept = {id_: start for id_, start in starts(places).items() if id_ in ids}
     _starts(places).write(_StartsFile(kept | {rule.id: (rule.fingerprint, now) for rule in fresh}))

@@ -70,7 +70,7 @@ class Threshold(NamedTuple):
 Trigger = Schedule | OnEvent | Threshold
 
 
-class Rule(NamedTuple):
+class AlertRule(NamedTuple):
     id: str
     #: `active`, `all`, or the names and paths of projects.
     scope: str | tuple[str, ...]
@@ -89,7 +89,7 @@ class Rule(NamedTuple):
         return str(trigger[0])
 
 
-def parse(raw: object) -> Rule:
+def parse(raw: object) -> AlertRule:
     """Raises ValueError."""
     if not isinstance(raw, dict):
         raise _wrong("a rule", raw, "an object")
@@ -100,7 +100,7 @@ def parse(raw: object) -> Rule:
     _text("description", raw.get("description"))
     action = _object("action", raw["action"], '{"prompt": "Summarize"}')
     cooldown = raw.get("cooldown_minutes")
-    return Rule(
+    return AlertRule(
         id=name(raw["id"], "id"),
         scope=_scope(_object("scope", raw["scope"], '{"projects": "active"}').get("projects")),
         trigger=_trigger(_object("trigger", raw["trigger"], '{"type": "event", "kind": "failed"}')),

@@ -15,7 +15,7 @@ from pulse.fleet.rules.projects import Project
 from pulse.runs import history, records, strikes, summary
 from pulse.runs.records import Record, Run
 from pulse.watcher import alerts, ladder
-from pulse.watcher.model import Alerted, Evidence, Policy, Wake
+from pulse.watcher.model import Alerted, Policy, Wake, WatchEvidence
 from pulse.watcher.status import StatusReader
 from pulse.watcher.subject import RunSubject
 from pulse_io.files import explain, open_regular
@@ -68,7 +68,7 @@ class ProjectState:
             return set()
 
     @cached_property
-    def evidence(self) -> dict[Run, Evidence]:
+    def evidence(self) -> dict[Run, WatchEvidence]:
         """Of each live run. It takes two looks to know that output is only repeating."""
         found = {}
         for run, record in self._records:
@@ -107,7 +107,7 @@ class ProjectState:
             if wake.outcome == "three-strikes":
                 yield self._alert(run, evidence, wake)
 
-    def _alert(self, run: Run, evidence: Evidence, wake: Wake) -> Occurrence:
+    def _alert(self, run: Run, evidence: WatchEvidence, wake: Wake) -> Occurrence:
         facts = alerts.report(run.id, wake, evidence, self._now)
         alert = alerts.compose(facts, evidence, None, [], RunSubject(run).next_step(wake.outcome))
         words = alerts.message(alert)

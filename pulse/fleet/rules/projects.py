@@ -10,7 +10,7 @@ from pulse.base import stored, units
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace, work_folder
 from pulse.fleet.rules import model
-from pulse.fleet.rules.model import Rule
+from pulse.fleet.rules.model import AlertRule
 from pulse.fleet.rules.places import Listing, Places
 from pulse.runs import history, records
 
@@ -64,7 +64,7 @@ class Manifest:
             raise PulseError(f"the project {target!r} is ambiguous: it is {paths}; give its path")
         raise PulseError(f"no project is called {target!r}; next: pulse rules project add PATH")
 
-    def in_scope(self, rule: Rule) -> tuple[list[Project], list[str]]:
+    def in_scope(self, rule: AlertRule) -> tuple[list[Project], list[str]]:
         """The rule's projects, and the problems, each worded the same whichever rule meets it."""
         if not self._file.exists:
             where = self._file.path

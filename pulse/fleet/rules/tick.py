@@ -8,7 +8,7 @@ from pulse.base import units
 from pulse.fleet.rules import memory, wording
 from pulse.fleet.rules.book import RulesFile
 from pulse.fleet.rules.memory import PendingMessage, ProjectCursor, RuleState, TickState
-from pulse.fleet.rules.model import OnEvent, Rule, Schedule, Threshold
+from pulse.fleet.rules.model import AlertRule, OnEvent, Schedule, Threshold
 from pulse.fleet.rules.news import Occurrence, ProjectState, summarize
 from pulse.fleet.rules.places import Places, digest
 from pulse.fleet.rules.projects import Manifest, Project
@@ -70,7 +70,7 @@ def tick(
 
 
 def _ledger(
-    rule: Rule, state: TickState, start: tuple[str, float] | None, modified: float, now: float
+    rule: AlertRule, state: TickState, start: tuple[str, float] | None, modified: float, now: float
 ) -> RuleState:
     """The rule's ledger, begun afresh if the rule is new or its trigger is."""
     known, schedule = state.ledgers.get(rule.id), rule.trigger
@@ -94,7 +94,7 @@ class _Pass:
         self._scenes: dict[Project, ProjectState] = {}
         self._problems: list[str] = []
 
-    def consider(self, rule: Rule) -> Message | None:
+    def consider(self, rule: AlertRule) -> Message | None:
         """What the rule has to say now, which from here on counts as said."""
         ledger, trigger = self._state.ledgers[rule.id], rule.trigger
         projects, problems = self._manifest.in_scope(rule)
@@ -120,7 +120,7 @@ class _Pass:
         return [problem for problem in current if problem not in before]
 
     def _summary(
-        self, rule: Rule, schedule: Schedule, ledger: RuleState, projects: list[Project]
+        self, rule: AlertRule, schedule: Schedule, ledger: RuleState, projects: list[Project]
     ) -> Message | None:
         if (slot := schedule.due(ledger.since, self._now)) is None:
             return None
@@ -132,7 +132,7 @@ class _Pass:
 
     def _news(
         self,
-        rule: Rule,
+        rule: AlertRule,
         trigger: OnEvent | Threshold,
         ledger: RuleState,
         projects: list[Project],

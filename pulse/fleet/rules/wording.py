@@ -8,7 +8,7 @@ from typing import Any
 from pulse.base import units
 from pulse.base.secrets import masked
 from pulse.fleet import overview
-from pulse.fleet.rules.model import DAYS, OnEvent, Raw, Rule, Schedule
+from pulse.fleet.rules.model import DAYS, AlertRule, OnEvent, Raw, Schedule
 from pulse.fleet.rules.news import Occurrence
 from pulse.fleet.rules.projects import Project
 from pulse.watcher.channels import KINDS, Channel, Message
@@ -19,7 +19,7 @@ _MOST_EVENTS = 100
 _MOST_BYTES, _MOST_LINES = 6000, 150
 
 
-def describe(rule: Rule) -> str:
+def describe(rule: AlertRule) -> str:
     """One sentence, which shows no channel's address."""
     trigger, where = rule.trigger, _where(rule)
     if isinstance(trigger, Schedule):
@@ -80,7 +80,7 @@ def show_change(change: dict[str, Any]) -> str:
 
 
 def summary_message(
-    rule: Rule, projects: list[dict[str, Any]], times: dict[str, str], now: float
+    rule: AlertRule, projects: list[dict[str, Any]], times: dict[str, str], now: float
 ) -> Message:
     lines = [line for facts in projects for line in _summary_lines(facts)]
     title = f"{units.show_count(len(projects), 'project')}, since {times['since_at']}"
@@ -88,7 +88,7 @@ def summary_message(
     return _message(rule, title, lines, times | {"projects": projects}, "info", now)
 
 
-def news_message(rule: Rule, found: list[tuple[Project, Occurrence]], now: float) -> Message:
+def news_message(rule: AlertRule, found: list[tuple[Project, Occurrence]], now: float) -> Message:
     newest = found[::-1][:_MOST_EVENTS]
     headlines = [f"{project.name}: {each.headline}" for project, each in newest]
     lines = []
@@ -110,7 +110,7 @@ def within_budget(lines: list[str], rest: str) -> list[str]:
 
 
 def _message(
-    rule: Rule, title: str, lines: list[str], facts: dict[str, Any], tone: str, now: float
+    rule: AlertRule, title: str, lines: list[str], facts: dict[str, Any], tone: str, now: float
 ) -> Message:
     trigger = rule.raw["trigger"]["type"].strip().lower()
     data = {"rule": rule.id, "trigger": trigger, "prompt": rule.prompt, "fired_at": units.utc(now)}
@@ -142,7 +142,7 @@ def _when(schedule: Schedule) -> str:
     return f"every {days} at {schedule.at:%H:%M} {schedule.zone or 'local time'}"
 
 
-def _where(rule: Rule) -> str:
+def _where(rule: AlertRule) -> str:
     if isinstance(rule.scope, str):
         return "the active projects" if rule.scope == "active" else "all projects"
     return one_line(_listed(list(rule.scope)), 200)

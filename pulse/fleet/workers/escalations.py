@@ -8,7 +8,7 @@ from pulse.fleet.workers.leftovers import Leftovers
 from pulse.fleet.workers.nudges import NudgeStep, Situation
 from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.worker import Worker
-from pulse.queue.items import Item, Items, WorkerReport, new_ref, oldest_first
+from pulse.queue.items import Items, QueueItem, WorkerReport, new_ref, oldest_first
 from pulse.watcher import queued
 from pulse.watcher.alerts import message
 from pulse.watcher.model import Alert, WorkerFacts
@@ -44,7 +44,7 @@ def lines(about: WorkerFacts) -> list[str]:
     ]
 
 
-def proposal(worker: Worker, alert: Alert, now: float) -> Item:
+def proposal(worker: Worker, alert: Alert, now: float) -> QueueItem:
     details, worktree = message(alert).body.split("\n"), alert["worker"]["worktree"]
     item = queued.item_for(alert, now)._replace(kind="proposal", details=details)
     if worktree or not isinstance(worker, PaneWorker):
@@ -86,7 +86,7 @@ def join(items: Items, worker: str, report: WorkerReport, now: float) -> set[str
             return set()
     leave(items, worker, "it moved, and then stopped again", now)
     ref = new_ref("e", items)
-    new = Item(ref, "escalation", "", f"pulse queue show {ref}", now)
+    new = QueueItem(ref, "escalation", "", f"pulse queue show {ref}", now)
     # Together: this one had already stopped when the first of them was escalated.
     company = (
         item
@@ -105,7 +105,7 @@ def leave(items: Items, worker: str, evidence: str, now: float) -> None:
             items[item.ref] = _with(item, others) if others else item.resolved(evidence, now)
 
 
-def _with(item: Item, workers: dict[str, WorkerReport]) -> Item:
+def _with(item: QueueItem, workers: dict[str, WorkerReport]) -> QueueItem:
     headlines = {name: f"{name}: {each['facts'].get('reason')}" for name, each in workers.items()}
     details = []
     for name, report in workers.items():
@@ -117,5 +117,5 @@ def _with(item: Item, workers: dict[str, WorkerReport]) -> Item:
     return item._replace(summary=summary, details=details, workers=workers)
 
 
-def _escalations(items: Items) -> list[Item]:
+def _escalations(items: Items) -> list[QueueItem]:
     return [item for item in oldest_first(items) if item.kind == "escalation" and not item.over]

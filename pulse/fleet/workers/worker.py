@@ -19,7 +19,7 @@ from pulse.tracking.model import Pause, Progress
 from pulse.tracking.output import OutputHistory
 from pulse.tracking.progress_history import ProgressHistory
 from pulse.tracking.reading import ReadPosition, read_new, sample
-from pulse.watcher.model import Evidence, Policy, RunState
+from pulse.watcher.model import Policy, RunState, WatchEvidence
 from pulse_io.files import read_text
 from pulse_io.text import short_hash
 
@@ -54,7 +54,7 @@ class Worker(ABC):
     def prepare(self) -> None:
         self.workspace.make(".pulse", "workers", self.id)
 
-    def gather(self, policy: Policy, now: float) -> Evidence:
+    def gather(self, policy: Policy, now: float) -> WatchEvidence:
         # What it did before it was first seen is not known, so the threshold counts from then.
         moved = min(self.progress.moved or now, now)
         self.progress = self.progress._replace(moved=moved, unknown="")
@@ -64,7 +64,7 @@ class Worker(ABC):
             self.progress, self.notes["ended"] = self.progress._replace(moved=now, text="ended"), 1
         if self._damage:
             self.progress = self.progress._replace(unknown=self._damage)
-        return Evidence(life, self._pause(policy, now), self.progress)
+        return WatchEvidence(life, self._pause(policy, now), self.progress)
 
     def baselines(self) -> dict[str, Any]:
         if self._damage:

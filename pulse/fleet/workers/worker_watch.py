@@ -19,7 +19,7 @@ from pulse.queue.items import Items, WorkerReport
 from pulse.watcher import alerts, channels, ladder, queued, watcher_process
 from pulse.watcher.arm import Arm
 from pulse.watcher.arming import UNVALIDATED_S, Advice, NotArmed, Request
-from pulse.watcher.model import Alert, Evidence, Wake, WakeReport
+from pulse.watcher.model import Alert, Wake, WakeReport, WatchEvidence
 from pulse.watcher.observer import Decider, Observer, Say
 from pulse_io.files import explain
 from pulse_io.text import short_hash
@@ -57,7 +57,7 @@ class Nudger(Decider):
         report["nudge"] = self.step.tone or None
         report["nudges"] = len(self.memory.sent) + len(self.memory.to_save)
 
-    def decide(self, observer: Observer, wake: Wake, evidence: Evidence, now: float) -> Wake:
+    def decide(self, observer: Observer, wake: Wake, evidence: WatchEvidence, now: float) -> Wake:
         observer.arm.process = self._worker.root.identity
         self.step, threshold = NudgeStep("alert"), observer.policy.threshold
         self.memory = self.memory.since(evidence.progress.moved, threshold)
@@ -81,7 +81,7 @@ class Nudger(Decider):
         return wake._replace(alert=is_news, escalation=escalation, due=step.due, alerted=held_back)
 
     def _assess(
-        self, wake: Wake, evidence: Evidence, threshold: float, now: float
+        self, wake: Wake, evidence: WatchEvidence, threshold: float, now: float
     ) -> Situation | None:
         """None where there is nothing to add to the ladder."""
         worker = self._worker

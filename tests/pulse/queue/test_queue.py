@@ -14,7 +14,7 @@ from pulse.base import stored
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
 from pulse.executor import strike_reset
-from pulse.queue import Item, cursors, open_items, questions, reading, store
+from pulse.queue import QueueItem, cursors, open_items, questions, reading, store
 from pulse.queue.cursors import Follower
 from pulse.runs import strikes
 from pulse.watcher import queued
@@ -158,7 +158,9 @@ def test_a_cursor_knows_when_it_has_lost_its_place(workspace):
     assert not after(cursor).lost and after("nonsense").lost
     with store.editing(workspace) as items:
         for number in range(500):
-            items[f"q{number}"] = Item(f"q{number}", "question", "?", "", 1.0).answered("a", 2.0)
+            items[f"q{number}"] = QueueItem(f"q{number}", "question", "?", "", 1.0).answered(
+                "a", 2.0
+            )
     assert len(store.load(workspace).items) == 201
     lost = after(cursor)
     assert lost.lost and [item.summary for item, _ in lost.entries] == ["stays?"]
@@ -175,7 +177,7 @@ def test_a_cursor_is_refused_or_reads_back(text):
 
 def test_one_spell_of_trouble_is_one_item_and_an_acknowledgement_holds():
     def alert(spell, summary="stalled"):
-        return Item("", "alert", summary, "pulse why r", 1.0, about="r", spell=spell)
+        return QueueItem("", "alert", summary, "pulse why r", 1.0, about="r", spell=spell)
 
     items = {}
     queued.enter(items, alert("first"), 1.0)
@@ -191,7 +193,7 @@ def test_one_spell_of_trouble_is_one_item_and_an_acknowledgement_holds():
 
 def test_a_full_queue_refuses_more_and_can_still_be_settled(workspace):
     with store.editing(workspace) as items:
-        items.update({f"q{n}": Item(f"q{n}", "question", "?", "", 1.0) for n in range(1000)})
+        items.update({f"q{n}": QueueItem(f"q{n}", "question", "?", "", 1.0) for n in range(1000)})
     with pytest.raises(OSError, match="1,000 items are open"):
         ask(workspace, "more?")
     questions.settle(workspace, "q0", None)

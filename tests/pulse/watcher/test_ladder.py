@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pulse.base.units import utc
 from pulse.tracking.model import Pause, Progress
 from pulse.watcher.ladder import climb
-from pulse.watcher.model import Alerted, Evidence, Policy, Recovery, RunState
+from pulse.watcher.model import Alerted, Policy, Recovery, RunState, WatchEvidence
 
 NOW = 100_000.0
 POLICY = Policy(threshold=60, every=10, cooldown=300)
@@ -17,7 +17,7 @@ EXPIRED = Pause("declared", "quota", until=NOW - 70, written=NOW - 90)
 
 
 def seen(life=RUNNING, pause=NO_PAUSE, recovery=RECOVERY, moved=FROZEN, **progress):
-    return Evidence(life, pause, Progress(moved, **progress), recovery)
+    return WatchEvidence(life, pause, Progress(moved, **progress), recovery)
 
 
 def first(evidence, policy=POLICY):
