@@ -7,7 +7,7 @@ import os
 import re
 
 from pulse.diagnose import printed, runners
-from pulse.diagnose.causes import FIRST_CHOSEN_PORT, Finding, Reason
+from pulse.diagnose.causes import FIRST_CHOSEN_PORT, ProcessFinding, Reason
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.finished import Finished
 from pulse.diagnose.tree import EDITORS, PAGERS, SampleTree, name, program
@@ -67,7 +67,7 @@ _READ_FILES = (
 )
 
 
-def advise(finding: Finding, tree: SampleTree, context: RunContext, test: str | None) -> str:
+def advise(finding: ProcessFinding, tree: SampleTree, context: RunContext, test: str | None) -> str:
     advice = _for_cause(finding, tree, context)
     if not test or advice.startswith("pulse "):
         return advice
@@ -80,7 +80,7 @@ def advise(finding: Finding, tree: SampleTree, context: RunContext, test: str | 
     return f"{first}; {limit} fails a test that hangs" if limit and not has_one else advice
 
 
-def for_leftover(over: Finished, finding: Finding, tree: SampleTree) -> str:
+def for_leftover(over: Finished, finding: ProcessFinding, tree: SampleTree) -> str:
     advice = _LEFTOVERS[over.leftover.kind if over.leftover else "child"]
     if finding.reason is Reason.PIPE_FULL:
         advice = "have something read that pipe or queue until the end"
@@ -90,7 +90,7 @@ def for_leftover(over: Finished, finding: Finding, tree: SampleTree) -> str:
     return f"{advice}; until then, {flag}" if flag else advice
 
 
-def _for_cause(finding: Finding, tree: SampleTree, context: RunContext) -> str:
+def _for_cause(finding: ProcessFinding, tree: SampleTree, context: RunContext) -> str:
     reason, process, target = finding.reason, finding.process, finding.target or Target("other")
     if reason in (Reason.PROMPT, Reason.QUESTION):
         return _unattended(finding, tree, context)
@@ -119,7 +119,7 @@ def _for_cause(finding: Finding, tree: SampleTree, context: RunContext) -> str:
     )
 
 
-def _for_lock(finding: Finding, target: Target, tree: SampleTree) -> str:
+def _for_lock(finding: ProcessFinding, target: Target, tree: SampleTree) -> str:
     if finding.reason is Reason.DATABASE_LOCK:
         if target.peers:
             return "commit, roll back or close that connection first; lock_timeout makes this fail"
@@ -132,7 +132,7 @@ def _for_lock(finding: Finding, target: Target, tree: SampleTree) -> str:
     return f"pulse why --pid {holder}" if holder else "wait for the holder, then run it again"
 
 
-def _unattended(finding: Finding, tree: SampleTree, context: RunContext) -> str:
+def _unattended(finding: ProcessFinding, tree: SampleTree, context: RunContext) -> str:
     waiter, target = program(finding.process), finding.target or Target("terminal")
     family = [finding.process, *tree.ancestors(finding.process)]
     if waiter in PAGERS:
@@ -164,7 +164,7 @@ def _with_variable(setting: str, family: list[ProcessSample], context: RunContex
     return _propose(context, command=["env", setting, *context.command]) or f"set {setting}"
 
 
-def _without_pager(finding: Finding, tree: SampleTree, context: RunContext) -> str:
+def _without_pager(finding: ProcessFinding, tree: SampleTree, context: RunContext) -> str:
     words, fallback = list(context.command), "turn the pager off, as with PAGER=cat"
     first = os.path.basename(words[0]) if words else ""
     if first == "git":
@@ -181,7 +181,7 @@ def _without_pager(finding: Finding, tree: SampleTree, context: RunContext) -> s
     return _propose(context, command=["env", "PAGER=cat", "GIT_PAGER=cat", *words]) or fallback
 
 
-def _in_background(finding: Finding, tree: SampleTree, context: RunContext) -> str:
+def _in_background(finding: ProcessFinding, tree: SampleTree, context: RunContext) -> str:
     if runners.running(tree):  # `pulse start` is no place for a test suite.
         return "have the test stop its server, or give it a client"
     address = finding.target.name if finding.target else ""

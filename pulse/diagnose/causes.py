@@ -91,14 +91,14 @@ _AT_EASE = ("server", "file-watch", "sleeping", "deadlock")
 _MAIN_BUSINESS = ("listener", "watch", "connection", "connecting")
 
 
-class Finding(NamedTuple):
+class ProcessFinding(NamedTuple):
     reason: Reason
     process: ProcessSample
     thread: Thread | None = None
     target: Target | None = None
 
 
-def rank(finding: Finding, tree: SampleTree, activity: Activity) -> tuple[float, ...]:
+def rank(finding: ProcessFinding, tree: SampleTree, activity: Activity) -> tuple[float, ...]:
     """The culprit's is the lowest."""
     share = activity.share if finding.reason is Reason.BUSY else 0
     # Of two that read pipes, the one whose writer is out of sight is the nearer to the cause.
@@ -111,7 +111,7 @@ def rank(finding: Finding, tree: SampleTree, activity: Activity) -> tuple[float,
 
 def finding_of(
     process: ProcessSample, activity: Activity, tree: SampleTree, context: RunContext
-) -> Finding:
+) -> ProcessFinding:
     found = list(waits_of(process, tree, context))
     if any(one.reason is Reason.LISTENING for one in found):
         # A server keeps its connections to a database open, and is not waiting on them.
@@ -121,13 +121,13 @@ def finding_of(
         downloading = any(one.reason is Reason.CONNECTED for one in found)
         if activity.runnable or activity.share >= 0.5 or not downloading:
             found = [one for one in found if one.reason is Reason.STOPPED]
-            found.append(Finding(Reason.BUSY, process))
-    nothing = Finding(Reason.UNREADABLE if process.missing else Reason.OTHER, process)
+            found.append(ProcessFinding(Reason.BUSY, process))
+    nothing = ProcessFinding(Reason.UNREADABLE if process.missing else Reason.OTHER, process)
     # Of several connections, one on which a reply is owed.
     return min(found, key=lambda one: (_RANK[one.reason], _is_pooled(one)), default=nothing)
 
 
-def _is_pooled(finding: Finding) -> bool:
+def _is_pooled(finding: ProcessFinding) -> bool:
     elsewhere = finding.target and finding.process.pid not in finding.target.peers
     in_loop = finding.thread and finding.thread.state == "polling"
     return bool(in_loop and elsewhere and finding.target and finding.target.is_idle)
@@ -162,7 +162,9 @@ def may_wake(thread: Thread) -> bool:
     return thread.timed and not is_serve_forever(thread)
 
 
-def waits_of(process: ProcessSample, tree: SampleTree, context: RunContext) -> Iterator[Finding]:
+def waits_of(
+    process: ProcessSample, tree: SampleTree, context: RunContext
+) -> Iterator[ProcessFinding]:
     """Everything that the threads of this process are waiting for."""
     has_children = bool(tree.children(process))
     workers = process.workers
@@ -173,13 +175,13 @@ def waits_of(process: ProcessSample, tree: SampleTree, context: RunContext) -> I
         for reason, target in _reasons(thread, process, context):
             # A shell's `wait` and `timeout` wait for their children by waiting for a signal.
             if reason is Reason.SIGNAL and has_children:
-                yield Finding(Reason.CHILD, process, thread, target)
+                yield ProcessFinding(Reason.CHILD, process, thread, target)
             elif reason is Reason.CONNECTED and target and _leads_nowhere(target, process, tree):
-                yield Finding(Reason.OWN_CONNECTION, process, thread, target)
+                yield ProcessFinding(Reason.OWN_CONNECTION, process, thread, target)
             else:
-                yield Finding(reason, process, thread, target)
+                yield ProcessFinding(reason, process, thread, target)
     for file in _tried_locks(process, tree):
-        yield Finding(Reason.LOCK_POLL, process, None, file)
+        yield ProcessFinding(Reason.LOCK_POLL, process, None, file)
 
 
 def _leads_nowhere(connection: Target, client: ProcessSample, tree: SampleTree) -> bool:
@@ -218,15 +220,15 @@ def is_wakeup(target: Target, process: ProcessSample) -> bool:
     return target.kind == "wakeup" or (target.kind == "pipe" and process.pid in target.peers)
 
 
-def _parked(process: ProcessSample, has_children: bool) -> Finding:
+def _parked(process: ProcessSample, has_children: bool) -> ProcessFinding:
     workers = process.workers
     if any(thread.timed is None for thread in workers):
-        return Finding(Reason.UNREADABLE, process, workers[0])
+        return ProcessFinding(Reason.UNREADABLE, process, workers[0])
     if has_children and process.minds_children:
-        return Finding(Reason.CHILD, process)
+        return ProcessFinding(Reason.CHILD, process)
     if any(thread.state == "parked-shared" for thread in workers):
-        return Finding(Reason.SHARED_DEADLOCK, process)
-    return Finding(Reason.DEADLOCK, process)
+        return ProcessFinding(Reason.SHARED_DEADLOCK, process)
+    return ProcessFinding(Reason.DEADLOCK, process)
 
 
 def _reasons(

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 from pulse.diagnose import printed, runners
 from pulse.diagnose.answers import Answer, Stack
-from pulse.diagnose.causes import FIRST_CHOSEN_PORT, Finding, Reason, may_wake, waits_of
+from pulse.diagnose.causes import FIRST_CHOSEN_PORT, ProcessFinding, Reason, may_wake, waits_of
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.tree import SampleTree
 from pulse.platform.evidence.model import ProcessSample, Target
@@ -22,32 +22,34 @@ _WEB_PORTS = (":80", ":443")
 
 
 def follow(
-    finding: Finding, tree: SampleTree, context: RunContext, answers: Mapping[int, Answer]
-) -> Finding:
+    finding: ProcessFinding, tree: SampleTree, context: RunContext, answers: Mapping[int, Answer]
+) -> ProcessFinding:
     process, answer = finding.process, answers.get(finding.process.pid)
     if finding.reason in (Reason.PIPE_EMPTY, Reason.TIMED_WAIT):
         waits = [one for one in waits_of(process, tree, context) if one.reason is Reason.PIPE_EMPTY]
         if held := next((one for one in waits if _is_held_by_daemon(one, tree)), None):
             return held._replace(reason=Reason.PIPE_HELD)
         if _pool_is_idle(process, waits, tree, context):
-            return Finding(Reason.LOST_RESULT, process)
+            return ProcessFinding(Reason.LOST_RESULT, process)
         if _only_a_helper_reads(finding) and not tree.children(process):
-            return Finding(Reason.DEADLOCK, process)
+            return ProcessFinding(Reason.DEADLOCK, process)
     return _by_answer(finding, answer, tree, context) if answer else finding
 
 
-def _by_answer(finding: Finding, answer: Answer, tree: SampleTree, context: RunContext) -> Finding:
+def _by_answer(
+    finding: ProcessFinding, answer: Answer, tree: SampleTree, context: RunContext
+) -> ProcessFinding:
     process = finding.process
     if answer.deadlocked and finding.reason is not Reason.STOPPED:
-        return Finding(Reason.LOCK_CYCLE, process)
+        return ProcessFinding(Reason.LOCK_CYCLE, process)
     if finding.reason in (Reason.DEADLOCK, Reason.PIPE_FULL):
         return _as_goroutines_show(finding, answer)
     if finding.reason is Reason.UNREADABLE:
         return _as_the_runtime_says(finding, answer, tree)
     if finding.reason.cause == "sleeping" and _only_beats(process, answer, tree):
-        return Finding(Reason.BEHIND_HEARTBEAT, process)
+        return ProcessFinding(Reason.BEHIND_HEARTBEAT, process)
     if finding.reason is Reason.SLEEPING and _only_the_runners_timer(answer, tree):
-        return Finding(Reason.BEHIND_HEARTBEAT, process)
+        return ProcessFinding(Reason.BEHIND_HEARTBEAT, process)
     if finding.reason is Reason.LISTENING and _is_uncalled(finding, answer, context):
         return finding._replace(reason=Reason.UNCALLED)
     if finding.reason is Reason.CONNECTED and _talks_to_itself(process, answer):
@@ -57,7 +59,7 @@ def _by_answer(finding: Finding, answer: Answer, tree: SampleTree, context: RunC
     return finding
 
 
-def _as_goroutines_show(finding: Finding, answer: Answer) -> Finding:
+def _as_goroutines_show(finding: ProcessFinding, answer: Answer) -> ProcessFinding:
     """Go watches every pipe that it has open, whether or not a goroutine waits on it."""
     process, target = finding.process, finding.target
     calls = {frame.function for stack in answer.stacks for frame in stack.frames}
@@ -65,14 +67,18 @@ def _as_goroutines_show(finding: Finding, answer: Answer) -> Finding:
         return finding
     if finding.reason is Reason.PIPE_FULL:
         unused = "os.(*File).Write" not in calls and not (target and target.peers)
-        return Finding(Reason.DEADLOCK, process) if unused else finding
+        return ProcessFinding(Reason.DEADLOCK, process) if unused else finding
     own = Target("pipe", "a pipe", peers=(process.pid,))
     if "os.(*File).Write" in calls:
-        return Finding(Reason.PIPE_FULL, process, None, own._replace(writing=True))
-    return Finding(Reason.PIPE_EMPTY, process, None, own) if "os.(*File).Read" in calls else finding
+        return ProcessFinding(Reason.PIPE_FULL, process, None, own._replace(writing=True))
+    return (
+        ProcessFinding(Reason.PIPE_EMPTY, process, None, own)
+        if "os.(*File).Read" in calls
+        else finding
+    )
 
 
-def _only_a_helper_reads(finding: Finding) -> bool:
+def _only_a_helper_reads(finding: ProcessFinding) -> bool:
     """A thread pool wakes its manager through a pipe. What matters is that all others wait."""
     reason, process, thread, target = finding
     if reason is not Reason.PIPE_EMPTY or not (thread and target) or thread.id == process.pid:
@@ -82,7 +88,7 @@ def _only_a_helper_reads(finding: Finding) -> bool:
     return own and others == {"parked"} and not any(map(may_wake, process.workers))
 
 
-def _is_held_by_daemon(finding: Finding, tree: SampleTree) -> bool:
+def _is_held_by_daemon(finding: ProcessFinding, tree: SampleTree) -> bool:
     """Whoever was meant to write has exited, and what it left behind has inherited the pipe."""
     writers = finding.target.peers if finding.target else ()
     orphans = tree.orphans
@@ -90,7 +96,7 @@ def _is_held_by_daemon(finding: Finding, tree: SampleTree) -> bool:
 
 
 def _pool_is_idle(
-    parent: ProcessSample, reads: list[Finding], tree: SampleTree, context: RunContext
+    parent: ProcessSample, reads: list[ProcessFinding], tree: SampleTree, context: RunContext
 ) -> bool:
     """A pool keeps both ends of its pipe of results, so a worker's death does not close it."""
     workers = tree.children(parent)
@@ -102,7 +108,9 @@ def _pool_is_idle(
     return keeps_both and parked and idle and not wakes
 
 
-def _as_the_runtime_says(finding: Finding, answer: Answer, tree: SampleTree) -> Finding:
+def _as_the_runtime_says(
+    finding: ProcessFinding, answer: Answer, tree: SampleTree
+) -> ProcessFinding:
     """Where the system does not show waits, the stacks still tell the plain cases."""
     waits = {stack.wait for stack in _at_work(answer) if _is_own(stack) or not stack.daemon}
     timers = any(leftover.kind == "timer" for leftover in answer.leftovers)
@@ -110,9 +118,11 @@ def _as_the_runtime_says(finding: Finding, answer: Answer, tree: SampleTree) -> 
         return finding
     if timers or "timer" in waits:
         beats = _only_beats(finding.process, answer, tree)
-        return Finding(Reason.BEHIND_HEARTBEAT if beats else Reason.SLEEPING, finding.process)
+        return ProcessFinding(
+            Reason.BEHIND_HEARTBEAT if beats else Reason.SLEEPING, finding.process
+        )
     blocked = waits and waits <= {"lock", "result"}
-    return Finding(Reason.BLOCKED, finding.process) if blocked else finding
+    return ProcessFinding(Reason.BLOCKED, finding.process) if blocked else finding
 
 
 def _only_beats(process: ProcessSample, answer: Answer, tree: SampleTree) -> bool:
@@ -159,7 +169,7 @@ def _is_background(stack: Stack, beats: bool) -> bool:
     return named or (beats and not _is_own(stack))
 
 
-def _is_uncalled(finding: Finding, answer: Answer, context: RunContext) -> bool:
+def _is_uncalled(finding: ProcessFinding, answer: Answer, context: RunContext) -> bool:
     """Its own code waits for something else, and it has told nobody the port that it was given."""
     port = finding.target.name.rpartition(":")[2] if finding.target else ""
     if not port.isdigit() or int(port) < FIRST_CHOSEN_PORT or answer.finished:
@@ -187,7 +197,7 @@ def _talks_to_itself(process: ProcessSample, answer: Answer) -> bool:
     return bool(heard) and not moves and all(process.pid in one.peers for one in connections)
 
 
-def _awaits_no_reply(finding: Finding, answer: Answer) -> bool:
+def _awaits_no_reply(finding: ProcessFinding, answer: Answer) -> bool:
     """An event loop whose tasks wait, though every call on its connections has been answered."""
     tasks = [stack for stack in answer.stacks if stack.task and _is_own(stack)]
     on_the_wire = any(stack.wait == "io" for stack in tasks) or any(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pulse.diagnose import printed, runners
 from pulse.diagnose.answers import Answer, Leftover
-from pulse.diagnose.causes import Finding, Reason
+from pulse.diagnose.causes import ProcessFinding, Reason
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.tree import SampleTree, program
 from pulse.platform.evidence.model import ProcessSample
@@ -40,7 +40,7 @@ def _nothing_since(tree: SampleTree, context: RunContext) -> bool:
 
 
 def finished(
-    culprit: Finding, tree: SampleTree, context: RunContext, answers: Mapping[int, Answer]
+    culprit: ProcessFinding, tree: SampleTree, context: RunContext, answers: Mapping[int, Answer]
 ) -> Finished | None:
     if culprit.reason is Reason.PROMPT and _only_keeps_stdin(culprit, tree, context, answers):
         return Finished(tests_are_over(tree, context), culprit.process, Leftover("stdin"))
@@ -67,7 +67,7 @@ def finished(
 
 
 def _only_keeps_stdin(
-    culprit: Finding, tree: SampleTree, context: RunContext, answers: Mapping[int, Answer]
+    culprit: ProcessFinding, tree: SampleTree, context: RunContext, answers: Mapping[int, Answer]
 ) -> bool:
     """An event loop still listens to the terminal, though it has asked nothing."""
     answer, line = answers.get(culprit.process.pid), context.last_line
@@ -77,13 +77,13 @@ def _only_keeps_stdin(
     return closed or tests_are_over(tree, context)
 
 
-def _began_first(culprit: Finding, tree: SampleTree, tests: bool) -> bool:
+def _began_first(culprit: ProcessFinding, tree: SampleTree, tests: bool) -> bool:
     """A helper that a script started in the background, and is now waiting for."""
     return tests and culprit.reason.cause == "server" and bool(tree.starter(culprit.process))
 
 
 def _has_returned(
-    process: ProcessSample, answer: Answer, culprit: Finding, context: RunContext
+    process: ProcessSample, answer: Answer, culprit: ProcessFinding, context: RunContext
 ) -> bool:
     """The runtime says that the main program has. But the work may have been handed on."""
     if not answer.finished or sum(stack.wait == "lock" for stack in answer.stacks) > 1:
@@ -113,7 +113,9 @@ def _has_returned(
     return culprit.reason is Reason.CONNECTED or (lingers and bool(context.last_line))
 
 
-def _said_goodbye(culprit: Finding, answer: Answer, tree: SampleTree, context: RunContext) -> bool:
+def _said_goodbye(
+    culprit: ProcessFinding, answer: Answer, tree: SampleTree, context: RunContext
+) -> bool:
     """Where no runtime could be asked, go by the last words and by what is waited for."""
     if answer.finished is False or not printed.is_closing(context.last_line):
         return False
@@ -127,7 +129,7 @@ def _said_goodbye(culprit: Finding, answer: Answer, tree: SampleTree, context: R
     return joins or culprit.reason is Reason.LISTENING
 
 
-def _leftover(culprit: Finding, answer: Answer) -> Leftover:
+def _leftover(culprit: ProcessFinding, answer: Answer) -> Leftover:
     """As the runtime names it, or else as the wait shows it."""
     name = culprit.target.name if culprit.target else ""
     in_loop = culprit.thread is not None and culprit.thread.state == "polling"

@@ -8,7 +8,7 @@ program's own, and each is either a dead end or a wait for another member of the
 from enum import IntEnum
 
 from pulse.diagnose import printed, runners
-from pulse.diagnose.causes import Finding, Reason, is_serve_forever, may_wake, waits_of
+from pulse.diagnose.causes import ProcessFinding, Reason, is_serve_forever, may_wake, waits_of
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.finished import tests_are_over
 from pulse.diagnose.tree import EDITORS, SampleTree, program
@@ -80,7 +80,7 @@ def _could_wake(process: ProcessSample, tree: SampleTree) -> bool:
     return process.alarmed and not any(map(_is_editing, tree))
 
 
-def _of(wait: Finding, tree: SampleTree, context: RunContext, over: bool) -> Prospect:
+def _of(wait: ProcessFinding, tree: SampleTree, context: RunContext, over: bool) -> Prospect:
     reason, process, _, target = wait
     target = target or Target("other")
     if target.kind == "terminal" and not target.writing:
@@ -118,7 +118,7 @@ def _waits_within(reason: Reason, process: ProcessSample, target: Target, tree: 
     return inside and target.kind in ("pipe", "lock", "connection", "accepted")
 
 
-def _is_endless(wait: Finding, tree: SampleTree, context: RunContext) -> bool:
+def _is_endless(wait: ProcessFinding, tree: SampleTree, context: RunContext) -> bool:
     """Whether it serves or watches for good, and is not waiting for one client or one change."""
     _, process, thread, target = wait
     # A bare accept() is how a script waits for its one client.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pulse.diagnose import advice, printed, runners, wording
 from pulse.diagnose.activity import Activity, Sample, at_rest, measure
 from pulse.diagnose.answers import Answer
-from pulse.diagnose.causes import Finding, Reason, finding_of, rank, without_servers
+from pulse.diagnose.causes import ProcessFinding, Reason, finding_of, rank, without_servers
 from pulse.diagnose.chains import follow
 from pulse.diagnose.context import Diagnosis, RunContext, unknown
 from pulse.diagnose.finished import finished, tests_are_over
@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
     diagnosis: Diagnosis
     tree: SampleTree
     #: One for each process, the culprit's first.
-    findings: Sequence[Finding] = ()
+    findings: Sequence[ProcessFinding] = ()
     activity: Mapping[int, Activity] = {}
     samples: Sequence[Sample] = ()
     #: Processes outside the run that the culprit waits for. They may only be read.
@@ -116,7 +116,7 @@ def _findings(
     activity: Mapping[int, Activity],
     context: RunContext,
     answers: Mapping[int, Answer],
-) -> list[Finding]:
+) -> list[ProcessFinding]:
     """One for each process, the culprit's first."""
     hosts = {process.pid for process, _ in runners.running(tree)}
     hosts |= {pid for pid, answer in answers.items() if answer.test}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pulse.base.units import show_count, show_duration, show_size
 from pulse.diagnose.activity import Activity
-from pulse.diagnose.causes import Finding, Reason, finding_of
+from pulse.diagnose.causes import ProcessFinding, Reason, finding_of
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.finished import Finished
 from pulse.diagnose.printed import is_prompt
@@ -64,7 +64,9 @@ _PHRASES = {
 }
 
 
-def summary(finding: Finding, tree: SampleTree, activity: Activity, context: RunContext) -> str:
+def summary(
+    finding: ProcessFinding, tree: SampleTree, activity: Activity, context: RunContext
+) -> str:
     starter = tree.starter(finding.process)
     origin = f", started by {brief(starter)}," if starter else ""
     sentence = f"{label(finding.process)}{origin} {doing(finding, tree, activity)}"
@@ -81,7 +83,7 @@ def _death(pid: int, code: int) -> str:
     return f"its child (pid {pid}) {how}"
 
 
-def kept_alive(over: Finished, finding: Finding, tree: SampleTree) -> str:
+def kept_alive(over: Finished, finding: ProcessFinding, tree: SampleTree) -> str:
     lead = "the tests have finished" if over.tests else "the work has finished"
     if over.leftover:
         plain, named = _LEFTOVERS[over.leftover.kind]
@@ -95,7 +97,7 @@ def kept_alive(over: Finished, finding: Finding, tree: SampleTree) -> str:
     return one_line(f"{lead}, but {label(left)} was left running and keeps {whom} alive", 500)
 
 
-def doing(finding: Finding, tree: SampleTree, activity: Activity) -> str:
+def doing(finding: ProcessFinding, tree: SampleTree, activity: Activity) -> str:
     """What follows the process's name: `is waiting for a key press`."""
     reason, process, thread, target = finding
     if activity.receiving and target:
@@ -140,7 +142,7 @@ def _busy(activity: Activity) -> str:
     return f"is busy reading or writing ({show_size(int(activity.bytes_per_s))}/s)"
 
 
-def _unusual(finding: Finding) -> str:
+def _unusual(finding: ProcessFinding) -> str:
     if finding.target:
         return f"is waiting on {finding.target.name or 'a descriptor'}"
     if finding.thread and finding.thread.state == "unknown":
@@ -148,7 +150,7 @@ def _unusual(finding: Finding) -> str:
     return "was between one wait and the next"
 
 
-def _particulars(finding: Finding, tree: SampleTree) -> dict[str, str]:
+def _particulars(finding: ProcessFinding, tree: SampleTree) -> dict[str, str]:
     target = finding.target or Target("other")
     others = [tree.by_pid[p] for p in target.peers if p != finding.process.pid and p in tree.by_pid]
     peer = label(others[0]) if others else ""
@@ -187,21 +189,21 @@ def _remote(target: Target) -> str:
     return label(remote) + (f" and {doing(its, alone, Activity())}" if telling else "")
 
 
-def _session(finding: Finding, target: Target, peer: str) -> str:
+def _session(finding: ProcessFinding, target: Target, peer: str) -> str:
     if not target.holder:
         return ""
     whose = "its own" if finding.process.pid in target.peers else peer and f"{peer}'s"
     return f"; {whose or 'another'} {target.holder} is idle in transaction"
 
 
-def _prompt(finding: Finding, context: RunContext) -> str:
+def _prompt(finding: ProcessFinding, context: RunContext) -> str:
     if finding.reason.cause != "input" or program(finding.process) in PAGERS + EDITORS:
         return ""
     return one_line(context.last_line, 160) if is_prompt(context.last_line) else ""
 
 
 def evidence(
-    found: Sequence[Finding],
+    found: Sequence[ProcessFinding],
     tree: SampleTree,
     activity: Mapping[int, Activity],
     context: RunContext,
@@ -219,7 +221,7 @@ def evidence(
     return [one_line(line, 300) for line in lines]
 
 
-def _facts(finding: Finding, context: RunContext) -> Iterator[str]:
+def _facts(finding: ProcessFinding, context: RunContext) -> Iterator[str]:
     reason, process, thread, target = finding
     if thread and thread.call and reason is not Reason.STOPPED:
         on = (
