@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 _SCREEN_LINES, _SCREEN_BYTES = 24, 24 * 200
 _RECENT_LINES = 30
 _DIGEST_S, _LONGEST_DIGEST_S = 1.2, 1.8
+#: Where no limit is being kept. Under `make -j`, merely loading the digest can take seconds.
+_UNHURRIED_DIGEST_S = 10.0
 _TROUBLE = rf"(?i)\berr|{excerpt.TROUBLE_WORDS}"
 _NO_TERMINAL = (
     rb"(?i)/dev/tty|not a (tty|terminal)|no tty|terminal is required|GetPassWarning"
@@ -191,7 +193,8 @@ def _add_digest(result: Result, log: Log, *, shown: bool) -> None:
         source = log.path if log.path and log.whole else io.BytesIO(log.remembered())
         return budget.digest(source, lines=20, within=_DIGEST_S)
 
-    found = BackgroundCall(digest).value(_LONGEST_DIGEST_S)
+    longest = _UNHURRIED_DIGEST_S if result.ending == "exited" else _LONGEST_DIGEST_S
+    found = BackgroundCall(digest).value(longest)
     if found and found.best and not result.diagnosis:
         result.failures = [_within(result.cwd, each._asdict()) for each in found.failures]
         said = found.best.text

@@ -25,8 +25,8 @@ exit_as = stand_in.exit_as
 
 #: Says which `pulse-shell` is watching, and which stderr it gave to its shell.
 _WATCHED = "PULSE_WATCHED"
-#: Of output that nobody has taken yet, only this much of the end is kept.
-_KEPT_BYTES = 8 << 20
+#: Of output that nobody has taken yet, only this much of each end is kept.
+_HEAD_BYTES, _KEPT_BYTES = 32 << 10, 8 << 20
 _DESCRIPTORS = 32
 
 
@@ -119,22 +119,28 @@ class RealShell:
         with self._guard:
             parts, self._chunks, self._held = self._chunks, [], 0
             dropped, self._dropped = self._dropped, 0
+        parts.insert(1, _gap(dropped))
         for fd, start in self._files.items():
             end = self._files[fd] = os.fstat(fd).st_size
-            dropped += (skipped := max(end - start - _KEPT_BYTES, 0))
-            parts.append(_read_back(fd, start + skipped, end))
-        notice = f"\n[pulse: {dropped:,} bytes were not kept here]\n" if dropped else ""
-        return notice.encode() + b"".join(parts)
+            head_end = min(start + _HEAD_BYTES, end)
+            tail = max(end - _KEPT_BYTES, head_end)
+            parts += (
+                _read_back(fd, start, head_end),
+                _gap(tail - head_end),
+                _read_back(fd, tail, end),
+            )
+        return b"".join(parts)
 
     def keep(self, chunk: bytes) -> None:
         with self._guard:
-            if self._chunks and len(self._chunks[-1]) < 4096:  # Fewer pieces, for `pop` below.
+            # The first piece stays, and there are fewer for `pop` to move.
+            if self._chunks and len(self._chunks[-1]) < _HEAD_BYTES:
                 self._chunks[-1] += chunk
             else:
                 self._chunks.append(chunk)
             self._held += len(chunk)
             while self._held > _KEPT_BYTES:
-                self._held -= (size := len(self._chunks.pop(0)))
+                self._held -= (size := len(self._chunks.pop(1)))
                 self._dropped += size
 
     def _wait(self) -> None:
@@ -198,6 +204,10 @@ def _in_thread(call: "Callable[[], None]") -> _thread.LockType:
     busy.acquire()
     _thread.start_new_thread(run, ())
     return busy
+
+
+def _gap(size: int) -> bytes:
+    return f"\n[pulse: {size:,} bytes were not kept here]\n".encode() if size else b""
 
 
 def _read_back(fd: int, start: int, end: int) -> bytes:

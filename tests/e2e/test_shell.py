@@ -227,3 +227,12 @@ def test_steps_remember_the_script_above_the_shell(pulse):
     Path("all.sh").write_text("pulse-shell -c 'pulse run --step one --no-needs -- false'; exit")
     shell("all.sh", program="bash")
     assert "next: bash all.sh" in pulse("steps").stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("to_file", [False, True])
+def test_the_error_that_began_a_flood_is_kept(pulse, to_file):
+    with open("out", "wb") as out:
+        line = "echo 'db.c:4:7: error: no'; yes 'and so on' | head -c 12000000; exit 1"
+        shell("-c", line, stdout=out if to_file else PIPE)
+    assert pulse("logs").stdout.startswith("db.c:4:7: error: no\nand so on")
