@@ -26,6 +26,13 @@ class Workspace(NamedTuple):
             return cls(os.path.abspath(chosen), git_root, chosen=True)
         return cls(work_folder(git_root or here), git_root)
 
+    @classmethod
+    def of_own_run(cls) -> "Workspace":
+        """That of the run which this process is part of. Outside a run, as `find`."""
+        # The job may have changed folder, so its own file shows the way to its workspace.
+        work, found, _ = os.environ.get("PULSE_PAUSE", "").rpartition(f"{os.sep}.pulse{os.sep}")
+        return cls(work, chosen=True) if found else cls.find()
+
     @property
     def root(self) -> str:
         """The folder that holds `work/` and `pulse.toml`."""

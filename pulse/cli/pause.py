@@ -54,9 +54,7 @@ class Pause(Command):
             return records.find(Workspace.find(), self.run or "")
         if not (own := os.environ.get("PULSE_RUN")):
             raise UsageError("outside a run, name the one to pause; `pulse ps` lists them")
-        # The job may have changed folder, so its own file shows the way to its workspace.
-        work, found, _ = os.environ.get("PULSE_PAUSE", "").rpartition(f"{os.sep}.pulse{os.sep}")
-        return records.find(Workspace(work, chosen=True) if found else Workspace.find(), own)
+        return records.find(Workspace.of_own_run(), own)
 
 
 def _workers(workspace: Workspace) -> list[str]:

@@ -20,9 +20,7 @@ _POLL_S = 0.2
 
 def asker() -> tuple[Workspace, Run | None]:
     """The run that this process is part of, if any, and the workspace whose queue it uses."""
-    # The job may have changed folder, so its own file shows the way to its workspace.
-    work, found, _ = os.environ.get("PULSE_PAUSE", "").rpartition(f"{os.sep}.pulse{os.sep}")
-    workspace = Workspace(work, chosen=True) if found else Workspace.find()
+    workspace = Workspace.of_own_run()
     own = os.environ.get("PULSE_RUN")
     return workspace, next((run for run in records.unfinished(workspace) if run.id == own), None)
 
