@@ -8,7 +8,7 @@ from typing import NamedTuple
 from budget import selection
 from budget.failures import Failure
 from budget.limits import DEFAULTS, Limits
-from budget.lines import Line, clip, fair_width, numbered
+from budget.lines import Line, clip, fair_width, in_red, numbered
 from budget.reading import interpret
 from budget.skim import Deadlines, skim
 from budget.source import Source, opened
@@ -65,7 +65,8 @@ def digest(
     )
     with opened(source) as file:
         blocks, total, complete = skim(file, Deadlines(searching, counting))
-    entries = interpret((line for block in blocks for line in numbered(block)), reading)
+    red = {number for block in blocks for number in in_red(block)}
+    entries = interpret((line for block in blocks for line in numbered(block)), reading, red)
     found = selection.choose(entries, min(lines, limits.echo_lines - 1), grouping)
     chosen = [entries[index] for index in found.lines]
     width = min(fair_width([each.text for each in chosen], lines * _BYTES_PER_LINE), _WIDEST)

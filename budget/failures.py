@@ -30,7 +30,7 @@ _SOURCE = re.compile(r"(?:> *)?\d+ ?[|│]|(?:Message|Stack|Stack Trace|stack ba
 _GO_LOG = re.compile(r"\S+\.go:\d+: ")
 #: A message that means little without the lines after it.
 _OPEN_ENDED = re.compile(
-    rf"(?::|^\|[-+]?|: Failure|` failed)$|^(?:# +|Error: )?(?:expect\(|Failure/|{_VALUE})"
+    rf"(?::|^\|[-+]?|: Failure|` failed| but was)$|^(?:# +|Error: )?(?:expect\(|Failure/|{_VALUE})"
 )
 #: What stands around a message and is no part of it.
 _MARKS = re.compile(
@@ -132,7 +132,9 @@ def _ends_traceback(entries: Sequence[LogLine], index: int) -> bool:
 def _is_aside(entry: LogLine) -> bool:
     bare_place = " " not in entry.body and locate(entry.body)
     aside = entry.kind in (Kind.FRAME, Kind.ROUTINE) or _SOURCE.match(entry.body) or bare_place
-    return bool(aside or entry.body == "E" or entry.body.startswith(("#   at ", "# (in ")))
+    return bool(
+        aside or entry.body == "E" or entry.body.startswith(("#   at ", "# (in ", "# Looks like "))
+    )
 
 
 def _weight(entry: LogLine) -> float:

@@ -14,6 +14,7 @@ _STAMP = (
 )
 # Colours in a log that has been through `cat -v`, or a viewer like it.
 _SPELLED_COLOUR = r"\^\[\[[\d;]*[mK]"
+_RED = rb"\x1b\[(?:[0-9]{1,2};)?(?:31|41|91)(?:;[0-9]{1,2})?m"
 _ELLIPSIS = "..."
 
 
@@ -50,6 +51,13 @@ def _decoded(data: bytes) -> str:
 def numbered(block: Block) -> Iterator[Line]:
     for number, text in enumerate(clean(block.data), block.line):
         yield Line(number, text.rstrip())
+
+
+def in_red(block: Block) -> Iterator[int]:
+    """The numbers of the lines with something red in them, which is bad news in any language."""
+    if re.search(_RED, block.data):
+        lines = enumerate(block.data.split(b"\n"), block.line)
+        yield from (number for number, line in lines if re.search(_RED, line))
 
 
 def clip(text: str, width: int, focus: int = 0) -> str:

@@ -17,9 +17,9 @@ _ADDRESS = r"\b(?!file:)\w+://\S+|(?<![\w./-])[\w.-]+\.(?:com|org|net|io|dev|loc
 _LIBRARY = (
     r"node_modules|node:|(?:^|[ (])internal/\S+\.js|(?:site|dist)-packages|<frozen|/gems/|/vendor/"
     r"|[/\\](?:lib(?:64)?/(?:python|pypy|ruby)|Lib\\)|/rustc/|/rustlib/|\.cargo[/\\]|/pkg/mod/"
-    r"|/usr/(?!src/|home/)|/include/c\+\+/|/sysdeps/|/libsanitizer/|_testmain\.go"
+    r"|/usr/(?!src/|home/)|/include/c\+\+/|/sysdeps/|/libsanitizer/|eunit_\w+\.erl|_testmain\.go"
     r"|/src/(?:runtime|testing)/\w+\.(?:go|s):|^(?:testing|runtime)\."
-    r"|(?<![\w.])(?:javax?|jdk|sun|kotlinx?|scala|junit|System|Microsoft|core|std|__rustc"
+    r"|(?<![\w.])(?:javax?|jdk|sun|kotlinx?|scala|junit|clojure|System|Microsoft|core|std|__rustc"
     r"|org\.(?:junit|opentest4j|assertj|hamcrest|mockito|testng|gradle|apache|springframework)"
     r"|com\.(?:sun|google|fasterxml))(?:\.\w+[./]|::)"
 )

@@ -21,7 +21,7 @@ _LATER_STEP = 0.85  # in a step that failed after another had;
 _FAR = 0.65  # far above the end of the step;
 _LATER_SIGN = 0.97  # for each sign before it in one burst, since the first is the likely cause;
 _REPEAT = 0.75  # for each earlier line that says the same;
-_ONWARD = 0.92  # for each line after an anchor;
+_ONWARD = 0.95  # for each line after an anchor;
 _BACK = 0.7  # for each line before it;
 _BACK_FROM_ECHO = 0.9  # for each line before one that only says "failed";
 _BREAK = 0.85  # across a blank line, or on leaving the anchor's indentation;
@@ -31,13 +31,15 @@ _HEADING = 0.75  # for the line that an anchor is indented under, and the place 
 _ALIKE = 0.85  # for each line of the same shape that is shown already;
 _ECHOED = 0.8  # for each line shown already that only says "failed";
 _HEADINGS = 0.85  # for each failed test that is named already, beyond the first few;
-_END_FADE = 0.96  # for each line above the last.
+_END_FADE = 0.96  # for each line above the last,
+_ROUTINE_FADE = 0.995  # unless that line is routine.
 
 _END = 5.0  # The strength of a step's last line,
 _END_IF_EXPLAINED = 3.5  # and if the step has a firm sign of its own.
 _NEAR_LINES = 80  # Half of what distance can cost is lost this far above the end.
 _REACH = 20  # How far above an anchor its report may begin. It may end twice as far below.
 _BURST_LINES = 15  # Signs this close together belong to one burst.
+_LOOK_BACK = 15  # How many digests' worth of a step's last lines are its ending.
 _CROWD = 0.2  # How much it counts against a line that there are many like it.
 _NAMED = 6  # This many failed tests are named at full strength.
 _OFTEN = 8  # This many lines that begin alike are chatter.
@@ -47,6 +49,8 @@ _FLOOR = 0.2  # Lines weaker than this share of the strongest are not worth thei
 FIRM = (Kind.TEST, Kind.DIAGNOSTIC, Kind.EXCEPTION)
 _CLOSERS = (Kind.ROUTINE, Kind.ECHO)
 _SLIGHT = (Kind.WARNING, Kind.LOGGED)
+#: What it adds to the weight of a line that the tool printed it in red.
+_RED = {Kind.OTHER: 5.5, Kind.MENTION: 3.0, Kind.FINDING: 2.0, Kind.COMPLAINT: 2.0}
 _NUMBERED = re.compile(r"(?::|line )\d")
 
 Shares = Iterator[tuple[int, float]]
@@ -71,12 +75,17 @@ def score(entries: Sequence[LogLine], steps: Sequence[range], count: int) -> lis
     return scores
 
 
+def _weight(entry: LogLine) -> float:
+    weight = WEIGHTS.get(entry.kind, 0)
+    return weight + _RED.get(entry.kind, 0) if entry.red else weight
+
+
 def _chatter(entries: Sequence[LogLine]) -> list[int]:
     """Work goes on in lines that begin alike, and a failure may happen to fall among them."""
     plain = {
         index: entry.shape[:6]
         for index, entry in enumerate(entries)
-        if entry.kind is Kind.OTHER and entry.text[:1].isalpha()
+        if entry.kind is Kind.OTHER and entry.text[:1].isalpha() and not entry.red
     }
     openings = Counter(plain.values())
     return [index for index, opening in plain.items() if openings[opening] >= _OFTEN]
@@ -90,7 +99,9 @@ def _anchors(entries: Sequence[LogLine], steps: Sequence[range]) -> Shares:
     }
     alike: dict[tuple[str, bool], list[int]] = {}
     for index, entry in enumerate(entries):
-        if entry.kind in WEIGHTS:
+        # Of a stretch in red, only the first line is a sign: the rest is its report.
+        goes_on = entry.kind is Kind.OTHER and index and entries[index - 1].red and not entry.gap
+        if _weight(entry) and not goes_on:
             # Lines that end alike are one message about different things.
             alike.setdefault((entry.shape[-28:], index in standing), []).append(index)
     for group in alike.values():
@@ -98,7 +109,7 @@ def _anchors(entries: Sequence[LogLine], steps: Sequence[range]) -> Shares:
         best = max(standing.get(index, _ELSEWHERE) for index in group)
         crowd = 1 + _CROWD * math.log(max(len({entries[index].body for index in group}) / 3, 1))
         for repeat, index in enumerate(group[:8]):
-            yield index, WEIGHTS[entries[index].kind] * best * _REPEAT**repeat / crowd
+            yield index, _weight(entries[index]) * best * _REPEAT**repeat / crowd
 
 
 def _standing(entries: Sequence[LogLine], step: range) -> Shares:
@@ -113,7 +124,7 @@ def _standing(entries: Sequence[LogLine], step: range) -> Shares:
             if not bursts or index - bursts[-1][-1] > _BURST_LINES:
                 bursts.append([])
             bursts[-1].append(index)
-        elif entries[index].kind in WEIGHTS:
+        elif _weight(entries[index]):
             yield index, nearness(index)
     for burst in bursts:
         for order, index in enumerate(burst):
@@ -183,10 +194,12 @@ def _own_frame(entries: Sequence[LogLine], nearby: range) -> Shares:
 def _ending(entries: Sequence[LogLine], step: range, reach: int) -> Shares:
     explained = any(entries[index].kind in FIRM for index in step)
     strength = _END_IF_EXPLAINED if explained else _END
-    for index in reversed(step[-reach * 3 :]):
-        slight = entries[index].kind in (Kind.ROUTINE, Kind.FRAME, *_SLIGHT)
-        yield index, strength * (0.3 if slight else 1)
-        strength *= _END_FADE
+    # With nothing worse in sight, a warning may well be what the command failed on.
+    slight = (Kind.ROUTINE, Kind.FRAME, *(_SLIGHT if explained else ()))
+    for index in reversed(step[-reach * _LOOK_BACK :]):
+        yield index, strength * (0.3 if entries[index].kind in slight else 1)
+        # Work that runs side by side goes on for a while after one part of it has failed.
+        strength *= _ROUTINE_FADE if entries[index].kind is Kind.ROUTINE else _END_FADE
 
 
 def best(entries: Sequence[LogLine], scores: Sequence[float], count: int) -> list[int]:

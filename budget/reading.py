@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from budget.lines import Line
@@ -87,16 +87,19 @@ class LogLine(NamedTuple):
     shape: str
     #: How many lines of the log lie between it and the entry before.
     gap: int
+    red: bool = False
 
     @property
     def body(self) -> str:
         return self.text[self.indent :]
 
 
-def interpret(lines: Iterable[Line], deadline: float = math.inf) -> list[LogLine]:
+def interpret(
+    lines: Iterable[Line], deadline: float = math.inf, red: Container[int] = ()
+) -> list[LogLine]:
     """Any lines that there is no time to read by `deadline` can still be another's context."""
     pieces = [Line(number, text) for number, whole in lines for text in _pieces(whole)]
-    entries = list(_entries(pieces, _readings([piece.text for piece in pieces], deadline)))
+    entries = list(_entries(pieces, _readings([piece.text for piece in pieces], deadline), red))
     for index, kind in [*_asides(entries), *_fatal_warnings(entries)]:
         entries[index] = entries[index]._replace(kind=kind)
     return entries
@@ -113,13 +116,16 @@ def _readings(texts: list[str], deadline: float) -> dict[str, LineSign]:
     return readings
 
 
-def _entries(pieces: list[Line], readings: dict[str, LineSign]) -> Iterator[LogLine]:
+def _entries(
+    pieces: list[Line], readings: dict[str, LineSign], red: Container[int]
+) -> Iterator[LogLine]:
     previous = 0
     for number, text in pieces:
         kind, at, indent = readings[text]
         if kind is not Kind.NOISE:
             shape = _VARYING.sub("0", text[indent:LONGEST])
-            yield LogLine(number, text, kind, at, indent, shape, abs(number - previous - 1))
+            gap = abs(number - previous - 1)
+            yield LogLine(number, text, kind, at, indent, shape, gap, number in red)
             previous = number
 
 

@@ -67,6 +67,11 @@ LEVEL = r".{0,40}?\b(?:ERROR(?!:)|WARN|INFO|DEBUG|level=)"
 STRICT = (
     r"due to -Werror|arnings (?:being )?treated as errors|too many warnings|warnings? in strict"
 )
+#: How CI services say that they ended a command themselves.
+CUT_OFF = (
+    r"No output has been received in|Too long with no output"
+    r"|The (?:job|log length has) exceeded the"
+)
 #: How the cause of an exception begins where it comes after it, and Python's line between two.
 CAUSE = r"(?:Caused by:|\[cause\]:|--->) "
 CHAINED = r"The above exception was the direct cause|During handling of the above exception"
@@ -120,7 +125,7 @@ SIGNS = (
     Sign(
         Kind.QUOTED,
         ("$ grep FAILED report.txt", "++ local 'message=not found'", "5 | except KeyError: pass"),
-        starts=(r"\$ \S|\+\++ ?[a-z]|\+ ?(?:echo|local|export|set|trap|grep) |\d+ ?[|│] ",),
+        starts=(r"\$ \S|\+\++ ?[a-z]|\+ ?(?:echo|local|export|set|trap|grep) |\d+ ?[|│] (?!ERR)",),
     ),
     Sign(
         Kind.FRAME,
@@ -130,6 +135,8 @@ SIGNS = (
             r"\S+ \((?:node:|/)\S+:\d+:\d+\)$|\u276f .*:\d+:\d+$",  # node --test, Vitest
             r'File ".*", line \d+',  # Python
             r"[\w.$/<>]+\((?:\w+\.\w+:\d+|Native Method|Unknown Source)\)$",  # JUnit's console
+            r"[\w.$]+ \(\w+\.(?:java|clj[cs]?):\d+\)$|in (?:function|call from) \S+/\d",
+            r"(?:\S+\.lua:\d+|\[C\]): (?:in (?:function|main|local|field|method|upvalue)|\?)",
             r"#\d+ +(?:0x|\S+\(\d+\): )|\d+: +(?:0x|\S+::)",  # gdb, sanitizers, PHP, Rust
             r"(?:from |# )?\S+:\d+:in [`'][^']*'$",  # Ruby
             r"\S+\.go:\d+(?: \+0x\w+)?$|(?!expect)[\w./*()-]+\((?:0x|\{0x|\.\.\.).*\)$",  # Go
@@ -156,6 +163,7 @@ SIGNS = (
             r"\*\* [A-Z ]+ FAILED|BUILD FAIL|Build FAILED|FAILURE: Build|rake aborted",
             r"(?:FAILED|FAIL|FAILURES!)$|FAILED \(|test result: FAILED|FAIL\s+\S+\s+[\d.]+s$",
             r"code \w+$|errno |Failed at the |Test failed\.|Lifecycle script|command failed$",
+            r"\[ FAIL \d+ \||Error: Test failures$",  # testthat
             r"Tests run: (?!.*<<<)|Result: FAIL$|Test suite \S+: FAIL$|Execution halted$",
             r"(?:\S+ )?(?i:build|tests?|compilation|job|task|checks?) (?i:failed|failure)[.!]*$",
         ),
@@ -200,8 +208,9 @@ SIGNS = (
         ("a.c:9:36: error: no member 'km'", "m.ts(3,14): error TS2741: no", "sh: 1: x: not found"),
         starts=(
             rf"{_ERROR}(?::|!| in | at )|\[ *ERROR *\] |##\[error\]|::error\b|ERR_\w+",
-            r"[Ee]: |E {3}|\d+:\d+ +error ",  # apt and Kotlin, pytest, ESLint
+            r"[Ee]: |E {3}|\d+(?::\d+ +error| \| ERROR) ",  # apt, Kotlin, pytest, ESLint, PHPCS
             rf"CMake Error|\* What went wrong|Execution failed for|{_MAKE}\*\*\*",
+            CUT_OFF,
             r"Problem \d+$|! [A-Z]\w+ \w|[│╷] Error: ",  # Composer, TeX, Terraform
         ),
         holds=(
@@ -216,7 +225,7 @@ SIGNS = (
         starts=(
             r"(?:Uncaught )?[\w.:$\\]*(?:Error|Exception|Failure)\b(?:[:)]| \[|$)",
             r"Exception in thread|Traceback \(most|Caused by:|Unhandled (?:exception|rejection)",
-            r"panic: |\*\* \(",  # Go, Elixir
+            r"panic: |\*\* \(|\S*lua[\w.]*: \S+:\d+: ",  # Go, Elixir, Lua
         ),
         holds=(
             r"panicked at|\w(?:Error|Exception)(?:: |\)$)|:\d+: \w+(?:Error|Exception)$",
@@ -246,7 +255,7 @@ SIGNS = (
             r"|does(?: not|n't) (?:exist|match)|connection (?:refused|reset)|syntax error"
             r"|not (?:currently )?(?:defined|installed|recognized|supported|permitted)"
             r"|not (?:\w+ly )?(?:formatted|sorted|allowed|valid|available|up.to.date|met|reached)"
-            r"|no space left|no output has been received|exceeded the maximum|no \w+ found\b."
+            r"|no space left|exceeded the maximum|no \w+ found\b."
             r"|(?:unknown|unrecognized|invalid|illegal|unexpected|undefined|unresolved) [a-z]))",
         ),
     ),
@@ -257,6 +266,9 @@ SIGNS = (
             r"[\w./\\@+~:-]*\w\.[A-Za-z]\w{0,7}(?::\s?\d+|\(\d+(?:,\d+)*\)|:\[\d+,\d+\])[:\d]* +\S",
             r"diff (?:--git|-u) |@@ -\d",  # What a check for stale or unformatted files prints.
             r"[A-Z]{1,4}\d{3,4} \S|\S+ would be reformatted|(?i:would reformat)|Diff in ",
+            r"\* checking .* WARNING$|.* at \S+ line \d+[.,]",  # R CMD check, Perl
+            # What opens the list of failures, in whatever form they come.
+            r"\W*(?i:(?:test )?(?:failures|errors|issues|offenses)|fail(?:ed|ing) \w+s)\W*$",
         ),
     ),
     Sign(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from budget.places import locate
 from budget.reading import LogLine
-from budget.signs import STRICT, WEIGHTS, Kind
+from budget.signs import CUT_OFF, STRICT, WEIGHTS, Kind
 
 # How CI services mark their steps.
 _FAILED = re.compile(
@@ -20,6 +20,7 @@ _CLEAN_UP = re.compile(
     r"Post job cleanup\.|Cleaning up (?:orphan processes|project directory)"
     r"|Running after_script|Uploading artifacts for failed job|Done\. Your build exited"
 )
+_CUT_OFF = re.compile(CUT_OFF)
 _QUOTED = 'The command "'
 
 # Runners that say when a test begins, so that what follows is known to be its output.
@@ -49,6 +50,7 @@ _GAVE_UP = re.compile(r": \*\*\* |[Ee]xit(?:ed)?(?: with)?(?: code| status)?:? [
 _ONLY_FAILED = re.compile(r"(?i)\b(?:command|task|run|script|job)\b.*\bfailed|exit")
 _REASONS = (Kind.DIAGNOSTIC, Kind.EXCEPTION, Kind.COMPLAINT, Kind.FINDING)
 _LATER_LINES = 8
+_PARTING_LINES = 3  # In which a CI service says that it has ended a command.
 _STRICT = re.compile(STRICT)
 
 
@@ -61,6 +63,11 @@ def failed_steps(texts: Sequence[str]) -> list[range]:
             start = index + 1
         elif _STARTED.match(text):
             start = index
+        elif _CUT_OFF.match(text):
+            # No exit code follows, and the command that was running is the last one echoed.
+            prompts = (at for at in range(index, start, -1) if texts[at].startswith("$ "))
+            steps.append(range(next(prompts, start), min(index + _PARTING_LINES, len(texts))))
+            start = index + 1
         elif _CLEAN_UP.match(text):
             stop = min(stop, index)
     return [step for step in steps if step] or [range(stop or len(texts))]

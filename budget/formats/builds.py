@@ -93,6 +93,28 @@ BUILDS = (
         Extent.BRIEF,
     ),
     Format(
+        "OCaml",
+        'File "a.ml", line 2, characters 16-19:\nError: Unbound value rate',
+        rf'File "(?P<file>.+)", lines? {LINE}[-\d]*, characters .*\n(?:(?!File ).*\n){{0,6}}?'
+        r"Error.*?: (?P<message>.+)",
+        Role.ERROR,
+        Extent.INDENTED,
+    ),
+    Format(
+        "HLint",
+        "A.hs:2:7-9: Warning: Redundant bracket\nFound:",
+        rf"(?=.*\nFound:$){PLACE}: (?P<message>.+)",
+        Role.ERROR,
+        Extent.BRIEF,
+    ),
+    Format(
+        "PHP_CodeSniffer",
+        "FILE: a.php\nFOUND 1 ERROR AFFECTING 1 LINE\n3 | ERROR | [x] Whitespace found",
+        rf"FILE: {FILE}\nFOUND .*\n{LINE} \| \w+ +\| (?:\[.\] )?(?P<message>.+)",
+        Role.ERROR,
+        Extent.INDENTED,
+    ),
+    Format(
         "ShellCheck",
         "In a.sh line 2:\nrm $1\n^-- SC2086 (info): Double quote",
         rf"In (?P<file>.+) line {LINE}:\n.*\n\^[-^]* (?P<message>SC\d+.*)",

@@ -1,6 +1,6 @@
 """How runtimes report a crash."""
 
-from budget.formats.model import Extent, Format, Role
+from budget.formats.model import FILE, LINE, PLACE, Extent, Format, Role
 
 _EXCEPTION = r"[\w.$\\]*(?:Error|Exception)\b"
 
@@ -26,6 +26,20 @@ CRASHES = (
         r"(?=\S+:\d+:in .+': .* \([\w:]+\)$|(?:PHP )?Fatal error: +Uncaught)",
         Role.SUSPECT,
         Extent.TRACE,
+    ),
+    Format(
+        "Lua",
+        "lua: a.lua:1: attempt to index a nil value",
+        rf"\S*lua[\w.]*: {PLACE}: (?P<message>.+)",
+        Role.SUSPECT,
+        Extent.TRACE,
+    ),
+    Format(
+        "Perl",
+        "no such cart at a.pl line 3.",
+        rf"(?P<message>.+) at (?=\S+ line \d){FILE} line {LINE}[.,]",
+        Role.SUSPECT,
+        Extent.NONE,
     ),
     Format(
         "Go, Rust, sanitizers",

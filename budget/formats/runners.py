@@ -1,6 +1,6 @@
 """How test runners report a test that failed."""
 
-from budget.formats.model import LINE, PLACE, Extent, Format, Role
+from budget.formats.model import FILE, LINE, PLACE, Extent, Format, Role
 
 _TOOK = r"(?: [\[(][\d.,< ]+ ?m?s[\])])"
 _NOT_OK = (
@@ -64,6 +64,18 @@ RUNNERS = (
         (rf"(?:\d+\) )?(?:Failure|Error):\n(?P<name>\S+#.+?)(?: \[{PLACE}\])?:?$"),
     ),
     Format(
+        "test-unit",
+        "Failure: test_sums(CartTest)",
+        r"(?:Failure|Error): (?P<name>test.+\([\w:]+\))",
+        says=r"(?=<.*> expected)",
+    ),
+    Format(
+        "Hspec",
+        "test/Spec.hs:17:7:\n1) cart sums",
+        rf"(?=\S+\.l?hs:){PLACE}:\n\d+\) (?P<name>.+)",
+        until=r"To rerun use: |\S+\.l?hs:\d+:\d+:$|Randomized with",
+    ),
+    Format(
         "RSpec, Jasmine, PHPUnit, JUnit 4",
         "1) CartTest::testSums",
         r"\d+\) (?P<name>.+)",
@@ -115,6 +127,12 @@ RUNNERS = (
         "Test::More",
         "#   Failed test 'sums'",
         r"# +Failed test '(?P<name>.+)'",
+        extent=Extent.INDENTED,
+    ),
+    Format(
+        "Test::More, for a test with no name",
+        "#   Failed test at t/cart.t line 2.",
+        rf"# +Failed test at (?P<name>{FILE} line {LINE})\.",
         extent=Extent.INDENTED,
     ),
     Format("go test", "--- FAIL: TestTotal (0.00s)", r"(?:--- FAIL:|=== FAIL: \S+) (?P<name>\S+)"),
@@ -186,5 +204,38 @@ RUNNERS = (
         "dotnet test",
         "Failed Shop.CartTest.Sums [12 ms]\nError Message:",
         rf"Failed (?P<name>.+?){_TOOK}?\nError Message:",
+    ),
+    Format(
+        "ScalaTest",
+        "- sums *** FAILED ***",
+        r"- (?P<name>.+) \*\*\* FAILED \*\*\*",
+        extent=Extent.INDENTED,
+    ),
+    Format(
+        "XCTest",
+        "Cart.swift:7: error: -[ShopTests.Cart testSums] : XCTAssertEqual failed",
+        rf"(?=\S+ error: -\[){PLACE}: error: (?P<name>-\[.+?\]) : (?P<message>.+)",
+        extent=Extent.NONE,
+    ),
+    Format(
+        "clojure.test",
+        "FAIL in (sums) (cart_test.clj:2)",
+        rf"(?:FAIL|ERROR) in \((?P<name>[^)\n]+)\) \((?:(?=\S+\.clj){PLACE})?",
+        says=r"actual: ",
+    ),
+    Format("EUnit", "cart: sums_test...*failed*", r"(?P<name>.+)\.\.\.\*failed\*$", says=r"\*\*"),
+    Format(
+        "Busted",
+        "Failure -> cart_spec.lua @ 2\ncart sums",
+        rf"(?:Failure|Error) (?:→|->) {FILE} @ {LINE}\n(?P<name>.+)",
+        says=r"\S+:\d+: ",
+    ),
+    Format(
+        "testthat",
+        "── Failure ('test-cart.R:1'): sums ──",
+        rf"(?:[─-]{{2}} )?(?:Failure|Error) \('?{PLACE}'?\): (?P<name>.+?)(?: [─-]+)?$",
+    ),
+    Format(
+        "ERT", "Test sums condition:", r"Test (?P<name>\S+) condition:$", extent=Extent.INDENTED
     ),
 )

@@ -103,6 +103,23 @@ def test_only_the_failed_step_of_a_ci_log_counts(begin, end):
     assert not {"error: no cache", "fatal: no upload"} & set(shown)
 
 
+def test_a_command_that_ci_cut_off_is_the_failed_step():
+    end = ["waiting for the till", "No output has been received in the last 10m0s"]
+    log = ["$ make extras", ERROR, "$ make check", *chatter(30), *end]
+    assert ERROR not in texts(log)
+    assert texts(log)[-2:] == end
+
+
+def test_red_is_a_sign_in_any_language():
+    red = ["\x1b[31mZu wenig Kekse\x1b[0m", "  in der Dose"]
+    assert {"Zu wenig Kekse", red[1]} <= set(texts([*chatter(200), *red, *chatter(200)]))
+
+
+def test_the_end_is_looked_for_behind_routine_work():
+    log = [*chatter(50), "no biscuits today", *chatter(100, "Compiling part{}")]
+    assert "no biscuits today" in texts(log)
+
+
 CLEAN = "\n".join([*chatter(90), "café.c:1:2: error: naïve", "  1 | x", *chatter(90), ""])
 SAVED_AS = {
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
