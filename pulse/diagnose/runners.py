@@ -83,6 +83,8 @@ _ANY_TOTALS = (
 )
 #: A runner may add a few lines of its own after its totals.
 _LINES_AFTER = 5
+#: As pytest, Go and Cargo name a test. A name that was cut short or masked selects none.
+_TEST_NAME = r"\w[\w/.-]*\.py(::\w+)+(\[[\w.-]+\])?|Test\w*(/[\w-]+)*|\w+(::\w+)*"
 
 
 def runner_of(argv: Sequence[str]) -> Runner | None:
@@ -120,3 +122,16 @@ def only(command: Sequence[str], test: str) -> list[str] | None:
         return None  # pytest names tests from its root folder, which is not this one.
     end = next(n for n in range(len(command) + 1) if runner_of(command[:n]))
     return [*command[:end], *runner.only(test)]
+
+
+def rerun(command: Sequence[str], test: str) -> list[str] | None:
+    """`only`, for a failure's name as a log gave it, and if the test would run as it did then."""
+    if test == "error" or not re.fullmatch(_TEST_NAME, test) or not (words := only(command, test)):
+        return None
+    if words[: len(command)] == list(command) and "test" in command:
+        # Any other word may be a filter already, and Cargo takes just one.
+        same = all(word.startswith(("-", ".")) for word in command[command.index("test") + 1 :])
+    else:
+        options = (word for word in command[len(words) - 1 :] if word.startswith("-"))
+        same = ".py::" in test and all(re.fullmatch("-[qvx]+", word) for word in options)
+    return words if same else None

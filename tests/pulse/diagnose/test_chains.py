@@ -182,3 +182,22 @@ def test_a_pipe_that_only_wakes_a_helper_thread_is_not_the_wait():
     reads = thread("blocked", Target("pipe", fd=5, peers=(10,)))
     assert diagnosed(process(10, "python a.py", thread("parked"), reads))["cause"] == "deadlock"
     assert diagnosed(process(10, "python a.py", reads, thread("parked")))["cause"] == "pipe"
+
+
+@pytest.mark.parametrize(
+    ("command", "test", "alone"),
+    [
+        ("pytest -xq tests", "a.py::t[1]", "pytest a.py::t[1]"),
+        ("go test -race ./...", "TestA", "go test -race ./... -test.run ^TestA$"),
+        ("cargo test --release", "a::b", "cargo test --release a::b"),
+        ("pytest --ds=shop.settings", "a.py::t", None),
+        ("pytest", "test_total", None),
+        ("cargo test cart", "cart::sums", None),
+        ("cargo test", "error", None),
+        ("cargo test", "--config=x", None),
+        ("go test ./...", "tax/tax.go:3", None),
+    ],
+)
+def test_a_failed_test_is_rerun_only_as_it_ran(project, command, test, alone):
+    (project / "a.py").touch()
+    assert runners.rerun(command.split(), test) == (alone and alone.split())
