@@ -225,6 +225,7 @@ SIGNS = (
         starts=(
             r"(?:Uncaught )?[\w.:$\\]*(?:Error|Exception|Failure)\b(?:[:)]| \[|$)",
             r"Exception in thread|Traceback \(most|Caused by:|Unhandled (?:exception|rejection)",
+            r"Debugger entered--Lisp error|(?:Syntax|Execution) error .*\)\.$",  # Emacs, Clojure
             r"panic: |\*\* \(|\S*lua[\w.]*: \S+:\d+: ",  # Go, Elixir, Lua
         ),
         holds=(

@@ -95,10 +95,17 @@ BUILDS = (
     Format(
         "OCaml",
         'File "a.ml", line 2, characters 16-19:\nError: Unbound value rate',
-        rf'File "(?P<file>.+)", lines? {LINE}[-\d]*, characters .*\n(?:(?!File ).*\n){{0,6}}?'
+        rf'File "(?P<file>.+\.ml\w?)", lines? {LINE}[-\d]*, characters .*\n(?:(?!File ).*\n){{0,6}}?'
         r"Error.*?: (?P<message>.+)",
         Role.ERROR,
         Extent.INDENTED,
+    ),
+    Format(
+        "Clojure",
+        "Syntax error compiling at (a.clj:1:12).\nUnable to resolve symbol",
+        rf"(?:Syntax|Execution) error .*?\((?=\S+\)\.$){PLACE}\.\n(?P<message>.+)",
+        Role.ERROR,
+        Extent.NONE,
     ),
     Format(
         "HLint",

@@ -37,7 +37,7 @@ CRASHES = (
     Format(
         "Perl",
         "no such cart at a.pl line 3.",
-        rf"(?P<message>.+) at (?=\S+ line \d){FILE} line {LINE}[.,]",
+        rf"(?!BEGIN failed|Compilation failed)(?P<message>.+) at (?=\S+ line \d){FILE} line {LINE}[.,]",
         Role.SUSPECT,
         Extent.NONE,
     ),

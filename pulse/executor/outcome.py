@@ -176,7 +176,7 @@ def explain(result: Result, spec: Spec, log: Log) -> None:
     # A prompt's diagnosis says it all, and what a pager was showing would only mislead.
     prompted = result.diagnosis and result.diagnosis["cause"] == "input"
     if result.failed and not prompted and log.total:
-        _add_digest(result, log, shown=too_long)
+        _add_digest(result, spec, log, shown=too_long)
     if result.failed and result.ending == "exited":
         from pulse.executor import particulars
 
@@ -186,7 +186,7 @@ def explain(result: Result, spec: Spec, log: Log) -> None:
         result.next = spec.again(pty=True, stdin=spec.attempts == 1)
 
 
-def _add_digest(result: Result, log: Log, *, shown: bool) -> None:
+def _add_digest(result: Result, spec: Spec, log: Log, *, shown: bool) -> None:
     def digest() -> Digest:
         import budget
 
@@ -213,7 +213,18 @@ def _add_digest(result: Result, log: Log, *, shown: bool) -> None:
         result.next = result.next or (log.path and f"pulse budget digest {result.run}")
     elif result.digest and log.whole and not result.next:
         first = (found.best or found.lines[0]).number
-        result.next = f"pulse budget slice {result.run} --range {max(first - 10, 1)}:{first + 30}"
+        around = f"pulse budget slice {result.run} --range {max(first - 10, 1)}:{first + 30}"
+        result.next = _rerun(result, spec) or around
+
+
+def _rerun(result: Result, spec: Spec) -> str | None:
+    """The command for the only test that failed. Under a step's name, it would finish the step."""
+    if len(result.failures) != 1 or spec.step or spec.verb != ("run",):
+        return None
+    from pulse.diagnose import runners
+
+    words = runners.rerun(spec.command, result.failures[0]["name"])
+    return spec.again(command=words) if words and words != spec.command else None
 
 
 def _within(cwd: str, failure: dict[str, Any]) -> dict[str, Any]:

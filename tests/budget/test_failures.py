@@ -86,6 +86,7 @@ EXPECTED = {
     "exunit": [("sums", "== failed", "exs:4", 1), ("ships", "KeyError", "exs:5", 1)],
     "testthat": [("sums", "not equal to 4", "R:1", 1), ("ships", "no city", "R:3", 1)],
     "ert": [("ships", "wrong-type-argument", "", 1), ("sums", "ert-test-failed", "", 1)],
+    "clojure_compile": [("", "Unable to resolve", "b.clj:1", 1)],
     "lua": [("", "nil value", "c.lua:1", 1)],
     "perl": [("", "$totl", "a.pl:3", 1)],
     "ocaml": [("", "has type string", "a.ml:2", 1)],

@@ -43,6 +43,13 @@ def test_a_long_log_leads_with_the_first_failure_and_points_at_it(pulse):
     assert "--range 91:131" in said
 
 
+def test_the_only_test_that_failed_is_offered_alone(pulse):
+    Path("test_a.py").write_text("def test_a():\n    print('x\\n' * 200)\n    assert 3 == 4\n")
+    command = ("--", sys.executable, "-m", "pytest", "-q")
+    assert pulse.json("run", *command)["next"].endswith("-m pytest test_a.py::test_a")
+    assert "budget slice" in pulse.json("run", "--step", "tests", *command)["next"]
+
+
 def test_junit_has_each_failure_as_text_and_no_secret(pulse, monkeypatch):
     monkeypatch.setenv("API_TOKEN", "sesame-opens")
     pulse("run", "--junit", "out/junit.xml", "--", "sh", "-c", f"{ERRORS}; exit 1")
