@@ -226,7 +226,7 @@ SIGNS = (
             r"(?:Uncaught )?[\w.:$\\]*(?:Error|Exception|Failure)\b(?:[:)]| \[|$)",
             r"Exception in thread|Traceback \(most|Caused by:|Unhandled (?:exception|rejection)",
             r"Debugger entered--Lisp error|(?:Syntax|Execution) error .*\)\.$",  # Emacs, Clojure
-            r"panic: |\*\* \(|\S*lua[\w.]*: \S+:\d+: ",  # Go, Elixir, Lua
+            r"panic: |\*\* \(|(?:/\S*/)?lua[\w.]*+: \S+:\d+: ",  # Go, Elixir, Lua
         ),
         holds=(
             r"panicked at|\w(?:Error|Exception)(?:: |\)$)|:\d+: \w+(?:Error|Exception)$",

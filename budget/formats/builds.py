@@ -95,8 +95,8 @@ BUILDS = (
     Format(
         "OCaml",
         'File "a.ml", line 2, characters 16-19:\nError: Unbound value rate',
-        rf'File "(?P<file>.+\.ml\w?)", lines? {LINE}[-\d]*, characters .*\n(?:(?!File ).*\n){{0,6}}?'
-        r"Error.*?: (?P<message>.+)",
+        rf'File "(?P<file>.+\.ml\w?)", lines? {LINE}[-\d]*, characters .*\n'
+        r"(?:(?!File ).*\n){0,6}?Error.*?: (?P<message>.+)",
         Role.ERROR,
         Extent.INDENTED,
     ),

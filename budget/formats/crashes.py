@@ -30,14 +30,15 @@ CRASHES = (
     Format(
         "Lua",
         "lua: a.lua:1: attempt to index a nil value",
-        rf"\S*lua[\w.]*: {PLACE}: (?P<message>.+)",
+        rf"(?:/\S*/)?lua[\w.]*+: {PLACE}: (?P<message>.+)",
         Role.SUSPECT,
         Extent.TRACE,
     ),
     Format(
         "Perl",
         "no such cart at a.pl line 3.",
-        rf"(?!BEGIN failed|Compilation failed)(?P<message>.+) at (?=\S+ line \d){FILE} line {LINE}[.,]",
+        rf"(?!BEGIN failed|Compilation failed)"
+        rf"(?P<message>.+) at (?=\S+ line \d){FILE} line {LINE}[.,]",
         Role.SUSPECT,
         Extent.NONE,
     ),
