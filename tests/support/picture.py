@@ -15,7 +15,7 @@ from rich.text import Text
 
 PICTURE = Path(__file__).parents[2] / "docs" / "hang.svg"
 COMMAND = "pulse run --stuck 2 -- pytest -q"
-COLUMNS = 104
+COLUMNS = 108
 FILES = {
     "bank.py": """\
 import threading
@@ -43,7 +43,7 @@ def test_payment():
     Account().pay(Account(), 10)
 
 
-def test_payments_cross():
+def test_refund():
     ada, bob = Account(), Account()
     Thread(target=bob.pay, args=(ada, 5), name="refund", daemon=True).start()
     ada.pay(bob, 10)
@@ -51,7 +51,7 @@ def test_payments_cross():
 }
 #: rich's own template fetches a font, which a README's picture may not do.
 TEMPLATE = """\
-<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg">
+<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg" xml:space="preserve">
 <style>
 .{unique_id}-matrix {{ font: {char_height}px/{line_height}px Menlo, Consolas, monospace; }}
 {styles}
@@ -70,7 +70,7 @@ def on_a_terminal(folder):
     termios.tcsetwinsize(master, (40, COLUMNS))
     path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
     env = {"PATH": path, "HOME": str(folder.parent), "TERM": "xterm", "PY_COLORS": "1"}
-    env |= {"COLUMNS": str(COLUMNS), "PULSE_TIMEOUT": "60"}
+    env |= {"COLUMNS": str(COLUMNS)}
     shown = b""
     with subprocess.Popen(COMMAND.split(), cwd=folder, env=env, stdout=terminal, stderr=terminal):
         os.close(terminal)
