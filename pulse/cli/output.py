@@ -87,6 +87,11 @@ class StatusLine:
     def clear(self) -> None:
         self._draw("")
 
+    def wipe(self) -> None:
+        """Clear a line that another process may have drawn."""
+        self.show("")
+        self.clear()
+
     def __enter__(self) -> "StatusLine":
         return self
 

@@ -58,12 +58,13 @@ def run(workspace: Workspace, spec: Spec, in_front: Callable[[Spec], int], as_js
     front.release()
     time.sleep(0.05)
     front.release()  # A supervisor that was just being forked may have missed the first.
+    wait.end_line(_last_byte(followed.run) if passthrough and followed else b"")
+    output.StatusLine().wipe()
     if not account or account.ending:
-        words = "it goes on in the background, and is waiting to start or has no record (exit 75)"
+        words = "it has not begun yet, or has no record; it goes on in the background (exit 75)"
         output.report(as_json, {"run": None, "ending": None, "next": "pulse ps"}, [])
         reporting.say(words, "next: pulse ps")
         return polling.STILL_RUNNING
-    wait.end_line(_last_byte(followed.run) if passthrough and followed else b"")
     notes = tuple(_warnings(account.run, passthrough=passthrough))
     return wait.report(account, as_json=as_json, notes=notes)
 
