@@ -125,7 +125,7 @@ def _deadlocked(process: ProcessSample) -> str:
     if process.expects_signal:
         return "is blocked with no timeout; only a signal that it handles could wake it"
     if (count := len(process.workers)) > 1:
-        return f"is deadlocked: its {count} threads wait for each other, with no timeout"
+        return f"is deadlocked: all {count} of its threads wait for each other, with no timeout"
     others = (
         "its other threads are idle" if process.threads[1:] else "has no other thread to wake it"
     )

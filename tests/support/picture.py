@@ -15,7 +15,7 @@ from rich.text import Text
 
 PICTURE = Path(__file__).parents[2] / "docs" / "hang.svg"
 COMMAND = "pulse run --stuck 2 -- pytest -q"
-COLUMNS = 108
+COLUMNS = 114
 FILES = {
     "bank.py": """\
 import threading
