@@ -73,7 +73,9 @@ def advise(finding: ProcessFinding, tree: SampleTree, context: RunContext, test:
         return advice
     first = advice.partition("; ")[0]
     words = runners.only(context.command, test)
-    if words and words != list(context.command) and (alone := _propose(context, command=words)):
+    # Not as the step, which one passing test would mark as done.
+    narrower = words and words != list(context.command)
+    if narrower and (alone := _propose(context, command=words, step=None)):
         return f"{first}; to run it alone: {alone}"
     limit = next((runner.limit for _, runner in runners.running(tree)), "")
     has_one = any("timeout" in word for word in context.command)

@@ -21,6 +21,7 @@ class HeldOutput:
         self._held: dict[ProcessId, bytes] = {}
         #: When a buffer was last found to have grown.
         self.printed_at = float("-inf")
+        self._misjudged = False
 
     def look(self) -> None:
         before, self._held = self._held, self._buffers.held(self._tree.members())
@@ -46,5 +47,9 @@ class HeldOutput:
                 result.notes.append(f"{suspects[-1].name} may have output buffered, {cure}")
         else:
             return
-        if misjudged and result.diagnosis and result.diagnosis["cause"] in _MAY_BE_PRINTING:
+        self._misjudged = misjudged
+
+    def advise(self, result: Result, spec: Spec) -> None:
+        """After `explain`, once the diagnosis is in."""
+        if self._misjudged and result.diagnosis and result.diagnosis["cause"] in _MAY_BE_PRINTING:
             result.next = result.diagnosis["advice"] = spec.again(pty=True)

@@ -145,6 +145,10 @@ class Gauges:
             explaining = BackgroundCall(lambda: held.explain(result, self._spec, silent=silent))
             explaining.value(_LAST_LOOK_S)
 
+    def advise_on_buffers(self, result: Result) -> None:
+        if self._held:
+            self._held.advise(result, self._spec)
+
     def finish(self) -> None:
         if self._outer:
             BackgroundCall(self._outer.finish).value(_LAST_LOOK_S * 4)

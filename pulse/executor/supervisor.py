@@ -129,6 +129,7 @@ class Supervisor:
             with noting_failure(self._result.notes, "it was not diagnosed"):
                 found = self._asking.diagnosis(self._log.recent(), self._recorder.run.dump)
                 outcome.diagnosed(self._result, self._spec, found, self._asking.quiet)
+                self._gauges.advise_on_buffers(self._result)
         self._search_last_words(by_itself)
         self._gauges.finish()
         self._measure()

@@ -92,6 +92,8 @@ class Spec(RunOptions):  # noqa: PLW1641
             return self._replace(terminal="auto", pty=False, stdin=False).flags()
         words: list[str] = []
         for key, row in RUN_OPTIONS.items():
+            if row.needs and getattr(self, row.needs) == _DEFAULTS[row.needs]:
+                continue
             words += self._timeout_flag() if key == "timeout" else row.words(getattr(self, key))
         return words
 
