@@ -16,7 +16,7 @@ from pulse.platform import HAS_LINKS, user_folders, user_id
 from pulse_io.files import hand_over, open_regular, write_all
 from pulse_io.text import short_hash
 
-_BLOCK = 1 << 20
+_BLOCK, _LARGE = 1 << 20, 64 << 20
 
 
 def make_folder(workspace: Workspace, run_id: str) -> str | None:
@@ -70,6 +70,9 @@ def move_log_in(workspace: Workspace, run_id: str, folder: str | None, fd: int) 
             # Windows renames no file that is open, and has no link there to replace.
             fd = _copy(fd, draft := draft if HAS_LINKS else path)
         if draft != path:
+            # ext4 writes out a file that is renamed over another, at half a second a gigabyte.
+            if os.fstat(fd).st_size > _LARGE and os.path.islink(path):
+                os.unlink(path)
             os.replace(draft, path)
     except OSError:
         with suppress(OSError):
