@@ -123,6 +123,16 @@ def test_a_slow_command_can_be_found_and_stopped_under_the_typed_text(pulse, spa
     assert running.communicate(timeout=30)[0] == b""
 
 
+def test_a_hang_is_explained_where_nothing_can_be_written(monkeypatch):
+    Path("job.py").write_text(DEADLOCK)
+    for name in ("XDG_STATE_HOME", "TMPDIR"):
+        monkeypatch.setenv(name, os.path.join(os.devnull, "none"))
+    monkeypatch.setenv("PULSE_STUCK", "0.5")
+    done = shell("-c", "python job.py")
+    assert (done.returncode, b"is deadlocked" in done.stderr) == (125, True)
+    assert os.listdir() == ["job.py"]
+
+
 def test_under_stuck_a_deadlock_behind_a_pipe_is_ended_and_explained(pulse, monkeypatch):
     Path("job.py").write_text(DEADLOCK)
     monkeypatch.setenv("PULSE_STUCK", "0.5")

@@ -44,7 +44,9 @@ class Lookout:
         #: The beginning of the latest silence in which it was read for being finished.
         self._examined = float("-inf")
         self.divert: Callable[[int, bytes], bool] | None = None
-        self._store = shell_store.of(project)
+        self._store = Workspace(os.path.join(os.devnull, "work"))  # Where every write fails.
+        with suppress(OSError):  # With no place for a record, a hang is still explained.
+            self._store = shell_store.of(project)
         self._recorder = recorder = Recorder(self._store, spec)
         self._log = Log(recorder.run, _LOG_BYTES, recorder.outside)
         self.result = recorder.result
