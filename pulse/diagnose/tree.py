@@ -66,6 +66,8 @@ class SampleTree:
 
 def program(process: ProcessSample) -> str:
     word = process.argv[0] if process.argv else ""
+    if "/" in word and " " in word.partition("/")[0]:  # A title, as `npm exec tape test/*.js`.
+        return word.partition(" ")[0]
     return os.path.basename(word) or process.name
 
 

@@ -125,7 +125,10 @@ def diagnosed(result: Result, spec: Spec, found: Diagnosis, quiet: float | None)
 
 def _may_be_looping(found: Diagnosis) -> bool:
     """Whether it computes in the user's own code. More time is no cure for an endless loop."""
-    in_own_code = any(place["pid"] == found["pid"] for place in found.get("places", ()))
+    from pulse.diagnose.sources import is_dependency
+
+    own = (place for place in found.get("places", ()) if not is_dependency(f"/{place['file']}"))
+    in_own_code = any(place["pid"] == found["pid"] for place in own)
     return found["cause"] == "busy" and (in_own_code or bool(found["test"]))
 
 

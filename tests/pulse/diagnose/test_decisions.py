@@ -6,7 +6,7 @@ from samples import PORT, TERMINAL, diagnosed, process, thread
 from pulse.diagnose import RunContext, drawing
 from pulse.diagnose.activity import Sample
 from pulse.diagnose.stuck import StuckDetector
-from pulse.diagnose.tree import SampleTree
+from pulse.diagnose.tree import SampleTree, program
 from pulse.diagnose.verdict import decide
 from pulse.platform.evidence.model import Target
 
@@ -180,3 +180,8 @@ def test_serve_forever_may_tick_but_not_serve():
 
 def test_it_is_never_stuck_for_longer_than_it_has_been_quiet():
     assert stuck_for([SERVER], [SERVER], [SERVER], quiet_s=0.5) == [0, 0.5, 0.5]
+
+
+def test_a_title_with_a_path_in_it_is_named_by_its_first_word():
+    titled = process(10, "npm", thread("running"))._replace(argv=("npm exec tape test/*.js",))
+    assert program(titled) == "npm"
