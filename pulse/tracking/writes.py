@@ -49,6 +49,8 @@ class Writes:
         printed = max(log.st_size - self._printed, 0)
         # The sum falls when a process that nobody waits for ends.
         unexplained = in_all - (self._bytes if in_all >= self._bytes else 0) - printed
+        if 0 < self._spec.max_log <= 2 * log.st_size and log.st_mtime > self._looked - _TOGETHER_S:
+            unexplained = 0  # A log that is being cut does not grow by what is printed.
         steady = max(_BYTES_PER_S * (now - self._looked), _BYTES_PER_S / 2, 8 * printed)
         self._bytes, self._printed, self._looked = in_all, log.st_size, now
         own = {path for pid in pids for path in details.files_written(pid)}

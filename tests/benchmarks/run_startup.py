@@ -1,4 +1,4 @@
-"""What `pulse run` adds in front of a command. Target: at most 6 times a bare interpreter."""
+"""What `pulse run` adds in front of a command. Target: 4 times a bare interpreter; the shell, 2."""
 
 import subprocess
 
@@ -8,6 +8,7 @@ with scratch():
     commands = {
         "python -c pass": BARE_PYTHON,
         "timeout 9 true": ["timeout", "9", "true"],
+        "pulse-shell -c true": [f"{PULSE}-shell", "-c", "true"],
         "pulse run -- true": [PULSE, "run", "--", "true"],
     }
     compare(medians(commands, rounds=60), "python -c pass")
