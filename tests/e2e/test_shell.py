@@ -11,9 +11,11 @@ from subprocess import DEVNULL, PIPE, STDOUT
 import pytest
 from harness import alive, eventually, free_port, git
 
+from pulse.base.workspace import Workspace
 from pulse.cli.shell import split
 from pulse.diagnose.stuck import Standstill
 from pulse.executor.shell.policy import Audience, decide
+from pulse.runs import shell_store
 
 DEADLOCK = "import threading\nlock = threading.Lock()\nlock.acquire()\nlock.acquire()\n"
 BURIED = "for i in $(seq 600); do [ $i = 300 ] && echo 'db.c:41:7: error: no'; echo ok $i; done"
@@ -112,6 +114,14 @@ def test_a_long_failure_ends_with_its_digest_and_can_be_found(pulse, to_file):
     assert line[:40] in pulse("ps").stdout
     assert os.listdir() == [".git"]
     assert "seq 600" not in pulse("resume").stdout
+
+
+def test_a_record_from_this_release_is_found_under_its_text(pulse):
+    sample = Path(__file__).parents[1] / "fixtures/formats/0.2/shell/record.json"
+    folder = shell_store.of(Workspace.find()).make(".pulse", "runs", "sample")
+    shutil.copy(sample, folder)
+    assert 'seq 300; echo "a.c' in pulse("ps", "--all").stdout
+    assert pulse.json("show", "sample")["error_line"] == "a.c:1:1: error: no"
 
 
 def test_a_slow_command_can_be_found_and_stopped_under_the_typed_text(pulse, spawn):
