@@ -14,6 +14,7 @@ from pulse.platform import HAS_FORK, processes, sandbox, system
 from pulse.runs import polling, records
 from pulse.runs.records import Run
 from pulse.runs.spec import Spec
+from pulse_io.lines import last_bytes
 
 _SEARCHED = 50
 #: For a run that is still starting, or waits for its step.
@@ -58,7 +59,7 @@ def run(workspace: Workspace, spec: Spec, in_front: Callable[[Spec], int], as_js
     front.release()
     time.sleep(0.05)
     front.release()  # A supervisor that was just being forked may have missed the first.
-    wait.end_line(_last_byte(followed.run) if passthrough and followed else b"")
+    wait.end_line(last_bytes(followed.run.log, 1) if passthrough and followed else b"")
     output.StatusLine().wipe()
     if not account or account.ending:
         words = "it has not begun yet, or has no record; it goes on in the background (exit 75)"
@@ -78,13 +79,6 @@ def _warnings(run: str | None, *, passthrough: bool) -> Iterator[str]:
         yield "input on stdin was not passed on to the command; use --stdin in place of --yield"
     if outer := os.environ.get("PULSE_RUN"):
         yield f"it is inside {outer}, and is ended when that ends; `pulse start` would outlive it"
-
-
-def _last_byte(run: Run) -> bytes:
-    with suppress(OSError), open(run.log, "rb") as log:
-        log.seek(-1, os.SEEK_END)
-        return log.read(1)
-    return b""
 
 
 def _run_of(workspace: Workspace, spec: Spec, front: int) -> Run | None:
