@@ -1,4 +1,4 @@
-"""`--step`: skip what is provably done, and keep STATE.md in step with what is not.
+"""`--step`: one run of a step at a time, with its record and its line in STATE.md.
 
 A step is done only while both its record and its line under Done say so. The record is written
 first, so a kill between the two runs the step again, and never skips it.
@@ -14,20 +14,17 @@ import checkpoint
 from pulse.base import stored, units
 from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
-from pulse.executor import replay
+from pulse.executor import replay, skipping
 from pulse.executor.attempt import Listener
 from pulse.platform import locks
-from pulse.runs import entries, excerpt, pipeline, records, step_store
+from pulse.runs import entries, pipeline, records, step_store
 from pulse.runs.environment import Fingerprint
-from pulse.runs.recorder import blank_result
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.runs.state_file import edit_state
 from pulse.runs.step_files import ProjectFiles, StepFiles
-from pulse.runs.step_store import EMPTY, Snapshot, StepRecord, first_change
+from pulse.runs.step_store import EMPTY, Snapshot, StepRecord
 from pulse_io.files import explain
-
-_DECLARED = ("needs", "produces", "needs_env")
 
 
 class Busy(Exception):
@@ -86,11 +83,11 @@ class Step:
         if last.printed and last.printed.size:
             emptied = (name for name in stdout_files if name in last.outputs and name in outputs)
             outputs |= {n: last.outputs[n] for n in emptied if outputs[n].content == EMPTY}
-        if why := self._redeclared(last) or self._outdated(last, outputs) or self._unheard(last):
+        if why := skipping.obstacle(workspace, spec, last, self._files, outputs):
             self.notes.append(f"step {self._name} ran again: {why}")
             return None
         self._refresh(last, outputs)
-        return self._skip(last)
+        return skipping.skip(workspace, spec, last)
 
     def begin(self) -> None:
         last, spec, now = self._last, self._spec, time.time()
@@ -134,34 +131,6 @@ class Step:
             self._save(status="failed", **learnt)
             self._put("blockers", entries.failed(self._workspace, result))
 
-    def _redeclared(self, last: StepRecord) -> str | None:
-        now, then = self._spec, last.spec
-        if now.command != then.command:
-            return "its command has changed"
-        if now.cwd != then.cwd:
-            return "its folder has changed"
-        if any(set(getattr(now, key)) != set(getattr(then, key)) for key in _DECLARED):
-            return "its --needs, --produces or --env have changed"
-        changed = last.environment.changed(now.needs_env) if last.environment else now.needs_env
-        return f"${changed[0]} has changed" if changed else None
-
-    def _outdated(self, last: StepRecord, outputs: Snapshot) -> str | None:
-        if self._spec.stdin:
-            return "it reads stdin, which cannot be compared"
-        if self._files.inputs is None or last.inputs is None:
-            return "nothing shows what it depends on; --needs, --no-needs or --produces say that"
-        return (
-            self._unlisted()
-            or self._files.changed_input(last)
-            or first_change(last.outputs, outputs)
-        )
-
-    def _unheard(self, last: StepRecord) -> str | None:
-        """Why it must run for its reader's sake. What 0.1 ran for its files' sake stays done."""
-        if not replay.has_reader(self._spec) or (last.root is None and last.produces):
-            return None
-        return replay.obstacle(self._workspace, self._spec, last)
-
     def _refresh(self, last: StepRecord, outputs: Snapshot) -> None:
         """Keep what is new of a step that stays done, such as the stamps of files only touched."""
         fresh = last._replace(inputs=self._files.inputs, outputs=outputs)
@@ -172,23 +141,6 @@ class Step:
             # A record of 0.1 stays as it is: its time is what vouches for the inputs that it lacks.
             if fresh != last and last.root:
                 step_store.save(self._workspace, fresh)
-
-    def _skip(self, last: StepRecord) -> Result:
-        workspace, spec = self._workspace, self._spec
-        whole_tree = workspace.git_root and not (spec.needs or spec.no_needs)
-        what = "no file that git sees" if whole_tree else "nothing it depends on"
-        result = blank_result(spec)
-        result.update(ending="skipped", exit_code=0, timeout_source=None)
-        result.reason = f"skipped step {self._name}: it is done, and {what} has changed"
-        if replay.has_reader(spec):
-            if last.printed and not replay.obstacle(workspace, spec, last):
-                replay.give(workspace, spec, last.printed)
-            else:
-                result.notes.append("its stdout was not kept; --force runs it again")
-        elif spec.tail:
-            kept = step_store.path(workspace, self._name, "log")
-            result.tail = excerpt.last_lines_of(kept, min(spec.tail, excerpt.MOST_TAIL_LINES))
-        return result
 
     def _script(self) -> str | None:
         if not (script := pipeline.find(self._workspace)):
@@ -202,15 +154,6 @@ class Step:
                 with edit_state(self._workspace) as state:
                     pipeline.note(state, script.line, self._last.script if self._last else None)
         return script.line
-
-    def _unlisted(self) -> str | None:
-        try:
-            state = checkpoint.read(self._workspace.state_file)
-        except OSError as error:
-            return explain(error)
-        if not state or not state.find(self._key, "done"):
-            return "STATE.md does not have it under Done"
-        return "the checkpoint was complete" if state.complete else None
 
     def _faulty_output(self) -> str | None:
         for name in self._spec.produces:

@@ -1,15 +1,8 @@
-"""One run, from its start to its recorded ending.
-
-The supervisor waits in one place, its inbox, and does what `limits.decide` says. It does nothing
-there that can block: output, measurements, diagnosis and the record have threads.
-"""
+"""One run, from its start to its recorded ending."""
 
 from __future__ import annotations
 
 import os
-import queue
-import signal
-import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -17,11 +10,12 @@ from pulse.base.errors import noting_failure
 from pulse.base.threads import BackgroundCall
 from pulse.executor import gauges, outcome
 from pulse.executor.early_diagnosis import EarlyDiagnosis
-from pulse.executor.limits import Action, Stopwatch, SupervisorState, decide, matched, time_left
+from pulse.executor.limits import Stopwatch, matched
 from pulse.executor.log import Log
+from pulse.executor.loop import DISK_S, EventLoop, signal_name
 from pulse.executor.relay import Relay
 from pulse.platform import HAS_FORK, processes, system
-from pulse.platform.model import Event, Inbox, Launch, Process, Send, Tree
+from pulse.platform.model import Inbox, Launch, Process, Send, Tree
 from pulse.runs import excerpt
 from pulse.runs.recorder import Recorder
 from pulse.runs.shutdown import NAMED, Shutdown, describe
@@ -34,8 +28,8 @@ if TYPE_CHECKING:
 _SETTLE_S = 0.25
 #: What a reader gets to take the last output of a run that was ended.
 _LAST_CALL_S = 0.3
-#: How long a disk that has stopped answering is waited for, while a run lasts and at its end.
-_DISK_S, _LAST_DISK_S = 0.5, 5.0
+#: How long a disk that has stopped answering is waited for at the end.
+_LAST_DISK_S = 5.0
 _LAST_SEARCH_S = 5.0
 _LONG_SILENCE_S = 10.0
 #: GitHub Actions kills a cancelled step a little after 7 s, and our cleanup with it.
@@ -80,7 +74,7 @@ class Supervisor:
     def __init__(
         self, recorder: Recorder, tree: Tree, log: Log, inbox: Inbox, oom_kills: int
     ) -> None:
-        self._recorder, self._tree, self._log, self._inbox = recorder, tree, log, inbox
+        self._recorder, self._tree, self._log = recorder, tree, log
         self._spec, self._result = recorder.spec, recorder.result
         self._oom_kills = oom_kills
         self._clock = Stopwatch()
@@ -93,30 +87,20 @@ class Supervisor:
         self._relay = Relay(tree.sources, log, self._clock, passthrough=self._spec.passthrough)
         self._result.pid = tree.root
         roots = [root] if (root := processes.inspect(tree.root)) else []
-        BackgroundCall(lambda: recorder.started(roots)).value(_DISK_S)
+        BackgroundCall(lambda: recorder.started(roots)).value(DISK_S)
         self._gauges = gauges.Gauges(
             recorder, tree, self._relay, inbox, self._clock, self._context, self._fail_on
         )
         self._early = EarlyDiagnosis(self._spec, self._gauges.pids, self._context)
+        self._loop = EventLoop(self._spec, tree, inbox, self._clock, self._gauges, self._early)
         self._asking: Asking | None = None
-        self._state = SupervisorState()
-        self._suspended: list[Process] = []
         self._spared = False
 
     def run_to_end(self, send: Send) -> bool:
         """Supervise to the recorded ending. True if `linger` is then needed."""
-        try:
-            while not self._state.over:
-                self._wait(self._time_to_wait())
-                if why := self._gauges.looks_dead:
-                    self._gauges.looks_dead = None
-                    send({"looks_dead": why})
-        except BaseException:
-            # A fault of ours must not leave the tree running with nobody to end it.
-            Shutdown(self._tree.members).end("KILL", 0)
-            raise
+        self._loop.run_until_over(send)
         self._gauges.stop()
-        by_itself = not (self._state.breach or self._state.cancel)
+        by_itself = not (self._loop.state.breach or self._loop.state.cancel)
         if by_itself:
             self._after_exit()
         else:
@@ -139,15 +123,9 @@ class Supervisor:
         self._save()
         return undelivered or (by_itself and (self._spared or bool(self._result.survivors)))
 
-    def _time_to_wait(self) -> float:
-        if self._state.suspended or self._state.diagnosing:
-            return float("inf")
-        now = self._gauges.reading()
-        return self._early.anticipate(now.elapsed, time_left(self._spec, now))
-
     def _after_exit(self) -> None:
-        assert self._state.code is not None
-        outcome.exited(self._result, self._state.code, processes.oom_kills() > self._oom_kills)
+        assert self._loop.state.code is not None
+        outcome.exited(self._result, self._loop.state.code, processes.oom_kills() > self._oom_kills)
         self._result.duration_s = round(self._clock(), 3)
 
         def leftovers() -> list[Process]:
@@ -156,7 +134,7 @@ class Supervisor:
         if self._spec.keep_background:
             self._result.survivors = [describe(m) for m in leftovers()[:NAMED] if not m.zombie]
         elif leftovers():
-            shutdown = self._shutdown(leftovers)
+            shutdown = self._loop.shutdown(leftovers)
             shutdown.settle(_SETTLE_S)
             shutdown.spare_daemons(self._spec.shared_daemons, only_in_use=False)
             self._note_ended(shutdown, shutdown.end(self._spec.signal or "TERM", self._spec.grace))
@@ -164,16 +142,16 @@ class Supervisor:
     def _end_tree(self) -> None:
         name, grace = self._spec.signal or "TERM", self._spec.grace
         quiet = None if self._relay.held_back else self._gauges.quiet
-        if breach := self._state.breach:
+        if breach := self._loop.state.breach:
             outcome.breached(self._result, breach)
-        elif cancel := self._state.cancel:
+        elif cancel := self._loop.state.cancel:
             if cancel.kind == "interrupt":
-                name = _signal_name(cancel)
+                name = signal_name(cancel)
             if os.environ.get("GITHUB_ACTIONS") == "true":
                 grace = min(grace, _CI_GRACE_S)
             outcome.cancelled(self._result, cancel.number or None)
         self._relay.hurry()
-        shutdown = self._shutdown(self._tree.members)
+        shutdown = self._loop.shutdown(self._tree.members)
         shutdown.spare_daemons(self._spec.shared_daemons, only_in_use=True)
         deadline = self._clock() + grace
         # With --stall or --max-memory as with a timeout, the user wants pytest's report.
@@ -189,7 +167,7 @@ class Supervisor:
                 if breach:
                     self._gauges.explain_buffers(self._result, silent=not self._log.total)
                 inquiry = self._early.inquiry if breach else self._early.afresh()
-                self._asking = Asking(inquiry, self._relay, self._await, quiet)
+                self._asking = Asking(inquiry, self._relay, self._loop.wait_for, quiet)
                 self._asking.before_ending(self._result.ending, grace, may_end=our_choice)
         survivors = shutdown.end(
             name,
@@ -200,10 +178,6 @@ class Supervisor:
         self._note_ended(shutdown, survivors)
         self._result.duration_s = round(self._clock(), 3)
 
-    def _shutdown(self, members: Callable[[], list[Process]]) -> Shutdown:
-        root = self._tree.root
-        return Shutdown(members, root, self._clock, self._wait, lambda: self._state.patient)
-
     def _note_ended(self, shutdown: Shutdown, survivors: list[Process]) -> None:
         self._result.update(reaped=shutdown.named, reaped_count=shutdown.count)
         self._result.survivors = [describe(survivor) for survivor in survivors[:NAMED]]
@@ -211,7 +185,7 @@ class Supervisor:
             self._spared = True
             names = ", ".join(f"{each.name} (pid {each.pid})" for each in shutdown.spared[:5])
             self._result.notes.append(f"left running, as other commands may use it: {names}")
-        if shutdown.needed_kill and self._state.patient and self._spec.grace:
+        if shutdown.needed_kill and self._loop.state.patient and self._spec.grace:
             self._result.notes.append("KILL was needed when the grace period ran out")
 
     def _search_last_words(self, by_itself: bool) -> None:
@@ -253,12 +227,12 @@ class Supervisor:
         are met by returning at the deadline while this process keeps the rest on offer.
         """
         deadline = self._spec.timeout or float("inf")
-        while by_itself and not self._state.cancel and self._clock() < deadline:
+        while by_itself and not self._loop.state.cancel and self._clock() < deadline:
             if self._relay.delivered(within=0.02):
                 break
-            self._wait(0)
+            self._loop.wait(0)
         undelivered = not self._relay.delivered(within=_LAST_CALL_S)
-        stays = undelivered and by_itself and not self._state.cancel
+        stays = undelivered and by_itself and not self._loop.state.cancel
         outcome.delivery(self._result, self._relay.sinks.values(), stays=stays)
         return stays
 
@@ -266,62 +240,12 @@ class Supervisor:
         """Stay only as the far end of pipes: for a slow reader, or a process that was spared."""
         pumps = self._relay.resume_logging()
         while not self._relay.delivered(within=0.1):
-            if self._asked_to_leave():
+            if self._loop.asked_to_leave():
                 return
         system.leave_caller()
         for pump in pumps:
-            while pump.is_alive() and not self._asked_to_leave():
+            while pump.is_alive() and not self._loop.asked_to_leave():
                 pump.join(1)
-
-    def _asked_to_leave(self) -> bool:
-        return not self._inbox.empty() and self._inbox.get().kind == "interrupt"
-
-    def _wait(self, seconds: float) -> None:
-        """Answer the next event, or the passing of this time."""
-        try:
-            # Capped, since a run with no limit has an infinite time left.
-            event = self._inbox.get(timeout=min(max(seconds, 0), 3600))
-        except queue.Empty:
-            event = Event("wake")
-        now = self._gauges.reading()
-        self._state, actions = decide(self._spec, self._state, event, now)
-        for action in actions:
-            self._act(action, event)
-
-    def _await(self, call: Callable[[], None], within: float) -> None:
-        """Make a call that may block, and go on answering events meanwhile."""
-        running, deadline = BackgroundCall(call), time.monotonic() + within
-        while not running.done and self._state.patient and time.monotonic() < deadline:
-            running.value(0.01)
-            self._wait(0)
-        running.value(0.1)  # It may be holding output, which must not come after the end.
-
-    def _act(self, action: Action, event: Event) -> None:
-        match action:
-            case "diagnose":
-                self._early.complete(self._clock())
-                BackgroundCall(self._gauges.look_for_pause).value(_DISK_S)
-                self._inbox.put(Event("diagnosed"))  # Behind whatever has happened meanwhile.
-            case "forward":
-                root = [member for member in self._tree.members() if member.pid == self._tree.root]
-                system.send(root, _signal_name(event))
-            case "suspend":
-                self._suspend()
-            case "resume":
-                system.send(self._suspended, "CONT")
-                self._suspended = []
-                self._clock.resume()
-            case "resize":
-                self._tree.resize()
-
-    def _suspend(self) -> None:
-        self._clock.stop()
-        stoppable = self._shutdown(lambda: processes.without_detached(self._tree.members()))
-        stoppable.spare_daemons(self._spec.shared_daemons, only_in_use=True)
-        for _ in range(2):  # The second pass catches what was forked during the first.
-            self._suspended = stoppable.members()
-            system.send(self._suspended, "STOP")
-            time.sleep(0.01)
 
     def _context(self) -> RunContext:
         from pulse.diagnose import RunContext
@@ -337,7 +261,3 @@ class Supervisor:
             relay_inodes=frozenset(source.inode for source in self._tree.sources),
             again=self._spec.again,
         )
-
-
-def _signal_name(event: Event) -> str:
-    return signal.Signals(event.number).name.removeprefix("SIG")
