@@ -70,7 +70,7 @@ def _locked(path: StrPath, timeout: float) -> Iterator[None]:
     try:
         held = filelock.FileLock(path).acquire(timeout, poll_interval=0.01)
     except filelock.Timeout:
-        reason = f"another update has held this lock for {timeout:g}s; try again"
+        reason = f"another update has held this lock for {round(timeout, 1):g}s; try again"
         raise OSError(errno.EBUSY, reason, os.fspath(path)) from None
     with held:
         yield

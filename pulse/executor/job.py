@@ -9,11 +9,15 @@ from pulse.base.errors import noting_failure
 from pulse.base.workspace import Workspace
 from pulse.executor import strike_reset
 from pulse.executor.attempt import Listener, attempt
+from pulse.platform import locks
 from pulse.runs import recorder, strikes
 from pulse.runs.options import RETRYABLE
 from pulse.runs.records import Run
 from pulse.runs.result import LIMIT_CODES, REFUSED, Result
 from pulse.runs.spec import Spec
+
+#: A step that ran to its end waits longer, since it runs again if STATE.md does not hear of it.
+_LOCKS_S, _STEP_LOCKS_S = 1.5, 10.0
 
 
 def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
@@ -24,10 +28,26 @@ def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
             from pulse.runs import cleanup
 
             cleanup.keep_only(workspace, *spec.keep)
-    result = (_perform_step if spec.step else _perform_plain)(workspace, spec, listener)
+    locks.limit_waiting(lock_time(spec))
+    try:
+        result = (_perform_step if spec.step else _perform_plain)(workspace, spec, listener)
+    finally:
+        locks.limit_waiting()
     result.notes += notes
     write_junit(spec, result)
     return result
+
+
+def lock_time(spec: Spec, result: Result | None = None) -> float:
+    """How long to wait, in all, for other writers of our files: before the command, or after it.
+
+    Both come out of the grace period, so that no lock makes the return later than that.
+    """
+    short = min(spec.grace / 2, _LOCKS_S)
+    if result is None:
+        return short
+    left = spec.timeout + spec.grace - short - result.duration_s if spec.timeout else float("inf")
+    return min(left, _STEP_LOCKS_S if spec.step and result.ending == "exited" else short)
 
 
 def write_junit(spec: Spec, result: Result) -> None:
@@ -93,6 +113,7 @@ def _try_until_done(
         earlier.append(kept | {"failures": result.failures[:3]})
         listener.retrying(result, spec.backoff)
         time.sleep(spec.backoff)
+    locks.limit_waiting(lock_time(spec, result))
     if len(earlier) + 1 < spec.attempts and result.failed and _lives_on(spec, result):
         result.notes.append("it was not tried again, since part of it could not be ended")
     result.update(earlier_attempts=earlier, flaky=result.ok and bool(earlier))

@@ -26,6 +26,11 @@ else:
         return True
 
 
+#: Enough for another writer's turn, so that one stuck lock does not cost the other files too.
+_MOMENT_S = 0.2
+_time_left = float("inf")
+
+
 def acquire(path: str, *, within: float) -> int:
     """Take the lock, or raise TimeoutError. Closing the returned descriptor releases it.
 
@@ -44,9 +49,27 @@ def acquire(path: str, *, within: float) -> int:
     return fd
 
 
+def limit_waiting(seconds: float = float("inf")) -> None:
+    """From now on, all of this process's waits in `holding` and `patience` share this much time."""
+    global _time_left  # noqa: PLW0603  # It is the whole process that has a deadline.
+    _time_left = seconds
+
+
+@contextmanager
+def patience(most: float) -> Iterator[float]:
+    """How long the block may wait for a lock. The time that it takes is used up."""
+    began = time.monotonic()
+    try:
+        yield min(most, max(_time_left, _MOMENT_S))
+    finally:
+        limit_waiting(_time_left - (time.monotonic() - began))
+
+
 @contextmanager
 def holding(path: str, *, within: float = 5.0) -> Iterator[None]:
-    fd = acquire(path, within=within)
+    """Take turns at a file. Raises TimeoutError."""
+    with patience(within) as seconds:
+        fd = acquire(path, within=seconds)
     try:
         yield
     finally:

@@ -12,9 +12,6 @@ from pulse.runs.spec import Spec
 from pulse.runs.state_file import edit_state
 from pulse_io import quoting
 
-#: The caller is waiting for the run to return.
-_LOCK_S = 3.0
-
 
 def started(spec: Spec) -> str:
     return f"started and has not finished: {shared_line(spec.text, 160)}"
@@ -35,10 +32,10 @@ def note_plain_run(workspace: Workspace, spec: Spec, result: Result) -> None:
     name = spec.text if folder == "." else f"cd {quoting.quote(folder)} && {spec.text}"
     if result.ending in LIMIT_CODES:
         key = checkpoint.Key("command", masked(name))
-        with edit_state(workspace, within=_LOCK_S) as state:
+        with edit_state(workspace) as state:
             state.put("blockers", checkpoint.Item(failed(workspace, result), key))
     elif result.ok and (keys := _blockers(workspace, name)):
-        with edit_state(workspace, within=_LOCK_S) as state:
+        with edit_state(workspace) as state:
             for key in keys:
                 state.remove(key)
 

@@ -1,20 +1,25 @@
 """The one way to change STATE.md."""
 
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import checkpoint
 from pulse.base.workspace import Workspace
+from pulse.platform import locks
 from pulse.runs import outside
 from pulse_io.files import open_regular
 from pulse_io.text import short_hash
 
 
-def edit_state(
-    workspace: Workspace, within: float = 30
-) -> AbstractContextManager[checkpoint.State]:
+@contextmanager
+def edit_state(workspace: Workspace) -> Iterator[checkpoint.State]:
     """Change the workspace's STATE.md, under the one lock that all its writers share."""
-    return checkpoint.edit(workspace.state_file, lock=_lock(workspace), timeout=within)
+    with (
+        locks.patience(30) as seconds,
+        checkpoint.edit(workspace.state_file, lock=_lock(workspace), timeout=seconds) as state,
+    ):
+        yield state
 
 
 def _lock(workspace: Workspace) -> str:

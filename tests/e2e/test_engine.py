@@ -3,14 +3,20 @@
 import fcntl
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from harness import eventually
 
+import checkpoint
 import pulse_io
+from pulse.executor.job import lock_time
+from pulse.runs.result import Result
+from pulse.runs.spec import Spec
 from pulse_io import launcher
 
 PACKAGES = ("pulse", "guard", "budget", "checkpoint", "pulse_io")
@@ -82,17 +88,57 @@ def test_a_run_ends_although_pulses_files_are_gone(flags, then, code):
     assert [name for name in ours if not name.startswith(EXTRAS)] == []
 
 
-@pytest.mark.slow
-def test_a_run_ends_while_others_hold_every_lock(pulse):
+def hold_locks(pulse, *names):
     pulse("run", "--", "true")
     Path("work/STATE.md").write_text("## Goal\n\nTidy up\n")
-    held = [open(f"work/.pulse/{name}.lock", "w") for name in ("history", "state", "strikes")]  # noqa: SIM115
+    held = [open(f"work/.pulse/{name}.lock", "w") for name in names]  # noqa: SIM115
     for lock in held:
         fcntl.flock(lock, fcntl.LOCK_EX)
-    result = pulse.json("run", "--timeout", "0.5", "--", "sleep", "50")
+    return held
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("step", [(), ("--step", "build")])
+def test_a_run_ends_while_others_hold_every_lock(pulse, step):
+    held = hold_locks(pulse, "history", "state", "strikes")
+    result = pulse.json("run", "--timeout", "0.5", "--grace", "1", *step, "--", "sleep", "50")
     assert result["exit_code"] == 124
-    assert any(note.startswith("STATE.md was not updated") for note in result["notes"])
-    assert any(note.startswith("strikes were not counted") for note in result["notes"])
+    notes = "\n".join(result["notes"])
+    assert "strikes were not counted" in notes
+    waited = float(re.search(r"STATE.md was not .* lock for ([\d.]+)s", notes)[1])
+    assert waited <= 0.5
+    for lock in held:
+        lock.close()
+
+
+@pytest.mark.slow
+def test_a_step_that_passed_outwaits_another_writer(pulse):
+    (lock,) = hold_locks(pulse, "state")
+    with lock:
+        running = pulse.spawn("run", "--step", "build", "--grace", "0", "--", "true")
+        eventually(lambda: any('"done"' in text for text in step_records()))
+    assert running.wait(60) == 0
+    assert checkpoint.read("work/STATE.md").find(checkpoint.Key("step", "build"), "done")
+
+
+def step_records():
+    return [path.read_text() for path in Path("work/.pulse/steps").glob("*.json")]
+
+
+@pytest.mark.parametrize(
+    ("step", "ending", "lasted", "seconds"),
+    [
+        (None, "exited", 1, 1.5),
+        ("build", "exited", 1, 10),
+        ("build", "exited", 59, 4.5),
+        ("build", "timeout", 60, 1.5),
+        ("build", "timeout", 63, 0.5),
+    ],
+)
+def test_waiting_for_locks_ends_with_the_grace_period(step, ending, lasted, seconds):
+    spec = Spec(command=["make"], cwd=".", timeout=60, step=step)
+    assert lock_time(spec, Result(ending=ending, duration_s=lasted)) == seconds
+    assert lock_time(spec) + lasted + seconds <= spec.timeout + spec.grace
 
 
 @pytest.mark.parametrize(
