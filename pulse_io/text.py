@@ -98,6 +98,18 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else start_of(line, width - 3) + "..."
 
 
+def fitted(
+    entries: list[str], rest: str = "more, with --json", *, lines: int = 180, size: int = 7000
+) -> list[str]:
+    """The first entries, as far as they fit in a summary, and then a count of the `rest`."""
+    for count, entry in enumerate(entries):
+        lines -= entry.count("\n") + 1
+        size -= len(entry.encode(errors="replace")) + 1
+        if lines < 0 or size < 0:
+            return [*entries[:count], f"and {len(entries) - count:,} {rest}"]
+    return entries
+
+
 def start_of(text: str, width: int) -> str:
     """At most `width` characters, and no half word: no masker knows half of a secret."""
     start, rest = text[:width], text[width : width + 1]

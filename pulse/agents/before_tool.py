@@ -12,7 +12,7 @@ from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import PROGRAM_SUFFIX
 from pulse.runs.shell_line import usual_shell
-from pulse_io.text import plain
+from pulse_io.text import fitted, plain
 
 if TYPE_CHECKING:
     from guard import Report
@@ -95,11 +95,9 @@ def on_path(program: str) -> str | None:
 def _denial(report: Report) -> str:
     blocking = [finding for finding in report.findings if finding.verdict == "BLOCK"]
     rewrite = _showable(report.rewrite, _LONGEST_CURE)
-    lines = ["pulse: not run, because it would not return."]
-    for finding in blocking[:_MOST_FINDINGS]:
-        lines.append(f"{finding.rule}: {finding.reason}{'' if rewrite else '; ' + finding.remedy}")
-    if (more := len(blocking) - _MOST_FINDINGS) > 0:
-        lines.append(f"and {more:,} more")
+    reasons = [f"{f.rule}: {f.reason}" + ("" if rewrite else f"; {f.remedy}") for f in blocking]
+    reasons = fitted(reasons, "more", lines=_MOST_FINDINGS)
+    lines = ["pulse: not run, because it would not return.", *reasons]
     return "\n".join([*lines, f"Run this instead:\n{rewrite}"] if rewrite else lines)
 
 

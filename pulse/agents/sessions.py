@@ -4,7 +4,7 @@ from pulse.agents import said_once
 from pulse.agents.events import SILENCE, HookEvent, HookReply
 from pulse.base.workspace import Workspace
 from pulse.runs import records
-from pulse_io.text import one_line, plain
+from pulse_io.text import fitted, one_line, plain
 
 _MOST_SERVICES = 10
 
@@ -48,7 +48,6 @@ def _services(event: HookEvent, workspace: Workspace) -> list[str]:
     if not (fresh := services and said_once.news(workspace, event.session, list(services))):
         return []
     lines = [f"  pulse stop {run}  # {one_line(services[run], 120)}" for run in fresh]
-    if (more := len(lines) - _MOST_SERVICES) > 0:
-        lines[_MOST_SERVICES:] = [f"  and {more:,} more, which `pulse ps` lists"]
+    lines = fitted(lines, "more, which `pulse ps` lists", lines=_MOST_SERVICES)
     heading = "pulse: still running in the background. Stop what you started and no longer need:"
     return [heading, *lines, "Leave anything that is meant to go on, and tell the user."]

@@ -10,14 +10,14 @@ from pulse.agents.installation import Plan, Site
 from pulse.base.workspace import shown
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag
-from pulse_io.text import decode, one_line
+from pulse_io.text import decode, fitted, one_line
 
 _HOSTS = "claude, codex, gemini, opencode or cursor."
 _DONE = {"create": "created", "update": "updated", "delete": "deleted", "keep": "unchanged"}
 _MOST_DIFF_LINES = 100
 
 
-class Edit(Command):
+class AgentsEdit(Command):
     host: hosts.Host = argument("HOST", _HOSTS, parse=hosts.named)
     user: bool = flag("Your own settings, for every project, instead of this project's.")
     dry_run: bool = flag("Show what would change, and change nothing.")
@@ -51,13 +51,11 @@ class Edit(Command):
             return
         yield f"would {change.action} {shown(change.path)}"
         if not change.path.endswith(".md"):
-            diff = list(_differences(change))
-            yield from (f"  {line[:72]}" for line in diff[:_MOST_DIFF_LINES])
-            if len(diff) > _MOST_DIFF_LINES:
-                yield f"  and {len(diff) - _MOST_DIFF_LINES:,} more lines"
+            diff = [line[:72] for line in _differences(change)]
+            yield from (f"  {line}" for line in fitted(diff, "more lines", lines=_MOST_DIFF_LINES))
 
 
-class Install(Edit):
+class AgentsInstall(AgentsEdit):
     """Add pulse's hooks to an agent's settings, and give it the skill. All else there is kept."""
 
     shell: bool = flag("Run every command through pulse-shell, which explains and ends a hang.")
@@ -68,14 +66,14 @@ class Install(Edit):
         return self.conclude(plan, f"restart {self.host.title}{self.host.also_to_do}")
 
 
-class Uninstall(Edit):
+class AgentsUninstall(AgentsEdit):
     """Take away all that `install` added."""
 
     def execute(self) -> int:
         return self.conclude(installation.plan_uninstall(self.site))
 
 
-class Status(Command):
+class AgentsStatus(Command):
     """Say which agents have pulse's hooks, in this project and for you."""
 
     host: hosts.Host | None = argument("HOST", _HOSTS, parse=hosts.named, default=None)
@@ -89,16 +87,14 @@ class Status(Command):
         ]
         rows = [("HOST", "SCOPE", "HOOKS", "SHELL", "SKILL", "SETTINGS"), *map(_row, found)]
         output.report(self.json, {"hosts": found}, output.table(rows))
-        for each in found:
-            if each["problem"]:
-                output.say(each["problem"])
+        output.say_each([problem for each in found if (problem := each["problem"])])
         return 0
 
 
-class Agents(Command):
+class AgentsCommand(Command):
     """Install pulse's hooks and skill for Claude Code, Codex, Gemini CLI, opencode or Cursor."""
 
-    subcommands = {"install": Install, "uninstall": Uninstall, "status": Status}
+    subcommands = {"install": AgentsInstall, "uninstall": AgentsUninstall, "status": AgentsStatus}
 
 
 def _differences(change: Change) -> Iterator[str]:

@@ -35,7 +35,7 @@ def line_range(text: str) -> tuple[int, int | None]:
     return first, last
 
 
-class Digest(Command):
+class BudgetDigest(Command):
     """Show the few lines of a log that say what failed and where."""
 
     source: str = argument("SOURCE", _SOURCE)
@@ -63,7 +63,7 @@ class Digest(Command):
         return 0
 
 
-class Slice(Command):
+class BudgetSlice(Command):
     """Show the matches of a pattern with five lines either side, or a range of lines."""
 
     source: str = argument("SOURCE", _SOURCE)
@@ -102,7 +102,7 @@ class Slice(Command):
         return int(part.too_many)
 
 
-class Save(Command):
+class BudgetSave(Command):
     """Keep all of standard input under work/logs, and show its path and a summary."""
 
     def execute(self) -> int:
@@ -118,10 +118,10 @@ class Save(Command):
         return 0
 
 
-class Budget(Command):
+class BudgetCommand(Command):
     """Measure files or folders before reading them, and suggest cheaper ways."""
 
-    subcommands = {"digest": Digest, "slice": Slice, "save": Save}
+    subcommands = {"digest": BudgetDigest, "slice": BudgetSlice, "save": BudgetSave}
 
     paths: list[str] = argument("PATH...", "Files or folders to be read together.", many=True)
     strict: bool = flag("Exit with 1 for WARN as well as for BLOCK.")

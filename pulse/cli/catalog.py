@@ -4,7 +4,7 @@ import sys
 
 from pulse.cli.options import Command
 
-#: As `pulse --help` groups them. `wait-port` is the class `WaitPort`.
+#: As `pulse --help` groups them. `wait-port` is the class `WaitPortCommand`.
 GROUPS = {
     "Everyday": ("run", "why", "ps", "logs", "start", "wait", "stop"),
     "Services": ("with", "send", "restart", "wait-port", "probe"),
@@ -29,7 +29,8 @@ def load(name: str) -> type[Command] | None:
     if not any(name in names for names in GROUPS.values()):
         return None
     __import__(module := f"pulse.cli.{_FILES.get(name, name)}")
-    command: type[Command] = getattr(sys.modules[module], name.title().replace("-", ""))
+    class_name = f"{name.title().replace('-', '')}Command"
+    command: type[Command] = getattr(sys.modules[module], class_name)
     return command
 
 

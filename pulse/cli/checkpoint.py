@@ -16,19 +16,19 @@ from pulse.cli import output
 from pulse.cli.options import Command, flag, option
 from pulse.runs.state_file import edit_state
 from pulse_io.files import explain
-from pulse_io.text import one_line
+from pulse_io.text import fitted, one_line
 
 _LISTS: tuple[Section, ...] = ("done", "next", "blockers", "key_paths")
 # Off a terminal, the four lists and the goal together stay within 200 lines and 8 KB.
 _LIST_LINES = 40
-_LIST_BYTES = 1600
+_LIST_BYTES = 1500
 
 
 def _shareable(text: str) -> str:
     return tidy(masked(text, guess=False))
 
 
-class Init(Command):
+class CheckpointInit(Command):
     """Create STATE.md with its goal. What is already written is never overwritten."""
 
     goal: str = option("TEXT", _shareable, "What the work is for.", required=True)
@@ -45,7 +45,7 @@ class Init(Command):
         return 0
 
 
-class Update(Command):
+class CheckpointUpdate(Command):
     """Record progress. An item moves between Next, Blockers and Done, and is never listed twice.
 
     Every option can be repeated. Evidence belongs to the `--done` before it.
@@ -99,7 +99,7 @@ class Update(Command):
         return [(section, item) for section, items in lists.items() for item in items]
 
 
-class Show(Command):
+class CheckpointShow(Command):
     """Print the goal, what is done, what is next, the blockers and the key paths."""
 
     def execute(self) -> int:
@@ -117,7 +117,7 @@ class Show(Command):
         return 0
 
 
-class Verify(Command):
+class CheckpointVerify(Command):
     """Check that the evidence under Done still holds. Exits 1 if any is broken."""
 
     def execute(self) -> int:
@@ -146,10 +146,15 @@ class Verify(Command):
         return 1 if counts["broken"] else 0
 
 
-class Checkpoint(Command):
+class CheckpointCommand(Command):
     """Keep work/STATE.md, from which work goes on after a crash or a hand-over."""
 
-    subcommands = {"init": Init, "update": Update, "show": Show, "verify": Verify}
+    subcommands = {
+        "init": CheckpointInit,
+        "update": CheckpointUpdate,
+        "show": CheckpointShow,
+        "verify": CheckpointVerify,
+    }
 
 
 def _read(workspace: Workspace) -> State:
@@ -198,19 +203,11 @@ def _explain(finding: Finding) -> str:
 
 def _indented(lines: list[str], where: str = "with --json", *, newest: bool = False) -> list[str]:
     """A list under its heading: whole on a terminal, and otherwise cut to its share."""
-    if os.isatty(1):
-        return [f"  {line}" for line in lines]
-    kept: list[str] = []
-    room = _LIST_BYTES
-    for line in (lines[::-1] if newest else lines)[:_LIST_LINES]:
-        shortened = f"  {one_line(line, 300)}"
-        room -= len(shortened.encode()) + 1
-        if room < 0:
-            break
-        kept.append(shortened)
-    if left_out := len(lines) - len(kept):
-        kept.append(f"  ... {left_out:,} more {where}")
-    return kept[::-1] if newest else kept
+    if not os.isatty(1):
+        order = -1 if newest else 1
+        lines = [one_line(line, 300) for line in lines[::order]]
+        lines = fitted(lines, f"more {where}", lines=_LIST_LINES, size=_LIST_BYTES)[::order]
+    return [f"  {line}" for line in lines]
 
 
 def _as_json(state: State, workspace: Workspace) -> dict[str, object]:

@@ -9,7 +9,7 @@ from pulse.runs import cleanup, records
 from pulse.runs.result import Result
 
 
-class Reap(Command):
+class ReapCommand(Command):
     """End the processes that lost runs left behind.
 
     A run is lost when both of pulse's own processes were killed. A stranger that has since
@@ -32,8 +32,7 @@ class Reap(Command):
         value = {"runs": [{key: each[key] for key in keys} for each in results]}
         lines = [line for result in results[:20] for line in _lines(result)]
         output.report(self.json, value | {"problems": problems}, lines or ["no lost runs"])
-        for problem in problems[:5]:
-            output.say(problem)
+        output.say_each(problems)
         return int(any(result.survivors for result in results))
 
 
@@ -48,7 +47,7 @@ def _lines(result: Result) -> list[str]:
     ]
 
 
-class Clean(Command):
+class CleanCommand(Command):
     """Remove the logs and records of old runs. A live run is never touched."""
 
     older_than: float = option(

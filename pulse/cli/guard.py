@@ -18,15 +18,15 @@ from pulse.cli.options import Command, flag, option, rest
 from pulse.platform import NATIVE_SHELL
 from pulse_io.files import explain, read_text
 from pulse_io.quoting import Shell, join
-from pulse_io.text import decode, one_line, plain, sniff
+from pulse_io.text import decode, fitted, one_line, plain, sniff
 
-_SUMMARY_BYTES = 7000
-_SUMMARY_LINES = 190
+#: A rewrite may take half of a summary.
+_REWRITE_LINES, _REWRITE_BYTES = 90, 3500
 #: JSON can spell one byte of a command with six.
 _LONGEST_REQUEST = 7 * guard.MAX_BYTES
 
 
-class Guard(Command):
+class GuardCommand(Command):
     """Say whether a command would return, and give one that will. Nothing is run.
 
     Exits 1 on BLOCK, and 0 on OK or WARN.
@@ -132,28 +132,22 @@ class Guard(Command):
         # A script is mended by its author. And a rewrite that cannot be shown as it is would be
         # a different command when pasted.
         rewrite = report.rewrite if self.file is None else None
-        if rewrite and (plain(rewrite) != rewrite or not _fits([rewrite], share=0.5)):
+        showable = fitted([plain(rewrite or "")], lines=_REWRITE_LINES, size=_REWRITE_BYTES)
+        if rewrite and showable != [rewrite]:
             closing = ["  instead: see `rewrite` in --json"]
         else:
             closing = [f"  instead: {rewrite.rstrip()}"] if rewrite else []
-        lines: list[str] = []
+        entries, several_lines = [], "\n" in text.strip()
         # If some must be left out, let it be warnings.
-        findings = sorted(report.findings, key=lambda finding: finding.verdict != "BLOCK")
-        for count, finding in enumerate(findings):
-            if not (sys.stdout.isatty() or _fits([*lines, *closing])):
-                lines.append(f"... and {len(findings) - count:,} more; --json lists them all")
-                break
-            place = f"line {finding.line}: " if "\n" in text.strip() else ""
+        for finding in sorted(report.findings, key=lambda finding: finding.verdict != "BLOCK"):
+            place = f"line {finding.line}: " if several_lines else ""
             place = f"{one_line(self.file)}:{finding.line}: " if self.file else place
-            lines.append(f"{place}{finding.verdict}  {finding.rule}: {finding.reason}")
+            entries.append(f"{place}{finding.verdict}  {finding.rule}: {finding.reason}")
             if not rewrite or finding.rule in ("blind-sleep", "unchecked-background"):
-                lines.append(f"  remedy: {finding.remedy}")
-        return [*lines, *closing]
-
-
-def _fits(lines: list[str], share: float = 1) -> bool:
-    text = "\n".join(lines).encode("utf-8", "replace")
-    return len(text) < _SUMMARY_BYTES * share and text.count(b"\n") < _SUMMARY_LINES * share
+                entries[-1] += f"\n  remedy: {finding.remedy}"
+        # The rewrite has the first claim on the room, and is printed last.
+        kept = output.for_reader(closing + entries, "more; --json lists them all")
+        return kept[len(closing) :] + closing
 
 
 def _indented(text: str, width: int) -> str:

@@ -10,7 +10,7 @@ from pulse.cli.options import Command, argument, flag
 from pulse_io.files import explain
 
 
-class Hook(Command):
+class HookCommand(Command):
     """Answer a coding agent's hook: its event on stdin, and the reply in its format on stdout.
 
     `pulse agents install` sets this up. Whatever goes wrong here, the agent's command goes ahead.

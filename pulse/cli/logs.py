@@ -7,7 +7,7 @@ from contextlib import suppress
 from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.cli import output
-from pulse.cli.options import Command, argument, flag, option
+from pulse.cli.options import RUN_HELP, Command, argument, flag, option
 from pulse.platform import system
 from pulse.runs import excerpt, follow, shell_store
 from pulse_io.lines import Decoder
@@ -16,10 +16,10 @@ from pulse_io.text import plain
 _LONGEST_LINE = 1 << 16
 
 
-class Logs(Command):
+class LogsCommand(Command):
     """Print a run's output, byte for byte. With `--json`, its path, size and last lines."""
 
-    run: str = argument("RUN", "An id, its beginning, a name or `last`.", default="last")
+    run: str = argument("RUN", RUN_HELP, default="last")
     follow: bool = flag("Keep printing until the run ends.", short="-f")
     tail: int | None = option("N", units.whole(0), "Begin N lines before the end.")
 

@@ -7,7 +7,7 @@ from pulse.cli import output
 from pulse.cli.options import Command
 
 
-class Mcp(Command):
+class McpCommand(Command):
     """Serve pulse's commands as tools to an MCP client, on stdio."""
 
     def execute(self) -> int:

@@ -14,7 +14,7 @@ from pulse_io.files import replace_file
 _READABLE_BY_ALL = 0o644
 
 
-class Metrics(Command):
+class MetricsCommand(Command):
     """Print this folder's runs as Prometheus text, for node_exporter's textfile collector."""
 
     output: str | None = option("FILE", str, "Replace this file in one step.", short="-o")
@@ -35,8 +35,7 @@ class Metrics(Command):
         elif self.output is None:
             # As bytes: the format is UTF-8 with bare newlines, whatever the system's habits.
             sys.stdout.buffer.write(output.inert(text).encode())
-        for problem in problems[:5]:
-            output.say(problem)
+        output.say_each(problems)
         return 0
 
 

@@ -1,6 +1,6 @@
 """Declare a command once. The declaration feeds the light parser here, and typer.
 
-    class Logs(Command):
+    class LogsCommand(Command):
         '''Print a run's output.'''
 
         run: str = argument("RUN", "An id, a name or `last`.", default="last")
@@ -21,6 +21,7 @@ from pulse.base.params import Param, argument, declared, flag, option, rest
 __all__ = ["Command", "NeedsTyper", "Param", "argument", "flag", "option", "rest"]
 
 HELP = ("-h", "--help")
+RUN_HELP = "An id, its beginning, a name or `last`."
 
 
 class NeedsTyper(Exception):

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from pulse_io.text import one_line, plain
+from pulse_io.text import fitted, one_line, plain
 
 #: By its label: the cause is red, the place is cyan, and what to do is bold.
 _STYLES = {"why": "1;31", "test": "36", "at": "36", "flaky": "33", "next": "1", "log": "2"}
@@ -19,6 +19,11 @@ def report(as_json: bool, value: Mapping[str, object], lines: Iterable[str]) -> 
         emit(value)
     elif text := "\n".join(map(plain, lines)):
         print(inert(text), flush=True)
+
+
+def for_reader(entries: list[str], rest: str = "more, with --json") -> list[str]:
+    """All of them on a terminal. Off one, as many as a summary may have."""
+    return entries if os.isatty(1) else fitted(entries, rest)
 
 
 def emit(value: Mapping[str, object]) -> None:
@@ -44,6 +49,11 @@ def inert(text: str) -> str:
 def say(headline: str, *details: str) -> None:
     """pulse's own words, on stderr: the fact, then its evidence and the next step."""
     print(message(headline, *details), end="", file=sys.stderr, flush=True)
+
+
+def say_each(problems: list[str]) -> None:
+    for problem in fitted(problems, lines=5):
+        say(problem)
 
 
 def message(headline: str, *details: str) -> str:

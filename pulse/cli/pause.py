@@ -17,7 +17,7 @@ from pulse.watcher.subject import RunSubject
 from pulse_io.files import replace_file
 
 
-class Pause(Command):
+class PauseCommand(Command):
     """Declare that a run will make no progress for a while, and why.
 
     The job is not suspended. Its watcher stays quiet, and --idle, --stuck and --stall are held

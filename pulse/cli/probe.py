@@ -27,7 +27,7 @@ class ProbeOptions(Command):
         return outcome.exit_code
 
 
-class WaitPort(ProbeOptions):
+class WaitPortCommand(ProbeOptions):
     """Wait until TCP ports accept connections.
 
     A port with no host is looked for on localhost, over both IPv4 and IPv6.
@@ -42,7 +42,7 @@ class WaitPort(ProbeOptions):
         return self.wait_for(probes.for_ports(self.ports, free=self.free))
 
 
-class Probe(ProbeOptions, web.QueryOptions):
+class ProbeCommand(ProbeOptions, web.QueryOptions):
     """Wait for a URL, a file, a Unix socket or a line in a run's log.
 
     Given several, all must hold together. A failure says what was last seen.

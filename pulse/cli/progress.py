@@ -8,7 +8,7 @@ from pulse.tracking import reporting
 from pulse_io.files import explain
 
 
-class Progress(Command):
+class ProgressCommand(Command):
     """From inside a run, report a count, a milestone, `heartbeat` or `error: TEXT`.
 
     Only something new is progress: a higher count, or a milestone not yet seen. It exits 0 even

@@ -18,7 +18,7 @@ _MOST_ROWS = 60
 _KEYS = ("run", "name", "pid", "command", "cwd", "started_at", "ending", "exit_code", "log")
 
 
-class Ps(Command):
+class PsCommand(Command):
     """List the runs that are live or lost, the last few that ended, and the watchers."""
 
     all: bool = flag("List every run that is on record.", short="-a")
@@ -44,8 +44,7 @@ class Ps(Command):
             lines.append(f"and {len(cells) - len(shown)} older; `pulse ps --all` lists them")
         value = {"runs": rows, "watchers": following, "problems": problems}
         output.report(self.json, value, lines)
-        for problem in problems[:5]:
-            output.say(problem)
+        output.say_each(problems)
         lost = (record.result for _, record in found if not record.spec.typed)
         if not self.json and any(each.ending == "lost" and not each.ended_at for each in lost):
             output.say("a lost run may have left processes behind", "next: pulse reap")

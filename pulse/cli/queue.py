@@ -1,8 +1,6 @@
 """`pulse queue`."""
 
-import os
 import time
-from collections.abc import Iterator
 from typing import NoReturn
 
 from pulse.base import units
@@ -15,7 +13,6 @@ from pulse.queue.items import QueueItem, find
 from pulse_io.text import one_line
 
 _LONGEST_TEXT = 4000
-_MOST_LINES, _MOST_BYTES = 190, 7000
 _POLL_S = 0.5
 _NO_ANSWER_IN_TIME = 124
 _REF = "An item's reference, from `pulse queue`."
@@ -31,7 +28,7 @@ def _text(given: str) -> str:
     return given
 
 
-class Ask(Command):
+class QueueAsk(Command):
     """Put a question to a person, and print its reference.
 
     With --wait it prints the answer instead, and the run counts as paused meanwhile.
@@ -62,7 +59,7 @@ class Ask(Command):
         return int(item.state != "answered")
 
 
-class Answer(Command):
+class QueueAnswer(Command):
     """Settle an item with an answer, which a job that waits for it receives."""
 
     ref: str = argument("REF", _REF)
@@ -72,7 +69,7 @@ class Answer(Command):
         return _settle(self.ref, self.text, as_json=self.json)
 
 
-class Ack(Command):
+class QueueAck(Command):
     """Settle an item without an answer. The same trouble is not queued again."""
 
     ref: str = argument("REF", _REF)
@@ -81,7 +78,7 @@ class Ack(Command):
         return _settle(self.ref, None, as_json=self.json)
 
 
-class Show(Command):
+class QueueShow(Command):
     """Print all of one item, with its answer if it has one."""
 
     ref: str = argument("REF", _REF)
@@ -93,18 +90,20 @@ class Show(Command):
         headline, last = _lines(item, None, time.time())
         details = [f"  {line}" for line in (*whole, *item.details)]
         lines = [headline, *details, last, *(f"    {line}" for line in answer)]
-        output.report(self.json, item.to_json(), _fitted([[line] for line in lines], "line"))
+        output.report(
+            self.json, item.to_json(), output.for_reader(lines, "more lines, with --json")
+        )
         return 0
 
 
-class Queue(Command):
+class QueueCommand(Command):
     """List what waits on a person, oldest first.
 
     That is unanswered alerts, proposals, escalations, third strikes and questions. An item
     leaves when it is answered or acknowledged, or when there is evidence that it is over.
     """
 
-    subcommands = {"ask": Ask, "answer": Answer, "ack": Ack, "show": Show}
+    subcommands = {"ask": QueueAsk, "answer": QueueAnswer, "ack": QueueAck, "show": QueueShow}
 
     follow: bool = flag("Stay, and print what is new, changed or resolved.", short="-f")
     after: str | None = option("CURSOR", str, "Only what has happened since an earlier read.")
@@ -114,8 +113,7 @@ class Queue(Command):
             self._follow(Follower(Workspace.find(), self.after))
         view = reading.look_and_record(Workspace.find())
         self._print(QueueNews(cursors.report(view, self.after), view.problems))
-        for problem in view.problems[:5]:
-            output.say(problem)
+        output.say_each(view.problems)
         return 0
 
     def _follow(self, follower: Follower) -> NoReturn:
@@ -143,8 +141,9 @@ class Queue(Command):
             "degraded": news.degraded,
             "problems": news.problems,
         }
-        blocks = [] if self.json else [_lines(item, change, now) for item, change in report.entries]
-        lines = list(_fitted(blocks, "item", unbounded=self.follow))
+        entries = () if self.json else report.entries
+        lines = ["\n".join(_lines(item, change, now)) for item, change in entries]
+        lines = lines if self.follow else output.for_reader(lines, "more items, with --json")
         if not lines and report.whole:
             lines = [
                 "nothing that can be read is waiting" if news.problems else "nothing is waiting"
@@ -173,14 +172,3 @@ def _lines(item: QueueItem, change: str | None, now: float) -> list[str]:
     else:
         last = f"{item.state}: {one_line(item.closing) or 'with no answer'}"
     return [f"{change}: {headline}" if change else headline, f"  {last}"]
-
-
-def _fitted(blocks: list[list[str]], noun: str, *, unbounded: bool = False) -> Iterator[str]:
-    lines = size = 0
-    for shown, block in enumerate(blocks):
-        lines += len(block)
-        size += sum(len(line.encode(errors="replace")) + 1 for line in block)
-        if (lines > _MOST_LINES or size > _MOST_BYTES) and not (unbounded or os.isatty(1)):
-            yield f"and {units.show_count(len(blocks) - shown, f'more {noun}')}, with --json"
-            return
-        yield from block

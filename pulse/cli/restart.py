@@ -5,8 +5,8 @@ import os
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace, shown
 from pulse.cli import catalog, output
-from pulse.cli.options import Command, argument, option
-from pulse.cli.run_options import RunCommand
+from pulse.cli.options import RUN_HELP, Command, argument, option
+from pulse.cli.run_options import WrappingCommand
 from pulse.platform import processes
 from pulse.resume import step_list
 from pulse.runs import environment, polling, records, restarting, step_store
@@ -19,14 +19,14 @@ from pulse.services.criteria import Criteria
 from pulse_io.text import HIDDEN
 
 
-class Restart(Command):
+class RestartCommand(Command):
     """Stop a run if it is still going, and begin it again.
 
     It is the same kind of run, in the same folder, with the same limits and alerts. One that was
     still going keeps its variables too.
     """
 
-    run: str = argument("RUN", "An id, its beginning, a name or `last`.")
+    run: str = argument("RUN", RUN_HELP)
     attempt_of: str | None = option("RUN", str, "Count this as a recovery attempt of that run.")
 
     def execute(self) -> int:
@@ -58,7 +58,7 @@ class Restart(Command):
             alerts += ALERT_OPTIONS[key].words(value) if key in ALERT_OPTIONS else []
         words = [*spec.verb, *spec.flags(), *alerts, *["--json"] * self.json, "--", *spec.command]
         kind, words = catalog.resolve(words)
-        assert kind and issubclass(kind, RunCommand)
+        assert kind and issubclass(kind, WrappingCommand)
         command = kind.parse(words)
         command.resumed = True
         return command

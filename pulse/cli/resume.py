@@ -12,7 +12,7 @@ from pulse.runs import pipeline
 from pulse_io.text import one_line
 
 
-class Resume(Command):
+class ResumeCommand(Command):
     """Say where the work stands: the goal, what is done, what broke, and what to type next."""
 
     run: bool = flag("Run the interrupted step again, in its own folder and with its own limits.")
@@ -59,10 +59,10 @@ class Resume(Command):
         return reporting.conclude(result, spec, as_json=self.json)
 
 
-_MOST_CHECKS, _MOST_STEPS = 24, 60
+_MOST_STEPS = 60
 
 
-class Steps(Command):
+class StepsCommand(Command):
     """List each step as done, stale, failed or interrupted. Exits 1 unless all are done.
 
     Nothing is run. A stale step is one that was done, and whose inputs or outputs have changed.
@@ -83,12 +83,11 @@ class Steps(Command):
         value = {"ok": ok, "steps": [each._asdict() for each in found], "problems": problems}
         script = step_list.script(project, state, found)
         output.report(self.json, value | {"script": script, "next": command}, lines)
-        for problem in problems[:5]:
-            output.say(problem)
+        output.say_each(problems)
         return 0 if ok else 1
 
 
-class WrapUp(Command):
+class WrapUpCommand(Command):
     """Check that the work is fit to be left. Exits 1 unless everything holds.
 
     Nothing that pulse started still runs, no logs or temporary files lie outside work/, and
@@ -104,11 +103,12 @@ class WrapUp(Command):
             Workspace.find(), ports=self.port, paths=self.output, with_git=self.git
         )
         ok = all(check.status == "holds" for check in checks)
-        lines = []
-        for check in sorted(checks, key=lambda check: check.status == "holds")[:_MOST_CHECKS]:
-            lines.append(f"{check.status:<12}  {one_line(check.reason, 240)}")
-            lines += [f"{'':<12}  next: {check.next}"] if check.next else []
-        if len(checks) > _MOST_CHECKS:
-            lines.append(f"and {len(checks) - _MOST_CHECKS} more, with --json")
+        lines = output.for_reader(
+            [
+                f"{check.status:<12}  {one_line(check.reason, 240)}"
+                + (f"\n{'':<12}  next: {check.next}" if check.next else "")
+                for check in sorted(checks, key=lambda check: check.status == "holds")
+            ]
+        )
         output.report(self.json, {"ok": ok, "checks": [each._asdict() for each in checks]}, lines)
         return 0 if ok else 1

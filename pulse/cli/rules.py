@@ -11,18 +11,18 @@ from pulse.base.workspace import shown
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
 from pulse.cli.rules_options import ChannelOptions, PlaceOptions, RuleOptions, is_json, json_object
-from pulse.cli.rules_project import Project
+from pulse.cli.rules_project import RulesProject
 from pulse.fleet.rules import model, tick, wording
 from pulse.fleet.rules.book import RulesFile, checked, merged, overlap
 from pulse.fleet.rules.model import AlertRule, Raw, Schedule
 from pulse.fleet.rules.projects import Manifest
 from pulse.watcher import channels
-from pulse_io.text import one_line
+from pulse_io.text import fitted, one_line
 
-_MOST_NOTES = 5
+_MOST_OVERLAPS = 5
 
 
-class Add(RuleOptions):
+class RulesAdd(RuleOptions):
     """Add a rule, and read it back in plain words.
 
     Give it an id and one trigger: --daily, --weekdays, --weekly, --on or --no-progress.
@@ -45,7 +45,7 @@ class Add(RuleOptions):
         return 0
 
 
-class Update(RuleOptions):
+class RulesUpdate(RuleOptions):
     """Change a rule, and show the change. Whatever is not mentioned stays."""
 
     id: str = argument("ID", "The rule's id.")
@@ -72,7 +72,7 @@ class Update(RuleOptions):
         return 0
 
 
-class Remove(PlaceOptions):
+class RulesRemove(PlaceOptions):
     """Remove a rule, once you have confirmed it."""
 
     id: str = argument("ID", "The rule's id.")
@@ -104,7 +104,7 @@ class Remove(PlaceOptions):
             raise PulseError("nothing was removed")
 
 
-class List(PlaceOptions):
+class RulesList(PlaceOptions):
     """List the rules in plain words. Exits 1 if one of them makes no sense."""
 
     def execute(self) -> int:
@@ -119,12 +119,12 @@ class List(PlaceOptions):
         problems = invalid + _project_problems(self, rules)
         listed = [wording.public(rule.raw) for rule in rules]
         value = {"rules": listed, "path": self.places.rules, "problems": problems}
-        output.report(self.json, value, wording.within_budget(lines, "with --json"))
-        _say_all(problems)
+        output.report(self.json, value, output.for_reader(lines))
+        output.say_each(problems)
         return int(bool(invalid))
 
 
-class Tick(ChannelOptions):
+class RulesTick(ChannelOptions):
     """Fire each rule that is due, once. Run it from cron or a systemd timer.
 
     Channels given here serve every rule. A message with no channel is printed. Exits 1 if a
@@ -141,7 +141,7 @@ class Tick(ChannelOptions):
         fired = masked([{**m.data, "text": f"{m.title}\n{m.body}"} for m in done.fired])
         problems = done.invalid + done.problems
         value = {"fired": fired, "deliveries": done.deliveries, "problems": problems}
-        output.report(self.json, value, wording.within_budget(_told(fired, done), "not shown"))
+        output.report(self.json, value, fitted(_told(fired, done), "more lines, not shown"))
         failures = [
             f"{each['rule']}: not delivered by {each['channel']}: {each['problem']}; "
             "the next tick tries again"
@@ -151,20 +151,20 @@ class Tick(ChannelOptions):
         # Each problem is told only once, so none may be left out.
         for problem in done.problems:
             output.say(problem)
-        _say_all([*dict.fromkeys(failures), *done.invalid])
+        output.say_each([*dict.fromkeys(failures), *done.invalid])
         return int(bool(failures or done.invalid))
 
 
-class Rules(Command):
+class RulesCommand(Command):
     """Standing rules: scheduled summaries and alerts, across your projects."""
 
     subcommands = {
-        "add": Add,
-        "list": List,
-        "update": Update,
-        "remove": Remove,
-        "tick": Tick,
-        "project": Project,
+        "add": RulesAdd,
+        "list": RulesList,
+        "update": RulesUpdate,
+        "remove": RulesRemove,
+        "tick": RulesTick,
+        "project": RulesProject,
     }
 
 
@@ -191,14 +191,14 @@ def _read_back(
         due = rule.trigger.next_after(time.time())
         lines.append(f"next due: {rule.trigger.show(due)}")
     merges = [_proposal(command, each, rule) for each in book.read()[0] if overlap(each, rule)]
-    for merge in merges[:_MOST_NOTES]:
+    for merge in merges[:_MOST_OVERLAPS]:
         lines.append(f"it overlaps {merge['rule']}, and the two could be merged into one")
         lines += [f"  {merge['words']}", f"  next: {merge['next']}"]
     problems = _project_problems(command, [rule])
     value |= {"rule": wording.public(rule.raw), "words": wording.describe(rule)}
     value |= {"due_at": due and units.utc(due), "overlaps": merges, "problems": problems}
-    output.report(command.json, value, wording.within_budget(lines, "with --json"))
-    _say_all(problems)
+    output.report(command.json, value, output.for_reader(lines))
+    output.say_each(problems)
 
 
 def _proposal(command: PlaceOptions, kept: AlertRule, other: AlertRule) -> dict[str, str]:
@@ -217,10 +217,3 @@ def _project_problems(command: PlaceOptions, rules: list[AlertRule]) -> list[str
         return [str(error)]
     found = (problem for rule in rules if rule.enabled for problem in manifest.in_scope(rule)[1])
     return list(dict.fromkeys(found))
-
-
-def _say_all(problems: list[str]) -> None:
-    for problem in problems[:_MOST_NOTES]:
-        output.say(problem)
-    if problems[_MOST_NOTES:]:
-        output.say(f"and {len(problems) - _MOST_NOTES:,} more, with --json")

@@ -3,12 +3,12 @@
 from pulse.cli import output
 from pulse.cli.options import Command, argument, option
 from pulse.cli.rules_options import PlaceOptions
-from pulse.fleet.rules import model, wording
+from pulse.fleet.rules import model
 from pulse.fleet.rules.projects import Manifest
 from pulse_io.text import one_line
 
 
-class Add(PlaceOptions):
+class ProjectAdd(PlaceOptions):
     """List a project in the manifest. Nothing is written in the project itself."""
 
     path: str = argument("PATH", "The project's folder, or any folder in its git work tree.")
@@ -29,7 +29,7 @@ class Add(PlaceOptions):
         return 0
 
 
-class List(PlaceOptions):
+class ProjectList(PlaceOptions):
     """List the projects, each as active, complete or missing."""
 
     def execute(self) -> int:
@@ -40,11 +40,11 @@ class List(PlaceOptions):
             lines = [f"no projects; next: {self.suggest('project', 'add', 'PATH')}"]
         projects = [{"project": name, "state": state, "path": path} for name, state, path in found]
         value = {"projects": projects, "path": self.places.manifest}
-        output.report(self.json, value, wording.within_budget(lines, "with --json"))
+        output.report(self.json, value, output.for_reader(lines))
         return 0
 
 
-class Remove(PlaceOptions):
+class ProjectRemove(PlaceOptions):
     """Take a project off the manifest. Its folder is left alone."""
 
     project: str = argument("PROJECT", "Its name or its path.")
@@ -57,7 +57,7 @@ class Remove(PlaceOptions):
         return 0
 
 
-class Project(Command):
+class RulesProject(Command):
     """Keep the manifest of the projects that rules look at. Disks are never scanned."""
 
-    subcommands = {"add": Add, "list": List, "remove": Remove}
+    subcommands = {"add": ProjectAdd, "list": ProjectList, "remove": ProjectRemove}

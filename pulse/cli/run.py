@@ -6,7 +6,7 @@ from pulse.base.errors import noting_failure
 from pulse.base.workspace import Workspace
 from pulse.cli import reporting
 from pulse.cli.options import flag
-from pulse.cli.run_options import ChoiceOptions, RunCommand
+from pulse.cli.run_options import ChoiceOptions, WrappingCommand
 from pulse.executor.attempt import Listener
 from pulse.executor.strike_reset import choose
 from pulse.platform import system
@@ -19,7 +19,7 @@ from pulse.runs.strikes import StrikeSubject
 _UNATTENDED = ("CI", "CLAUDECODE", "CODEX_TOOL_CALL_ID", "CURSOR_AGENT", "GEMINI_CLI")
 
 
-class Run(RunCommand, ChoiceOptions):
+class RunCommand(WrappingCommand, ChoiceOptions):
     """Run a command so that it always returns and leaves nothing behind.
 
     Its output passes through and is kept in work/logs. If a limit ends it, pulse says why it

@@ -33,7 +33,7 @@ class ChoiceOptions(Command):
         return None
 
 
-class RunCommand(RunOptions, WatchOptions):
+class WrappingCommand(RunOptions, WatchOptions):
     command: list[str] = rest("COMMAND", "The program and its arguments, after `--`.")
     watch: bool = flag(
         "Start a watcher beside it; needs --threshold and --every, or --accept.", group=ALERTS

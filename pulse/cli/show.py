@@ -5,15 +5,15 @@ import time
 from pulse.base import units
 from pulse.base.workspace import Workspace, shown
 from pulse.cli import output
-from pulse.cli.options import Command, argument
+from pulse.cli.options import RUN_HELP, Command, argument
 from pulse.runs import excerpt, shell_store, summary
 from pulse_io.text import one_line
 
 
-class Show(Command):
+class ShowCommand(Command):
     """Say what a run was, and how it ended."""
 
-    run: str = argument("RUN", "An id, its beginning, a name or `last`.", default="last")
+    run: str = argument("RUN", RUN_HELP, default="last")
 
     def execute(self) -> int:
         run = shell_store.find(Workspace.find(), self.run)

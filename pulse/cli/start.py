@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace
 from pulse.cli import output
-from pulse.cli.options import Command, Param, argument, flag
-from pulse.cli.run_options import RunCommand
+from pulse.cli.options import RUN_HELP, Command, Param, argument, flag
+from pulse.cli.run_options import WrappingCommand
 from pulse.executor.attempt import Listener
 from pulse.platform.system import STOP_SIGNALS
-from pulse.runs import excerpt, records, shell_store
+from pulse.runs import records, shell_store
 from pulse.runs.options import IN_FRONT_ONLY
 from pulse.runs.spec import Spec
 from pulse.services import services, startup, stopping
@@ -56,7 +56,7 @@ def unwinding_on_signals() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-class Start(ServiceOptions, RunCommand):
+class StartCommand(ServiceOptions, WrappingCommand):
     """Start a server or a long job in the background, and return when it is ready.
 
     With no --port, --url, --ready-log or --ready-cmd, it is ready once it has started. Only the
@@ -77,13 +77,10 @@ class Start(ServiceOptions, RunCommand):
         return self.show(found)
 
 
-_MOST_LINES, _BUDGET = 150, 7000
-
-
-class Stop(Command):
+class StopCommand(Command):
     """End a run with all its processes, and confirm that its ports are free; or end a watcher."""
 
-    run: str | None = argument("RUN", "An id, its beginning, a name or `last`.", default=None)
+    run: str | None = argument("RUN", RUN_HELP, default=None)
     all: bool = flag("Every live or lost run, except one that this command is part of.")
     require_clean_git: bool = flag("Refuse if the run's folder has uncommitted or unpushed work.")
 
@@ -108,26 +105,17 @@ class Stop(Command):
         problems += [
             f"{w.id}: its watcher (pid {w.pid}) goes on" for w in watching if w.id not in gone
         ]
-        lines = [f"{each}: stopped watching" for each in gone] + _lines(stops)
+        lines = [f"{each}: stopped watching" for each in gone]
+        lines += ["\n".join(stopping.words(each)) for each in sorted(stops, key=lambda s: s.ok)]
         value = {"runs": stops, "watchers": gone, "problems": problems}
-        output.report(self.json, value, lines or ["nothing is running"])
+        output.report(self.json, value, output.for_reader(lines) or ["nothing is running"])
         if not (chosen or watching) and (hint := records.elsewhere(workspace)):
             output.say(hint)
         if self.all and any(map(records.unfinished, shell_store.existing(workspace))):
             output.say("commands under pulse-shell are stopped only by name; `pulse ps` lists them")
-        for problem in problems[:3]:
-            output.say(problem)
+        output.say_each(problems)
         return int(bool(problems) or not all(each.ok for each in stops))
 
     def _means(self, watcher: "Watcher") -> bool:
         """A run's watcher leaves with its run, and one in a terminal is its user's to end."""
         return watcher.id == self.run or (self.all and watcher.of_worker and watcher.detached)
-
-
-def _lines(stops: list[stopping.Stop]) -> list[str]:
-    failures_first = sorted(stops, key=lambda each: each.ok)
-    lines = [line for each in failures_first for line in stopping.words(each)]
-    kept = excerpt.fit_first(lines[:_MOST_LINES], _BUDGET)
-    if len(kept) < len(lines):
-        kept.append(f"and {len(lines) - len(kept)} more lines, which --json gives")
-    return kept

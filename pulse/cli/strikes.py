@@ -14,7 +14,7 @@ from pulse_io.text import one_line
 _MOST_ROWS = 30
 
 
-class Strikes(ChoiceOptions):
+class StrikesCommand(ChoiceOptions):
     """List the commands that keep failing in the same way.
 
     With `--choice`, answer for the one that most recently struck out.
@@ -39,8 +39,7 @@ class Strikes(ChoiceOptions):
             tallies = []
         value = {"strikes": [_as_json(tally) for tally in tallies], "problems": problems}
         output.report(self.json, value, lines or _table(tallies))
-        for problem in problems[:5]:
-            output.say(problem)
+        output.say_each(problems)
         return 0
 
 

@@ -19,7 +19,7 @@ _SAMPLE_S = 0.25
 _SHORTEST_S = 0.1
 
 
-class Top(Command):
+class TopCommand(Command):
     """Show the runs that are live or lost in a table that keeps itself fresh. Ctrl-C leaves it.
 
     Those that need a person come first. Off a terminal, it prints once.
@@ -43,8 +43,7 @@ class Top(Command):
         if self.json or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
             overview = _settled(survey)
             output.report(self.json, overview.to_json(), top_view.lines(overview))
-            for problem in overview.problems[:5]:
-                output.say(problem)
+            output.say_each(overview.problems)
         elif self.once:
             top_view.draw(_settled(survey))
         else:

@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import accumulate
 
 from rich.cells import cell_len
 from rich.console import Console, Group
@@ -17,7 +16,7 @@ from rich.text import Text
 from pulse.base import units
 from pulse.cli import output
 from pulse.fleet.overview import CALM, Overview, RunRow, show_age, show_progress
-from pulse_io.text import one_line
+from pulse_io.text import fitted, one_line
 
 _COLUMNS = ("RUN", "STATE", "PROGRESS", "LEFT", "SILENT", "CPU", "MEM", "PORTS", "STRIKES")
 _LAST = "LAST LINE"
@@ -27,18 +26,13 @@ _DISPENSABLE = ("PORTS", "STRIKES", "MEM", "CPU", "SILENT", "LEFT", "PROGRESS")
 _STYLES = {"running": "", "healthy": "green", "paused": "cyan", "unknown": "yellow"}
 _BAR, _LAST_LINE_ROOM = 8, 32
 _MOST_PORTS = 2
-_MOST_BYTES = 6500
 
 
 def lines(overview: Overview) -> list[str]:
     if not overview.rows:
         return [_headline(overview)]
     cells = [[*_cells(row, "#-").values(), one_line(row.last_line, 60)] for row in overview.rows]
-    table = output.table([(*_COLUMNS, _LAST), *cells])
-    sizes = accumulate(len(line.encode()) + 1 for line in table)
-    kept = [line for line, size in zip(table, sizes, strict=True) if size <= _MOST_BYTES]
-    more = [f"and {len(table) - len(kept):,} more, with --json"] if kept != table else []
-    return [_headline(overview), *kept, *more]
+    return [_headline(overview), *fitted(output.table([(*_COLUMNS, _LAST), *cells]), size=6500)]
 
 
 def draw(overview: Overview) -> None:

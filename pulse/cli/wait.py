@@ -7,22 +7,20 @@ from pulse.base import units
 from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
-from pulse.cli.options import Command, argument, flag, option
+from pulse.cli.options import RUN_HELP, Command, argument, flag, option
 from pulse.platform import system
 from pulse.runs import polling, shell_store, summary
 from pulse.runs.result import Result
 from pulse.services import following, sending
 
-_RUN = "An id, its beginning, a name or `last`."
 
-
-class Wait(Command):
+class WaitCommand(Command):
     """Wait for runs to end, and exit with the first code that is not 0.
 
     If the wait is over first, it says whether each is working or stuck, and exits with 75.
     """
 
-    run: list[str] = argument("RUN", _RUN, default=None, many=True)
+    run: list[str] = argument("RUN", RUN_HELP, default=None, many=True)
     timeout: float = option(
         "D", units.duration, "Stop waiting after this long, and leave it running: 75.", default=0.0
     )
@@ -50,13 +48,13 @@ class Wait(Command):
         return code
 
 
-class Send(Command):
+class SendCommand(Command):
     """Type a line at a job that was started with --pty, and print what it answers.
 
     It returns when the job waits for input again (exit 0) or ends (its own code).
     """
 
-    run: str = argument("RUN", _RUN)
+    run: str = argument("RUN", RUN_HELP)
     text: str | None = argument(
         "TEXT", "The line. With `-` it is read from stdin, which suits a password.", default=None
     )

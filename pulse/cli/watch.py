@@ -8,7 +8,7 @@ from pulse.base import stored, units
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
-from pulse.cli.options import Param, argument, flag, option
+from pulse.cli.options import RUN_HELP, Param, argument, flag, option
 from pulse.cli.watch_options import WatchOptions
 from pulse.runs import records
 from pulse.runs.records import Run
@@ -44,14 +44,14 @@ def _word(text: str) -> str:
     return text
 
 
-class Watch(WatchOptions):
+class WatchCommand(WatchOptions):
     """Follow a run, a process or a tmux pane, and alert when it stops making progress.
 
     It tells a stall from completion, a declared pause and healthy silence. It never signals,
     restarts or retries. Exit 0: nothing to report; 3: an alert; 4: it could not start.
     """
 
-    run: str = argument("RUN", "An id, its beginning, a name or `last`.", default="last")
+    run: str = argument("RUN", RUN_HELP, default="last")
     once: bool = flag("Wake a single time, for cron or an agent.")
     exit_on_alert: bool = flag("Return at the first alert.")
     detach: bool = flag("Watch in the background. Needs an alert channel.")

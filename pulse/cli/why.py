@@ -8,7 +8,7 @@ from pulse.base.errors import PulseError, UsageError
 from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace
 from pulse.cli import output
-from pulse.cli.options import Command, argument, flag, option
+from pulse.cli.options import RUN_HELP, Command, argument, flag, option
 from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import NATIVE_SHELL, processes
 from pulse.platform.model import Process
@@ -22,10 +22,10 @@ _PATIENCE_S = 3.0
 _BUDGET, _WORDS_BUDGET = 7700, 4500
 
 
-class Why(Command):
+class WhyCommand(Command):
     """Say what a run or a process is waiting for, without disturbing it."""
 
-    run: str | None = argument("RUN", "An id, its beginning, a name or `last`.", default=None)
+    run: str | None = argument("RUN", RUN_HELP, default=None)
     pid: int | None = option("N", units.whole(1), "Any process, with all that it has started.")
     ask: bool = flag("Also ask Node, the JVM and compiled programs, which notice but survive it.")
 

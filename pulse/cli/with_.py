@@ -8,7 +8,7 @@ from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
 from pulse.cli.options import option
-from pulse.cli.run import Run
+from pulse.cli.run import RunCommand
 from pulse.cli.start import ServiceOptions, unwinding_on_signals
 from pulse.executor.attempt import Listener
 from pulse.executor.job import write_junit
@@ -23,7 +23,7 @@ from pulse.services.startup import Startup
 _OF_A_SERVICE = {"start", *READY_OPTIONS} - {"ready_timeout"}
 
 
-class With(ServiceOptions, Run):
+class WithCommand(ServiceOptions, RunCommand):
     """Start services, run a command once they are ready, and always end them.
 
     Each --start takes the readiness options that follow it, such as --port, and is ready before

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from pulse.base import units
 from pulse.runs.polling import ShowStatus
 from pulse.runs.result import JsonObject
-from pulse_io.text import one_line
+from pulse_io.text import fitted, one_line
 
 DEFAULT_TIMEOUT_S = 30.0
 FAILED, TIMED_OUT = 1, 124
@@ -103,8 +103,7 @@ def evidence(checks: list[dict[str, Any]]) -> list[str]:
     """What each check last saw, those that failed first."""
     ordered = sorted(checks, key=lambda check: bool(check["holds"]))
     lines = [one_line(f"{check['target']}: {check['seen']}", 360) for check in ordered]
-    more = len(lines) - _MOST_LISTED
-    return lines[:_MOST_LISTED] + ([f"and {more} more, which --json lists"] if more > 0 else [])
+    return fitted(lines, lines=_MOST_LISTED)
 
 
 def words(outcome: Readiness) -> list[str]:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import Any
 
 from pulse.base import units
@@ -12,11 +11,10 @@ from pulse.fleet.rules.model import DAYS, AlertRule, OnEvent, Raw, Schedule
 from pulse.fleet.rules.news import Occurrence
 from pulse.fleet.rules.projects import Project
 from pulse.watcher.channels import KINDS, Channel, Message
-from pulse_io.text import one_line, plain
+from pulse_io.text import fitted, one_line, plain
 
 _EVENTS = {"failed": "fails", "finished": "finishes", "struck_out": "strikes out"}
 _MOST_EVENTS = 100
-_MOST_BYTES, _MOST_LINES = 6000, 150
 
 
 def describe(rule: AlertRule) -> str:
@@ -101,20 +99,13 @@ def news_message(rule: AlertRule, found: list[tuple[Project, Occurrence]], now: 
     return _message(rule, title, lines, {"count": len(found), "events": events}, tone, now)
 
 
-def within_budget(lines: list[str], rest: str) -> list[str]:
-    """As many lines as a summary may have, then how many are left out and where they are."""
-    sizes = accumulate(len(line.encode(errors="replace")) + 1 for line in lines[:_MOST_LINES])
-    kept = lines[: sum(size <= _MOST_BYTES for size in sizes)]
-    left_out = units.show_count(len(lines) - len(kept), "more line")
-    return kept if kept == lines else [*kept, f"and {left_out}, {rest}"]
-
-
 def _message(
     rule: AlertRule, title: str, lines: list[str], facts: dict[str, Any], tone: str, now: float
 ) -> Message:
     trigger = rule.raw["trigger"]["type"].strip().lower()
     data = {"rule": rule.id, "trigger": trigger, "prompt": rule.prompt, "fired_at": units.utc(now)}
-    body = "\n".join([*filter(None, [rule.prompt]), *within_budget(lines, "in the JSON")])
+    lines = fitted(lines, "more lines, in the JSON", lines=150, size=6000)
+    body = "\n".join([rule.prompt, *lines] if rule.prompt else lines)
     return Message(one_line(f"{rule.id}: {title}", 400), plain(body), data | facts, tone)
 
 

@@ -1,21 +1,21 @@
 import pytest
 
 from guard import tables
-from pulse.cli.run import Run
+from pulse.cli.run import RunCommand
 from pulse.runs.options import RUN_OPTIONS, age_and_size
 from pulse.runs.spec import Spec
 
 
 def test_guard_knows_every_flag_that_takes_a_value():
     """If this fails, add the flag to `values:` under [pulse] in guard/tables/wrappers.rules."""
-    taking_a_value = {row.name for row in Run.params().values() if row.kind == "option"}
+    taking_a_value = {row.name for row in RunCommand.params().values() if row.kind == "option"}
     assert taking_a_value - tables.get("pulse").values == set()
 
 
 def test_a_suggested_command_is_read_back_as_the_same_run():
     chosen = {"idle": 1.5, "max_memory": 3 << 20, "tail": 0, "max_log": 0, "pty": True}
     spec = Spec(["make"], "/", step="a b", needs=("x", "y"), attempts=2, **chosen)
-    parsed = Run.parse([*spec.flags(), "--", "make"])
+    parsed = RunCommand.parse([*spec.flags(), "--", "make"])
     typed = {key: getattr(parsed, key) for key in RUN_OPTIONS}
     assert Spec.from_json(typed | {"command": parsed.command, "cwd": "/"}) == spec
 
