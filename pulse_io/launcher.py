@@ -10,7 +10,12 @@ import sys
 
 
 def main() -> None:
-    _put_path_in_order()
+    home = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    library = os.path.dirname(os.__file__)
+    _put_path_in_order(home, library)
+    from pulse_io import bytecode
+
+    bytecode.install(home, library)
     module = "pulse.cli.main"
     if sys.argv[1:2] == ["--pulse-role"]:
         module = f"pulse.{sys.argv[2]}"
@@ -27,10 +32,8 @@ def shell() -> None:
     main()
 
 
-def _put_path_in_order() -> None:
+def _put_path_in_order(home: str, library: str) -> None:
     """The standard library, then this installation, then other packages, and PYTHONPATH last."""
-    home = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    library = os.path.dirname(os.__file__)
     # Kept, because `pip install --target` and Nix supply our dependencies that way.
     given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     try:  # noqa: SIM105 (contextlib could be the project's)
