@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal
+
+from pulse_io.hints import Literal
 
 Shell = Literal["bash", "powershell"]
 

@@ -1,7 +1,8 @@
 """An option or an argument, declared as an attribute of a class."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+
+from pulse_io.hints import Any, Literal
 
 
 class Param:

@@ -7,11 +7,11 @@ an address to send to.
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, TypeVar
 
 from pulse.base.errors import UsageError
 from pulse.base.workspace import APPLICATION, Workspace, shown
 from pulse_io.files import explain, read_text
+from pulse_io.hints import Any, TypeVar
 from pulse_io.quoting import Shell
 from pulse_io.text import did_you_mean
 

@@ -19,8 +19,8 @@ def decoder(hint: Any) -> Decoder:
         return lambda value: value
     if hasattr(hint, "from_json"):
         return cast(Decoder, hint.from_json)
-    if kind is Literal:
-        return lambda value: value if value in parts else _refuse(value)
+    if words := literal_words(hint):
+        return lambda value: value if value in words else _refuse(value)
     if kind in (Union, UnionType):
         return _either([decoder(part) for part in parts if part is not NoneType], NoneType in parts)
     if kind is float:
@@ -37,6 +37,11 @@ def decoder(hint: Any) -> Decoder:
     if kind is tuple and ... not in parts:
         return lambda value: tuple(f(item) for f, item in zip(each, _a(value, list), strict=True))
     return lambda value: kind(map(each[0], _a(value, list)))
+
+
+def literal_words(hint: Any) -> tuple[Any, ...]:
+    """What a `Literal` allows, be it from `typing` or `hints`. Empty for any other type."""
+    return get_args(hint) if get_origin(hint) is Literal else getattr(hint, "__words__", ())
 
 
 def _record(shape: Any) -> Decoder:

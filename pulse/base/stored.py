@@ -5,11 +5,11 @@ import os
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
-from typing import Any, Generic, TypeVar
 
 from pulse.base.errors import PulseError
 from pulse.base.workspace import shown
 from pulse_io.files import explain, open_regular, read_bytes, remove_drafts, replace_file
+from pulse_io.hints import Any, Generic, TypeVar
 
 T = TypeVar("T")
 _LIMIT = 64 << 20

@@ -3,9 +3,9 @@
 import os
 import re
 from contextlib import suppress
-from typing import NamedTuple
 
 from pulse_io.files import hand_over, read_text, refuse_link, replace_file
+from pulse_io.hints import NamedTuple
 
 #: The name of our folders among the user's own. Not `pulse`: that one is PulseAudio's.
 APPLICATION = "pulse-runtime-guard"

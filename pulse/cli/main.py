@@ -3,7 +3,6 @@
 import os
 import sys
 from contextlib import suppress
-from typing import NoReturn
 
 from pulse.base.errors import PULSE_FAILED, PulseError
 from pulse.base.installation import VERSION
@@ -11,6 +10,7 @@ from pulse.cli import catalog, output
 from pulse.cli.options import NeedsTyper
 from pulse.platform import prepare_streams
 from pulse_io.files import explain
+from pulse_io.hints import NoReturn
 
 
 def main() -> NoReturn:

@@ -13,10 +13,10 @@ command line is read here, and typer is loaded for completion and usage errors.
 """
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, Self
 
 from pulse.base.errors import UsageError
 from pulse.base.params import Param, argument, declared, flag, option, rest
+from pulse_io.hints import Any, ClassVar, Self
 
 __all__ = ["Command", "NeedsTyper", "Param", "argument", "flag", "option", "rest"]
 

@@ -1,7 +1,5 @@
 """The options that every command which starts a run shares."""
 
-from typing import Any
-
 from pulse.base import units
 from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
@@ -12,6 +10,7 @@ from pulse.executor.attempt import Listener
 from pulse.runs import strikes
 from pulse.runs.options import ALERT_OPTIONS, ALERTS, RETRIES, RUN_OPTIONS, RunOptions
 from pulse.runs.spec import Spec, make_spec
+from pulse_io.hints import Any
 
 
 class ChoiceOptions(Command):

@@ -1,10 +1,9 @@
 """The watcher's settings, which `watch` and `run --watch` share. Every run loads this module."""
 
-from typing import TYPE_CHECKING, Any
-
 from pulse.cli import output
 from pulse.cli.options import Command
 from pulse.runs.options import ALERT_OPTIONS, AlertOptions
+from pulse_io.hints import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pulse.watcher.arming import NotArmed

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from pulse.base.threads import BackgroundCall
 from pulse.runs.spec import Spec
+from pulse_io.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pulse.diagnose import RunContext

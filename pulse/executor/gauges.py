@@ -12,7 +12,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from pulse.base import units
 from pulse.base.threads import BackgroundCall
@@ -22,6 +21,7 @@ from pulse.platform.model import Event, Inbox, Process, Tree
 from pulse.runs.recorder import Recorder
 from pulse.runs.records import STOP_WANTED, WHY_WANTED
 from pulse.runs.spec import Spec
+from pulse_io.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pulse.diagnose import RunContext

@@ -1,12 +1,12 @@
 """A run's clock, and every decision of its supervisor. They are pure: see `decide`."""
 
 import time
-from typing import Literal, NamedTuple
 
 from pulse.base import units
 from pulse.platform.model import Event
 from pulse.runs.result import Ending
 from pulse.runs.spec import Spec
+from pulse_io.hints import Literal, NamedTuple
 from pulse_io.text import one_line
 
 FAILED_PROBES = 3

@@ -3,7 +3,6 @@
 Nothing here can block: output, measurements, diagnosis and the record have threads.
 """
 
-import queue
 import signal
 import time
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from pulse.executor.early_diagnosis import EarlyDiagnosis
 from pulse.executor.gauges import Gauges
 from pulse.executor.limits import Action, Stopwatch, SupervisorState, decide, time_left
 from pulse.platform import processes, system
-from pulse.platform.model import Event, Inbox, Process, Send, Tree
+from pulse.platform.model import Empty, Event, Inbox, Process, Send, Tree
 from pulse.runs.shutdown import Shutdown
 from pulse.runs.spec import Spec
 
@@ -54,7 +53,7 @@ class EventLoop:
         try:
             # Capped, since a run with no limit has an infinite time left.
             event = self._inbox.get(timeout=min(max(seconds, 0), 3600))
-        except queue.Empty:
+        except Empty:
             event = Event("wake")
         self.state, actions = decide(self._spec, self.state, event, self._gauges.reading())
         for action in actions:

@@ -8,7 +8,6 @@ import os
 import re
 import signal
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
 
 from pulse.base import units
 from pulse.base.errors import PULSE_FAILED
@@ -17,6 +16,7 @@ from pulse.runs import excerpt
 from pulse.runs.excerpt import MOST_TAIL_LINES, TAIL_BYTES, TAIL_LINES
 from pulse.runs.result import BROKEN_PIPE, LIMIT_CODES, NOT_EXECUTABLE, NOT_FOUND, Result
 from pulse_io import quoting
+from pulse_io.hints import TYPE_CHECKING, Any
 from pulse_io.text import one_line
 
 if TYPE_CHECKING:

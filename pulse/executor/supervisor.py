@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from pulse.base.errors import noting_failure
 from pulse.base.threads import BackgroundCall
@@ -19,6 +18,7 @@ from pulse.platform.model import Inbox, Launch, Process, Send, Tree
 from pulse.runs import excerpt
 from pulse.runs.recorder import Recorder
 from pulse.runs.shutdown import NAMED, Shutdown, describe
+from pulse_io.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pulse.diagnose import RunContext

@@ -1,10 +1,11 @@
 """The words in which every system's back end talks to the rest of pulse."""
 
+from _queue import Empty as Empty  # `queue` would also load `heapq`.
+from _queue import SimpleQueue
 from collections.abc import Callable
-from queue import SimpleQueue
-from typing import Any, Literal, NamedTuple, Protocol
 
 from pulse.base.installation import DETACHED as DETACHED
+from pulse_io.hints import Any, Literal, NamedTuple, Protocol
 
 #: Every process of a run inherits its marker in this variable, unless it clears its environment.
 MARKER_VARIABLE = "PULSE_TREE"

@@ -5,9 +5,9 @@ import sys
 import time
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from pulse.platform.model import DETACHED, MARKER_VARIABLE, Process, ProcessId
+from pulse_io.hints import TYPE_CHECKING
 
 # PULSE_BACKEND=portable runs the back end of macOS and the BSDs on Linux, to test it there.
 if not TYPE_CHECKING and sys.platform == "linux" and os.environ.get("PULSE_BACKEND") != "portable":

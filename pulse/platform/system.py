@@ -3,7 +3,8 @@
 import signal
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+
+from pulse_io.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pulse.platform.posix.hand_back import Front

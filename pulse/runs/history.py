@@ -9,11 +9,11 @@ import json
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from itertools import islice
-from typing import Any
 
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
 from pulse_io.files import append_line, replace_file
+from pulse_io.hints import Any
 from pulse_io.lines import backwards
 
 VERSION = 1

@@ -6,10 +6,10 @@ suggested command. Naming it in `settings.KEYS` makes it a setting too.
 
 import re
 import signal
-from typing import Any, Literal
 
 from pulse.base import units
 from pulse.base.params import declared, flag, option
+from pulse_io.hints import Any, Literal
 
 LIMITS, OUTPUT, STEPS, RETRIES, ALERTS = "Limits", "Output", "Steps", "Retries", "Alerts"
 #: In the order of help, which begins with the options that have no group.

@@ -14,7 +14,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
 
 from pulse.base import stored, units
 from pulse.base.errors import PULSE_FAILED, PulseError
@@ -25,6 +24,7 @@ from pulse.runs import history, outside
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse_io.files import open_regular, read_text
+from pulse_io.hints import Any, NamedTuple
 from pulse_io.text import hide_from_now_on
 
 VERSION = 1

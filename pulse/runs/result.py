@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from pulse_io.hints import TYPE_CHECKING, Any, ClassVar, Literal
 
 if TYPE_CHECKING:
     from pulse.diagnose import Diagnosis

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from pulse.platform import NATIVE_SHELL, processes, system
 from pulse.platform.model import Process, ProcessId
 from pulse_io import quoting
+from pulse_io.hints import Any
 from pulse_io.text import one_line
 
 NAMED = 50

@@ -3,7 +3,6 @@
 import os
 import zlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
 
 from pulse.base import settings
 from pulse.base.errors import UsageError
@@ -18,6 +17,7 @@ from pulse.runs.options import (
     without_password,
 )
 from pulse_io import quoting
+from pulse_io.hints import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from pulse.runs.result import TimeoutSource

@@ -8,12 +8,12 @@ import os
 import time
 import zlib
 from contextlib import suppress
-from typing import NamedTuple
 
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
 from pulse.runs.spec import Spec
+from pulse_io.hints import NamedTuple
 from pulse_io.text import one_line, short_hash
 
 VERSION = 1

@@ -1,13 +1,13 @@
 """A result in words: a few lines that give the fact, the evidence and the next step."""
 
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pulse.base import units
 from pulse.base.workspace import shown
 from pulse.runs import excerpt, strikes
 from pulse.runs.result import Result, TimeoutSource, place_of, title_of
 from pulse_io import quoting
+from pulse_io.hints import TYPE_CHECKING, Any, NamedTuple
 from pulse_io.text import one_line, plain
 
 if TYPE_CHECKING:

@@ -108,8 +108,9 @@ def test_a_plain_run_loads_nothing_heavy(pulse):
     traced = pulse("run", "--", "true", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in traced.stderr.splitlines()}
     assert "pulse.executor.supervisor" in loaded
-    heavy = {"typer", "rich", "requests", "filelock", "psutil", "dataclasses", "subprocess"}
-    assert not loaded & (heavy | {"tomllib", "hashlib", "budget", "checkpoint", "humanize"})
+    heavy = {"typing", "typer", "rich", "requests", "filelock", "psutil", "dataclasses"}
+    heavy |= {"subprocess", "tomllib", "hashlib", "budget", "checkpoint", "humanize"}
+    assert not loaded & heavy
 
 
 @pytest.mark.parametrize(

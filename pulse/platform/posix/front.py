@@ -16,12 +16,12 @@ import threading
 import time
 from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, NoReturn
 
 from pulse.platform import processes
 from pulse.platform.model import Event, Inbox, Launch, Message, Process, Send
 from pulse.platform.posix import tree
 from pulse.platform.posix.streams import readable, write_patiently
+from pulse_io.hints import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
     from subprocess import Popen

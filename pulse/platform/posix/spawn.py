@@ -3,10 +3,10 @@
 import errno
 import os
 import signal
-from typing import NoReturn
 
 from pulse.platform.model import Launch
 from pulse.platform.posix.locale import without_coerced_locale
+from pulse_io.hints import NoReturn
 
 # Python ignores the first two for itself, and a shell ignores the others for a background job.
 _RESTORED = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT)

@@ -13,12 +13,12 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
 
 from pulse.platform import processes
 from pulse.platform.model import Event, Inbox, Launch, Process, Source, Tree
 from pulse.platform.posix.spawn import spawn
 from pulse.platform.posix.streams import PipeSource
+from pulse_io.hints import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pulse.platform.posix.terminal import Terminal
