@@ -5,7 +5,16 @@ from typing import Literal, NamedTuple
 from pulse.platform.evidence.model import Thread
 
 LeftoverKind = Literal[
-    "thread", "task", "timer", "server", "connection", "request", "child", "watcher", "stdin"
+    "thread",
+    "task",
+    "timer",
+    "server",
+    "connection",
+    "request",  # A connection on which a call is known to be unfinished.
+    "queued",  # A request that waits for its agent to have a socket free.
+    "child",
+    "watcher",
+    "stdin",
 ]
 Wait = Literal[
     "running",
@@ -54,7 +63,6 @@ class Stack(NamedTuple):
 class Leftover(NamedTuple):
     """Something that keeps a process alive, other than its main work."""
 
-    #: A `request` is a connection on which a call is known to be unfinished.
     kind: LeftoverKind
     #: A thread's name, an address, or `every 1h`.
     name: str = ""
@@ -74,6 +82,8 @@ class Answer(NamedTuple):
     finished: bool | None = None
     #: The runtime itself has found a cycle of locks.
     deadlocked: bool = False
+    #: A test has replaced the clock, so timers fire only when it advances that.
+    fake_timers: bool = False
     test: str | None = None
     #: All that it said, for the dump file.
     dump: str = ""
