@@ -20,7 +20,7 @@ from pulse.executor.background import Background
 from pulse.probes import probes, waiting, web
 from pulse.probes.waiting import DEFAULT_TIMEOUT_S, Readiness, ReadyCheck
 from pulse.runs import records, spec, strikes
-from pulse.runs.options import ALERT_OPTIONS, IN_FRONT_ONLY, RUN_OPTIONS, path
+from pulse.runs.options import ALERT_OPTIONS, IN_FRONT_ONLY, RUN_OPTIONS, WAYS_ON, path
 from pulse.runs.result import Result
 from pulse.services import following, services, startup, stopping
 from pulse.services.criteria import READY_OPTIONS, Criteria
@@ -85,7 +85,7 @@ def run(
     workspace = Workspace.find(folder)
     wanted = spec.make_spec(workspace, words(command), given, cwd=folder, watched=watch)
     if choice or ruled_out:
-        if not (choice in strikes.WAYS_ON and ruled_out and ruled_out.strip()):
+        if not (choice in WAYS_ON and ruled_out and ruled_out.strip()):
             raise UsageError("`choice` (level, scope or help) and `ruled_out` go together")
         strike_reset.choose(workspace, strikes.StrikeSubject.of(wanted), choice, ruled_out)
     with ExitStack() as cleanup:

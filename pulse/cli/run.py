@@ -8,12 +8,10 @@ from pulse.cli import reporting
 from pulse.cli.options import flag
 from pulse.cli.run_options import ChoiceOptions, WrappingCommand
 from pulse.executor.attempt import Listener
-from pulse.executor.strike_reset import choose
 from pulse.platform import system
 from pulse.runs.options import OUTPUT
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
-from pulse.runs.strikes import StrikeSubject
 
 #: Set where a terminal has nobody at it, and a prompt or a pager would wait for ever.
 _UNATTENDED = ("CI", "CLAUDECODE", "CODEX_TOOL_CALL_ID", "CURSOR_AGENT", "GEMINI_CLI")
@@ -42,6 +40,9 @@ class RunCommand(WrappingCommand, ChoiceOptions):
 
     def _result(self, workspace: Workspace, wanted: Spec, alerting: Listener | None) -> Result:
         if chosen := self.chosen():
+            from pulse.executor.strike_reset import choose
+            from pulse.runs.strikes import StrikeSubject
+
             choose(workspace, StrikeSubject.of(wanted), *chosen)
         in_view = not (self.json or wanted.yield_) and wanted.tail is None
         if wanted.terminal == "auto" and in_view and _person_here():

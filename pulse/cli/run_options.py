@@ -7,8 +7,7 @@ from pulse.cli import reporting
 from pulse.cli.options import Command, flag, option, rest
 from pulse.cli.watch_options import WatchOptions
 from pulse.executor.attempt import Listener
-from pulse.runs import strikes
-from pulse.runs.options import ALERT_OPTIONS, ALERTS, RETRIES, RUN_OPTIONS, RunOptions
+from pulse.runs.options import ALERT_OPTIONS, ALERTS, RETRIES, RUN_OPTIONS, WAYS_ON, RunOptions
 from pulse.runs.spec import Spec, make_spec
 from pulse_io.hints import Any
 
@@ -16,7 +15,7 @@ from pulse_io.hints import Any
 class ChoiceOptions(Command):
     choice: str | None = option(
         "WAY",
-        units.one_of(*strikes.WAYS_ON),
+        units.one_of(*WAYS_ON),
         "After three strikes: `level`, `scope` or `help`.",
         group=RETRIES,
     )

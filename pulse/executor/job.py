@@ -4,16 +4,14 @@ import os
 import time
 from collections.abc import Sequence
 
-from pulse.base import stored, units
 from pulse.base.errors import noting_failure
 from pulse.base.workspace import Workspace
-from pulse.executor import strike_reset
 from pulse.executor.attempt import Listener, attempt
 from pulse.platform import locks
-from pulse.runs import recorder, strikes
+from pulse.runs import recorder
 from pulse.runs.options import RETRYABLE
 from pulse.runs.records import Run
-from pulse.runs.result import LIMIT_CODES, REFUSED, Result
+from pulse.runs.result import LIMIT_CODES, Result
 from pulse.runs.spec import Spec
 
 #: A step that ran to its end waits longer, since it runs again if STATE.md does not hear of it.
@@ -117,57 +115,21 @@ def _try_until_done(
     if len(earlier) + 1 < spec.attempts and result.failed and _lives_on(spec, result):
         result.notes.append("it was not tried again, since part of it could not be ended")
     result.update(earlier_attempts=earlier, flaky=result.ok and bool(earlier))
-    if spec.strikes != "off" and spec.service is None:
+    may_count = result.failed or os.path.isdir(workspace.private("strikes"))
+    if may_count and spec.strikes != "off" and spec.service is None:
         unsaved = any("not saved" in note for note in result.notes)  # Once is enough.
         with noting_failure([] if unsaved else result.notes, "strikes were not counted"):
-            _count_strike(workspace, spec, result)
+            from pulse.executor import strike_count
+
+            strike_count.count(workspace, spec, result)
     if result.run and (earlier or result.strikes):
         recorder.amend(Run(workspace, result.run), result)
     return result
 
 
-def _count_strike(workspace: Workspace, spec: Spec, result: Result) -> None:
-    subject = strikes.StrikeSubject.of(spec)
-    if result.ok:
-        strike_reset.clear(workspace, subject)
-    elif result.failed and not _ran_out_of_time(result):
-        from pulse.runs import signature
-
-        same = signature.of_result(result)
-        result.strikes = strikes.count(workspace, subject, same, result.cause, result.run).strikes
-
-
-def _ran_out_of_time(result: Result) -> bool:
-    """A job that was working when its limit came has not failed in any way that it would repeat."""
-    working = result.diagnosis and result.diagnosis["working"]
-    return bool(working) and result.ending in ("timeout", "idle")
-
-
 def _refusal(workspace: Workspace, spec: Spec) -> Result | None:
     if spec.strikes != "refuse":
         return None
-    try:
-        tally = strikes.read(workspace, strikes.StrikeSubject.of(spec))
-    except stored.Unreadable:
-        return None  # It is reported when this run's own ending is counted.
-    now = time.time()
-    if not (tally and tally.out):
-        return None
-    if not strikes.refuses(tally, now=now, tree=strikes.tree_state(workspace)):
-        return None
-    wait = units.show_duration(strikes.COOL_OFF_S - abs(now - tally.time))
-    changes = workspace.git_root and not spec.assumption
-    result = recorder.blank_result(spec)
-    result.update(
-        ending="refused",
-        exit_code=REFUSED,
-        reason="not started, after three strikes",
-        timeout_source=None,
-        strikes=tally.strikes,
-        notes=[
-            f"the last failure ({tally.run}): {tally.error}",
-            f"it is allowed again in {wait}" + (", or once a file changes" if changes else ""),
-        ],
-        next=strikes.HOW_TO_CHOOSE,
-    )
-    return result
+    from pulse.executor import strike_count
+
+    return strike_count.refusal(workspace, spec)

@@ -2,7 +2,8 @@
 
 from pulse.base.workspace import Workspace
 from pulse.runs import strikes
-from pulse.runs.strikes import WAYS_ON, StrikeSubject
+from pulse.runs.options import WAYS_ON
+from pulse.runs.strikes import StrikeSubject
 from pulse_io.text import one_line
 
 

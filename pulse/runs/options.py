@@ -21,6 +21,12 @@ RETRYABLE = {
     "idle": ("idle", "stalled", "stuck"),
     "failure": ("exited", "matched"),
 }
+#: What `--choice` offers after three strikes.
+WAYS_ON = {
+    "level": "change level: read the log or the source",
+    "scope": "shrink the scope: make a minimal reproduction",
+    "help": "ask for help",
+}
 
 
 def timeout_value(text: str) -> float | Literal["auto"]:

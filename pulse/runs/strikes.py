@@ -12,6 +12,7 @@ from contextlib import suppress
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
+from pulse.runs.options import WAYS_ON
 from pulse.runs.spec import Spec
 from pulse_io.hints import NamedTuple
 from pulse_io.text import one_line, short_hash
@@ -20,11 +21,6 @@ VERSION = 1
 OUT = 3
 COOL_OFF_S = 15 * 60
 
-WAYS_ON = {
-    "level": "change level: read the log or the source",
-    "scope": "shrink the scope: make a minimal reproduction",
-    "help": "ask for help",
-}
 HOW_TO_CHOOSE = "pulse strikes --choice WAY --ruled-out 'what you learnt'"
 
 

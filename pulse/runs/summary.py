@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from pulse.base import units
 from pulse.base.workspace import shown
-from pulse.runs import excerpt, strikes
+from pulse.runs import excerpt
 from pulse.runs.result import Result, TimeoutSource, place_of, title_of
 from pulse_io import quoting
 from pulse_io.hints import TYPE_CHECKING, Any, NamedTuple
@@ -146,11 +146,7 @@ def _findings(result: Result) -> list[str]:
 
 
 def _closing(result: Result) -> list[str]:
-    lines = []
-    if result.strikes >= strikes.OUT:
-        lines += strikes.advice(result.strikes)
-        if result.next != strikes.HOW_TO_CHOOSE:
-            lines.append(f"  say which: {strikes.HOW_TO_CHOOSE}")
+    lines = _ways_on(result) if result.strikes else []
     if result.log and result.ending != "not-started":
         lines.append(f"log: {one_line(shown(result.log), 300)}")
     if result.diagnosis and (dump := result.diagnosis.get("dump")):
@@ -161,6 +157,15 @@ def _closing(result: Result) -> list[str]:
         elsewhere = f"a long command, in `pulse show {result.run} --json`"
         lines.append(f"next: {plain(result.next) if fits else elsewhere}")
     return lines
+
+
+def _ways_on(result: Result) -> list[str]:
+    from pulse.runs import strikes
+
+    if result.strikes < strikes.OUT:
+        return []
+    how = [] if result.next == strikes.HOW_TO_CHOOSE else [f"  say which: {strikes.HOW_TO_CHOOSE}"]
+    return strikes.advice(result.strikes) + how
 
 
 def _digest(result: Result, already_shown: set[str], room: int) -> list[str]:

@@ -9,8 +9,8 @@ from pulse.base.secrets import masked
 from pulse.base.units import show_count, show_duration, utc
 from pulse.diagnose import Diagnosis
 from pulse.runs import summary
+from pulse.runs.options import WAYS_ON
 from pulse.runs.result import Result
-from pulse.runs.strikes import WAYS_ON
 from pulse.tracking.model import Pause, Progress
 from pulse.watcher.channels import Message
 from pulse.watcher.model import (

@@ -30,7 +30,7 @@ EXTRAS = (
         "pulse.base.sameness",
         "pulse.base.shapes",
         "pulse.executor.particulars",
-        "pulse.base.shapes",
+        "pulse.executor.strike_count",
         "pulse.executor.asking",
     ),
 )
