@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from budget.source import Block
-from pulse_io.text import end_of, plain, start_of
+from pulse_io.text import decode_as, end_of, plain, start_of
 
 # What CI services put in front of each line: Actions and Azure, `gh run view`, GitLab, Jenkins.
 _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
@@ -26,7 +26,7 @@ class Line(NamedTuple):
 
 def clean(data: bytes) -> list[str]:
     """The lines in `data`, without colours, redraws or CI's timestamps."""
-    text = _decoded(data)
+    text = decode_as(data, "utf-8")
     if "^[[" in text:
         text = re.sub(_SPELLED_COLOUR, "", text)
     text = "\n" + plain(text)
@@ -34,18 +34,6 @@ def clean(data: bytes) -> list[str]:
         text = re.sub(_STAMP, "\n", text, flags=re.MULTILINE)
     lines = text.split("\n")[1:]
     return lines[:-1] if data.endswith(b"\n") else lines
-
-
-def _decoded(data: bytes) -> str:
-    """As UTF-8. Only the stray bytes are Windows-1252: a block may cut a character in two."""
-
-    def as_cp1252(stray: re.Match[str]) -> str:
-        return stray[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace")
-
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return re.sub("[\udc80-\udcff]+", as_cp1252, data.decode("utf-8", "surrogateescape"))
 
 
 def numbered(block: Block) -> Iterator[Line]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from pulse_io.files import installed_program
+from pulse_io.programs import run_tool
 
 TIMEOUT = 20.0
 
@@ -28,30 +28,15 @@ def ask(folder: str, *words: str, without: Iterable[str] = (), timeout: float = 
 
     A quiet exit code of 1, which is how git says "none", gives no text.
     """
-    import subprocess
-
+    line = ["-C", folder, *_options(without), *words]
     try:
-        git = subprocess.run(
-            [_program(), "-C", folder, *_options(without), *words],
-            env=_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=timeout,
-        )
-    except subprocess.TimeoutExpired:
-        raise GitFailed(f"git gave no answer within {timeout:.0f}s") from None
-    except (OSError, ValueError) as error:
-        raise GitFailed(f"git could not be run: {error}") from None
-    if git.returncode and (git.returncode != 1 or git.stderr):
-        complaint = git.stderr.decode("utf-8", "replace").strip().partition("\n")[0]
-        raise GitFailed(complaint.removeprefix("fatal: ") or f"git exited with {git.returncode}")
-    return os.fsdecode(git.stdout)
-
-
-def _program() -> str:
-    if path := installed_program("git"):
-        return path
-    raise GitFailed("git is not installed")
+        code, answer, errors = run_tool("git", line, timeout, _environment())
+    except ChildProcessError as error:
+        raise GitFailed(error) from None
+    if code and (code != 1 or errors):
+        complaint = errors.decode("utf-8", "replace").strip().partition("\n")[0]
+        raise GitFailed(complaint.removeprefix("fatal: ") or f"git exited with {code}")
+    return os.fsdecode(answer)
 
 
 def _options(switched_off: Iterable[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 _BOMS = (
     # UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
@@ -56,9 +56,30 @@ def decode_as(data: bytes, encoding: str, code_page: str = LEGACY) -> str:
         return data.decode(encoding, "strict" if encoding == "utf-8" else "replace")
     except UnicodeDecodeError:
         # Line by line, because tools with different ideas append to the same file.
-        if len(lines := data.splitlines(keepends=True)) > 1:
-            return "".join(decode_as(line, encoding, code_page) for line in lines)
-        return data.decode(code_page, "replace")
+        return "".join(_mixed(line, code_page) for line in data.splitlines(keepends=True))
+
+
+def _mixed(line: bytes, code_page: str) -> str:
+    """A line that is mostly UTF-8 has only stray bytes mended. Any other is all in `code_page`."""
+
+    def mended(stray: re.Match[str]) -> str:
+        return stray[0].encode("utf-8", "surrogateescape").decode(code_page, "replace")
+
+    text, valid = line.decode("utf-8", "surrogateescape"), line.decode("utf-8", "ignore")
+    strays, wide = len(text) - len(valid), len(valid) - len(valid.encode("ascii", "ignore"))
+    if strays > wide:
+        return line.decode(code_page, "replace")
+    return re.sub("[\udc80-\udcff]+", mended, text)
+
+
+def for_editing(data: bytes) -> tuple[str, Callable[[str], bytes]]:
+    """A file's text, and what saves it again with every untouched byte as it was.
+
+    Raises UnicodeDecodeError for UTF-16 or UTF-32 that is cut short.
+    """
+    encoding, mark = sniff(data)
+    how = encoding, "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+    return data[mark:].decode(*how), lambda text: data[:mark] + text.encode(*how)
 
 
 def plain(text: str) -> str:

@@ -10,8 +10,8 @@ from pulse.agents import STRIKES, TAIL_LINES
 from pulse.agents.events import SILENCE, HookEvent, HookReply
 from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace, shown
-from pulse.platform import PROGRAM_SUFFIX
 from pulse.runs.shell_line import usual_shell
+from pulse_io.files import installed_program
 from pulse_io.text import fitted, plain
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def of_command(event: HookEvent, workspace: Workspace, *, wrap: bool) -> HookRep
         return SILENCE
     if report.verdict == "BLOCK":
         return HookReply(objection=_denial(report))
-    if wrap and on_path("pulse") and (wrapped := guard.wrap(event.command, **options)):
+    if wrap and installed_program("pulse") and (wrapped := guard.wrap(event.command, **options)):
         return HookReply(command=wrapped)
     if all(finding.rule in _ROUTINE for finding in report.findings):
         return SILENCE
@@ -83,13 +83,6 @@ def run_flags(event: HookEvent) -> tuple[str, ...]:
         *(() if event.host.ends_silence else ("--tail", str(TAIL_LINES))),
         *("--strikes", STRIKES),
     )
-
-
-def on_path(program: str) -> str | None:
-    """Where this word leads. `shutil.which` takes too long to load."""
-    name = f"{program}{PROGRAM_SUFFIX}"
-    places = (os.path.join(folder, name) for folder in os.get_exec_path() if os.path.isabs(folder))
-    return next((path for path in places if os.path.isfile(path)), None)
 
 
 def _denial(report: Report) -> str:

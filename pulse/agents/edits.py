@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pulse.base.errors import PulseError
 from pulse.base.workspace import shown
 from pulse_io.files import explain, read_bytes, replace_file
-from pulse_io.text import sniff
+from pulse_io.text import for_editing
 
 LIMIT = 1 << 20
 
@@ -40,12 +40,8 @@ class TextFile:
 
     def __init__(self, path: str) -> None:
         self._path, self._old = path, bytes_of(path)
-        data = self._old or b""
-        self._encoding, skip = sniff(data)
-        self._mark = data[:skip]
-        self._errors = "surrogateescape" if self._encoding == "utf-8" else "surrogatepass"
         with self.refusing():
-            self.text = data[skip:].decode(self._encoding, self._errors)
+            self.text, self._encode = for_editing(self._old or b"")
 
     @contextmanager
     def refusing(self) -> Iterator[None]:
@@ -59,7 +55,7 @@ class TextFile:
             return Change(self._path, self._old, self._old)
         if not text and not os.path.islink(self._path):
             return Change(self._path, self._old, None)
-        return Change(self._path, self._old, self._mark + text.encode(self._encoding, self._errors))
+        return Change(self._path, self._old, self._encode(text))
 
 
 def bytes_of(path: str) -> bytes | None:

@@ -12,7 +12,7 @@ from pulse.agents.events import SILENCE, HookEvent, HookReply, Payload
 from pulse.agents.hosts import Host, speaker
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
-from pulse_io.files import read_text
+from pulse_io.files import installed_program, read_text
 from pulse_io.text import decode
 
 MAX_BYTES = 16 << 20
@@ -35,10 +35,8 @@ def respond(
     if not event or (event.host is not installed_for and _has_its_own(event)):
         return {}
     if shell and event.moment == "start":
-        from pulse.agents.before_tool import on_path
-
         beside = os.path.join(os.path.dirname(sys.executable), "pulse-shell")
-        event.host.route_session(on_path("pulse-shell") or beside)
+        event.host.route_session(installed_program("pulse-shell") or beside)
     with suppress(OSError):  # A command in a folder that is gone will fail by itself.
         os.chdir(event.cwd)
     answer = _answer(event, Workspace.find(), wrap and event.may_rewrite)

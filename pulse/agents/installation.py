@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pulse.agents import hook_entries
-from pulse.agents.before_tool import on_path
 from pulse.agents.edits import LIMIT, Change, TextFile, bytes_of
 from pulse.agents.hosts import HOSTS, Host
 from pulse.agents.jsontext import JsonText
@@ -16,7 +15,7 @@ from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import NATIVE_SHELL
 from pulse_io import quoting
-from pulse_io.files import read_bytes
+from pulse_io.files import installed_program, read_bytes
 from pulse_io.text import decode
 
 _HERE = os.path.dirname(__file__)
@@ -86,9 +85,9 @@ def plan_install(site: Site, *, wrap: bool, shell: bool = False) -> Plan:
             notes.append(f"{host.title} may not read a file with comments or trailing commas")
         if file.document.value.get("disableAllHooks") is True:
             notes.append('"disableAllHooks" is set there, so no hook will run')
-    if not on_path("pulse"):
+    if not installed_program("pulse"):
         notes.append("`pulse` is not on PATH, so the agent cannot run what the hook suggests")
-    if shell and not (host.routed_by_hook or on_path(SCRIPT)):
+    if shell and not (host.routed_by_hook or installed_program(SCRIPT)):
         notes.append(f"`{SCRIPT}` is not on PATH, and --shell has no effect until it is")
     if wrap:
         notes.append("rules that allow or deny a command will not match it once it is wrapped")
@@ -231,7 +230,7 @@ def _checksum(data: bytes) -> int:
 
 def _program() -> str:
     """The plain word wherever it works, so that the file can be shared with other machines."""
-    if on_path("pulse"):
+    if installed_program("pulse"):
         return "pulse"
     # Every shell on Windows takes forward slashes, and Git Bash takes nothing else.
     return quoting.join([sys.executable.replace(os.sep, "/"), "-P", "-m", "pulse"])

@@ -4,10 +4,10 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from pulse.base import stored, units
+from pulse.base import units
 from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
 from pulse.platform import HAS_FORK, processes, sandbox, system
@@ -16,10 +16,12 @@ from pulse.runs.records import Run
 from pulse.runs.spec import Spec
 from pulse_io.lines import last_bytes
 
+if TYPE_CHECKING:
+    from pulse.platform.system import Front
+
 _SEARCHED = 50
-#: For a run that is still starting, or waits for its step.
-_APPEARING_S = 1.0
-_LEAD_S = 6.0
+#: For a run that is still starting or ending, or that waits for its step.
+_OVERTIME_S = 1.0
 
 
 def run(workspace: Workspace, spec: Spec, in_front: Callable[[Spec], int], as_json: bool) -> int:
@@ -27,7 +29,7 @@ def run(workspace: Workspace, spec: Spec, in_front: Callable[[Spec], int], as_js
     if not HAS_FORK:
         return _run_apart(workspace, spec, as_json=as_json)
     passthrough = spec.tail is None and not as_json
-    deadline = time.monotonic() + spec.yield_
+    began = time.monotonic()
     if not (front := system.split_off(keep_files=passthrough)):
         return in_front(spec._replace(front=processes.myself().identity))
     if way := sandbox.ends_with_call():
@@ -38,36 +40,29 @@ def run(workspace: Workspace, spec: Spec, in_front: Callable[[Spec], int], as_js
                 f"next time: {way}",
             )
         front.has_ended(float("inf"))
-    if front.has_ended(max(spec.yield_ - _LEAD_S, min(spec.yield_ / 2, 1))):
+    if front.has_ended(max(spec.yield_ - polling.LEAD_S, min(spec.yield_ / 2, 1))):
         front.exit_alike()
 
     from pulse.cli import wait
-    from pulse.services.following import FollowedRun
+    from pulse.services import following
 
-    followed = None
-    while time.monotonic() < deadline + (0 if followed else _APPEARING_S):
-        if front.has_ended(0.03):
-            front.exit_alike()
-        with suppress(stored.Unreadable):
-            if not followed:
-                followed = (live := _run_of(workspace, spec, front.pid)) and FollowedRun(live)
-            if followed and not followed.has_ended():
-                followed.look()
-    account = followed and followed.account(spec.yield_, or_stuck=True)
-    if front.has_ended(_APPEARING_S if account and account.ending else 0):
+    job = _ForkedJob(workspace, spec, front, began + spec.yield_)
+    so_far = following.hand_back(job, spec.yield_, began=began)
+    if front.has_ended(0):
         front.exit_alike()
     front.release()
     time.sleep(0.05)
     front.release()  # A supervisor that was just being forked may have missed the first.
-    wait.end_line(last_bytes(followed.run.log, 1) if passthrough and followed else b"")
+    if passthrough and so_far and so_far.run:
+        wait.end_line(last_bytes(workspace.log(so_far.run), 1))
     output.StatusLine().wipe()
-    if not account or account.ending:
+    if not so_far:
         words = "it has not begun yet, or has no record; it goes on in the background (exit 75)"
         output.report(as_json, {"run": None, "ending": None, "next": "pulse ps"}, [])
         reporting.say(words, "next: pulse ps")
         return polling.STILL_RUNNING
-    notes = tuple(_warnings(account.run, passthrough=passthrough))
-    return wait.report(account, as_json=as_json, notes=notes)
+    notes = tuple(_warnings(so_far.run, passthrough=passthrough))
+    return wait.report(so_far, as_json=as_json, notes=notes)
 
 
 def _warnings(run: str | None, *, passthrough: bool) -> Iterator[str]:
@@ -81,9 +76,25 @@ def _warnings(run: str | None, *, passthrough: bool) -> Iterator[str]:
         yield f"it is inside {outer}, and is ended when that ends; `pulse start` would outlive it"
 
 
-def _run_of(workspace: Workspace, spec: Spec, front: int) -> Run | None:
-    found, _ = records.read_all(list(islice(records.recent(workspace, job=spec.job), _SEARCHED)))
-    return next((run for run, record in found if (record.spec.front or [0])[0] == front), None)
+class _ForkedJob:
+    """A job in a fork of this process. Only its record says which run it has become."""
+
+    def __init__(self, workspace: Workspace, spec: Spec, front: "Front", deadline: float) -> None:
+        self._workspace, self._job, self._front = workspace, spec.job, front
+        self._give_up = max(deadline, time.monotonic()) + _OVERTIME_S
+        self._last_look = False
+
+    def wait(self, within: float) -> bool:
+        # However slow the machine, there is one more look after the time is up.
+        over, self._last_look = self._last_look, time.monotonic() > self._give_up
+        return self._front.has_ended(within) or over
+
+    def started(self, within: float) -> Run | None:
+        recent = islice(records.recent(self._workspace, job=self._job), _SEARCHED)
+        for run, record in records.read_all(list(recent))[0]:
+            if record.spec.front and record.spec.front[0] == self._front.pid:
+                return run
+        return None
 
 
 def _run_apart(workspace: Workspace, spec: Spec, *, as_json: bool) -> int:

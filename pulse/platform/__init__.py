@@ -10,7 +10,6 @@ if TYPE_CHECKING:
 
 #: The shell that this system comes with.
 NATIVE_SHELL: "Literal['bash', 'powershell']" = "powershell" if sys.platform == "win32" else "bash"
-PROGRAM_SUFFIX = ".exe" if sys.platform == "win32" else ""
 #: On Windows a symbolic link needs a privilege, and a file that is open cannot be renamed.
 HAS_LINKS = sys.platform != "win32"
 HAS_FORK = hasattr(os, "fork")

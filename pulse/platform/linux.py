@@ -11,6 +11,7 @@ from functools import cache
 
 from pulse.platform import prctl
 from pulse.platform.model import HIDDEN, Process
+from pulse.platform.posix.locale import first_environment
 
 
 def adopt_orphans() -> bool:
@@ -104,9 +105,7 @@ def command_line_of_entry(entry: int) -> list[str]:
 
 
 def environment(pid: int) -> dict[str, str]:
-    """The variables that the process was started with."""
-    entries = os.fsdecode(_read(f"/proc/{entry(pid)}/environ")).split("\0")
-    return dict(entry.partition("=")[::2] for entry in entries if entry)
+    return first_environment(entry(pid))
 
 
 def fair_memory(process: Process) -> int:

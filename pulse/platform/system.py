@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pulse_io.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pulse.platform.posix.hand_back import Front
+    from pulse.platform.posix.hand_back import Front as Front
 
 if sys.platform == "win32":
     from pulse.platform.windows.console import code_page

@@ -18,6 +18,8 @@ from pulse.runs.result import Result
 
 #: The exit code of a wait that ended before its run did. It is EX_TEMPFAIL: try again.
 STILL_RUNNING = 75
+#: To say how a run stands takes some looks at it, which begin this long before that is due.
+LEAD_S = 6.0
 _POLL_S = 0.03
 _RECENT = 50
 #: Told a few words on how a wait is going, several times a second. It may raise to end the wait.

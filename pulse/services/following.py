@@ -4,15 +4,14 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Literal
+from typing import Literal, Protocol
 
 from pulse.base import stored, units
 from pulse.base.threads import BackgroundCall
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.stuck import Standstill, StuckDetector
-from pulse.executor.background import Background
 from pulse.runs import excerpt, polling, summary
-from pulse.runs.polling import ShowStatus
+from pulse.runs.polling import LEAD_S, ShowStatus
 from pulse.runs.records import Run
 from pulse.runs.result import Result
 from pulse.tracking import pause, waits
@@ -23,8 +22,6 @@ from pulse_io.text import one_line
 State = Literal["working", "waiting", "paused", "serving", "asking", "stuck", "unknown"]
 
 _POLL_S, _LOOK_EVERY_S = 0.03, 0.25
-#: An account needs some looks behind it, so they begin this long before it is due.
-_LEAD_S = 6.0
 _PROVEN_S, _DEAD_S, _ASKING_S = 1.0, 5.0, 0.2
 _DIAGNOSIS_S = 1.5
 #: Output this recent is a sign of work.
@@ -164,7 +161,7 @@ def wait(
         waited = time.monotonic() - began
         if timeout and waited >= timeout:
             break
-        if or_stuck or (timeout and waited >= timeout - _LEAD_S):
+        if or_stuck or (timeout and waited >= timeout - LEAD_S):
             needy = [each for each in live if each.needs_somebody()]
             if needy and or_stuck:
                 break
@@ -184,19 +181,29 @@ def wait(
     ]
 
 
-def hand_back(job: Background, after: float, show: ShowStatus | None = None) -> Result | None:
+class PendingJob(Protocol):
+    def wait(self, within: float) -> bool:
+        """True once there is nothing more to wait for."""
+
+    def started(self, within: float) -> Run | None: ...
+
+
+def hand_back(
+    job: PendingJob, after: float, show: ShowStatus | None = None, *, began: float = 0
+) -> Result | None:
     """How the job stands if it is still going `after` this long (0 for never). Otherwise None."""
-    deadline, followed = time.monotonic() + (after or float("inf")), None
+    deadline, followed = (began or time.monotonic()) + (after or float("inf")), None
     while not job.wait(_POLL_S):
-        if not followed and (started := job.started(0)):
-            with suppress(stored.Unreadable):
+        with suppress(stored.Unreadable):
+            if not followed and (started := job.started(0)):
                 followed = FollowedRun(started)
+            if followed and time.monotonic() >= deadline - LEAD_S and not followed.has_ended():
+                followed.look()
+                due = time.monotonic() >= deadline
+                if due and not (found := followed.account(after, or_stuck=True)).ending:
+                    return found
         if show:
             show("".join(excerpt.last_lines_of(followed.run.log, 1)) if followed else "starting")
-        if followed and time.monotonic() >= deadline - _LEAD_S and not followed.has_ended():
-            followed.look()
-            if time.monotonic() >= deadline and not (found := followed.account(after)).ending:
-                return found
     return None
 
 

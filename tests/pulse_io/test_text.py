@@ -22,6 +22,8 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, ending):
         (b"\xe9\n", "é\n"),
         (b"\x1b[31m\xc9chec\n", "\x1b[31mÉchec\n"),
         (b"caf\xc3\xa9\ncaf\xe9\n", "café\ncafé\n"),
+        ("✓ caf".encode() + b"\xe9\n", "✓ café\n"),
+        ("«\xa0marché\xa0»".encode("cp1252"), "«\xa0marché\xa0»"),
         ("cut".encode("utf-16")[:-1], "cu\ufffd"),
         ("no mark".encode("utf-16-le")[:-1], "no mar\ufffd"),
     ],

@@ -2,12 +2,11 @@
 
 import os
 import re
-import subprocess
 from typing import NamedTuple
 
 from pulse.base.errors import PulseError
 from pulse_io import quoting
-from pulse_io.files import installed_program
+from pulse_io.programs import run_tool
 from pulse_io.text import one_line, plain
 
 _PATIENCE_S = 5
@@ -94,19 +93,12 @@ class Server(NamedTuple):
 
     def _ask(self, *words: str) -> str:
         try:
-            done = subprocess.run(
-                [_program(), "-u", *self._options(), *words],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_PATIENCE_S,
-            )
-        except subprocess.TimeoutExpired:
-            raise TmuxFailed(f"tmux gave no answer within {_PATIENCE_S}s") from None
-        except OSError as error:
-            raise TmuxFailed(f"tmux could not be run: {error}") from None
-        if done.returncode:
-            raise TmuxFailed(f"tmux: {one_line(os.fsdecode(done.stderr)) or 'it failed'}")
-        return os.fsdecode(done.stdout)
+            code, answer, errors = run_tool("tmux", ["-u", *self._options(), *words], _PATIENCE_S)
+        except ChildProcessError as error:
+            raise TmuxFailed(str(error)) from None
+        if code:
+            raise TmuxFailed(f"tmux: {one_line(os.fsdecode(errors)) or 'it failed'}")
+        return os.fsdecode(answer)
 
 
 def matching(target: str, listing: list[str]) -> list[str]:
@@ -129,9 +121,3 @@ def _snapshot(facts: list[str], lines: list[str]) -> Snapshot:
     tty, command = facts[9:]
     before_cursor = rows[row][:column]
     return Snapshot(server, pid, bool(dead), hindrance, tty, command, rows, before_cursor, history)
-
-
-def _program() -> str:
-    if path := installed_program("tmux"):
-        return path
-    raise TmuxFailed("tmux is not installed")

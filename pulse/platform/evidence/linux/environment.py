@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from pulse.platform.evidence.linux import procfs
 from pulse.platform.linux import entry
+from pulse.platform.posix.locale import first_environment
 
 _DYNAMIC_SYMBOLS = 11  # SHT_DYNSYM
 _MOST_VARIABLES = 4096
@@ -22,9 +23,7 @@ def live_variable(pid: int, name: str) -> str | None:
                 if procfs.memory(pid, pointer, len(prefix)) == prefix:
                     return procfs.string(pid, pointer + len(prefix))
             return None
-    initial = procfs.read(f"/proc/{pid}/environ").split(b"\0")
-    values = (pair[len(prefix) :] for pair in initial if pair.startswith(prefix))
-    return next((value.decode("utf-8", "replace") for value in values), None)
+    return first_environment(pid).get(name)
 
 
 def _environ_symbols(pid: int) -> Iterator[int]:
