@@ -25,7 +25,7 @@ class Judge:
         #: without end. This keeps the work, counted in characters, in proportion to the text.
         self.allowance = 50_000 + 6 * length
         #: How many programs it has met that no table knows.
-        self.strangers = 0
+        self.unknown = 0
 
     def text(self, text: str, shell: Shell, context: Context) -> list[Hit]:
         script = parse(text, shell, context)
@@ -44,7 +44,7 @@ class Judge:
             return hits
         if entry:
             return []
-        self.strangers += known is None
+        self.unknown += known is None
         hits = self._rows(tables.get("<any>"), name, call, text, shell) or []
         return [hit._replace(guessed=known is None) for hit in hits]
 
@@ -136,7 +136,7 @@ class Judge:
             own = call._replace(words=tuple(word for word in call.words if word.text != "--"))
             return self._task(own, text, shell) or (self.call(own, text, shell) if program else [])
         body = f"{scripts[name]} {join(passed)}".rstrip()
-        strangers, context = self.strangers, call.context._replace(folder=folder)
+        unknown, context = self.unknown, call.context._replace(folder=folder)
         whole = Word(body, 0, len(body))
         hits = [
             _through_runner(hit, body, call, runner)
@@ -146,7 +146,7 @@ class Judge:
             if hook in scripts:
                 hits += self._nested(Word(scripts[hook], 0, 0), "", "bash", context)
         # `"start": "node index.js"` tells less than its name does.
-        if self.strangers > strangers and not any(hit.rule in flow.BLOCKING for hit in hits):
+        if self.unknown > unknown and not any(hit.rule in flow.BLOCKING for hit in hits):
             hits = self._task(call, text, shell) or hits
         worst = sorted(hits, key=lambda hit: hit.rule not in flow.BLOCKING)[:1]
         return [hit._replace(name=name) for hit in worst]

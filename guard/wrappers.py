@@ -20,11 +20,6 @@ from guard.arguments import Arguments
 from guard.patterns import Pattern
 from guard.syntax.script import Call, Context, Word
 
-TRAITS = (
-    *("after", "text", "joined", "each", "heredoc", "bash", "powershell", "script", "program"),
-    *("task", "fed", "more", "no-tty", "remote", "builtin", "same", "else"),
-)
-
 
 def inner_call(
     call: Call, arguments: Arguments, pattern: Pattern, traits: Container[str]

@@ -159,7 +159,7 @@ def service(
     time, or finds its port taken. Its whole tree ends with the block, and also if this process
     is killed.
     """
-    with services.tethered(*_service(command, cwd, headers, watch, options), env=env) as found:
+    with services.temporary(*_service(command, cwd, headers, watch, options), env=env) as found:
         yield _if_ready(found)
     if died := startup.death(found):
         warnings.warn("\n  ".join(died), RuntimeWarning, stacklevel=3)

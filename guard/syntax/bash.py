@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from tree_sitter import Node
 
-from guard.syntax.grammar import tree
-from guard.syntax.script import MAX_DEPTH, Call, Context, Job, Loop, Script, Word, change_folder
+from guard.syntax.grammar import Reader, tree
+from guard.syntax.script import MAX_DEPTH, Call, Context, Job, Loop, Script, Word
 from guard.syntax.stages import Stage, statements, with_short_pipelines
 
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
@@ -33,13 +33,9 @@ def parse(text: str, context: Context) -> Script:
     return reader.script
 
 
-class _BashReader:
+class _BashReader(Reader):
     def __init__(self, text: str, context: Context) -> None:
-        self.text = text
-        self.script = Script(text)
-        self.env = context.env
-        self.folder = context.folder
-        self.functions: dict[str, Node] = {}
+        super().__init__(text, context)
         self.expanded: set[tuple[object, ...]] = set()
 
     def block(self, nodes: Iterable[Node], context: Context) -> None:
@@ -117,7 +113,7 @@ class _BashReader:
         heredoc = Word(self._source(body), body.start_byte, body.end_byte) if body else None
         self.script.calls.append(Call(words, context, span, heredoc))
         if name in ("cd", "pushd", "popd"):
-            self.folder = change_folder(self.folder, words[-1].text if words[1:] else None)
+            self._change_folder(words)
 
     def _loop(self, node: Node, context: Context) -> None:
         calls, keyword = self.script.calls, node.children[0].type
@@ -218,9 +214,6 @@ class _BashReader:
             for part in node.children:
                 if part.type in closers and closers.pop(part.type) not in self._source(node):
                     self.script.unclosed = "unfinished-command", part.start_byte
-
-    def _source(self, node: Node) -> str:
-        return self.text[node.start_byte : node.end_byte]
 
 
 def _unquoted(match: re.Match[str]) -> str:

@@ -9,7 +9,24 @@ from types import ModuleType
 
 from tree_sitter import Language, Node, Parser
 
+from guard.syntax.script import Context, Script, Word, change_folder
+
 _SMALL = 4096
+
+
+class Reader:
+    """What each shell's reader keeps while it walks the tree of one text."""
+
+    def __init__(self, text: str, context: Context) -> None:
+        self.text, self.script = text, Script(text)
+        self.env, self.folder = context.env, context.folder
+        self.functions: dict[str, Node] = {}
+
+    def _source(self, node: Node) -> str:
+        return self.text[node.start_byte : node.end_byte]
+
+    def _change_folder(self, words: tuple[Word, ...]) -> None:
+        self.folder = change_folder(self.folder, words[-1].text if words[1:] else None)
 
 
 def tree(grammar: str, text: str) -> Node:

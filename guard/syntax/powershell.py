@@ -4,8 +4,8 @@ import re
 
 from tree_sitter import Node
 
-from guard.syntax.grammar import tree
-from guard.syntax.script import MAX_DEPTH, Call, Context, Job, Loop, Script, Word, change_folder
+from guard.syntax.grammar import Reader, tree
+from guard.syntax.script import MAX_DEPTH, Call, Context, Job, Loop, Script, Word
 from guard.syntax.unclosed import in_powershell
 
 _STRING = r"""'[^']*+'|"(?:`.|[^"`])*+\""""
@@ -37,14 +37,7 @@ def _masked(match: re.Match[str]) -> str:
     return "x" * len(match[0]) if match["word"] else ";" if match["job"] else match[0]
 
 
-class _PowerShellReader:
-    def __init__(self, text: str, context: Context) -> None:
-        self.text = text
-        self.script = Script(text)
-        self.env = context.env
-        self.folder = context.folder
-        self.functions: dict[str, Node] = {}
-
+class _PowerShellReader(Reader):
     def walk(self, root: Node, context: Context) -> None:
         if context.depth > MAX_DEPTH:
             return
@@ -117,7 +110,7 @@ class _PowerShellReader:
         elif words and not runs_blocks:
             self._call(words, context, span)
         if name in _CHANGES_FOLDER:
-            self.folder = change_folder(self.folder, words[-1].text if words[1:] else None)
+            self._change_folder(words)
 
     def _method(self, node: Node, context: Context) -> None:
         """`[Console]::ReadKey()` is the program `console.readkey`; `$x.ReadKey()` is `.readkey`."""
@@ -162,9 +155,6 @@ class _PowerShellReader:
                 else:
                     spans.append([start, part.end_byte])
         return tuple(Word(_unquoted(self.text[start:end]), start, end) for start, end in spans)
-
-    def _source(self, node: Node) -> str:
-        return self.text[node.start_byte : node.end_byte]
 
 
 def _elements(command: Node) -> list[Node]:

@@ -50,7 +50,7 @@ def _answer(event: HookEvent, workspace: Workspace, wrap: bool) -> HookReply:
         tell = sessions.on_start if event.moment == "start" else sessions.on_stop
         return tell(event, workspace)
     if event.moment == "before":
-        return _vetted(event, workspace, wrap)
+        return _before(event, workspace, wrap)
     if event.command and (task := event.host.overdue(event)):
         from pulse.agents import background
 
@@ -59,11 +59,11 @@ def _answer(event: HookEvent, workspace: Workspace, wrap: bool) -> HookReply:
 
     note = failures.of_command(event, workspace) if event.command else ""
     if not (note or event.host.early_notes):
-        note = _vetted(event, workspace, wrap).note
+        note = _before(event, workspace, wrap).note
     return HookReply(note=note)
 
 
-def _vetted(event: HookEvent, workspace: Workspace, wrap: bool) -> HookReply:
+def _before(event: HookEvent, workspace: Workspace, wrap: bool) -> HookReply:
     from pulse.agents import before_tool
 
     if event.command:

@@ -1,7 +1,7 @@
 """`[HOST:]PORT`, and which hosts are this machine."""
 
 import re
-import socket
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import NamedTuple
 
 from pulse.base import units
@@ -38,34 +38,28 @@ class Address(NamedTuple):
             return (LOOPBACKS[WILDCARDS.index(self.host)],)
         if _is_localhost(self.host):
             return LOOPBACKS
-        return (self.host,) if _packed(self.host) else ()
+        return (self.host,) if _ip(self.host) else ()
 
 
 def is_host(text: str) -> bool:
     if ":" in text or re.fullmatch(r"[0-9]+(\.[0-9]+){3}", text):
-        return bool(_packed(text))
+        return bool(_ip(text))
     labels = text.removesuffix(".").split(".")
     return len(text) <= 253 and all(re.fullmatch(r"[\w-]{1,63}", label) for label in labels)
 
 
 def is_loopback(host: str) -> bool:
-    if _is_localhost(host) or host in WILDCARDS:
-        return True
-    packed = _packed(host).removeprefix(b"\0" * 10 + b"\xff\xff")
-    if not packed and re.fullmatch(r"127(\.[0-9]+){1,2}", host):  # As in 127.1.
-        return True
-    return packed[0] == 127 if len(packed) == 4 else packed == b"\0" * 15 + b"\1"
+    if ip := _ip(host):
+        return (getattr(ip, "ipv4_mapped", None) or ip).is_loopback or host in WILDCARDS
+    return _is_localhost(host) or bool(re.fullmatch(r"127(\.[0-9]+){1,2}", host))  # As in 127.1.
 
 
 def _is_localhost(host: str) -> bool:
     return host.lower().removesuffix(".").rpartition(".")[2] == "localhost"
 
 
-def _packed(host: str) -> bytes:
-    """An IP address as bytes. Empty for anything else."""
+def _ip(host: str) -> IPv4Address | IPv6Address | None:
     try:
-        if ":" in host:
-            return socket.inet_pton(socket.AF_INET6, host.partition("%")[0])
-        return socket.inet_pton(socket.AF_INET, host)
-    except (OSError, ValueError):
-        return b""
+        return ip_address(host)
+    except ValueError:
+        return None

@@ -27,6 +27,8 @@ class Unsaved(NamedTuple):
     #: Commits of the current branch that no remote had when it was last contacted.
     unpushed: int
     has_remote: bool
+    #: It is a linked worktree, and not the repository's main one.
+    linked: bool
 
     @property
     def clean(self) -> bool:
@@ -52,8 +54,9 @@ def unsaved(
     """What is uncommitted, stashed or unpushed in the work tree that `folder` is in."""
     try:
         tree = _Worktree(folder, workspace, time.monotonic() + timeout)
-        has_remote = bool(tree.ask("remote"))
-        return Unsaved(tuple(tree.uncommitted()), tree.stashes(), tree.unpushed(), has_remote)
+        linked, has_remote = tree.is_linked(), bool(tree.ask("remote"))
+        paths = tuple(tree.uncommitted())
+        return Unsaved(paths, tree.stashes(linked=linked), tree.unpushed(), has_remote, linked)
     except GitFailed as error:
         return Unknown(str(error))
 
@@ -105,13 +108,16 @@ class _Worktree:
                 paths += [f"{name}/{path}" for path in inner.uncommitted()]
         return paths
 
-    def stashes(self) -> int:
+    def is_linked(self) -> bool:
+        own, common = self.ask("rev-parse", "--git-dir", "--git-common-dir").split("\n")[:2]
+        return own != common
+
+    def stashes(self, *, linked: bool) -> int:
         if not self.ask("rev-parse", "-q", "--verify", "refs/stash"):
             return 0
         listing = self.ask("rev-list", "--walk-reflogs", "--format=%s", "refs/stash", "--")
         subjects = [line for line in listing.split("\n")[1::2] if line]
-        own, common = self.ask("rev-parse", "--git-dir", "--git-common-dir").split("\n")[:2]
-        if own == common:
+        if not linked:
             return len(subjects)
         # All worktrees share one stash. A linked one answers for what was made on its branch.
         branch = self.ask("symbolic-ref", "-q", "--short", "HEAD").strip() or "(no branch)"

@@ -8,9 +8,9 @@ from checkpoint import Evidence, Finding, Item, Section, State
 from checkpoint.evidence import relative
 from checkpoint.items import tidy
 from checkpoint.outline import TITLES
+from pulse.base import units
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.secrets import masked
-from pulse.base.units import whole
 from pulse.base.workspace import Workspace, shown
 from pulse.cli import output
 from pulse.cli.options import Command, flag, option
@@ -54,7 +54,7 @@ class CheckpointUpdate(Command):
     done: list[str] = option("TEXT", _shareable, "Something that is finished.", many=True)
     file: list[str] = option("PATH", str, "Evidence: this file, as it is now.", many=True)
     commit: list[str] = option("REV", str, "Evidence: this commit.", many=True)
-    port: list[int] = option("N", whole(1, 65535), "Evidence: a local listener.", many=True)
+    port: list[int] = option("N", units.port, "Evidence: a local listener.", many=True)
     next: list[str] = option("TEXT", _shareable, "Something still to do.", many=True)
     blocker: list[str] = option("TEXT", _shareable, "Something in the way.", many=True)
     unblock: list[str] = option("TEXT", _shareable, "Drop the blocker with these words.", many=True)

@@ -21,6 +21,14 @@ def report(as_json: bool, value: Mapping[str, object], lines: Iterable[str]) -> 
         print(inert(text), flush=True)
 
 
+def tell(as_json: bool, value: Mapping[str, object], words: Sequence[str]) -> None:
+    """As `report`, but what people get is pulse's own words, on stderr."""
+    if as_json:
+        emit(value)
+    else:
+        say(*words)
+
+
 def for_reader(entries: list[str], rest: str = "more, with --json") -> list[str]:
     """All of them on a terminal. Off one, as many as a summary may have."""
     return entries if os.isatty(1) else fitted(entries, rest)

@@ -1,7 +1,6 @@
 """`pulse pause`."""
 
 import os
-import time
 
 from pulse.base import units
 from pulse.base.errors import PulseError, UsageError
@@ -43,10 +42,8 @@ class PauseCommand(Command):
             name = (run := self._run()).id
             pause.clear(run)
         value = {"run": name, "paused": bool(until), "until_at": until, "reason": self.reason}
-        if self.json:
-            output.emit(value)
-        else:
-            output.say(f"{name} is " + (f"paused until {until}" if until else "not paused"))
+        state = f"paused until {until}" if until else "not paused"
+        output.tell(self.json, value, [f"{name} is {state}"])
         return 0
 
     def _run(self) -> Run:
@@ -65,9 +62,9 @@ def _workers(workspace: Workspace) -> list[str]:
 def _pause_worker(
     workspace: Workspace, worker: str, seconds: float | None, reason: str | None
 ) -> str | None:
-    until = units.utc(time.time() + seconds) if seconds else None
-    line = f"PAUSE_UNTIL={until} RUN={worker} REASON={reason}\n" if until else ""
-    replace_file(os.path.join(workspace.make(".pulse", "workers", worker), "pause"), line.encode())
+    until, line = pause.spell(worker, seconds, reason) if seconds and reason else (None, "")
+    path = os.path.join(workspace.make(".pulse", "workers", worker), "pause")
+    replace_file(path, f"{line}\n".lstrip().encode())
     return until
 
 

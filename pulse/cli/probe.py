@@ -20,10 +20,7 @@ class ProbeOptions(Command):
     def wait_for(self, checks: list[waiting.ReadyCheck]) -> int:
         with output.StatusLine() as status:
             outcome = waiting.wait_for(checks, self.timeout, once=self.once, progress=status.show)
-        if self.json:
-            output.emit(outcome)
-        else:
-            output.say(*waiting.words(outcome))
+        output.tell(self.json, outcome, waiting.words(outcome))
         return outcome.exit_code
 
 

@@ -13,9 +13,9 @@ from pulse.cli.options import Command, argument, flag, option
 from pulse.cli.rules_options import ChannelOptions, PlaceOptions, RuleOptions, is_json, json_object
 from pulse.cli.rules_project import RulesProject
 from pulse.fleet.rules import model, tick, wording
-from pulse.fleet.rules.book import RulesFile, checked, merged, overlap
 from pulse.fleet.rules.model import AlertRule, Raw, Schedule
 from pulse.fleet.rules.projects import Manifest
+from pulse.fleet.rules.rules_file import RulesFile, checked, merged, overlap
 from pulse.watcher import channels
 from pulse_io.text import fitted, one_line
 
@@ -39,9 +39,9 @@ class RulesAdd(RuleOptions):
             raw |= {"trigger": {}, "action": {}, "enabled": True}
         else:
             raise UsageError("give a trigger: --daily, --weekdays, --weekly, --on or --no-progress")
-        with RulesFile.edit(self.places) as book:
-            rule = book.add(model.patched(raw, patch))
-        _read_back(self, book, rule, [f"added {wording.describe(rule)}"], {})
+        with RulesFile.edit(self.places) as file:
+            rule = file.add(model.patched(raw, patch))
+        _read_back(self, file, rule, [f"added {wording.describe(rule)}"], {})
         return 0
 
 
@@ -56,19 +56,19 @@ class RulesUpdate(RuleOptions):
         patches = [json_object(self.changes) if self.changes else {}, self.patch()]
         if not (any(patches) or self.merge):
             raise UsageError("nothing to change; see `pulse rules update --help`")
-        with RulesFile.edit(self.places) as book:
-            raw = before = book.get(self.id)
+        with RulesFile.edit(self.places) as file:
+            raw = before = file.get(self.id)
             if self.merge:
-                raw = _merged(checked(before), checked(book.get(self.merge)))
-                book.remove(self.merge)
+                raw = _merged(checked(before), checked(file.get(self.merge)))
+                file.remove(self.merge)
             for patch in patches:
                 raw = model.patched(raw, patch)
-            rule = book.replace(self.id, raw)
+            rule = file.replace(self.id, raw)
         changes = wording.changes(before, raw)
         lines = [f"{'updated' if changes else 'unchanged'} {wording.describe(rule)}"]
         lines += [f"  {wording.show_change(change)}" for change in changes]
         lines += [f"removed {self.merge}"] if self.merge else []
-        _read_back(self, book, rule, lines, {"changes": changes, "removed": self.merge})
+        _read_back(self, file, rule, lines, {"changes": changes, "removed": self.merge})
         return 0
 
 
@@ -86,10 +86,10 @@ class RulesRemove(PlaceOptions):
             words = one_line(self.id)
         if not self.yes:
             self._confirm(words)
-        with RulesFile.edit(self.places) as book:
-            if not self.yes and book.get(self.id) != raw:
+        with RulesFile.edit(self.places) as file:
+            if not self.yes and file.get(self.id) != raw:
                 raise PulseError(f"{self.id!r} was changed while you were asked; it is kept")
-            book.remove(self.id)
+            file.remove(self.id)
         output.report(self.json, {"rule": wording.public(raw)}, [f"removed {words}"])
         return 0
 
@@ -168,7 +168,7 @@ class RulesCommand(Command):
     }
 
 
-def _told(fired: list[dict[str, Any]], done: tick.Ticked) -> list[str]:
+def _told(fired: list[dict[str, Any]], done: tick.TickReport) -> list[str]:
     routed = {each["rule"] for each in done.deliveries}
     sent = [each for each in done.deliveries if not each["problem"]]
     lines = [f"{each['rule']}: sent by {each['channel']}" for each in sent]
@@ -184,13 +184,13 @@ def _merged(kept: AlertRule, other: AlertRule) -> Raw:
 
 
 def _read_back(
-    command: PlaceOptions, book: RulesFile, rule: AlertRule, lines: list[str], value: Raw
+    command: PlaceOptions, file: RulesFile, rule: AlertRule, lines: list[str], value: Raw
 ) -> None:
     due = None
     if rule.enabled and isinstance(rule.trigger, Schedule):
         due = rule.trigger.next_after(time.time())
         lines.append(f"next due: {rule.trigger.show(due)}")
-    merges = [_proposal(command, each, rule) for each in book.read()[0] if overlap(each, rule)]
+    merges = [_proposal(command, each, rule) for each in file.read()[0] if overlap(each, rule)]
     for merge in merges[:_MOST_OVERLAPS]:
         lines.append(f"it overlaps {merge['rule']}, and the two could be merged into one")
         lines += [f"  {merge['words']}", f"  next: {merge['next']}"]

@@ -32,10 +32,7 @@ class ServiceOptions(ReadyOptions, Command):
         return Criteria.of(values)
 
     def show(self, found: startup.Startup) -> int:
-        if self.json:
-            output.emit(found)
-        else:
-            output.say(*startup.words(found))
+        output.tell(self.json, found, startup.words(found))
         return found.exit_code
 
 

@@ -96,19 +96,19 @@ class WatchCommand(WatchOptions):
 
     def _watch_worker(self, request: Request) -> int:
         from pulse.fleet.workers.nudges import NudgeSchedule
-        from pulse.fleet.workers.worker_watch import Named, NudgeOptions, watch_worker
+        from pulse.fleet.workers.worker_watch import NudgeOptions, WorkerChoice, watch_worker
 
         usual, advice, worker = NudgeSchedule(), Advice(arming.UNVALIDATED_S), None
         grace = usual.grace if self.nudge_grace is None else self.nudge_grace
         schedule = NudgeSchedule(self.nudge_after or usual.delays, grace) if self.nudge else None
         nudging = NudgeOptions(schedule, self.done_match)
-        named = Named(Workspace.find(), self.pid, self.tmux, self.tmux_socket, nudging)
+        choice = WorkerChoice(Workspace.find(), self.pid, self.tmux, self.tmux_socket, nudging)
         try:
-            worker = named.find()
+            worker = choice.find()
             if self.check:
                 return self._check(worker, advice)
             if self.detach:
-                start = partial(watcher_process.WatcherProcess, named, request, advice)
+                start = partial(watcher_process.WatcherProcess, choice, request, advice)
                 return self._detach(worker, partial(start, role="fleet.workers.worker_watch"))
             return self._observe(partial(watch_worker, worker, request, nudging))
         except NotArmed as refusal:

@@ -40,7 +40,7 @@ class WithCommand(ServiceOptions, RunCommand):
         with unwinding_on_signals(), ExitStack() as running:
             for spec, criteria in wanted:
                 with output.StatusLine(wanted=not self.quiet) as status:
-                    service = services.tethered(workspace, spec, criteria, status.show)
+                    service = services.temporary(workspace, spec, criteria, status.show)
                     started.append(found := running.enter_context(service))
                 if not found.ready:
                     write_junit(test, startup.as_failure(found, blank_result(test)))

@@ -1,4 +1,4 @@
-"""Wait until several checks hold together, within a bound that no check can break.
+"""Wait until several checks hold together, within a deadline that no check can break.
 
 Every look is taken in a thread that nobody waits for, so a silent server, a slow resolver or a
 hung disk costs that thread and never the deadline.
@@ -8,7 +8,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from pulse.base import units
 from pulse.runs.polling import ShowStatus
@@ -55,6 +55,13 @@ class ReadyCheck:
         """End whatever a look that has not come back would leave running."""
 
 
+class CheckReport(TypedDict):
+    kind: str
+    target: str
+    holds: bool
+    seen: str
+
+
 class Readiness(JsonObject):
     """What a wait came to."""
 
@@ -62,8 +69,7 @@ class Readiness(JsonObject):
     #: 0; 124 if the time ran out; 1 if waiting longer was not asked for, or could not help.
     exit_code: int = FAILED
     waited_s: float = 0.0
-    #: Each with `kind`, `target`, `holds` and what was last `seen`.
-    checks: list[dict[str, Any]] = []  # noqa: RUF012
+    checks: list[CheckReport] = []  # noqa: RUF012
 
 
 def wait_for(
@@ -77,12 +83,12 @@ def wait_for(
     """Look until all hold, `timeout` has passed (0 for never), or there is no more point."""
     began = time.monotonic()
     deadline = began + (timeout or float("inf"))
-    answers: queue.SimpleQueue[_Sighting] = queue.SimpleQueue()
-    lookouts = [_CheckPoller(check, answers, deadline, once) for check in checks]
+    answers: queue.SimpleQueue[_Answer] = queue.SimpleQueue()
+    pollers = [_CheckPoller(check, answers, deadline, once) for check in checks]
     code, told = 0, began
-    while wanted := _unsettled(lookouts, once):
+    while wanted := _unsettled(pollers, once):
         now = time.monotonic()
-        if any(each.sight.final for each in wanted) or hopeless():
+        if any(each.result.final for each in wanted) or hopeless():
             code = FAILED
             break
         if now >= deadline + (_LAST_WORD_S if any(each.out for each in wanted) else 0):
@@ -92,16 +98,16 @@ def wait_for(
             told = now
             progress(_status(wanted[0], now - began, timeout))
         _hear(answers, min(each.send_if_due(now) for each in wanted))
-    if once and not all(each.sight.holds for each in lookouts):
+    if once and not all(each.result.holds for each in pollers):
         code = FAILED  # The only failure that a container's health check may give.
     waited = time.monotonic() - began
-    found = [each.account() for each in lookouts]
+    found = [each.account() for each in pollers]
     return Readiness(ready=not code, exit_code=code, waited_s=round(waited, 3), checks=found)
 
 
-def evidence(checks: list[dict[str, Any]]) -> list[str]:
+def evidence(checks: list[CheckReport]) -> list[str]:
     """What each check last saw, those that failed first."""
-    ordered = sorted(checks, key=lambda check: bool(check["holds"]))
+    ordered = sorted(checks, key=lambda check: check["holds"])
     lines = [one_line(f"{check['target']}: {check['seen']}", 360) for check in ordered]
     return fitted(lines, lines=_MOST_LISTED)
 
@@ -114,10 +120,10 @@ def words(outcome: Readiness) -> list[str]:
     return [f"{headline}; {lines[0]}"] if len(lines) == 1 else [headline, *lines]
 
 
-class _Sighting(NamedTuple):
-    lookout: "_CheckPoller"
+class _Answer(NamedTuple):
+    poller: "_CheckPoller"
     asked_at: float
-    sight: CheckResult
+    result: CheckResult
 
 
 class _CheckPoller:
@@ -126,13 +132,13 @@ class _CheckPoller:
     def __init__(
         self,
         check: ReadyCheck,
-        answers: "queue.SimpleQueue[_Sighting]",
+        answers: "queue.SimpleQueue[_Answer]",
         deadline: float,
         once: bool,
     ) -> None:
         self.check, self._answers, self._deadline, self._once = check, answers, deadline, once
-        self.sight = CheckResult(False, check.unanswered)
-        #: When the look behind `sight` began, and the first of those in a row that held.
+        self.result = CheckResult(False, check.unanswered)
+        #: When the look behind `result` began, and the first of those in a row that held.
         self.seen_at = self.held_since = float("-inf")
         self.out: list[float] = []
         self._due = float("-inf")
@@ -153,30 +159,30 @@ class _CheckPoller:
             threading.Thread(target=self._look, args=(now,), daemon=True).start()
         return min(due - now, _TICK_S) if due > now else _TICK_S
 
-    def take(self, asked_at: float, sight: CheckResult) -> None:
+    def take(self, asked_at: float, result: CheckResult) -> None:
         now = time.monotonic()
         self.out.remove(asked_at)
         # A look that costs much, such as a TLS handshake, is not repeated flat out.
-        self._due = now if sight.holds else now + max(self.check.every, min(now - asked_at, 0.2))
+        self._due = now if result.holds else now + max(self.check.every, min(now - asked_at, 0.2))
         # "No answer in 3ms" must not replace the 503 that every earlier look saw.
         cut_short = now >= self._deadline and now - asked_at < _SLOW_S and self.answered
-        if sight.holds or not (cut_short or asked_at < self.seen_at):
-            if sight.holds and not self.sight.holds:
+        if result.holds or not (cut_short or asked_at < self.seen_at):
+            if result.holds and not self.result.holds:
                 self.held_since = asked_at
-            self.sight, self.seen_at = sight, asked_at
+            self.result, self.seen_at = result, asked_at
 
-    def account(self) -> dict[str, Any]:
-        about = {"kind": self.check.kind, "target": self.check.target}
-        return about | {"holds": self.sight.holds, "seen": self.sight.seen}
+    def account(self) -> CheckReport:
+        check, (holds, seen, _) = self.check, self.result
+        return CheckReport(kind=check.kind, target=check.target, holds=holds, seen=seen)
 
     def _look(self, asked_at: float) -> None:
         try:
-            sight = self.check.look(min(self._deadline - asked_at, _LONGEST_LOOK_S))
+            result = self.check.look(min(self._deadline - asked_at, _LONGEST_LOOK_S))
         except OSError as error:
-            sight = CheckResult(False, explain(error))
+            result = CheckResult(False, explain(error))
         except Exception as error:  # Only its type: a library's message may quote a secret.
-            sight = CheckResult(False, f"could not be checked: {type(error).__name__}")
-        self._answers.put(_Sighting(self, asked_at, sight))
+            result = CheckResult(False, f"could not be checked: {type(error).__name__}")
+        self._answers.put(_Answer(self, asked_at, result))
 
 
 def explain(error: OSError) -> str:
@@ -186,28 +192,26 @@ def explain(error: OSError) -> str:
     return reason[0].lower() + reason[1:] if reason[1:2].islower() else reason
 
 
-def _unsettled(lookouts: list[_CheckPoller], once: bool) -> list[_CheckPoller]:
+def _unsettled(pollers: list[_CheckPoller], once: bool) -> list[_CheckPoller]:
     if once:
-        return [each for each in lookouts if not each.answered]
-    if failing := [each for each in lookouts if not each.sight.holds]:
+        return [each for each in pollers if not each.answered]
+    if failing := [each for each in pollers if not each.result.holds]:
         return failing
     # They must hold together, so those seen before the last one came good are seen again.
-    latest = max((each.held_since for each in lookouts), default=0)
-    return [each for each in lookouts if each.seen_at < latest]
+    latest = max((each.held_since for each in pollers), default=0)
+    return [each for each in pollers if each.seen_at < latest]
 
 
-def _hear(answers: "queue.SimpleQueue[_Sighting]", within: float) -> None:
+def _hear(answers: "queue.SimpleQueue[_Answer]", within: float) -> None:
     try:
         answer = answers.get(timeout=within)
         while True:
-            answer.lookout.take(answer.asked_at, answer.sight)
+            answer.poller.take(answer.asked_at, answer.result)
             answer = answers.get_nowait()
     except queue.Empty:
         return
 
 
-def _status(lookout: _CheckPoller, waited: float, timeout: float) -> str:
+def _status(poller: _CheckPoller, waited: float, timeout: float) -> str:
     limit = f" of {units.show_duration(timeout)}" if timeout else ""
-    return (
-        f"{units.show_duration(int(waited))}{limit}  {lookout.check.target}: {lookout.sight.seen}"
-    )
+    return f"{units.show_duration(int(waited))}{limit}  {poller.check.target}: {poller.result.seen}"

@@ -1,6 +1,6 @@
 """Who holds a port, down to the run that it belongs to."""
 
-from typing import Any
+from typing import TypedDict
 
 from pulse.base.workspace import Workspace
 from pulse.platform import processes
@@ -8,8 +8,14 @@ from pulse.platform.ports import PortHolder
 from pulse.runs import records
 from pulse.runs.shutdown import describe
 
-#: Whoever listens on a port: `port`, `pid`, `command` and `run`, the last three None if unknown.
-Holder = dict[str, Any]
+
+class Holder(TypedDict):
+    """Whoever listens on a port. None is unknown."""
+
+    port: int
+    pid: int | None
+    command: str | None
+    run: str | None
 
 
 def name(found: Holder) -> str:
@@ -27,4 +33,5 @@ def identify(listener: PortHolder, workspace: Workspace) -> Holder:
     for run, record in records.read_all(records.unfinished(workspace))[0]:
         if any(member.pid == process.pid for member in run.members(record)):
             found["run"] = run.id
-    return found | describe(process)
+    found["pid"], found["command"] = process.pid, describe(process)["command"]
+    return found

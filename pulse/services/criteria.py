@@ -1,6 +1,7 @@
 """What a service must show to count as ready."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pulse.base import units, urls
@@ -36,7 +37,7 @@ class ReadyOptions(QueryOptions):
     ready_timeout: float = option(
         "D", units.duration,
         "End a service that is not ready by then: exit 124 (60s; `0` for never).",
-        default=DEFAULT_READY_TIMEOUT_S)
+        default=DEFAULT_READY_TIMEOUT_S, spell=units.show_duration)
 # fmt: on
 
 
@@ -88,15 +89,10 @@ class Criteria(NamedTuple):
 
     def flags(self) -> list[str]:
         """The flags that would ask for this again."""
-        pairs = [("--port", str(each).removeprefix("localhost:")) for each in self.ports]
-        pairs += [("--url", urls.masked(url)) for url in self.urls]
-        pairs += [("--ready-log", self.ready_log)] if self.ready_log else []
-        pairs += [("--ready-cmd", self.ready_cmd)] if self.ready_cmd else []
-        words = [word for pair in pairs for word in pair] + ["--any-owner"] * self.any_owner
-        words += ["--any-port"] * self.any_port + self.query.flags()
-        if self.ready_timeout != DEFAULT_READY_TIMEOUT_S:
-            words += ["--ready-timeout", units.show_duration(self.ready_timeout)]
-        return words
+        ports = [str(each).removeprefix("localhost:") for each in self.ports]
+        values = self._asdict() | {"port": ports, "url": map(urls.masked, self.urls)}
+        own = (row.words(values[key]) for key, row in declared(ReadyOptions).items())
+        return [*chain(*own), *self.query.flags()]
 
     def as_service(self) -> dict[str, Any]:
         """The fields that make a `Spec` that of a service."""

@@ -2,16 +2,14 @@
 
 from collections.abc import Collection, Iterable
 
-from pulse.base.addresses import LOOPBACKS, Address
+from pulse.base.addresses import LOOPBACKS, WILDCARDS, Address
 from pulse.base.workspace import Workspace
 from pulse.platform import ports
 from pulse.platform.ports import PortHolder
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import CheckResult
 from pulse.runs import polling
-from pulse.runs.port_holders import Holder as Holder
-from pulse.runs.port_holders import identify
-from pulse.runs.port_holders import name as name
+from pulse.runs.port_holders import Holder, identify, name
 from pulse.runs.records import Record, Run
 
 
@@ -29,13 +27,13 @@ class PortOwned(PortOpen):
 
     def look(self, within: float) -> CheckResult:
         suspect, self._suspect = self._suspect, None
-        if not (sight := super().look(within)).holds:
-            return sight
+        if not (opened := super().look(within)).holds:
+            return opened
         # In this order, so that a process which is seen listening is not missed as a member.
         found = answering(self.address, ports.listeners())
         members = polling.pids(self._record)
         if not (other := stranger(self.address, found, members)):
-            return sight
+            return opened
         if other.pid is None and any(map(ports.hides_sockets, members)):
             return CheckResult(
                 True, "open; its owner is hidden, as are some of this run's processes"
@@ -77,6 +75,6 @@ def holder(address: Address, workspace: Workspace) -> Holder:
 
 
 def address_of(listener: PortHolder) -> Address:
-    """Where to knock to find this listener."""
-    host = "localhost" if listener.host in (*LOOPBACKS, "0.0.0.0", "::") else listener.host
+    """Where a client reaches this listener."""
+    host = "localhost" if listener.host in (*LOOPBACKS, *WILDCARDS) else listener.host
     return Address(host, listener.port)

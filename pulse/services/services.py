@@ -1,7 +1,6 @@
 """Starting a service, unless its name or its port is taken."""
 
 import os
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -21,9 +20,9 @@ from pulse.services.criteria import Criteria
 from pulse.services.readiness import Env
 from pulse.services.startup import Startup, advice
 from pulse_io.files import explain
-from pulse_io.text import one_line
+from pulse_io.text import one_line, short_hash
 
-_KNOCK_S = 0.5
+_CONNECT_S = 0.5
 
 
 def service_spec(
@@ -70,7 +69,7 @@ def start(
 
 
 @contextmanager
-def tethered(
+def temporary(
     workspace: Workspace,
     spec: Spec,
     criteria: Criteria,
@@ -100,7 +99,7 @@ def _claiming(workspace: Workspace, name: str | None) -> Iterator[None]:
     folder = _make(workspace, "starting")
     with ExitStack() as stack:
         if name:  # Two names that share a checksum merely take turns.
-            path = os.path.join(folder, f"{zlib.crc32(name.encode()):08x}")
+            path = os.path.join(folder, short_hash(name))
             stack.enter_context(locks.holding(path, within=2 * readiness.LAUNCH_S))
         yield
 
@@ -142,8 +141,8 @@ def _running(workspace: Workspace, spec: Spec) -> tuple[Run, Record] | None:
 def _port_taken(workspace: Workspace, spec: Spec, criteria: Criteria) -> Startup | None:
     """Asked beforehand, since a server may take another port, or spoil the first one's files."""
     addresses = [] if criteria.any_owner else criteria.addresses
-    knocks = wait_for([PortOpen(address) for address in addresses], _KNOCK_S, once=True)
-    for address, check in zip(addresses, knocks.checks, strict=True):
+    checks = wait_for([PortOpen(address) for address in addresses], _CONNECT_S, once=True).checks
+    for address, check in zip(addresses, checks, strict=True):
         if check["holds"]:
             holder = ownership.holder(address, workspace)
             found = Startup(name=spec.name, state="taken", holder=holder)

@@ -4,15 +4,15 @@ import io
 import os
 import re
 import time
-from typing import Any, Literal
+from typing import Literal
 
 from pulse.base import units
 from pulse.base.workspace import shown
 from pulse.diagnose import Diagnosis
-from pulse.probes.waiting import FAILED, evidence
-from pulse.runs import excerpt, summary
+from pulse.probes.waiting import FAILED, CheckReport, evidence
+from pulse.runs import excerpt, port_holders, summary
+from pulse.runs.port_holders import Holder
 from pulse.runs.result import JsonObject, Result
-from pulse.services import ownership
 from pulse_io.lines import last_bytes
 from pulse_io.text import one_line, plain
 
@@ -42,13 +42,12 @@ class Startup(JsonObject):
     exit_code: int = FAILED
     already_running: bool = False
     waited_s: float = 0.0
-    #: Each with `kind`, `target`, `holds` and what was last `seen`.
-    checks: list[dict[str, Any]] = []
+    checks: list[CheckReport] = []
     #: The TCP ports that its processes listened on.
     ports: list[int] = []
 
-    #: Whoever has a port that was `taken`: `port`, `pid`, `command` and `run`.
-    holder: dict[str, Any] | None = None
+    #: Whoever has a port that was `taken`.
+    holder: Holder | None = None
     diagnosis: Diagnosis | None = None
     #: The run's own result, if it has ended.
     result: Result | None = None
@@ -160,13 +159,13 @@ def _last_words(result: Result) -> list[str]:
     return found.details + (["its last output:", *tail] if tail else [])
 
 
-def _taken(found: Startup, holder: ownership.Holder, called: str) -> list[str]:
+def _taken(found: Startup, holder: Holder, called: str) -> list[str]:
     fate = "was ended" if found.run else "was not started"
     fate = "does not have it" if found.already_running else fate
     helper = "note: if a helper such as Docker publishes the port for it, add --any-owner"
     return [
         f"port {holder['port']} is someone else's, so {called} {fate}",
-        f"held by: {ownership.name(holder)}",
+        f"held by: {port_holders.name(holder)}",
         *([] if holder["run"] else [helper]),
     ]
 

@@ -12,8 +12,9 @@ from pulse.platform.model import Process
 from pulse.platform.ports import PortHolder
 from pulse.probes.checks import PortFree
 from pulse.probes.waiting import wait_for
-from pulse.runs import cleanup, polling, records, requests, shell_store
+from pulse.runs import cleanup, polling, port_holders, records, requests, shell_store
 from pulse.runs.polling import ShowStatus
+from pulse.runs.port_holders import Holder
 from pulse.runs.records import Record, Run
 from pulse.runs.result import JsonObject, Result
 from pulse.runs.shutdown import NAMED, Shutdown, describe
@@ -41,8 +42,8 @@ class Stop(JsonObject):
     reaped_count: int = 0
     survivors: list[dict[str, Any]] = []
     freed_ports: list[int] = []
-    #: For each of its ports that is still open: `port`, `pid`, `command` and `run`.
-    holders: list[dict[str, Any]] = []
+    #: For each of its ports that is still open.
+    holders: list[Holder] = []
     #: Why it was refused, or is still running.
     reason: str | None = None
     next: str | None = None
@@ -71,16 +72,16 @@ def stop(
 ) -> list[Stop]:
     """End these runs, all at once."""
     listening = ports.listeners() if chosen else []
-    orders = [_Order(run, record, listening) for run, record in chosen]
-    for order in orders:
+    stoppings = [_Stopping(run, record, listening) for run, record in chosen]
+    for each in stoppings:
         if require_clean_git:
-            order.refuse_if_unsaved()
-    for order in orders:
-        order.give()
-    for order in orders:
-        order.await_end(progress)
+            each.refuse_if_unsaved()
+    for each in stoppings:
+        each.ask_to_end()
+    for each in stoppings:
+        each.await_end(progress)
     # Only now: one run's port may have been held by another that has just been stopped too.
-    return [order.confirmed() for order in orders]
+    return [each.confirmed() for each in stoppings]
 
 
 def words(found: Stop) -> list[str]:
@@ -96,11 +97,11 @@ def words(found: Stop) -> list[str]:
     for each in found.survivors[:3]:
         lines.append(f"  could not end {each['command']} (pid {each['pid']})")
     for holder in found.holders[:3]:
-        lines.append(f"  port {holder['port']} is still held by {ownership.name(holder)}")
+        lines.append(f"  port {holder['port']} is still held by {port_holders.name(holder)}")
     return lines + ([f"  next: {found.next}"] if found.next else [])
 
 
-class _Order:
+class _Stopping:
     """One run on its way to being stopped."""
 
     def __init__(self, run: Run, record: Record, listening: list[PortHolder]) -> None:
@@ -136,7 +137,7 @@ class _Order:
             status = quoting.join(["git", "-C", shown(spec.cwd), "status"], spec.shell)
             self._refuse("; ".join(unsaved.describe()), status)
 
-    def give(self) -> None:
+    def ask_to_end(self) -> None:
         if self._found.state == "running" and self._record.spec.typed:
             self._end_shell()
         elif self._found.state == "running" and self._record.result.ending is None:
@@ -161,7 +162,7 @@ class _Order:
             if progress:
                 progress(f"waiting for {run.id} to end")
             time.sleep(0.01)
-        self._note(self._swept(poller.record))
+        self._note(self._end_the_rest(poller.record))
 
     def confirmed(self) -> Stop:
         found = self._found
@@ -180,7 +181,7 @@ class _Order:
         shutdown.end("TERM", self._record.spec.grace)
         self._found.reaped_count = shutdown.count
 
-    def _swept(self, record: Record) -> Result:
+    def _end_the_rest(self, record: Record) -> Result:
         """What no supervisor will end, because it was lost or spared, is ended from here."""
         if record.result.ending == "lost" or self._run.members(record):
             return cleanup.reap(self._run, record)

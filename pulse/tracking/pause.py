@@ -68,12 +68,17 @@ def judge(text: str, run: str, key: bytes | None, written: float, max_pause: flo
 
 def declare(run: Run, spec: Spec, seconds: float, reason: str) -> str:
     """Write a pause, and return the time at which it runs out. Raises OSError."""
-    until = units.utc(math.ceil(time.time() + seconds))
-    line = f"PAUSE_UNTIL={until} RUN={run.id} REASON={reason}"
+    until, line = spell(run.id, seconds, reason)
     if spec.signed_pause:
         line += f" SIG={_signature(line, _key(run))}"
     _write(run, f"{line}\n")
     return until
+
+
+def spell(run: str, seconds: float, reason: str) -> tuple[str, str]:
+    """When a pause from now would run out, and its line."""
+    until = units.utc(math.ceil(time.time() + seconds))
+    return until, f"PAUSE_UNTIL={until} RUN={run} REASON={reason}"
 
 
 def clear(run: Run) -> None:

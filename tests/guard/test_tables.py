@@ -6,11 +6,16 @@ from collections import Counter
 
 import pytest
 
-from guard import check, flow, mend, tables, wrappers
+from guard import check, flow, mend, tables
 from guard.explain import explain
 from guard.rules import RULES
 
 ENTRIES = tables.entries()
+
+TRAITS = (
+    *("after", "text", "joined", "each", "heredoc", "bash", "powershell", "script", "program"),
+    *("task", "fed", "more", "no-tty", "remote", "builtin", "same", "else"),
+)
 
 
 def shell_of(entry):
@@ -45,7 +50,7 @@ def test_rows_use_only_known_words():
     for entry in ENTRIES:
         for row in entry.rows:
             if row.action == "runs":
-                assert set(row.detail.split()) <= set(wrappers.TRAITS), entry.names
+                assert set(row.detail.split()) <= set(TRAITS), entry.names
                 assert row.pattern.inner is not None or {"after", "heredoc"} & {*row.detail.split()}
             else:
                 assert row.action in {*RULES, "ok", "plain"}, entry.names

@@ -13,12 +13,6 @@ if TYPE_CHECKING:
 
 class Codex(Host):
     name, title, file, moved_by = "codex", "Codex", "hooks.json", "CODEX_HOME"
-    events = {
-        "PreToolUse": "before",
-        "PostToolUse": "after",
-        "SessionStart": "start",
-        "Stop": "stop",
-    }
     also_to_do = ", and trust the new hooks with /hooks"
 
     def shell_settings(self, project: str | None) -> "list[ShellSetting]":

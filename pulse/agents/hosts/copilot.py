@@ -8,12 +8,6 @@ from pulse.agents.hosts.host import Host
 
 class Copilot(Host):
     name, title, borrows = "copilot", "Copilot CLI", "claude"
-    events = {
-        "PreToolUse": "before",
-        "PostToolUse": "after",
-        "SessionStart": "start",
-        "Stop": "stop",
-    }
 
     def sent(self, payload: Payload) -> bool:
         return "timestamp" in payload and "permission_mode" not in payload

@@ -26,7 +26,12 @@ SYNTAX_ERRORS = ("unclosed-quote", "unclosed-heredoc", "unfinished-command")
 class Host:
     name: str
     title: str
-    events: dict[str, Moment]
+    events: dict[str, Moment] = {
+        "PreToolUse": "before",
+        "PostToolUse": "after",
+        "SessionStart": "start",
+        "Stop": "stop",
+    }
     shell_tools: tuple[str, ...] = ("Bash",)
     read_tools: tuple[str, ...] = ()
     #: Whether its model sees a note given before a tool runs. If not, notes follow the result.

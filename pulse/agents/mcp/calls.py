@@ -27,7 +27,7 @@ _PROGRESS_EVERY_S = 1.0
 _PATIENCE_S = 60
 
 
-async def attended(context: Context, work: Callable[[ShowStatus], Value]) -> CallToolResult:
+async def in_thread(context: Context, work: Callable[[ShowStatus], Value]) -> CallToolResult:
     """Do blocking work in a thread.
 
     The work calls `progress` as it waits. That raises once the client has cancelled or gone, so

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from guard import check
 from pulse.agents import RUN_FLAGS, TAIL_LINES
-from pulse.agents.mcp.calls import Value, ask, attended, explaining, result
+from pulse.agents.mcp.calls import Value, ask, explaining, in_thread, result
 from pulse.agents.mcp.parameters import Folder, RunName, folder
 from pulse.base.settings import Settings
 from pulse.base.tables import project_options
@@ -62,7 +62,7 @@ async def guard(
         report = check(command, shell=language, tty=False, cwd=here, run_flags=RUN_FLAGS, **options)
         return report.to_json()
 
-    return await attended(context, work)
+    return await in_thread(context, work)
 
 
 async def checkpoint(

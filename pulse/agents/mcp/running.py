@@ -11,7 +11,7 @@ from pydantic import Field
 
 from pulse import api
 from pulse.agents import STRIKES, TAIL_LINES
-from pulse.agents.mcp.calls import Value, attended
+from pulse.agents.mcp.calls import Value, in_thread
 from pulse.agents.mcp.parameters import Command, Folder, RunName, folder
 from pulse.base import units, urls
 from pulse.base.addresses import Address
@@ -30,7 +30,7 @@ from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
 
 _POLL_S = 0.1
 #: Never closed. Each service in it ends by itself when this process does, however that dies.
-_tethered = ExitStack()
+_until_exit = ExitStack()
 _starting: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
 
 
@@ -80,7 +80,7 @@ async def run(
             job = cleanup.enter_context(Background(workspace, spec))
             if so_far := following.hand_back(job, spec.yield_, progress):
                 progress("handing back")  # The last chance to notice a cancellation.
-                _tethered.push(cleanup.pop_all())
+                _until_exit.push(cleanup.pop_all())
                 return so_far
             found = job.result()
         if found.strikes >= strikes.OUT:
@@ -88,7 +88,7 @@ async def run(
             found.notes.append("say which in `choice` and `ruled_out`")
         return found
 
-    return await attended(context, work)
+    return await in_thread(context, work)
 
 
 async def start(
@@ -128,13 +128,13 @@ async def start(
         if keep or (spec.name and polling.named(workspace, spec.name)):
             return services.start(workspace, spec, criteria, progress)
         with ExitStack() as cleanup:
-            found = cleanup.enter_context(services.tethered(workspace, spec, criteria, progress))
+            found = cleanup.enter_context(services.temporary(workspace, spec, criteria, progress))
             progress("started")  # The last chance to notice a cancellation.
-            _tethered.push(cleanup.pop_all())
+            _until_exit.push(cleanup.pop_all())
         return found
 
     async with _starting[name.strip()] if name else anyio.Lock():
-        return await attended(context, work)
+        return await in_thread(context, work)
 
 
 async def wait(
@@ -158,7 +158,7 @@ async def wait(
         found = shell_store.find(Workspace.find(folder(cwd)), run)
         return following.wait([found], _seconds(timeout), or_stuck=or_stuck, show=progress)[0]
 
-    return await attended(context, work)
+    return await in_thread(context, work)
 
 
 async def send(
@@ -176,7 +176,7 @@ async def send(
         _, result = sending.send(found, text, keys, sending.TIMEOUT_S, progress)
         return result | {"tail": []}
 
-    return await attended(context, work)
+    return await in_thread(context, work)
 
 
 async def stop(context: Context, run: RunName, cwd: Folder = None) -> CallToolResult:
@@ -186,7 +186,7 @@ async def stop(context: Context, run: RunName, cwd: Folder = None) -> CallToolRe
         chosen = stopping.meant_by(Workspace.find(folder(cwd)), run)
         return {"runs": stopping.stop(chosen, progress=progress)}
 
-    return await attended(context, work)
+    return await in_thread(context, work)
 
 
 def _words(command: str | list[str], workspace: Workspace) -> list[str]:

@@ -9,14 +9,14 @@ BUDGET_BYTES = 7600
 #: Half a command is worse than none.
 _COMMANDS = ("next", "rewrite", "advice")
 #: In these the end matters most.
-_CHRONICLES = ("tail", "done")
+_KEEP_THE_END = ("tail", "done")
 #: Of a run, what the caller knows already or has no use for.
 _BOOKKEEPING = (
     *("command", "cwd", "pid", "started_at", "ended_at", "timeout_s", "timeout_source", "log"),
     *("output_bytes", "longest_silence_s", "cpu_s", "peak_memory_bytes", "reaped", "stack"),
 )
 #: These answer by being null, false or 0.
-_TELLING = ("ending", "exit_code", "ready", "ok", "live")
+_KEEP_IF_EMPTY = ("ending", "exit_code", "ready", "ok", "live")
 _SHORT_ENOUGH = 200
 _MOST_NAMED = 8
 
@@ -36,7 +36,7 @@ def answer_only(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     dropped = _BOOKKEEPING if "ending" in value or "cause" in value else ()
-    kept = (key for key in value if key in _TELLING or (value[key] and key not in dropped))
+    kept = (key for key in value if key in _KEEP_IF_EMPTY or (value[key] and key not in dropped))
     return {key: answer_only(value[key]) for key in kept}
 
 
@@ -68,7 +68,7 @@ def _shortened(value: str | list[Any], key: object, excess: int) -> object:
     share = max(1 - excess / _size(value), 0.5)
     kept = min(int(len(value) * share), len(value) - 1)
     if isinstance(value, list):
-        return value[-max(kept, 1) :] if key in _CHRONICLES else value[: max(kept, 1)]
+        return value[-max(kept, 1) :] if key in _KEEP_THE_END else value[: max(kept, 1)]
     return None if key in _COMMANDS else value[: kept - 3] + "..."
 
 

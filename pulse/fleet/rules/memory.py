@@ -51,6 +51,7 @@ class PendingMessage(JsonObject):
 
 class TickState(JsonObject):
     ticked: float = 0.0
+    #: By the id of each rule.
     ledgers: dict[str, RuleState] = {}  # noqa: RUF012
     outbox: list[PendingMessage] = []  # noqa: RUF012
     reported: list[str] = []  # noqa: RUF012

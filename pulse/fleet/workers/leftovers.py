@@ -6,7 +6,6 @@ from typing import NamedTuple
 from pulse.base import git
 from pulse.base.workspace import Workspace
 from pulse_io import quoting
-from pulse_io.git import GitFailed, ask
 
 
 class Leftovers(NamedTuple):
@@ -32,12 +31,4 @@ def check(folder: str) -> Leftovers:
     if isinstance(unsaved, git.Unknown):
         return Leftovers(f"git could not tell what is saved: {unsaved.reason}", known=False)
     words = "; ".join(unsaved.describe()) or "nothing is uncommitted or unpushed"
-    return Leftovers(words, clean=unsaved.clean, worktree=top if _is_linked(top) else "")
-
-
-def _is_linked(top: str) -> bool:
-    try:
-        own, common = ask(top, "rev-parse", "--git-dir", "--git-common-dir").split("\n")[:2]
-    except (GitFailed, ValueError):
-        return False
-    return own != common
+    return Leftovers(words, clean=unsaved.clean, worktree=top if unsaved.linked else "")

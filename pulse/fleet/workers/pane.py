@@ -4,7 +4,7 @@ import os
 import zlib
 from contextlib import suppress
 
-from pulse.base.workspace import Workspace
+from pulse.base.workspace import Workspace, work_folder
 from pulse.fleet.workers import input_safety, screen
 from pulse.fleet.workers.tmux import Server, Snapshot, TmuxFailed
 from pulse.fleet.workers.worker import Worker
@@ -72,7 +72,7 @@ class PaneWorker(Worker):
         if pattern and self.snapshot and screen.says_done(self.snapshot.lines, pattern):
             return True
         with suppress(OSError):
-            path = os.path.join(Workspace.find(self.cwd).git_root or self.cwd, "work", "STATE.md")
+            path = Workspace(work_folder(Workspace.find(self.cwd).git_root or self.cwd)).state_file
             state = checkpoint.read(path) if self.cwd else None
             return bool(state and state.complete and os.path.getmtime(path) > started)
         return False

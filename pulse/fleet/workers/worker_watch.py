@@ -199,7 +199,9 @@ def _mark(channel: Sequence[str]) -> str:
     return short_hash(" ".join(channel))
 
 
-class Named(NamedTuple):
+class WorkerChoice(NamedTuple):
+    """A process or a pane, as the user named it."""
+
     workspace: Workspace
     pid: int | None
     target: str | None
@@ -220,9 +222,9 @@ def main() -> None:
     """The other end of a `WatcherProcess`."""
     (workspace, pid, target, socket, (schedule, done)), request, _, _ = child.request()
     options = NudgeOptions(schedule and NudgeSchedule(tuple(schedule[0]), schedule[1]), done)
-    named = Named(Workspace(*workspace), pid, target, socket, options)
+    choice = WorkerChoice(Workspace(*workspace), pid, target, socket, options)
 
     def observer(say: Say) -> Observer:
-        return watch_worker(named.find(), Request(*request), options, say)
+        return watch_worker(choice.find(), Request(*request), options, say)
 
     watcher_process.serve(observer, wants_watchdog=False)

@@ -13,9 +13,9 @@ from pulse.base.errors import PulseError
 from pulse.base.units import epoch, utc
 from pulse.base.workspace import Workspace
 from pulse.fleet.rules import model, wording
-from pulse.fleet.rules.book import RulesFile, merged, overlap
 from pulse.fleet.rules.places import Places
 from pulse.fleet.rules.projects import Manifest
+from pulse.fleet.rules.rules_file import RulesFile, merged, overlap
 from pulse.fleet.rules.tick import tick
 from pulse.runs import history
 

@@ -33,13 +33,13 @@ class RulesFile:
     def edit(cls, places: Places) -> Iterator["RulesFile"]:
         """Saved unless the block raises. A rule that is new to its work starts from now."""
         with places.editing():
-            book = cls(places)
-            before = {(rule.id, rule.fingerprint) for rule in book.read()[0] if rule.enabled}
-            yield book
-            enabled = (rule for rule in book.read()[0] if rule.enabled)
+            file = cls(places)
+            before = {(rule.id, rule.fingerprint) for rule in file.read()[0] if rule.enabled}
+            yield file
+            enabled = (rule for rule in file.read()[0] if rule.enabled)
             fresh = [rule for rule in enabled if (rule.id, rule.fingerprint) not in before]
-            memory.note_starts(places, fresh, book.ids, time.time())
-            book._file.save()
+            memory.note_starts(places, fresh, file.ids, time.time())
+            file._file.save()
 
     @property
     def ids(self) -> list[str]:
