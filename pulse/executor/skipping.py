@@ -3,7 +3,7 @@
 import checkpoint
 from pulse.base.workspace import Workspace
 from pulse.executor import replay
-from pulse.runs import excerpt, step_store
+from pulse.runs import environment, excerpt, step_store
 from pulse.runs.recorder import blank_result
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
@@ -53,13 +53,15 @@ def _redeclared(now: Spec, last: StepRecord) -> str | None:
         return "its folder has changed"
     if any(set(getattr(now, key)) != set(getattr(then, key)) for key in _DECLARED):
         return "its --needs, --produces or --env have changed"
-    changed = last.environment.changed(now.needs_env) if last.environment else now.needs_env
+    changed = last.environment.changed(environment.counted(now)) if last.environment else []
     return f"${changed[0]} has changed" if changed else None
 
 
 def _incomparable(spec: Spec, last: StepRecord, files: StepFiles) -> str | None:
-    if spec.stdin:
+    if spec.stdin and not files.stdin:
         return "it reads stdin, which cannot be compared"
+    if files.stdin != last.stdin:
+        return "its stdin has changed"
     if files.inputs is None or last.inputs is None:
         return "nothing shows what it depends on; --needs, --no-needs or --produces say that"
     return None

@@ -16,13 +16,14 @@ from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
 from pulse.executor import replay, skipping
 from pulse.executor.attempt import Listener
-from pulse.platform import locks
+from pulse.platform import locks, processes
 from pulse.runs import entries, pipeline, records, step_store
 from pulse.runs.environment import Fingerprint
+from pulse.runs.project_files import ProjectFiles
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.runs.state_file import edit_state
-from pulse.runs.step_files import ProjectFiles, StepFiles
+from pulse.runs.step_files import StepFiles
 from pulse.runs.step_store import EMPTY, Snapshot, StepRecord
 from pulse_io.files import explain
 
@@ -73,10 +74,10 @@ class Step:
         self._files = StepFiles(self._project, spec, self._last)
         if missing := self._files.missing():
             raise UsageError(f"--needs: {missing}")
-        stdout_files = self._files.note_redirections() if spec.passthrough else []
+        stdout_files = self._files.note_redirections()
         if not (last := self._last) or last.status != "done" or spec.force:
             return None
-        if last.root is None:
+        if last.root is None and not last.printed:
             last = last._replace(printed=replay.adopt(workspace, spec, last))
         # What the shell has just emptied for our stdout is about to be filled again.
         outputs = self._files.outputs()
@@ -91,8 +92,7 @@ class Step:
 
     def begin(self) -> None:
         last, spec, now = self._last, self._spec, time.time()
-        script = None if spec.resumed else self._script()
-        self._current = StepRecord(
+        record = StepRecord(
             spec,
             "started",
             last.first_run if last else now,
@@ -106,9 +106,12 @@ class Step:
             written=last.written if last else (),
             redirected=tuple(self._files.redirected),
             environment=Fingerprint.take(spec.needs_env),
-            script=script or (last.script if last else None),
-            by_hand=not script,
+            script=last.script if last else None,
+            by_hand=True,
+            stdin=self._files.stdin,
+            all_named=True,
         )
+        self._current = self._with_script(record)
         self._save()
         self._put("next", entries.started(spec))
 
@@ -124,7 +127,7 @@ class Step:
             self._save(status="failed", **learnt)
             self.notes.append(f"step {self._name} is not done: {fault}")
             self._put("blockers", entries.failed(self._workspace, result, f"exited 0, but {fault}"))
-        elif result.ending == "cancelled":
+        elif step_store.was_interrupted(result):
             self._save(**learnt)
             self._put("next", entries.failed(self._workspace, result))
         else:
@@ -133,18 +136,17 @@ class Step:
 
     def _refresh(self, last: StepRecord, outputs: Snapshot) -> None:
         """Keep what is new of a step that stays done, such as the stamps of files only touched."""
-        fresh = last._replace(inputs=self._files.inputs, outputs=outputs)
-        if last.by_hand or not last.script:
-            script = None if self._spec.resumed else self._script()
-            fresh = fresh._replace(script=script, by_hand=False) if script else fresh
+        fresh = last._replace(inputs=self._files.inputs, outputs=outputs, all_named=True)
+        if last.by_hand or not last.script or last.script_line != self._line_in(last.script):
+            fresh = self._with_script(fresh)
         with suppress(OSError):
-            # A record of 0.1 stays as it is: its time is what vouches for the inputs that it lacks.
-            if fresh != last and last.root:
+            if fresh != last:
                 step_store.save(self._workspace, fresh)
 
-    def _script(self) -> str | None:
-        if not (script := pipeline.find(self._workspace)):
-            return None
+    def _with_script(self, record: StepRecord) -> StepRecord:
+        """Note the script that is running this step, if there is one, here and in STATE.md."""
+        if self._spec.resumed or not (script := pipeline.find(self._workspace)):
+            return record
         with self._trying("the step's record"):
             if not self._last:
                 pipeline.note_new_step(self._workspace, script)
@@ -152,8 +154,18 @@ class Step:
             state = checkpoint.read(self._workspace.state_file)
             if not (state and state.find(checkpoint.Key("command", script.line), "key_paths")):
                 with edit_state(self._workspace) as state:
-                    pipeline.note(state, script.line, self._last.script if self._last else None)
-        return script.line
+                    pipeline.note(state, script.line, record.script)
+        given = processes.environment(script.process[0])
+        return record._replace(
+            script=script.line,
+            by_hand=False,
+            script_line=self._line_in(script.line),
+            script_variables=tuple(name for name in self._spec.needs_env if name in given),
+        )
+
+    def _line_in(self, script: str) -> int | None:
+        line = pipeline.step_lines(self._workspace, script).get(self._name)
+        return line.checksum if line else None
 
     def _faulty_output(self) -> str | None:
         for name in self._spec.produces:

@@ -1,7 +1,7 @@
 """Where the work stands, in at most twenty lines: what `pulse resume` prints."""
 
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import checkpoint
 from checkpoint import Finding, State
@@ -9,10 +9,11 @@ from pulse.base.threads import BackgroundCall
 from pulse.base.workspace import Workspace
 from pulse.resume import step_list
 from pulse.resume.step_list import Standing
-from pulse.runs import history, pipeline, records, step_store
+from pulse.runs import environment, history, pipeline, records, step_store
+from pulse.runs.project_files import ProjectFiles
 from pulse.runs.records import Record
+from pulse.runs.result import Ending
 from pulse.runs.spec import Spec
-from pulse.runs.step_files import ProjectFiles
 from pulse.runs.step_store import StepRecord
 from pulse_io.files import explain
 from pulse_io.text import one_line
@@ -23,6 +24,16 @@ _RECENT_FAILURES = 3
 _VERIFYING_S = 3.0
 
 
+class Unfinished(TypedDict):
+    """A step or a plain run that did not succeed."""
+
+    run: str | None
+    step: str | None
+    command: str
+    ending: Ending | None
+    reason: str
+
+
 class Briefing(NamedTuple):
     goal: str | None
     complete: bool
@@ -30,9 +41,8 @@ class Briefing(NamedTuple):
     done: list[str]
     unverified: list[str]
     broken: list[str]
-    #: Steps and plain runs that did not succeed, newest first: `run`, `step`, `command`,
-    #: `ending` and `reason`.
-    interrupted: list[dict[str, Any]]
+    #: Newest first.
+    interrupted: list[Unfinished]
     running: list[str]
     blockers: list[str]
     next_steps: list[str]
@@ -42,6 +52,8 @@ class Briefing(NamedTuple):
     #: The line that runs all the steps.
     script: str | None
     next: str | None
+    #: What to know before typing that.
+    notes: list[str]
 
     @property
     def empty(self) -> bool:
@@ -52,6 +64,7 @@ class Briefing(NamedTuple):
         head = [f"goal: {one_line(self.goal)}"] if self.goal else []
         head += ["status: complete"] if self.complete else []
         foot = [f"all steps: {self.script}"] if self.script not in (None, self.next) else []
+        foot += [f"note: {note}" for note in self.notes]
         foot += [f"next: {self.next}"] if self.next else []
         lists = {
             "done": self.done[::-1],
@@ -110,7 +123,9 @@ def brief(workspace: Workspace) -> Briefing:
     interrupted += [_entry(record) for record in plain]
     # What these entries already say is not repeated from STATE.md.
     told = {entry["step"] or entry["command"] for entry in interrupted}
-    told |= {record.spec.step for _, record in live if record.result.ending is None}
+    told |= {
+        record.spec.step for _, record in live if record.spec.step and not record.result.ending
+    }
 
     def titles(section: checkpoint.Section) -> list[str]:
         return [i.title for i in state.items(section) if not (i.key and i.key.name in told)]
@@ -126,12 +141,19 @@ def brief(workspace: Workspace) -> Briefing:
         interrupted=interrupted,
         running=[f"{run.id}: {r.spec.text}" for run, r in live if r.result.ending is None],
         blockers=titles("blockers"),
-        next_steps=titles("next"),
+        next_steps=titles("next")
+        + [f"step {s.step}" for s in standings or () if s.status == "pending"],
         problems=problems,
         stale=[f"step {each.step}: {each.reason}" for each in stale],
         script=None if state.complete else step_list.script(project, state, standings or []),
         next="pulse reap" if lost else next_command or (_again(plain[0]) if plain else None),
+        notes=notes_on(project, next_command),
     )
+
+
+def notes_on(project: ProjectFiles, next_command: str | None) -> list[str]:
+    unset = step_list.unset_variables(project) if next_command else []
+    return [f"the script last ran with {environment.listed(unset)} set"] if unset else []
 
 
 def unfinished_steps(project: ProjectFiles, state: State) -> list[StepRecord]:
@@ -209,21 +231,27 @@ def _is_unfinished(record: Record) -> bool:
     )
 
 
-def _step_entry(project: ProjectFiles, step: StepRecord) -> dict[str, Any]:
+def _step_entry(project: ProjectFiles, step: StepRecord) -> Unfinished:
     record = step_list.last_run(project, step)
     ending = record.result.ending if record and not record.result.ok else None
     found = step_list.unfinished(project, step)
-    said = {"command": found.command, "ending": ending, "reason": found.reason}
-    return {"run": found.run, "step": step.name, **said}
+    return Unfinished(
+        run=found.run,
+        step=step.name,
+        command=step.spec.text,
+        ending="cancelled" if ending == "exited" and step.status == "started" else ending,
+        reason=found.reason or "",
+    )
 
 
-def _entry(record: Record) -> dict[str, Any]:
-    result = record.result
-    said = {"command": record.spec.text, "ending": result.ending, "reason": result.cause}
-    return {"run": result.run, "step": None, **said}
+def _entry(record: Record) -> Unfinished:
+    result, command = record.result, record.spec.text
+    return Unfinished(
+        run=result.run, step=None, command=command, ending=result.ending, reason=result.cause
+    )
 
 
-def _told(entry: dict[str, Any]) -> str:
+def _told(entry: Unfinished) -> str:
     what = f"step {entry['step']}" if entry["step"] else one_line(entry["command"], 60)
     return f"{what}{' (' + entry['run'] + ')' if entry['run'] else ''}: {entry['reason']}"
 

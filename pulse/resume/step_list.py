@@ -8,11 +8,12 @@ from checkpoint import State
 from pulse.base import stored
 from pulse.platform import locks
 from pulse.runs import environment, pipeline, records, step_store
+from pulse.runs.project_files import ProjectFiles
 from pulse.runs.records import Record
-from pulse.runs.step_files import ProjectFiles, StepFiles
+from pulse.runs.step_files import StepFiles
 from pulse.runs.step_store import StepRecord, first_change, is_under
 
-Status = Literal["done", "stale", "failed", "interrupted", "running"]
+Status = Literal["done", "stale", "failed", "interrupted", "running", "pending"]
 _BY_SECTION: dict[checkpoint.Section, Status] = {
     "done": "stale",
     "next": "interrupted",
@@ -33,18 +34,47 @@ def standings(project: ProjectFiles, state: State) -> list[Standing]:
     """In the order of their first runs. Deleting a step's line from STATE.md gives it up."""
     found: list[Standing] = []
     undone: dict[str, str] = {}
+    scripts = {
+        line: pipeline.step_lines(project.workspace, line)
+        for line in pipeline.noted(project.workspace, state)
+    }
     for step in project.steps:
         if section := section_of(step, state):
-            found.append(_standing(project, step, section, undone))
+            standing = _standing(project, step, section, undone)
+            found.append(_by_its_script(standing, step, scripts.get(step.script or "")))
             if found[-1].status != "done":
-                undone |= dict.fromkeys(step.produces, step.name)
+                undone |= dict.fromkeys([*step.produces, *step.redirected], step.name)
     known = {step.name for step in project.steps}
     for section, status in _BY_SECTION.items():
         for item in state.items(section):
             if item.key and item.key.kind == "step" and item.key.name not in known:
                 why = "it ran elsewhere, and there is no record of it here"
                 found.append(Standing(item.key.name, status, why))
+    known |= {each.step for each in found}
+    written = (name for lines in scripts.values() for name in lines if lines[name].always)
+    unreached = dict.fromkeys(name for name in written if not (name in known or state.complete))
+    return found + [
+        Standing(name, "pending", "its script has not reached it") for name in unreached
+    ]
+
+
+def _by_its_script(
+    found: Standing, step: StepRecord, lines: dict[str, pipeline.StepLine] | None
+) -> Standing:
+    if not lines or step.script_line is None or found.status == "running":
+        return found
+    if step.name not in lines and found.status != "done":
+        return found._replace(reason="its script no longer has it; delete its line in STATE.md")
+    edited = step.name in lines and lines[step.name].checksum != step.script_line
+    if edited and found.status == "done":
+        return found._replace(status="stale", reason="its line in the script has changed")
     return found
+
+
+def unset_variables(project: ProjectFiles) -> list[str]:
+    """Those that the scripts were last started with, and would now be started without."""
+    names = {name for step in project.steps for name in step.script_variables}
+    return sorted(names - os.environ.keys())
 
 
 def section_of(step: StepRecord, state: State) -> checkpoint.Section | None:
@@ -88,6 +118,11 @@ def script(project: ProjectFiles, state: State, found: list[Standing]) -> str | 
     steps = [step for step in project.steps if step.name in undone]
     wanted = steps or sorted(project.steps, key=lambda step: -step.started)
     lines = [known[step.script] for step in wanted if step.script in known]
+    if undone and not steps:  # Those that have no record here are found by their names.
+        has = (
+            line for line in known if undone & pipeline.step_lines(project.workspace, line).keys()
+        )
+        lines[:0] = map(known.__getitem__, has)
     if not project.steps or (steps and not any(is_ours(project, step) for step in steps)):
         lines += known.values()
     return pipeline.from_here(project.workspace, lines[0]) if lines else None
@@ -113,14 +148,14 @@ def _standing(
 def _staleness(project: ProjectFiles, step: StepRecord, undone: dict[str, str]) -> str | None:
     files = StepFiles(project, step.spec, step)
     # One that is not set here is most likely set by the script, and cannot be compared.
-    names = [name for name in step.spec.needs_env if name in os.environ]
+    names = [name for name in environment.counted(step.spec) if name in os.environ]
     if step.environment and (changed := step.environment.changed(names)):
         return f"${changed[0]} has changed"
     if why := files.missing() or first_change(step.outputs, files.outputs()):
         return why
     if step.inputs is not None and files.inputs is None:
         return "git cannot say which files it depends on"
-    if step.inputs is not None and (why := files.changed_input(step)):
+    if step.inputs is not None and (why := files.changed_input(step, onlooker=True)):
         return why
     for made, maker in undone.items():
         if any(is_under(name, [made]) for name in step.inputs or ()):

@@ -1,46 +1,102 @@
-"""The files that a command names, as arguments or inside a line of shell or code."""
+"""The files and variables that a command names, as arguments or inside a line of shell or code."""
 
 import glob
 import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
+#: Programs that find their script by themselves, each with the files that it looks for.
+RUNNERS = {
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "just": ("justfile", "Justfile", ".justfile"),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    "npm": ("package.json",),
+}
 _PLAIN = r"""[^\s'"`;|&()<>=,:@]+"""
-_WORD = rf"""'[^']*'|"[^"]*"|{_PLAIN}"""
+_QUOTED = r"""'[^']*'|"[^"]*\""""
+_WORD = f"{_QUOTED}|{_PLAIN}"
 #: What a line of shell only writes to.
 _WRITTEN = rf"(?:>\|?|\btee(?: -a)? ) *(?:{_WORD})"
-_LONGEST_WORD = 1 << 16
+_VARIABLE = r"\$(\w+)|\$\{(\w+)(?::?-([^}]*))?\}"
+_LONGEST_WORD, _MOST_PLACES, _MOST_CHOICES = 1 << 16, 10, 1000
 
 
-def named_files(command: Sequence[str], cwd: str) -> list[str]:
-    """Those that exist, each from `cwd` or absolute."""
-    words = dict.fromkeys(_candidates(command))
-    lines = (word for word in command if "cd " in word)
-    folders = [
-        "",
-        *(to.strip("'\"") for line in lines for to in re.findall(rf"\bcd +({_WORD})", line)),
+def named_paths(command: Sequence[str], cwd: str) -> list[str]:
+    """The files and folders that exist, each from `cwd` or absolute."""
+    lines = [_expanded(word, cwd) for word in command[1:] if len(word) <= _LONGEST_WORD]
+    entered = re.findall(rf"(?:\bcd|\bmake -C) +({_WORD})", " ".join([command[0], *lines]))
+    places = ["", *(to.strip("'\"") for to in entered[:_MOST_PLACES])]
+    words = dict.fromkeys([*_program(command[0], cwd), *_candidates(lines), *_modules(lines)])
+    runners = (os.path.basename(word) for word in (command[0], *words))
+    scripts = [name for runner in runners for name in RUNNERS.get(runner, ())]
+    wanted = [word for word in (*words, *scripts) if word not in places]
+    paths = (os.path.join(place, word) for place in places for word in wanted)
+    return [name for path in paths for name in _existing(path, cwd)]
+
+
+def named_variables(command: Sequence[str]) -> list[str]:
+    found = (re.findall(_VARIABLE, word) for word in command if "$" in word)
+    return [plain or braced for each in found for plain, braced, _ in each]
+
+
+def matching(pattern: str, cwd: str, *, recursive: bool = True) -> list[str]:
+    """What a glob finds. As in a shell, `{a,b}` is either."""
+    patterns = [pattern]
+    for each in patterns:
+        if len(patterns) < _MOST_CHOICES and (braces := re.search(r"\{([^{},]*,[^{}]*)\}", each)):
+            patterns += [each.replace(braces[0], choice, 1) for choice in braces[1].split(",")]
+    return [
+        name for each in patterns for name in glob.glob(each, root_dir=cwd, recursive=recursive)
     ]
-    paths = (os.path.join(folder, word) for folder in folders[:10] for word in words)
-    return [name for path in paths for name in _files(path, cwd)]
 
 
-def _candidates(command: Sequence[str]) -> Iterator[str]:
-    if os.path.dirname(command[0]):  # Otherwise it is found on PATH, and not here.
-        yield command[0]
-    for word in (word for word in command[1:] if len(word) <= _LONGEST_WORD):
-        read = re.sub(_WRITTEN, " ", word)
-        yield from (word, read.partition("=")[2], *re.findall(_PLAIN, read))
-        yield from (quoted[1:-1] for quoted in re.findall(r"""'[^']*'|"[^"]*\"""", read))
-    for module in re.findall(r"(?<!\S)-m +([\w.]+)", " ".join(command)):
-        stem = module.replace(".", os.sep)
-        yield from (f"{stem}.py", os.path.join(stem, "__main__.py"))
+def _expanded(word: str, cwd: str) -> str:
+    def value(found: re.Match[str]) -> str:
+        name = found[1] or found[2]
+        return cwd if name == "PWD" else os.environ.get(name) or found[3] or found[0]
+
+    return re.sub(_VARIABLE, value, word) if "$" in word else word
 
 
-def _files(path: str, cwd: str) -> list[str]:
+def _program(program: str, cwd: str) -> list[str]:
+    """From PATH, only a script of the project's own counts, and no installed tool."""
+    if os.path.dirname(program):
+        return [program]
+    folders = (os.path.normpath(os.path.join(cwd, each)) for each in os.get_exec_path())
+    near = (each.removeprefix(cwd + os.sep) for each in folders if each.startswith(cwd + os.sep))
+    own = (each for each in near if not re.search(r"^\.|env|conda|node_modules", each))
+    return [os.path.join(each, program) for each in own]
+
+
+def _candidates(lines: list[str]) -> Iterator[str]:
+    for line in lines:
+        read = re.sub(_WRITTEN, " ", line)
+        yield from (line, read.partition("=")[2])
+        yield from (quoted[1:-1] for quoted in re.findall(_QUOTED, read))
+        for word in re.findall(_PLAIN, read):
+            # Also as in `-fprog.awk` and `sqlite:///app.db`.
+            yield from (word, re.sub(r"^(-\w(?=.*[./])|///)", "", word))
+        if "\\" in read or "{" in read:
+            with suppress(ValueError):
+                yield from (word.rstrip(";") for word in shlex.split(read))
+
+
+def _modules(lines: list[str]) -> Iterator[str]:
+    for module in re.findall(r"(?<!\S)-m +(\w[\w.]*)", " ".join(lines)):
+        for stem in (path := module.replace(".", os.sep), os.path.join("src", path)):
+            yield from (f"{stem}.py", stem, os.path.join(stem, "__main__.py"))
+
+
+def _existing(path: str, cwd: str) -> list[str]:
     if path.startswith(("/dev/", "/proc/")):  # Such as /dev/stdout, which is a new file each time.
         return []
-    path = os.path.expanduser(path)
-    # Not a bare `*`, which is as often a product or a SELECT as it is every file.
-    is_glob = "*" in path and re.search(r"\w/\*|\*\.\w", path) and " " not in path
-    found = glob.glob(path, root_dir=cwd) if is_glob else [path]
+    whole = os.path.join(cwd, path := os.path.expanduser(path))
+    if os.path.isfile(whole) or os.path.isdir(whole):
+        return [path]
+    # Not a bare `*` or `[a-z]*`, which is as often a product or a regex as it is every file.
+    if " " in path or not (re.search(r"[*?[{]", path) and re.search(r"\w(?![^[]*\])", path)):
+        return []
+    found = matching(path, cwd, recursive=path[0].isalnum()) if "\0" not in path else []
     return [name for name in found if os.path.isfile(os.path.join(cwd, name))]

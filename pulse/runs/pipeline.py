@@ -6,6 +6,7 @@ Its line is only ever shown to a person. pulse never runs it.
 import os
 import re
 import shlex
+import zlib
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,30 +15,53 @@ from pulse.base import secrets, stored
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import processes
 from pulse.platform.model import Process, ProcessId
+from pulse.runs.named_files import RUNNERS
 from pulse.runs.step_store import is_under, root_of
 from pulse_io import quoting
+from pulse_io.files import read_text
 
 _ROLE = "runs the steps, and skips those that are done"
 _SHELL = r"(ba|da|z|k|a|fi)?sh|pwsh|powershell"
 _INTERPRETER = r"python[\d.]*|node|ruby|perl|Rscript|R|julia"
 _SUFFIX = r"(?i).*\.(py|[mc]?js|rb|pl|r|jl)"
-#: Programs that find their script by themselves, each with the files that it looks for.
-_RUNNERS = {
-    "make": ("Makefile", "makefile", "GNUmakefile"),
-    "just": ("justfile", "Justfile", ".justfile"),
-    "task": ("Taskfile.yml", "Taskfile.yaml"),
-    "npm": ("package.json",),
-}
 #: What may stand between a script and its step.
 _BETWEEN = r"env|timeout|time|nice|nohup|xargs|flock|sudo|uv|pulse"
 _OURS = ("pulse", "pulse-shell", "--pulse-role")
-_MOST_PARENTS, _LONGEST = 12, 190
+_MOST_PARENTS, _LONGEST, _LARGEST = 12, 190, 1 << 20
+_STEP_NAME = r"""\s--step[ =](['"]?)(\w[\w.:/-]*)\1\s"""
 
 
 class PipelineScript(NamedTuple):
     #: As it would be typed at the project's root.
     line: str
     process: ProcessId
+
+
+class StepLine(NamedTuple):
+    """Where a script spells out a step's name."""
+
+    checksum: int
+    #: It is under no condition and in no function, so a script that ends well has run it.
+    always: bool
+
+
+def step_lines(workspace: Workspace, script: str) -> dict[str, StepLine]:
+    """By name, in order. Empty if the script cannot be read."""
+    found: dict[str, StepLine] = {}
+    with suppress(OSError, ValueError):
+        folder, words = _parts(script)
+        at = _script_position(_program(words), words[1:])
+        names = RUNNERS.get(_program(words), ()) if at is None else [words[1 + at]]
+        paths = (os.path.join(root_of(workspace), folder, name) for name in names)
+        text = read_text(next(filter(os.path.isfile, paths), ""), limit=_LARGEST)
+        for line in re.sub(r"\\\r?\n", " ", text).splitlines():
+            named = re.search(_STEP_NAME, line.partition(" -- ")[0] + " ")
+            if named and not line.lstrip().startswith("#"):
+                before = found.get(named[2], StepLine(0, always=False))
+                checksum = zlib.crc32(ascii(line.split()).encode(), before.checksum)
+                always = bool(re.match(r"((?!PULSE_)\w+=\S* +)*pulse ", line))
+                found[named[2]] = StepLine(checksum, always or before.always)
+    return found
 
 
 def find(workspace: Workspace) -> PipelineScript | None:
@@ -113,8 +137,8 @@ def _spelled(words: list[str], folder: str, root: str) -> str | None:
         words = words[0].split()
     program, arguments = _program(words), words[1:]
     root, folder = os.path.realpath(root), os.path.realpath(folder)
-    if program in _RUNNERS:
-        has_script = any(os.path.isfile(os.path.join(folder, name)) for name in _RUNNERS[program])
+    if program in RUNNERS:
+        has_script = any(os.path.isfile(os.path.join(folder, name)) for name in RUNNERS[program])
         if not (has_script and is_under(folder, [root])):
             return None
     elif (at := _script_position(program, arguments)) is not None:

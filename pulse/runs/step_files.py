@@ -1,61 +1,27 @@
 """Which files a step depends on and makes, and whether they are still as it left them."""
 
-import glob
 import os
 import re
 import stat
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from pulse.base.workspace import Workspace
 from pulse.runs import step_store
-from pulse.runs.named_files import named_files
+from pulse.runs.named_files import matching
+from pulse.runs.named_inputs import NamedInputs
+from pulse.runs.project_files import ProjectFiles
 from pulse.runs.spec import Spec
-from pulse.runs.step_store import FileVersion, Snapshot, StepRecord, first_change, is_under
-
-_LOCAL_SETTINGS = r"^\.env|\.env$|(^|[._-])local[._]|\.local$"
-_SOURCE = (
-    r"(?i)\.(py|ipynb|(ba|z)?sh|ps1|[mc]?[jt]sx?|rb|pl|r|jl|lua|php|sql|awk|go|rs|java|[ch](pp)?"
-    r"|ya?ml|toml|ini|cfg|conf)$|file$"
+from pulse.runs.step_store import (
+    FileVersion,
+    Snapshot,
+    StepRecord,
+    first_change,
+    is_cache,
+    is_under,
 )
 
-
-class ProjectFiles:
-    """What all steps share. Each part is read once, when it is first needed."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self.root = workspace, step_store.root_of(workspace)
-        self.work = self.name(workspace.work)
-        self.pulses_own = [os.path.join(self.work, n) for n in ("STATE.md", "logs", ".pulse")]
-
-    def name(self, *parts: str) -> str:
-        """A path as records have it: from the root, unless it is absolute and lies elsewhere."""
-        whole = os.path.abspath(os.path.join(*parts))
-        with suppress(ValueError):  # On another drive.
-            name = os.path.relpath(whole, self.root)
-            return whole if os.path.isabs(parts[-1]) and is_under(name, [os.pardir]) else name
-        return whole
-
-    @cached_property
-    def steps(self) -> list[StepRecord]:
-        return step_store.load_all(self.workspace)[0]
-
-    @cached_property
-    def seen_by_git(self) -> list[str] | None:
-        """None if git cannot say. Under `work/`, where scratch files go, only what is tracked."""
-        from pulse.base import git
-
-        listed = git.files(self.root, self.workspace)
-        if isinstance(listed, git.Unknown):
-            return None
-        in_work = {name for name in listed if is_under(os.path.normpath(name), [self.work])}
-        untracked = git.files(self.root, self.workspace, tracked=False) if in_work else []
-        if isinstance(untracked, git.Unknown):
-            return None
-        scratch = in_work.intersection(untracked)
-        return [os.path.normpath(name) for name in listed if name not in scratch]
+_LOCAL_SETTINGS = r"^\.env|\.env$|(^|[._-])local[._]|\.local$"
 
 
 class StepFiles:
@@ -67,20 +33,26 @@ class StepFiles:
         self._matches = {path: self._matching(path) for path in spec.needs}
         self._needs = [name for names in self._matches.values() for name in names]
         self._whole_tree = bool(project.workspace.git_root) and not (spec.needs or spec.no_needs)
+        self._named = NamedInputs(project, spec, last, self._needs + self.produces)
         #: Files that the step's stdout or stderr goes to, now or last time.
         self.redirected = list(last.redirected) if last else []
+        #: The file that it reads under `--stdin`, now or last time.
+        self.stdin = last.stdin if last and spec.stdin else None
 
     def missing(self) -> str | None:
         """What is wrong with `--needs`, if anything."""
         path = next((path for path, names in self._matches.items() if not names), None)
-        return path and f"{path} {'matches no file' if glob.has_magic(path) else 'does not exist'}"
+        is_glob = path and re.search(r"[*?[{]", path)
+        return path and f"{path} {'matches no file' if is_glob else 'does not exist'}"
 
     def note_redirections(self) -> list[str]:
-        """Find the files that our own stdout and stderr are. Returns stdout's."""
+        """Find the files that our own streams are. Returns stdout's."""
+        whole = self._spec.stdin and (name := self._file_of(0)) and not os.lseek(0, 0, os.SEEK_CUR)
+        self.stdin = name if whole else None
         found: dict[int, list[str]] = {1: [], 2: []}
-        for fd, names in found.items():
+        for fd, names in found.items() if self._spec.passthrough else ():
             if stat.S_ISREG((stream := os.fstat(fd)).st_mode):
-                for name in (*self.produces, *self._listed):
+                for name in filter(None, (self._file_of(fd), *self.produces, *self._listed)):
                     with suppress(OSError):
                         if os.path.samestat(stream, os.stat(os.path.join(self._root, name))):
                             names.append(name)
@@ -95,7 +67,7 @@ class StepFiles:
             return None
         if not (self._whole_tree or spec.needs or spec.no_needs or spec.produces):
             return None
-        paths = [*self._needs, *self._named, *self._listed]
+        paths = [*self._needs, *self._named_files, *self._named.in_folders, *self._listed]
         earlier = (self._last and self._last.inputs) or {}
         return step_store.snapshot(self._root, dict.fromkeys(paths), earlier, self._left_out)
 
@@ -103,40 +75,37 @@ class StepFiles:
         earlier, ours = self._last.outputs if self._last else {}, self._project.pulses_own
         return step_store.snapshot(self._root, self.produces, earlier, ours.__contains__)
 
-    def changed_input(self, last: StepRecord) -> str | None:
-        assert self.inputs is not None
+    def changed_input(self, last: StepRecord, *, onlooker: bool = False) -> str | None:
+        """An `onlooker` may lack the variables by which the command names some of its files."""
+        now = self.inputs
+        assert now is not None
         before = {
             self._known_as(name): seen
             for name, seen in (last.inputs or {}).items()
-            if not (self._left_out(name) or name in self._only_written)
+            if not (
+                self._left_out(name) or (self._named.is_output(name) and self._only_named(name))
+            )
         }
-        if last.root is None:
-            before = self._not_counted_by_0_1(self.inputs) | before
-        why = first_change(before, self.inputs)
+        if not last.all_named:
+            before = self._not_counted_before(now) | before
+        if onlooker:
+            now = now | step_store.snapshot(self._root, before.keys() - now, before, self._left_out)
+        why = first_change(before, now)
         return why and why + (" (--needs and --produces narrow what counts)" * self._whole_tree)
 
     def after_run(self) -> tuple[tuple[str, ...], Snapshot | None]:
-        """The files that its command names and has written, and the inputs to remember.
-
-        One that it made or removed is no input. One that it updated is remembered as it is now,
-        unless it is source, which a person is likelier to have edited meanwhile.
-        """
+        """What its command names and has written, and the inputs to remember."""
         if self.inputs is None:
             return (), None
-        inputs, written = dict(self.inputs), set(self._last.written if self._last else ())
-        names = {n for n in (*self._named, *self._all_named()) if not self._left_out(n)}
-        now = step_store.snapshot(self._root, names & inputs.keys(), inputs, self._left_out)
-        for name in names:
-            if name not in inputs:
-                written.add(name)
-            elif name not in now or inputs[name].content != now[name].content:
-                if re.search(_SOURCE, name) or inputs[name].content.endswith("+x"):
-                    continue
-                written.add(name)
-                if self._only_named(name):
-                    del inputs[name]
-                    inputs |= {name: now[name]} if name in now else {}
-        return tuple(sorted(written)), inputs
+        written, changes = self._named.after_run(self.inputs, self._left_out)
+        inputs = self.inputs | {n: seen for n, seen in changes.items() if self._only_named(n)}
+        return tuple(sorted(written)), {name: seen for name, seen in inputs.items() if seen}
+
+    def _file_of(self, fd: int) -> str | None:
+        """Only Linux has a name for it."""
+        path = os.path.realpath(f"/dev/fd/{fd}")
+        is_named = os.path.isfile(path) and not path.startswith("/dev/")
+        return self._project.name(path) if is_named else None
 
     def _only_named(self, name: str) -> bool:
         return not is_under(name, [*self._needs, *self._listed])
@@ -150,27 +119,12 @@ class StepFiles:
         cwd, project = self._spec.cwd, self._project
         if os.path.exists(os.path.join(cwd, path)):
             return [project.name(cwd, path)]
-        found = (project.name(cwd, each) for each in glob.glob(path, root_dir=cwd, recursive=True))
+        found = (project.name(cwd, each) for each in matching(path, cwd))
         return [name for name in found if not is_under(name, self.produces + project.pulses_own)]
 
-    def _all_named(self) -> list[str]:
-        spec = self._spec
-        return [self._project.name(spec.cwd, path) for path in named_files(spec.command, spec.cwd)]
-
-    @cached_property
-    def _only_written(self) -> set[str]:
-        """Named files that say nothing about its inputs: it made them, or others write them too."""
-        if not ((last := self._last) and last.written):
-            return set()
-        others = (step for step in self._project.steps if step.name != last.name)
-        shared = {name for step in others for name in step.written}
-        found = (name for name in last.written if name in shared or name not in (last.inputs or ()))
-        return set(filter(self._only_named, found))
-
-    @cached_property
-    def _named(self) -> list[str]:
-        others = (name for name in self._all_named() if name not in self._only_written)
-        return [name for name in others if not is_under(name, self._needs + self.produces)]
+    @property
+    def _named_files(self) -> list[str]:
+        return [*self._named.files, *filter(None, [self.stdin])]
 
     @cached_property
     def _listed(self) -> list[str]:
@@ -178,8 +132,7 @@ class StepFiles:
         if not self._whole_tree:
             return []
         # What an earlier step makes is what this one builds on or tests.
-        earlier = (step for step in self._project.steps if step.first_run < self._first_run)
-        made = [name for step in earlier for name in step.produces]
+        made = [name for step in self._project.before(self._last) for name in step.produces]
         return [*(self._project.seen_by_git or ()), *made, *self._local_settings()]
 
     def _local_settings(self) -> Iterable[str]:
@@ -189,19 +142,15 @@ class StepFiles:
                 if re.search(_LOCAL_SETTINGS, name) and os.path.isfile(os.path.join(folder, name)):
                     yield self._project.name(folder, name)
 
-    @property
-    def _first_run(self) -> float:
-        return self._last.first_run if self._last else time.time()
-
     @cached_property
     def _not_inputs(self) -> list[str]:
         own = [*self._project.pulses_own, *self.produces]
         if not self._whole_tree:
             return own
         # What a later step makes must not count, or every step would undo the ones before it.
-        later = (step for step in self._project.steps if step.first_run > self._first_run)
+        later = self._project.after(self._last)
         others = [name for step in later for name in (*step.produces, *step.redirected)]
-        named = self._named  # What its command names counts, whoever makes it.
+        named = self._named_files  # What its command names counts, whoever makes it.
         return own + [
             top
             for top in self.redirected + others
@@ -211,7 +160,8 @@ class StepFiles:
     @cached_property
     def _wanted_in_work(self) -> set[str]:
         work = [self._project.work]
-        return {n for n in (*self._needs, *self._named, *self._listed) if is_under(n, work)}
+        wanted = (*self._needs, *self._named_files, *self._named.in_folders, *self._listed)
+        return {name for name in wanted if is_under(name, work)}
 
     @cached_property
     def _doubtful(self) -> tuple[str, ...]:
@@ -222,21 +172,20 @@ class StepFiles:
         # What was asked for outright counts, even inside an output or `work/`. A file that is
         # rewritten in place is watched as an output.
         if not name.startswith(self._doubtful):
-            return False
+            return is_cache(name)
         for top in self._not_inputs:
             if is_under(name, [top]):
                 deeper = (need for need in self._needs if need != top and is_under(need, [top]))
                 if not is_under(name, deeper):
                     return True
         in_work = is_under(name, [self._project.work])
-        return in_work and not (
-            name in self._wanted_in_work or is_under(name, self._wanted_in_work)
-        )
+        wanted = not in_work or name in self._wanted_in_work or is_under(name, self._wanted_in_work)
+        return is_cache(name) or not wanted
 
-    def _not_counted_by_0_1(self, inputs: Snapshot) -> Snapshot:
-        """Inputs that its records lack. They are taken as unchanged if older than the record."""
+    def _not_counted_before(self, inputs: Snapshot) -> Snapshot:
+        """Inputs that an earlier release left out. One older than the record is unchanged."""
         record = step_store.path(self._project.workspace, self._spec.step or "")
-        names = inputs.keys() & {*self._named, *self._wanted_in_work}
+        names = inputs.keys() & {*self._named_files, *self._named.in_folders, *self._wanted_in_work}
         with suppress(OSError):
             done = os.path.getmtime(record)
             edited = {n for n in names if os.path.getmtime(os.path.join(self._root, n)) > done}

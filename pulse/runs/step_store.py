@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.runs.environment import Fingerprint
+from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse_io.files import explain, open_regular
 
@@ -45,7 +46,7 @@ def snapshot(
     return {
         name: seen
         for path in paths
-        for name in _files(root, os.path.normpath(path), leave_out)
+        for name in files(root, os.path.normpath(path), leave_out)
         if (seen := _look(os.path.join(root, name), earlier.get(name)))
     }
 
@@ -72,7 +73,11 @@ def is_under(path: str, folders: Iterable[str]) -> bool:
     return False
 
 
-def _files(root: str, top: str, leave_out: Callable[[str], bool]) -> Iterator[str]:
+def is_cache(path: str) -> bool:
+    return "__pycache__" in path
+
+
+def files(root: str, top: str, leave_out: Callable[[str], bool]) -> Iterator[str]:
     waiting, visited = [top], set()
     for name in waiting:
         path = os.path.join(root, name)
@@ -164,10 +169,25 @@ class StepRecord(NamedTuple):
     script: str | None = None
     #: It last ran outside its script, so the steps after it may never have been reached.
     by_hand: bool = False
+    #: A checksum of its line in that script, if the line spells out its name.
+    script_line: int | None = None
+    #: Those of its `--env` variables that the script itself was started with.
+    script_variables: tuple[str, ...] = ()
+    #: The file that it read under `--stdin`.
+    stdin: str | None = None
+    #: False up to 0.2, which counted fewer of the files that a command names.
+    all_named: bool = False
 
     @property
     def name(self) -> str:
         return self.spec.step or ""
+
+
+def was_interrupted(result: Result) -> bool:
+    """When a whole script is stopped, the command may get the signal before its pulse does."""
+    return result.ending == "cancelled" or (
+        result.ending == "exited" and result.signal in ("SIGTERM", "SIGINT", "SIGHUP")
+    )
 
 
 def root_of(workspace: Workspace) -> str:
@@ -184,18 +204,26 @@ def load(workspace: Workspace, file: str) -> StepRecord | None:
     """The record, with its folder where the project is now. Raises `stored.Unreadable`."""
     if (record := stored.File(file, VERSION, StepRecord).read()) is None:
         return None
-    spec, root = record.spec, root_of(workspace)
-    old = record.root or _old_root(spec.cwd, root)
+    root = root_of(workspace)
+    if record.environment and record.root and record.root != root:
+        record = record._replace(environment=record.environment.after_move(record.root, root))
+    spec = moved(record.spec, root, record.root)
+    return record._replace(spec=spec, root=record.root and root, job=record.job or record.spec.job)
+
+
+def moved(spec: Spec, root: str, old: str | None = None) -> Spec:
+    """The same run in the project's present place."""
+    old = old or _old_root(spec.cwd, root)
     if old != root and is_under(spec.cwd, [old]):
         spec = spec._replace(cwd=root + spec.cwd.removeprefix(old))
-    if old != root and not os.path.exists(old):  # It was moved. A copy may still mean the original.
+    if old == root or os.path.exists(old):  # A copy may still mean the original's files.
+        return spec
 
-        def moved(words: Iterable[str]) -> list[str]:
-            return [re.sub(rf"{re.escape(old)}(?![\w.-])", lambda _: root, word) for word in words]
+    def respelled(words: Iterable[str]) -> list[str]:
+        return [re.sub(rf"{re.escape(old)}(?![\w.-])", lambda _: root, word) for word in words]
 
-        needs, produces = tuple(moved(spec.needs)), tuple(moved(spec.produces))
-        spec = spec._replace(command=moved(spec.command), needs=needs, produces=produces)
-    return record._replace(spec=spec, root=record.root and root, job=record.job or record.spec.job)
+    needs, produces = tuple(respelled(spec.needs)), tuple(respelled(spec.produces))
+    return spec._replace(command=respelled(spec.command), needs=needs, produces=produces)
 
 
 def save(workspace: Workspace, record: StepRecord) -> None:
@@ -213,7 +241,7 @@ def load_all(workspace: Workspace) -> tuple[list[StepRecord], list[str]]:
 
 
 def _old_root(cwd: str, root: str) -> str:
-    """0.1 did not note it. It is the start of `cwd` that leaves the longest path which exists."""
+    """A guess, where it was not noted: the start of `cwd` that leaves the longest real path."""
     if is_under(cwd, [root]):
         return root
     parts = cwd.split(os.sep)

@@ -96,15 +96,15 @@ def test_resume_runs_a_step_only_with_the_variables_that_it_had(pulse):
 @slow
 def test_renaming_the_project_changes_nothing(pulse, project, monkeypatch):
     def step():
-        return ran(
-            pulse, "--needs", "in", "--produces", "out", "--", "cp", Path.cwd() / "in", "out"
-        )
+        flags = ("--needs", "in", "--produces", "out", "--env", "DATA")
+        monkeypatch.setenv("DATA", os.path.abspath("data"))
+        return ran(pulse, *flags, "--", "cp", Path.cwd() / "in", "out")
 
     write("in")
     assert step()
     monkeypatch.chdir(project.parent)
     monkeypatch.chdir(project.rename("renamed").resolve())
-    assert (statuses(pulse), step()) == ({"s": "done"}, False)
+    assert (step(), statuses(pulse), step()) == (False, {"s": "done"}, False)
 
 
 def test_a_skipped_step_gives_its_reader_the_same_stdout(pulse):
@@ -144,7 +144,7 @@ def test_steps_and_resume_lead_to_the_end_of_the_script_in_a_clone_too(pulse):
     write("in/1.txt")
     write("all.sh", SCRIPT)
     subprocess.run(["sh", "all.sh"], capture_output=True)
-    assert statuses(pulse) == {"a": "done", "b": "failed"}
+    assert statuses(pulse) == {"a": "done", "b": "failed", "c": "pending"}
     assert pulse.json("resume", cwd="in")["next"] == "cd .. && sh all.sh"
 
     git("add", "-A")
@@ -158,6 +158,66 @@ def test_steps_and_resume_lead_to_the_end_of_the_script_in_a_clone_too(pulse):
     write("in/2.txt")
     assert statuses(pulse) == dict.fromkeys("abc", "stale")
     assert (pulse("steps").returncode, pulse.json("resume")["done"]) == (1, [])
+
+
+@slow
+def test_steps_knows_what_the_script_has_not_reached_or_now_says_otherwise(pulse):
+    def script(word, between=""):
+        step = "pulse run --no-needs --env LR --step"
+        write("all.sh", f"{step} a -- echo {word}\n{between}\n{step} b -- true\n")
+
+    def run():
+        subprocess.run(["sh", "all.sh"], capture_output=True, env=os.environ | {"LR": "1"})
+
+    script("old", "exit")
+    run()
+    assert pulse("steps").returncode == 1
+    assert pulse("resume").stdout.splitlines()[-3:] == [
+        "to do: step b",
+        "note: the script last ran with LR set",
+        "next: sh all.sh",
+    ]
+    script("new")
+    assert statuses(pulse) == {"a": "stale", "b": "pending"}
+    run()
+    assert pulse("steps").returncode == 0
+
+
+@slow
+def test_a_named_folder_is_an_input_unless_a_step_writes_there(pulse):
+    step = ("--produces", "out", "--", "sh", "-c", "cat data/* >out; mktemp -p logs", "data")
+    write("data/a")
+    write("logs/earlier")
+    assert ran(pulse, *step)
+    for name in ("logs/later", "data/__pycache__/a.pyc"):
+        write(name)
+    pulse("run", "--step", "later", "--produces", "data/b", "--", "cp", "data/a", "data/b")
+    assert not ran(pulse, *step)
+    write("data/.hidden")
+    assert statuses(pulse) == {"s": "stale", "later": "done"}
+
+
+@slow
+def test_a_file_counts_that_a_variable_or_stdin_names(pulse):
+    def step(**variables):
+        with open("in") as stdin:
+            words = ("--no-needs", "--stdin", "--", "sh", "-c", "cat - $FILE")
+            return ran(pulse, *words, stdin=stdin, env=os.environ | variables)
+
+    write("in")
+    write("other")
+    assert [step(FILE="other"), step(FILE="other")] == [True, False]
+    assert statuses(pulse) == {"s": "done"}
+    for name in ("in", "other"):
+        write(name, "changed")
+        assert step(FILE="other")
+    assert step(FILE="in")
+
+
+@slow
+def test_a_step_whose_command_was_told_to_stop_is_interrupted(pulse):
+    assert ran(pulse, "--", "sh", "-c", "kill $$")
+    assert statuses(pulse) == {"s": "interrupted"}
 
 
 @slow
@@ -179,6 +239,8 @@ def test_a_step_of_the_first_release_stays_done_until_a_file_changes(pulse, proj
     write(".git/info/exclude", "config\nstate\n")
     step = ("--step", "copy", "--produces", "copy.txt", "--", "cp", "notes.txt", "copy.txt")
     assert "skipped" in pulse("run", *step).stderr
+    os.utime("notes.txt")
+    assert statuses(pulse) == {"copy": "done"}
     write("notes.txt")
     assert statuses(pulse) == {"copy": "stale"}
 

@@ -7,7 +7,7 @@ import pytest
 import checkpoint
 from pulse.base.workspace import Workspace
 from pulse.runs import pipeline
-from pulse.runs.named_files import named_files
+from pulse.runs.named_files import matching, named_paths
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +20,15 @@ def files():
 @pytest.mark.parametrize(
     ("line", "named"),
     [
-        ("python a.py 'b c.csv' absent pkg", {"a.py", "b c.csv"}),
+        ("python a.py 'b c.csv' absent pkg", {"a.py", "b c.csv", "pkg"}),
+        ("awk -fa.py sqlite:///out", {"a.py", "out"}),
+        ("make report", {"Makefile"}),
+        ("python -m pkg", {"pkg"}),
+        ("m.py", {"pkg/m.py"}),
+        (r"sh -c 'cat b\ c.csv $PWD/a.py ${ABSENT:-out}'", {"a.py", "b c.csv", "out"}),
+        ("""sh -c 'cat "$FOLDER/in.txt"'""", {"pkg/in.txt"}),
+        ("sh -c 'cat ?.py al* pkg/{in,no}.txt'", {"a.py", "all.sh", "pkg/in.txt"}),
+        ("grep '[a-z]*' '.*'", set()),
         ("./a.py --data='b c.csv'", {"a.py", "b c.csv"}),
         ("true -o out", {"out"}),
         ("pytest a.py::test_it", {"a.py"}),
@@ -31,8 +39,32 @@ def files():
         ("psql -c 'select * from t'", set()),
     ],
 )
-def test_the_files_that_a_command_names(line, named):
-    assert set(map(os.path.normpath, named_files(shlex.split(line), os.getcwd()))) == named
+def test_the_files_that_a_command_names(line, named, monkeypatch):
+    monkeypatch.setenv("FOLDER", "pkg")
+    monkeypatch.setenv("PATH", os.path.abspath("pkg"))
+    found = named_paths(shlex.split(line), os.getcwd())
+    assert set(map(os.path.relpath, found)) == named
+
+
+def test_a_glob_may_have_choices():
+    assert sorted(matching("**/*.{csv,txt}", ".")) == ["b c.csv", "pkg/in.txt"]
+
+
+def test_the_steps_that_a_script_spells_out():
+    def read(script):
+        Path("all.sh").write_text(script)
+        return pipeline.step_lines(Workspace.find(), "sh -e all.sh")
+
+    script = (
+        "LR=1 pulse run \\\n  --step 'one' -- true\n"
+        "# pulse run --step old -- true\n"
+        "if [ -e x ]; then\n  pulse run --step=two -- true\nfi\n"
+        'pulse run --step "part-$n" -- true\n'
+        "pulse run -- train --step 5\n"
+    )
+    before, after = read(script), read(script.replace("LR=1", "LR=2"))
+    assert {name: line.always for name, line in before.items()} == {"one": True, "two": False}
+    assert [name for name in before if before[name] != after[name]] == ["one"]
 
 
 @pytest.mark.parametrize(
