@@ -79,7 +79,7 @@ class StepsCommand(Command):
         if len(listed) < len(found):
             lines.append(f"{len(found) - len(undone)} of {len(found)} are done; --json lists all")
         command = briefing.next_for_steps(project, state, found)
-        lines += [f"note: {note}" for note in briefing.notes_on(project, command)]
+        lines += [f"note: {note}" for note in briefing.warnings(project, command)]
         lines += [f"next: {command}"] if command else []
         value = {"ok": ok, "steps": [each._asdict() for each in found], "problems": problems}
         script = step_list.script(project, state, found)

@@ -52,8 +52,6 @@ class Briefing(NamedTuple):
     #: The line that runs all the steps.
     script: str | None
     next: str | None
-    #: What to know before typing that.
-    notes: list[str]
 
     @property
     def empty(self) -> bool:
@@ -64,7 +62,6 @@ class Briefing(NamedTuple):
         head = [f"goal: {one_line(self.goal)}"] if self.goal else []
         head += ["status: complete"] if self.complete else []
         foot = [f"all steps: {self.script}"] if self.script not in (None, self.next) else []
-        foot += [f"note: {note}" for note in self.notes]
         foot += [f"next: {self.next}"] if self.next else []
         lists = {
             "done": self.done[::-1],
@@ -143,17 +140,18 @@ def brief(workspace: Workspace) -> Briefing:
         blockers=titles("blockers"),
         next_steps=titles("next")
         + [f"step {s.step}" for s in standings or () if s.status == "pending"],
-        problems=problems,
+        problems=problems + warnings(project, next_command),
         stale=[f"step {each.step}: {each.reason}" for each in stale],
         script=None if state.complete else step_list.script(project, state, standings or []),
         next="pulse reap" if lost else next_command or (_again(plain[0]) if plain else None),
-        notes=notes_on(project, next_command),
     )
 
 
-def notes_on(project: ProjectFiles, next_command: str | None) -> list[str]:
+def warnings(project: ProjectFiles, next_command: str | None) -> list[str]:
     unset = step_list.unset_variables(project) if next_command else []
-    return [f"the script last ran with {environment.listed(unset)} set"] if unset else []
+    return (
+        [f"the script last ran with {environment.listed(unset)} set, unlike here"] if unset else []
+    )
 
 
 def unfinished_steps(project: ProjectFiles, state: State) -> list[StepRecord]:

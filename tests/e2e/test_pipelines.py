@@ -172,11 +172,9 @@ def test_steps_knows_what_the_script_has_not_reached_or_now_says_otherwise(pulse
     script("old", "exit")
     run()
     assert pulse("steps").returncode == 1
-    assert pulse("resume").stdout.splitlines()[-3:] == [
-        "to do: step b",
-        "note: the script last ran with LR set",
-        "next: sh all.sh",
-    ]
+    said = pulse.json("resume")
+    assert (said["next_steps"], said["next"]) == (["step b"], "sh all.sh")
+    assert "ran with LR set" in said["problems"][0]
     script("new")
     assert statuses(pulse) == {"a": "stale", "b": "pending"}
     run()
@@ -185,7 +183,7 @@ def test_steps_knows_what_the_script_has_not_reached_or_now_says_otherwise(pulse
 
 @slow
 def test_a_named_folder_is_an_input_unless_a_step_writes_there(pulse):
-    step = ("--produces", "out", "--", "sh", "-c", "cat data/* >out; mktemp -p logs", "data")
+    step = ("--produces", "out", "--", "sh", "-c", "ls data >out; mktemp -p logs")
     write("data/a")
     write("logs/earlier")
     assert ran(pulse, *step)
