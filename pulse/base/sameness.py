@@ -7,6 +7,7 @@ that works, and says nothing new about a failure. Ordinary output is a report wi
 import os
 import re
 import time
+from functools import lru_cache
 
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m\b)?(?:z\b| ?[+-]\d\d:?\d\d\b)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
@@ -90,7 +91,7 @@ _FAILURE = (
 )
 #: Times that are the job's work: a simulation's, a video's, and the dates of its data.
 _OWN_TIME = (
-    r"(?i)(?:^ *time ?= ?|\b(?:t|sim\w*(?:[ _]time)?|(?:model|physical)[ _]time) ?[=:] ?"
+    r"(?ai)(?:^ *time ?= ?|\b(?:t|sim\w*(?:[ _]time)?|(?:model|physical)[ _]time) ?[=:] ?"
     r"|\b(?:simulated|(?:sim\w*|model|at) time|up to|through|pos(?:ition)?|reached|processed"
     r"|(?:en|de)coded|rendered|recorded|transcribed)[ =:]{1,3})\d(?:[\d.e:+]|(?<=e)-)*(?![\d/-])"
     r"|\btime[ =:]{1,3}\d[\d.e+-]*(?![\w:.-]| ?[mnuµ]?s)|\btime=[\d:.]+(?= bitrate)"
@@ -124,6 +125,7 @@ def same_error(line: str) -> str:
     return " ".join(re.sub(r"([-=_#])\1+", r"\1", text).split())
 
 
+@lru_cache(maxsize=64)  # A count has the same words beside it each time.
 def same_report(line: str, now: float) -> str:
     """Two lines for which this is equal are one piece of news. It was written about `now`."""
     return tidy(_without_times(line, now))
@@ -134,7 +136,7 @@ def without_noise(line: str, now: float) -> str:
     text = line.lower()
     kinds = ["output", *["failures"] * is_failure(text), *["waits"] * is_waiting(text)]
     for kind in kinds:
-        line = re.sub("(?i)" + "|".join(_NOISE[kind]), "", line)
+        line = re.sub("(?ai)" + "|".join(_NOISE[kind]), "", line)
     return _without_times(line, now)
 
 
@@ -151,7 +153,7 @@ def own_times(line: str, now: float) -> str:
 
 def may_hold_more(line: str) -> bool:
     """Whether `without_noise` and `own_times` could find more than `same_report` does."""
-    patterns = ("(?i)" + "|".join(_NOISE["output"]), _OWN_TIME)
+    patterns = ("(?ai)" + "|".join(_NOISE["output"]), _OWN_TIME)
     return is_waiting(line.lower()) or any(re.search(pattern, line) for pattern in patterns)
 
 

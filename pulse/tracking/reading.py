@@ -14,7 +14,8 @@ from pulse_io.text import decode_as, plain, sniff
 
 #: Of more than this, only the newest is read.
 WINDOW = 1 << 19
-NEWEST_LINES, _UNUSUAL_LINES = 500, 100
+#: A line of output costs ten times as much to judge as a report does.
+NEWEST_REPORTS, NEWEST_OUTPUT, _UNUSUAL_LINES = 500, 100, 100
 _EDGE, _MOST_ENTRIES = 4096, 10_000
 #: The other ways in which a program goes back to draw a line again.
 _REDRAWN = r"\x08+|\x1b\[[\d;]*[ADFGHu]|\x1b8"
@@ -39,9 +40,14 @@ class News(NamedTuple):
     unfinished: str = ""
     #: Whether this is the file from its first byte.
     whole: bool = False
-    skipped: bool = False
+    #: How much of what is new was read, from 0 to 1.
+    share: float = 1.0
     #: What was read is not text.
     binary: bool = False
+
+    @property
+    def skipped(self) -> bool:
+        return self.share < 1
 
 
 def read_new(path: str, cursor: ReadPosition) -> News:
@@ -69,18 +75,21 @@ def read_new(path: str, cursor: ReadPosition) -> News:
     whole, skipped = start == mark, start > max(wanted, mark)
     if whole and not lines:  # One value that is rewritten often has no newline.
         lines, unfinished = [unfinished], ""
-    return News(cursor, info.st_mtime, lines[skipped:], unfinished, whole, skipped, "\0" in text)
+    share = (size - start) / (size - wanted) if skipped else 1.0
+    return News(cursor, info.st_mtime, lines[skipped:], unfinished, whole, share, "\0" in text)
 
 
-def sample(lines: list[str]) -> list[str]:
-    """The first line, the newest, and between them one of each kind, which a flood would hide."""
-    older, newest = lines[:-NEWEST_LINES], lines[-NEWEST_LINES:]
-    if not older:
-        return newest
+def sample(lines: list[str], newest: int = NEWEST_OUTPUT) -> list[str]:
+    """The newest lines, and before them two of each kind: enough to see a count rise."""
+    if not (older := lines[:-newest]):
+        return lines
     shapes = "\n".join(older).translate(_NO_DIGITS).split("\n")
-    last_of_shape = {shape: index for index, shape in enumerate(shapes)}
-    chosen = {0, *sorted(last_of_shape.values())[-_UNUSUAL_LINES:]}
-    return [older[index] for index in sorted(chosen)] + newest
+    chosen: list[int] = []
+    for _ in range(2):
+        for index in dict(zip(shapes, range(len(older)), strict=False)).values():
+            chosen.append(index)
+            shapes[index] = "\n"
+    return [older[index] for index in sorted(set(chosen))[-_UNUSUAL_LINES:]] + lines[-newest:]
 
 
 def files_under(path: str) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Follows the files in which a run shows its progress, from one look to the next."""
 
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -17,7 +16,8 @@ from pulse.tracking.output import OutputHistory, is_ticking
 from pulse.tracking.pace import Pace
 from pulse.tracking.progress_history import ProgressHistory, remember
 from pulse.tracking.reading import (
-    NEWEST_LINES,
+    NEWEST_OUTPUT,
+    NEWEST_REPORTS,
     News,
     ReadPosition,
     measure_folder,
@@ -27,7 +27,7 @@ from pulse.tracking.reading import (
 from pulse.tracking.reports import ProgressReport, cut
 from pulse_io.text import one_line
 
-_MOST_CURSORS, _NEWEST_METERS = 20, 100
+_MOST_CURSORS = 20
 #: Some file systems keep times in steps this large.
 _SKEW_S = 2.0
 
@@ -59,6 +59,8 @@ class Tracker:
         #: The counts of this look, with their totals, and the job's own estimate beside the last.
         self._counts: list[tuple[float, float | None]] = []
         self._estimate: float | None = None
+        #: How much of what was new in a file this look has judged.
+        self._share = 1.0
         self._progress = Progress(**kept.get("progress", {"moved": started}))
         self._progress = self._progress._replace(moved=float(self._progress.moved))
         #: How many times it has been seen to advance.
@@ -129,12 +131,13 @@ class Tracker:
         at = min(news.modified, now)
         if self._cursors.get(name, news.cursor) != news.cursor and at < self._heard_until - _SKEW_S:
             at = now  # The file changed, so its time is wrong: `rsync -t`, or a server's clock.
+        self._share = news.share
         hear(news if name == "log" else self._with_last_error(name, news, at), at)
         remember(self._cursors, name, news.cursor, _MOST_CURSORS)
         if self._counts:
-            # A sample keeps a file's first line, which in a log is rarely the first count.
-            from_first = not news.skipped and (name != "log" or len(news.lines) <= NEWEST_LINES)
-            began = self._heard_until if from_first else None
+            # The newest tenth of the lines took about a tenth of the time. A few may be far apart.
+            timed = self._share == 1 or len(self._counts) > 5
+            began = at - (at - self._heard_until) * self._share if timed else None
             self._pace = pace.follow(self._pace, self._counts, began, at)
             self._update(left_s=self._estimate or self._pace.left_s(at))
             self._counts = []
@@ -221,11 +224,7 @@ class Tracker:
             self._hear_lines(news, at)
 
     def _hear_lines(self, news: News, at: float) -> None:
-        lines = self._sample(news, [*news.lines, news.unfinished])
-        for index, line in enumerate(lines, -len(lines)):
-            # Meters are slow to read, and of one that has moved only the newest drawings matter.
-            if index < -_NEWEST_METERS and self._counts and re.search(r"%|\d/\d", line):
-                continue
+        for line in self._sample([*news.lines, news.unfinished], NEWEST_OUTPUT):
             if not (advance := self._output.hear(cut(line), at)):
                 continue
             self._advance(advance.text, at)
@@ -235,19 +234,20 @@ class Tracker:
                 self._update(seq=None, total=None, left_s=None)
                 self._counts = []
 
-    def _sample(self, news: News, lines: list[str]) -> list[str]:
-        chosen = sample(lines := list(filter(str.strip, lines)))
-        if news.skipped or len(chosen) < len(lines):
+    def _sample(self, lines: list[str], newest: int = NEWEST_REPORTS) -> list[str]:
+        chosen = sample(lines := list(filter(str.strip, lines)), newest)
+        self._share *= len(chosen) / len(lines) if lines else 1
+        if self._share < 1:
             self._doubt("more was written than one look reads, so some lines went unseen")
         return chosen
 
     def _reports(self, news: News, at: float, pattern: str | None) -> list[ProgressReport]:
         def read(lines: list[str]) -> list[ProgressReport]:
             if not pattern:
-                return [reports.parse(cut(line), at) for line in self._sample(news, lines)]
+                return [reports.parse(cut(line), at) for line in self._sample(lines)]
             found = self._search(pattern, [cut(line) for line in lines if line])
             by_line = {each.line: each for each in found}
-            chosen = self._sample(news, [each.line for each in found])
+            chosen = self._sample([each.line for each in found])
             return [reports.matched(by_line[line], at) for line in chosen]
 
         # Half a line may be news, but must never count against the job: "4" may become "42".
