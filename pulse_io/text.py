@@ -88,7 +88,7 @@ def plain(text: str) -> str:
     Newlines and tabs stay. Of a line redrawn with carriage returns, the last drawing stays.
     What a job has asked to have masked is hidden.
     """
-    if not text.isprintable():
+    if not text.replace("\n", "").replace("\t", "").isprintable():
         text = _as_drawn(text)
     if "add-mask" in text:
         text = re.sub(ADD_MASK, rf"\1{HIDDEN}", text)
