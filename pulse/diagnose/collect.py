@@ -127,7 +127,8 @@ class Inquiry:
         for count in range(_SAMPLES):
             time.sleep(max(began + span * count / (_SAMPLES - 1) - time.monotonic(), 0))
             # To look outside the tree is slow, so a first verdict does without.
-            at, seen = time.monotonic(), reader.sample(self.pids(), outside=count == 1)
+            at, pids = time.monotonic(), reader.representatives(self.pids())
+            seen = reader.sample(pids, thorough=count == 1)
             samples.append(Sample(at, SampleTree(seen)))
             self._verdict = verdict = decide(tuple(samples), self._context)
             if count and time.monotonic() > began + span:

@@ -21,9 +21,11 @@ class DeadNotice:
             return None
         still = self._detector.look(self._members, self._context(), now)
         # A job that is silent and well should not pay for a look every second.
-        self._next_look = now if still.dead_s else now + min(quiet / 2, _RAREST_LOOK_S)
-        # To sit idle is a server's job.
-        if still.dead_s < DEAD_FOR_S or still.serving_s:
+        self._next_look = now + min(quiet / 2, _RAREST_LOOK_S)
+        if not still.dead_s or still.serving_s:  # To sit idle is a server's job.
+            return None
+        if still.dead_s < DEAD_FOR_S:
+            self._next_look = min(self._next_look, now + DEAD_FOR_S - still.dead_s)
             return None
         self._next_look = float("inf")
         return still.summary

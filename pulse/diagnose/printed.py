@@ -14,6 +14,7 @@ _SERVING = (
     r"|server (is |has )?(started|running|ready|up)|ready (in|on)|local: +http|ctrl.?c"
     r"|watching|watch (mode|usage)|(for|file) changes)\b"
 )
+_WATCHING = r"(?i)\b(watch (mode|usage)|(for|file) changes|ctrl.?c)\b"
 _EXPECTING = r"(?i)\b(wait(ing|s)?|await(ing)?|expecting|listening) for (?!.*changes)"
 _CLOSING = (
     r"(?i)\b(done|finished|completed?|success(ful(ly)?)?|succeeded|passed|stopped|exiting|bye"
@@ -51,6 +52,10 @@ def says_it_serves(tail: Sequence[str]) -> bool:
     """As `Listening on :3000` does, and `Waiting for the callback on :3000` does not."""
     lines = "\n".join(last(tail, 40))
     return bool(re.search(_SERVING, lines)) and not says_it_expects(tail)
+
+
+def says_it_watches(tail: Sequence[str]) -> bool:
+    return any(re.search(_WATCHING, line) for line in last(tail, 40))
 
 
 def says_it_expects(tail: Sequence[str]) -> bool:

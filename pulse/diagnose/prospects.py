@@ -15,7 +15,7 @@ from pulse.diagnose.tree import EDITORS, SampleTree, program
 from pulse.diagnose.watchdogs import untimed
 from pulse.platform.evidence.model import ProcessSample, Target, Thread
 
-_FAR_OFF_S = 600.0
+_LONG_S, _FAR_OFF_S, _NEVER_S = 30.0, 600.0, 365 * 86400.0
 _WATCH_WORDS = frozenset(("--watch", "--watchAll", "--monitor"))
 
 
@@ -25,7 +25,9 @@ class Prospect(IntEnum):
     DEAD = 0
     #: Only something from outside could end the wait, and nothing shows that it is expected.
     DOUBTFUL = 1
-    HOPEFUL = 2
+    #: As that, but it is a common way to wait. Worth a word, and never an ending.
+    POSSIBLE = 2
+    HOPEFUL = 3
 
 
 def prospect(tree: SampleTree, context: RunContext) -> Prospect:
@@ -35,18 +37,27 @@ def prospect(tree: SampleTree, context: RunContext) -> Prospect:
     if not tree or any(_could_wake(process, tree) for process in active):
         return Prospect.HOPEFUL
     waits = (wait for process in active for wait in waits_of(process, tree, context))
-    return max((_of(wait, tree, context, over) for wait in waits), default=Prospect.DEAD)
+    least = Prospect.POSSIBLE if _may_have_alarm(tree, context) else Prospect.DEAD
+    return max([least, *(_of(wait, tree, context, over) for wait in waits)])
+
+
+def _may_have_alarm(tree: SampleTree, context: RunContext) -> bool:
+    """With no handler it kills its process. That cures the wait only if another goes on."""
+    left = context.time_left_s or float("inf")
+    return len(tree) > 1 and any(p.alarm_s is not None and p.alarm_s - p.age_s < left for p in tree)
 
 
 def _without_far_timers(
     process: ProcessSample, tree: SampleTree, context: RunContext, over: bool
 ) -> ProcessSample:
-    """A leftover's timer is no teardown if it is far off, or due only after the run's limit."""
-    far = context.time_left_s or float("inf")
+    """A timer cures nothing if it is due after the run's limit, or is a leftover's and far off."""
+    far = context.time_left_s or _NEVER_S
     if over or process.pid in tree.orphans:
         far = min(far, _FAR_OFF_S)
-    elif not printed.is_closing(context.last_line) or _main_sleeps(process):
+    elif _main_sleeps(process):  # It means to, and is only given too little time.
         return process
+    elif not (printed.is_closing(context.last_line) or runners.runner_of(process.argv)):
+        far = max(far, _LONG_S)
 
     def is_far(thread: Thread) -> bool:
         at_least = (thread.timeout_s or 0) - process.age_s
@@ -86,7 +97,9 @@ def _of(wait: ProcessFinding, tree: SampleTree, context: RunContext, over: bool)
     if target.kind == "terminal" and not target.writing:
         return Prospect.HOPEFUL if context.attended else Prospect.DEAD
     if reason in (Reason.LISTENING, Reason.WATCHING):
-        return Prospect.DEAD if over or _is_endless(wait, tree, context) else Prospect.DOUBTFUL
+        return Prospect.DEAD if _is_endless(wait, tree, context, over) else Prospect.DOUBTFUL
+    if reason is Reason.FIFO:
+        return Prospect.POSSIBLE
     if reason is Reason.DEADLOCK:
         # A worker that waits to be told to stop looks just like this.
         return Prospect.DOUBTFUL if process.handles_stop and not over else Prospect.DEAD
@@ -112,23 +125,27 @@ def _waits_within(reason: Reason, process: ProcessSample, target: Target, tree: 
             other.argv == process.argv or "multiprocessing" in " ".join(other.argv + process.argv)
             for other in kin
         )
-    if reason is Reason.SLOW_READER or target.inherited:
+    if reason is Reason.SLOW_READER or target.shared:
         return False
     inside = bool(target.peers) and all(peer in tree.by_pid for peer in target.peers)
     return inside and target.kind in ("pipe", "lock", "connection", "accepted")
 
 
-def _is_endless(wait: ProcessFinding, tree: SampleTree, context: RunContext) -> bool:
+def _is_endless(wait: ProcessFinding, tree: SampleTree, context: RunContext, over: bool) -> bool:
     """Whether it serves or watches for good, and is not waiting for one client or one change."""
     _, process, thread, target = wait
     # A bare accept() is how a script waits for its one client.
-    looping = thread is not None and (thread.state == "polling" or wait.reason is Reason.WATCHING)
-    if (looping and printed.says_it_serves(context.tail)) or process.pid in tree.orphans:
+    accepts = thread is not None and thread.state == "blocked" and wait.reason is Reason.LISTENING
+    if process.pid in tree.orphans or (over and not (accepts and thread in process.threads[:1])):
         return True
     if target and target.kind == "watch":
         # In `tail -f log | grep -m1 READY`, the reader is waiting for one line.
         piped = any(process.pid in its.peers for other in tree for its in other.targets)
-        return (program(process) == "tail" and not piped) or bool(_WATCH_WORDS & {*process.argv})
+        if program(process) == "tail":
+            return not piped
+        return bool(_WATCH_WORDS & {*process.argv}) or printed.says_it_watches(context.tail)
+    if not accepts and printed.says_it_serves(context.tail):
+        return True
     clients = {
         other.pid
         for other in tree

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from pulse.diagnose import printed
@@ -88,10 +89,14 @@ _TEST_NAME = r"\w[\w/.-]*\.py(::\w+)+(\[[\w.-]+\])?|Test\w*(/[\w-]+)*|\w+(::\w+)
 
 
 def runner_of(argv: Sequence[str]) -> Runner | None:
-    line = " " + " ".join(word[-300:] for word in argv[:12]) + " "
     # A shell's script may mention a runner that has ended, or is yet to start.
     if "-c" in argv[1:3]:
         return None
+    return _named_in(" " + " ".join(word[-300:] for word in argv[:12]) + " ")
+
+
+@lru_cache(maxsize=1024)  # Every rule asks this of every process, at every look.
+def _named_in(line: str) -> Runner | None:
     return next((runner for runner in RUNNERS if re.search(runner.command, line)), None)
 
 

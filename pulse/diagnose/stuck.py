@@ -50,9 +50,13 @@ class StuckDetector:
 
     def look(self, members: Callable[[], list[int]], context: RunContext, now: float) -> Standstill:
         try:
-            return self.advance(
-                SampleTree(reader.sample(without_instruments(members))), context, now
-            )
+            pids = without_instruments(members)
+            # A glance is enough to find hope. Only a tree that showed none is read in full.
+            if "dead" in self._since:
+                found = reader.sample(pids, thorough="serving" not in self._since)
+            else:
+                found = reader.sample(reader.representatives(pids))
+            return self.advance(SampleTree(found), context, now)
         except Exception:  # No evidence is no reason to end a run.
             self._last, self._since = None, {}
             return Standstill()
@@ -64,27 +68,28 @@ class StuckDetector:
         outlook, found = prospect(sample.tree, context), verdict.diagnosis
         culprit = verdict.findings[0] if verdict.findings else None
         if not (last and stood_still(last.tree, sample.tree, now - last.at)):
-            self._since.pop("dead", None)
-            self._since.pop("proven", None)
+            for state in ("dead", "doubted", "proven"):
+                self._since.pop(state, None)
         serves = culprit is not None and culprit.reason in _SERVES
         hidden = (found["pid"], printed.without_spinner(context.last_line))
         states = {
             "dead": outlook < Prospect.HOPEFUL,
+            "doubted": outlook <= Prospect.DOUBTFUL,
             "proven": outlook is Prospect.DEAD,
             "serving": serves and not (found["finished"] or found["working"]),
             "asking": found["cause"] == "input",
             hidden: bool(culprit and _is_left_asking(culprit.process, sample.tree, context)),
         }
         self._since = {state: self._since.get(state, now) for state, so in states.items() if so}
-        dead_s, proven_s, serving_s, asking_s, hidden_s = (
+        dead_s, doubted_s, proven_s, serving_s, asking_s, hidden_s = (
             now - self._since.get(state, now) for state in states
         )
         quiet_s = float("inf") if context.quiet_s is None else context.quiet_s
         if not (culprit and culprit.reason is Reason.PROMPT):  # Above a prompt, a spinner may turn.
-            dead_s, proven_s = min(dead_s, quiet_s), min(proven_s, quiet_s)
+            dead_s, doubted_s, proven_s = (min(s, quiet_s) for s in (dead_s, doubted_s, proven_s))
         # Only the time through which a spinner has turned, saying nothing new, counts here.
         hidden_s = max(hidden_s - quiet_s, 0)
-        stuck_s = max(proven_s, hidden_s, dead_s if dead_s >= BENEFIT_OF_DOUBT_S else 0)
+        stuck_s = max(proven_s, hidden_s, doubted_s if doubted_s >= BENEFIT_OF_DOUBT_S else 0)
         # One timeout of half a second is a timeout. Only when it repeats is it a server's loop.
         loops = any(is_serve_forever(thread) for process in tree for thread in process.workers)
         if loops and stuck_s <= SERVE_FOREVER_POLL_S * 1.5:

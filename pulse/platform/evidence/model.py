@@ -60,8 +60,8 @@ class Target(NamedTuple):
     traffic: Traffic | None = None
     #: The other end of a connection, if it is on this machine and not among the sampled.
     remote: "ProcessSample | None" = None
-    #: A pipe that was handed down from above the sampled processes, as make's jobserver is.
-    inherited: bool = False
+    #: A pipe that a process outside the sample has open too, as with make's jobserver.
+    shared: bool = False
     #: What a terminal is set to read: a `line`, a `secret` with no echo, or `keys`.
     mode: str = ""
 
@@ -112,6 +112,8 @@ class ProcessSample(NamedTuple):
     contested: tuple[Target, ...] = ()
     #: It has a timer or an alarm handler, which could interrupt any wait.
     alarmed: bool = False
+    #: The length of an alarm that its script may have set; 0 if that is not spelled out.
+    alarm_s: float | None = None
     #: It handles a signal such as USR1, which a program does only if it expects one.
     expects_signal: bool = False
     #: It handles TERM, and not just because its runtime does.

@@ -13,7 +13,11 @@ from pulse.platform.portable import UNREADABLE
 _MISSING = "this system does not show what a process is waiting on"
 
 
-def sample(pids: Iterable[int], outside: bool = False) -> list[ProcessSample]:
+def representatives(pids: list[int]) -> list[int]:
+    return pids  # Nothing here tells one wait from another.
+
+
+def sample(pids: Iterable[int], thorough: bool = False) -> list[ProcessSample]:
     found = []
     for pid in pids:
         with suppress(*UNREADABLE):

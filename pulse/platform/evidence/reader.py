@@ -1,7 +1,7 @@
 """This system's way to read evidence.
 
-`sample(pids)` describes those processes now. `live_variable(pid, name)` reads a variable that a
-process may have set since it started.
+`sample(pids)` describes those processes now, and `representatives(pids)` thins out a crowd of them.
+`live_variable(pid, name)` reads a variable that a process may have set since it started.
 """
 
 import os
@@ -9,8 +9,8 @@ import sys
 
 if sys.platform == "linux" and os.environ.get("PULSE_BACKEND") != "portable":
     from pulse.platform.evidence.linux.environment import live_variable
-    from pulse.platform.evidence.linux.processes import sample
+    from pulse.platform.evidence.linux.processes import representatives, sample
 else:
-    from pulse.platform.evidence.portable import live_variable, sample
+    from pulse.platform.evidence.portable import live_variable, representatives, sample
 
-__all__ = ["live_variable", "sample"]
+__all__ = ["live_variable", "representatives", "sample"]

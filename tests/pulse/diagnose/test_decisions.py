@@ -158,7 +158,7 @@ def test_a_change_starts_it_again(later):
         thread("blocked", Target("connection")),
         thread("blocked", Target("accepted")),
         thread("blocked", Target("pipe", fd=0)),
-        thread("blocked", Target("pipe", fd=3, peers=(10, 11), inherited=True)),
+        thread("blocked", Target("pipe", fd=3, peers=(10, 11), shared=True)),
         thread("blocked", Target("fifo")),
         thread("blocked", Target("other", "/dev/ttyUSB0")),
         thread("polling", TERMINAL, timed=True),

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 
 from pulse.platform.evidence.linux import locks, procfs, timeouts
 from pulse.platform.evidence.linux.sockets import Socket, Tables
@@ -113,22 +114,10 @@ class Descriptors:
 
     def _pipe(self, pid: int, fd: int, target: Target) -> Target:
         writing = _writes(pid, fd)
-        ends = self._holders[link := self.links(pid).get(fd, "")]
+        ends = self._holders[self.links(pid).get(fd, "")]
         # A jobserver's pipe is open in every process of a build; a few of them tell enough.
         holders = (holder for holder, end in ends[:64] if _writes(holder, end) != writing)
-        peers = tuple(dict.fromkeys(holders))
-        inherited = pid in peers and link in self._open_above
-        return target._replace(writing=writing, peers=peers, inherited=inherited)
-
-    @cached_property
-    def _open_above(self) -> set[str]:
-        """What the ancestors of these processes have open."""
-        seen, found = set(self._pids), set[str]()
-        for pid in self._pids:
-            while (process := inspect_entry(pid)) and (pid := process.parent) not in seen:
-                seen.add(pid)
-                found.update(self.links(pid).values())
-        return found
+        return target._replace(writing=writing, peers=tuple(dict.fromkeys(holders)))
 
     def _owners(self, link: str) -> tuple[int, ...]:
         return tuple(dict.fromkeys(pid for pid, _ in self._holders[link]))
@@ -205,16 +194,30 @@ class Descriptors:
         command = " ".join(command_line_of_entry(holders[0])) if holders else ""
         return Target("lock", path, fd, peers=tuple(dict.fromkeys(holders)), holder=command)
 
+    def is_open_outside(self, link: str) -> bool:
+        """Whether another process has it too: inherited, sent over a socket, or through /proc."""
+        return link in self._open_outside
+
+    @cached_property
+    def _open_outside(self) -> set[str]:
+        ours = set(self._pids)
+        return {link for pid, _, link in self._on_this_machine() if pid not in ours}
+
     def search(self, wanted: Callable[[int, int, str], bool]) -> list[int]:
         """The first process on this machine with such a descriptor, if one is found quickly."""
+        return list(islice((each[0] for each in self._on_this_machine() if wanted(*each)), 1))
+
+    def _on_this_machine(self) -> Iterator[tuple[int, int, str]]:
+        """Open descriptors, for as long as is quick. The likeliest processes come first."""
+        family = dict.fromkeys(self._pids)
+        for pid in self._pids:
+            while (process := inspect_entry(pid)) and (pid := process.parent) not in family:
+                family[pid] = None
         deadline = time.thread_time() + _HOLDER_SEARCH_S
-        for pid in [*self._pids, *reversed(procfs.numbers("/proc"))]:
-            for fd, link in self.links(pid).items():
-                if wanted(pid, fd, link):
-                    return [pid]
-            if time.thread_time() > deadline:
-                break
-        return []
+        for pid in family | dict.fromkeys(reversed(procfs.numbers("/proc"))):
+            yield from ((pid, fd, link) for fd, link in self.links(pid).items())
+            if pid not in family and time.thread_time() > deadline:
+                return
 
 
 def is_fifo(path: str) -> bool:

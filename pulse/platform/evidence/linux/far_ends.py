@@ -1,4 +1,4 @@
-"""Follow a connection to a process on this machine that is not one of those sampled."""
+"""Follow a connection or a pipe to a process on this machine that is not one of those sampled."""
 
 import re
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pulse.platform.evidence.linux import procfs
 from pulse.platform.evidence.linux.descriptors import Descriptors
-from pulse.platform.evidence.model import ProcessSample, Target
+from pulse.platform.evidence.model import ProcessSample, Target, Thread
 from pulse.platform.linux import command_line_of_entry
 
 _MOST_FOLLOWED = 4
@@ -35,12 +35,18 @@ class FarEnds:
 
     def add_to(self, process: ProcessSample) -> ProcessSample:
         threads = (
-            thread._replace(targets=tuple(self._follow(process.pid, t) for t in thread.targets))
-            for thread in process.threads
+            each._replace(targets=tuple(self._follow(process.pid, each, t) for t in each.targets))
+            for each in process.threads
         )
         return process._replace(threads=tuple(threads))
 
-    def _follow(self, pid: int, target: Target) -> Target:
+    def _follow(self, pid: int, thread: Thread, target: Target) -> Target:
+        # An event loop has pipes of its own, which are not worth the search.
+        awaited = thread.state == "blocked" or pid not in target.peers
+        if target.kind == "pipe" and target.peers and target.inode and awaited:
+            far = target.name != "a pipe" and self._files.socket(pid, target.inode).peer
+            link = f"socket:[{far}]" if far else f"pipe:[{target.inode}]"
+            return target._replace(shared=self._files.is_open_outside(link))
         if target.kind != "connection" or not (far := self._files.socket(pid, target.inode).peer):
             return target
         waiting = (one for one in self._sessions if one.state.endswith(" waiting"))

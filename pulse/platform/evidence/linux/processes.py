@@ -2,28 +2,54 @@
 
 import os
 import signal
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from pulse.platform.evidence.linux import procfs, runtimes, syscalls
 from pulse.platform.evidence.linux.descriptors import Descriptors
 from pulse.platform.evidence.linux.far_ends import FarEnds
 from pulse.platform.evidence.linux.waits import Waits
+from pulse.platform.evidence.linux.wakers import with_hidden_wakers
 from pulse.platform.evidence.model import ProcessSample, Target, Thread
 from pulse.platform.linux import command_line_of_entry, entry, inspect_entry, pid_of
 
 #: How long SQLite sleeps between tries, once it has been busy for a moment.
 _SQLITE_RETRY_S = 0.1
+_CROWD, _OF_A_KIND = 100, 16
 
 
-def sample(pids: Iterable[int], outside: bool = False) -> list[ProcessSample]:
-    """Describe those of `pids` that are alive. `outside` follows their connections, at a cost."""
+def representatives(pids: list[int]) -> list[int]:
+    """Of a crowd, a few of each program in each kind of wait, and their ancestors.
+
+    To tell them apart costs a tenth of what it costs to sample them.
+    """
+    if len(pids) <= _CROWD:
+        return pids
+    entries = {entry(pid): pid for pid in pids}
+    known = {number: process for number in entries if (process := inspect_entry(number))}
+    seen, chosen = Counter[tuple[str, str]](), set[int]()
+    for number, process in sorted(known.items()):
+        seen[kind := (process.name, procfs.text(f"/proc/{number}/wchan"))] += 1
+        above = number
+        while seen[kind] <= _OF_A_KIND and above in known and above not in chosen:
+            chosen.add(above)
+            above = known[above].parent
+    return [pid for number, pid in entries.items() if number in chosen]
+
+
+def sample(pids: Iterable[int], thorough: bool = False) -> list[ProcessSample]:
+    """Describe those of `pids` that are alive.
+
+    `thorough` costs more. It follows their connections and pipes to other processes, and looks
+    for the ways to be woken that the kernel does not show.
+    """
     # Everything below here goes by the numbers in /proc, which a sandbox may not share.
     entries = {entry(pid): pid for pid in pids}
     files = Descriptors(entries)
     found = [process for number in entries if (process := _process(number, files))]
-    if outside:
+    if thorough:
         far_ends = FarEnds(files, lambda number: _process(number, Descriptors([number, *entries])))
-        found = list(map(far_ends.add_to, found))
+        found = [far_ends.add_to(with_hidden_wakers(process)) for process in found]
     return [each if entries[each.pid] == each.pid else _renumbered(each) for each in found]
 
 

@@ -24,6 +24,8 @@ _JVM_THREADS = (
     *("C1 Compiler", "C2 Compiler", "Sweeper thread", "Service Thread", "Monitor Deflati"),
     *("Common-Cleaner", "Signal Dispatch", "Notification Th", "Reference Handl"),
 )
+#: A reaper polls this often, at the least, for the end of a process that is not its child.
+_REAPER_POLL_S = 5.0
 _GO_MONITOR_SLEEP_S = 60.0
 _NODE_SWEEP_S = 30.0
 _UV_CHECK, _UV_TIMER, _UV_SIGNAL = 2, 13, 16
@@ -87,7 +89,7 @@ def _go_notified(pid: int, call: Syscall) -> int:
 
 
 def _jvm(pid: int, thread: Thread, call: Syscall | None) -> Thread:
-    idle_reaper = thread.name.startswith("process reaper") and thread.state == "sleeping"
+    idle_reaper = thread.name.startswith("process reaper") and (thread.due_s or 0) > _REAPER_POLL_S
     if idle_reaper or thread.name.startswith(_JVM_THREADS):
         return thread._replace(housekeeping=True)
     if call and call.name == "futex" and thread.timed and _enters_monitor(pid, call):
