@@ -1,9 +1,9 @@
 """A fault as it is first found, and the changes to the text that would mend it."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from guard.syntax.script import Call
+from pulse_io.hints import NamedTuple
 
 #: Replace `text[start:end]` with a string.
 Edit = tuple[int, int, str]

@@ -1,8 +1,7 @@
 """What a check returns."""
 
-from typing import NamedTuple
-
 from guard.rules import Verdict
+from pulse_io.hints import NamedTuple
 
 
 class Finding(NamedTuple):

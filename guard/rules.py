@@ -1,6 +1,6 @@
 """The ways in which a command fails to return. `tables/` says which programs have which."""
 
-from typing import Literal, NamedTuple
+from pulse_io.hints import Literal, NamedTuple
 
 Verdict = Literal["OK", "WARN", "BLOCK"]
 

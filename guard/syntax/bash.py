@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from tree_sitter import Node
-
-from guard.syntax.grammar import Reader, tree
+from guard.syntax.grammar import Node, Reader, tree
 from guard.syntax.script import MAX_DEPTH, Call, Context, Job, Loop, Script, Word
 from guard.syntax.stages import Stage, statements, with_short_pipelines
 

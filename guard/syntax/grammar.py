@@ -1,17 +1,38 @@
-"""tree-sitter and its grammars, each loaded when it is first needed."""
+"""tree-sitter and its grammars, each grammar loaded when it is first needed."""
 
 import sys
 import time
 from collections.abc import Callable
 from functools import cache
 from importlib.machinery import PathFinder
-from types import ModuleType
-
-from tree_sitter import Language, Node, Parser
 
 from guard.syntax.script import Context, Script, Word, change_folder
+from pulse_io.hints import TYPE_CHECKING, Any
 
 _SMALL = 4096
+
+
+def _compiled(package: str) -> Any:
+    """A package's compiled module alone or, if that is not where it is expected, the package.
+
+    The Python around it loads typing and importlib.resources. They take longer than all the rest
+    of a check, and a hook pays for that before every command.
+    """
+    outer = None if package in sys.modules else PathFinder.find_spec(package)
+    folders = outer and outer.submodule_search_locations
+    spec = folders and PathFinder.find_spec(f"{package}._binding", folders)
+    if not (spec and spec.loader and (module := spec.loader.create_module(spec))):
+        return __import__(package)
+    spec.loader.exec_module(module)
+    return module
+
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Parser
+    from tree_sitter import Node as Node
+else:
+    _core = _compiled("tree_sitter")
+    Language, Node, Parser = _core.Language, _core.Node, _core.Parser
 
 
 class Reader:
@@ -49,21 +70,4 @@ def _rationed(source: bytes) -> Callable[[int, object], bytes]:
 
 @cache
 def _language(grammar: str) -> Language:
-    package = f"tree_sitter_{grammar}"
-    return Language((_binding(package) or __import__(package)).language())
-
-
-def _binding(package: str) -> ModuleType | None:
-    """A grammar's compiled module alone, or None if it is not where it is expected.
-
-    The package around it imports importlib.resources, which takes longer than all the rest of
-    a check, and a hook pays for that before every command.
-    """
-    outer = None if package in sys.modules else PathFinder.find_spec(package)
-    if not (outer and outer.submodule_search_locations):
-        return None
-    spec = PathFinder.find_spec(f"{package}._binding", outer.submodule_search_locations)
-    if not (spec and spec.loader and (module := spec.loader.create_module(spec))):
-        return None
-    spec.loader.exec_module(module)
-    return module if hasattr(module, "language") else None
+    return Language(_compiled(f"tree_sitter_{grammar}").language())

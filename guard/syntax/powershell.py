@@ -2,9 +2,7 @@
 
 import re
 
-from tree_sitter import Node
-
-from guard.syntax.grammar import Reader, tree
+from guard.syntax.grammar import Node, Reader, tree
 from guard.syntax.script import MAX_DEPTH, Call, Context, Job, Loop, Script, Word
 from guard.syntax.unclosed import in_powershell
 

@@ -5,7 +5,8 @@ Every position is an index into the text that was parsed.
 
 import os
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+
+from pulse_io.hints import Literal, NamedTuple
 
 #: Constructs nested deeper than this are not looked into, so no text can exhaust the stack.
 MAX_DEPTH = 24

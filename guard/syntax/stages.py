@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from tree_sitter import Node
+from guard.syntax.grammar import Node
 
 _TRANSPARENT = frozenset(("program", "list", "pipeline", "redirected_statement", "negated_command"))
 _REDIRECTS = frozenset(("file_redirect", "herestring_redirect", "heredoc_redirect", "heredoc_body"))

@@ -20,9 +20,9 @@ An entry stays text until its program is met, so a new one costs other commands 
 
 import os
 from functools import cache
-from typing import NamedTuple
 
 from guard.patterns import Pattern, option_name
+from pulse_io.hints import NamedTuple
 
 
 class Row(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 from pulse.agents import STRIKES, TAIL_LINES
 from pulse.agents.events import SILENCE, HookEvent, HookReply
@@ -12,6 +11,7 @@ from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace, shown
 from pulse.runs.shell_line import usual_shell
 from pulse_io.files import installed_program
+from pulse_io.hints import TYPE_CHECKING, Any
 from pulse_io.text import fitted, plain
 
 if TYPE_CHECKING:

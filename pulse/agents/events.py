@@ -1,7 +1,8 @@
 """What a host says to a hook, and what the hook answers, in terms that all hosts share."""
 
 import os
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from pulse_io.hints import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from pulse.agents.hosts import Host

@@ -3,24 +3,24 @@
 A hook needs only one of the two libraries, so each is loaded where it is used.
 """
 
-from typing import TYPE_CHECKING, Any, TypedDict
-
 from pulse.base import units
 from pulse.base.settings import Settings
+from pulse_io.hints import TYPE_CHECKING, Any
 from pulse_io.text import did_you_mean
 
 if TYPE_CHECKING:
+    from typing import TypedDict
+
     from budget import Limits
 
+    class ProjectOptions(TypedDict):
+        """Keyword arguments for `guard.check` and `guard.wrap`."""
 
-class ProjectOptions(TypedDict):
-    """Keyword arguments for `guard.check` and `guard.wrap`."""
-
-    silence: list[str]
-    long_running: list[str]
+        silence: list[str]
+        long_running: list[str]
 
 
-def project_options(settings: Settings) -> ProjectOptions:
+def project_options(settings: Settings) -> "ProjectOptions":
     table = settings.table("guard", ("silence", "long_running"))
     silence = _strings(settings, table, "silence", example="blind-sleep")
     try:

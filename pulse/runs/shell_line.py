@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 
 from pulse.base.settings import Settings
 from pulse.platform import NATIVE_SHELL
@@ -29,6 +28,8 @@ def words_of(line: str, shell: Shell) -> list[str]:
 
         return system.powershell_command(line)
     if len(line) <= _LONGEST_SPLIT and re.fullmatch(rf"{_PLAIN_WORD}(?: +{_PLAIN_WORD})*", line):
+        import shlex
+
         words = shlex.split(line)
         if "=" not in words[0] and words[0] not in _NOT_PROGRAMS:
             return words

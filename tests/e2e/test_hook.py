@@ -25,6 +25,14 @@ def test_it_answers_on_stdout_and_exits_0(pulse):
     assert pulse("hook", "cursor", input="garbage").stdout == "{}\n"
 
 
+def test_the_hook_before_a_command_loads_nothing_heavy(pulse):
+    env = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    traced = pulse("hook", "claude", input=shell_call("git status"), env=env)
+    loaded = {line.rpartition("|")[2].strip() for line in traced.stderr.splitlines()}
+    assert "guard.judge" in loaded
+    assert not loaded & {"typing", "subprocess", "importlib.resources", "pulse.runs.records"}
+
+
 @pytest.mark.parametrize(
     "data", ["", "{", "[1]", "[" * 100_000, shell_call("vim " + "x" * 2_000_000)], ids=range(5)
 )

@@ -2,10 +2,10 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 from pulse.agents.events import HookEvent, HookReply, Outcome, Payload
 from pulse.agents.hosts.host import Host
+from pulse_io.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pulse.agents.shell_settings import ShellSetting

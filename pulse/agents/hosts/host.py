@@ -2,7 +2,6 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 from pulse.agents.events import (
     HookEvent,
@@ -14,6 +13,7 @@ from pulse.agents.events import (
     positive,
     text_of,
 )
+from pulse_io.hints import TYPE_CHECKING
 from pulse_io.quoting import Shell
 
 if TYPE_CHECKING:

@@ -1,9 +1,9 @@
 """opencode, which has a setting for its shell and no hooks."""
 
 import os
-from typing import TYPE_CHECKING
 
 from pulse.agents.hosts.host import Host
+from pulse_io.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pulse.agents.shell_settings import ShellSetting
