@@ -17,7 +17,7 @@ from pulse.platform import child, processes
 from pulse.platform.model import DETACHED, Message
 from pulse.runs import unattended
 from pulse.runs.recorder import blank_result
-from pulse.runs.records import Run
+from pulse.runs.records import Run, by_id
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 
@@ -43,7 +43,7 @@ class Background:
     def started(self, within: float | None = None) -> Run | None:
         """The run, once its command has started. None if it never did, or not in time."""
         self._listen("run", within)
-        return Run(self._workspace, self._heard["run"]) if "run" in self._heard else None
+        return by_id(self._workspace, self._heard["run"]) if "run" in self._heard else None
 
     def next_try(self, failed: Run) -> Run | None:
         """Wait for the try after this one. None if there is to be none."""
@@ -94,7 +94,7 @@ class _ParentListener(Listener):
 
     def started(self, run: Run) -> None:
         self._alerting.started(run)
-        if DETACHED in sys.argv:
+        if DETACHED in sys.argv and not run.is_apart:
             unattended.note(run)
         child.send({"run": run.id})
 

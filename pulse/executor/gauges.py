@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from pulse.executor.buffering import HeldOutput
     from pulse.executor.fail_on import FailOn
     from pulse.executor.relay import Relay
+    from pulse.runs.in_reach import InReach
     from pulse.runs.result import Result
 
 _QUICK_S = 0.25
@@ -75,6 +76,7 @@ class Gauges:
         self._recorder, self._tree, self._inbox, self._clock = recorder, tree, inbox, clock
         self._context, self._relay = context, relay
         self._held: HeldOutput | None = None
+        self._in_reach: InReach | None = None
         self._dead_notice: DeadNotice | None = None
         #: Why the tree looks dead, until the supervisor has passed that on.
         self.looks_dead: str | None = None
@@ -150,6 +152,8 @@ class Gauges:
             self._held.advise(result, self._spec)
 
     def finish(self) -> None:
+        if self._in_reach:
+            self._in_reach.finish()
         if self._outer:
             BackgroundCall(self._outer.finish).value(_LAST_LOOK_S * 4)
 
@@ -187,6 +191,10 @@ class Gauges:
             if limit and not spec.pty:
                 every = min(max(limit / 10, 0.1), 1)
                 self._keep("buffered output", lambda: self._look_at_buffers, every, 0.03)
+        with suppress(ImportError):  # Or deleted our files.
+            from pulse.runs.in_reach import InReach
+
+            self._in_reach = InReach(self._recorder, self._relay.log.recent)
         return self._sample_tree
 
     def _answer_requests(self) -> float:
@@ -225,7 +233,8 @@ class Gauges:
         if not (pids := {member.pid for member in members}) <= self._recorded:
             self._recorded = pids
             self._recorder.update(members)
-        self._recorder.share_if_asked(members)
+        if self._in_reach:
+            self._in_reach.keep(members)
         used = self._memory(members)
         self.peak_memory_bytes = max(self.peak_memory_bytes, used)
         return used if self._spec.max_memory else 0

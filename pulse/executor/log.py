@@ -26,8 +26,8 @@ _MOST_SPANS = 100_000
 class Log:
     """Written from several threads. It never raises: what went wrong is in `notes`."""
 
-    def __init__(self, run: Run, limit: int, folder: str | None, *, deferred: bool = False) -> None:
-        """Until `restore`, it is in the `folder` outside, or if `deferred` in a temporary file."""
+    def __init__(self, run: Run, limit: int, folder: str | None, *, apart: bool = False) -> None:
+        """Until `restore` it is in the `folder` outside. With none, if `apart`, it has no name."""
         self.total = 0
         #: Also given every chunk. It must not block.
         self.tap: Callable[[bytes], None] | None = None
@@ -47,7 +47,7 @@ class Log:
         self._error: OSError | None = None
         self._fd: int | None = None
         try:
-            self._fd = _temporary() if deferred else self._create()
+            self._fd = _temporary() if apart and not folder else self._create()
         except OSError as error:
             self._error = error
 

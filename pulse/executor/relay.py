@@ -81,7 +81,7 @@ class Relay:
         self, sources: list[Source], log: Log, clock: Callable[[], float], *, passthrough: bool
     ) -> None:
         self.sinks = {source.stream: Sink(source.stream) for source in sources if passthrough}
-        self._sources, self._log, self._clock = sources, log, clock
+        self._sources, self.log, self._clock = sources, log, clock
         self._last_output = clock()
         self._longest_silence = 0.0
         self._ending = False
@@ -110,7 +110,7 @@ class Relay:
             sink.hurry()
 
     def carry(self, stream: int, chunk: bytes) -> None:
-        self._log.write(chunk, stream)
+        self.log.write(chunk, stream)
         if sink := self.sinks.get(stream):
             sink.offer(chunk)
 
@@ -148,7 +148,7 @@ class Relay:
             self._last_output = self._clock()
             if (divert := self.divert) and divert(source.stream, chunk):
                 continue
-            self._log.write(chunk, source.stream)
+            self.log.write(chunk, source.stream)
             if sink is None:
                 continue
             sink.offer(chunk)

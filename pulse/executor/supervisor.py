@@ -44,7 +44,7 @@ def supervise(
     send: Send,
     listen: Callable[[], None],
 ) -> None:
-    log = Log(recorder.run, recorder.spec.max_log, recorder.outside, deferred=recorder.deferred)
+    log = Log(recorder.run, recorder.spec.max_log, recorder.outside, apart=recorder.apart)
     recorder.move_log_in = log.restore
     recorder.result.log = log.path
     oom_kills = processes.oom_kills()
@@ -53,7 +53,7 @@ def supervise(
     try:
         tree = system.start(launch, inbox)
     except OSError as error:
-        log.restore()
+        recorder.bring_log_in()
         outcome.not_started(recorder.result, recorder.spec, error)
         recorder.end()
         send({"result": recorder.result})
@@ -106,7 +106,7 @@ class Supervisor:
         else:
             self._end_tree()
         if self._relay.finish(_LAST_DISK_S):
-            self._log.restore()
+            self._recorder.bring_log_in()
         else:
             self._result.notes.append("the log's disk stopped answering, so its end may be missing")
         if self._asking:

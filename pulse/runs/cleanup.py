@@ -26,6 +26,7 @@ _QUICK_TO_PRUNE, _PRUNING_EVERY_S = 100, 300
 def reap(run: Run, record: Record) -> Result:
     """End what a lost run left or `--keep-background` spared, and close the record."""
     known = list(record.members)
+    records.fetch_log(run)
 
     def members() -> list[Process]:
         # Each one found is remembered: once its parent has gone, nothing else may lead to it.
@@ -44,7 +45,7 @@ def reap(run: Run, record: Record) -> Result:
             result.update(ended_at=units.utc(), next=record.spec.again())
         with suppress(OSError):  # The processes are gone, and that was the point.
             run.workspace.make(".pulse", "live")
-            run.workspace.make(".pulse", "runs", run.id)
+            run.make()
             remove_drafts(run.record_file.path)
             run.record_file.write(record._replace(members=[], seal=stored.make_seal(run.folder)))
             if unclosed:

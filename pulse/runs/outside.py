@@ -4,25 +4,30 @@
 
 `work/logs/<id>.log` is a link to that log until the run ends. Where a sandbox or another user's
 HOME closes the state folder, the temporary folder takes its place.
+
+A run that is *apart* has nothing at all in the project until it ends, not even that link, and
+this folder holds its other files too. That is for commands such as `tar c .`; see `walkers`.
 """
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from pulse.base.workspace import APPLICATION, Workspace
 from pulse.platform import HAS_LINKS, user_folders, user_id
-from pulse_io.files import hand_over, open_regular, write_all
+from pulse_io.files import hand_over, open_regular, read_bytes, replace_file, write_all
 from pulse_io.text import short_hash
 
 _BLOCK, _LARGE = 1 << 20, 64 << 20
+#: The folder of a run that is apart has a file of this name.
+APART = "apart"
 
 
-def make_folder(workspace: Workspace, run_id: str) -> str | None:
-    """A new folder for this run, or None if there is no place but the project."""
-    project = os.path.join(workspace.git_root or workspace.root, "")
-    for place in own_places(besides=project) if HAS_LINKS else ():
+def make_folder(workspace: Workspace, run_id: str, besides: Sequence[str]) -> str | None:
+    """A new folder for this run, in neither the project nor `besides`. None if there is none."""
+    project = workspace.git_root or workspace.root
+    for place in own_places([project, *besides]) if HAS_LINKS else ():
         with suppress(OSError):
             os.mkdir(folder := os.path.join(place, _prefix(workspace) + run_id), 0o700)
             return folder
@@ -50,9 +55,27 @@ def find(workspace: Workspace, run_id: str) -> str | None:
     return dict(folders(workspace)).get(run_id)
 
 
+def is_apart(folder: str | None) -> bool:
+    return bool(folder and os.path.lexists(os.path.join(folder, APART)))
+
+
+def is_inside(path: str, folders: Sequence[str]) -> bool:
+    return any(os.path.join(path, "").startswith(os.path.join(each, "")) for each in folders)
+
+
 def link_log(workspace: Workspace, run_id: str, folder: str) -> None:
     workspace.make("logs")
     os.symlink(os.path.join(folder, "log"), workspace.log(run_id))
+
+
+def carry_in(folder: str | None, to: str) -> None:
+    """End a run's being apart. What its job has reported there is copied `to` the project."""
+    if folder and is_apart(folder):
+        for name in {"progress", "pause", "masks"}.intersection(os.listdir(folder)):
+            with suppress(OSError):
+                data = read_bytes(os.path.join(folder, name), limit=_LARGE)
+                replace_file(os.path.join(to, name), data, durable=False)
+        os.unlink(os.path.join(folder, APART))
 
 
 def move_log_in(workspace: Workspace, run_id: str, folder: str | None, fd: int) -> int:
@@ -97,7 +120,8 @@ def remove(folder: str) -> None:
     """With the drafts that a killed supervisor left in it."""
     with suppress(OSError):
         for name in () if os.path.islink(folder) else os.listdir(folder):
-            os.unlink(os.path.join(folder, name))
+            path = os.path.join(folder, name)
+            remove(path) if name == "waits" else os.unlink(path)
         os.rmdir(folder)
 
 
@@ -109,11 +133,11 @@ def existing_places() -> Iterator[str]:
                 yield place
 
 
-def own_places(besides: str | None = None) -> Iterator[str]:
+def own_places(besides: Sequence[str] = ()) -> Iterator[str]:
     """This user's own folders, the best first, each made as it is asked for."""
     for place in _places():
         with suppress(OSError):
-            if not (besides and place.startswith(besides)) and _is_mine(_nearest(place), place):
+            if not is_inside(place, besides) and _is_mine(_nearest(place), place):
                 os.makedirs(place, 0o700, exist_ok=True)
                 if _is_mine(place, place):
                     yield place

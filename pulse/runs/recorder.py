@@ -15,6 +15,12 @@ from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse_io.files import explain, open_regular, replace_file, write_all
 
+#: Those that `walkers` knows.
+WALKERS_AND_SHELLS = (
+    *("tar", "zip", "cp", "scp", "rsync", "diff", "grep", "egrep", "rg"),
+    *("find", "fd", "ls", "tree", "du", "git", "sh", "bash", "dash", "zsh", "ksh"),
+)
+
 
 class Recorder:
     def __init__(self, workspace: Workspace, spec: Spec) -> None:
@@ -28,51 +34,87 @@ class Recorder:
         self._running: Result | None = None
         self._writing = threading.Lock()
         self._locks: list[int] = []
-        self._complained = self._shared = False
+        self._live_lock: int | None = None
+        self._complained = self.shared = False
         self._seal = ""
-        #: Nothing is written until the end. See `_needs_empty_folder`.
-        self.deferred = _needs_empty_folder(workspace, spec)
         #: The folder of the log and the record while the run lasts. None if that is the project.
         self.outside: str | None = None
         self.move_log_in: Callable[[], None] = lambda: None
-        if not self.deferred:
-            self._prepare()
-
-    def _prepare(self) -> None:
-        workspace = self.run.workspace
+        listed, read, followed = _walk_of(spec)
+        with suppress(OSError):
+            self._go_outside(besides=read)
+        # With no folder outside there is no pause file either, which these limits depend on.
+        met = listed + (followed if self.outside or spec.idle or spec.stuck else read)
+        #: Nothing is written in the project until the command has ended.
+        self.apart = _may_be_apart(spec) and (
+            outside.is_inside(workspace.work, met) or _needs_empty_folder(workspace, spec)
+        )
         with self._trying():
-            records.make_folder(self.run)
-            self._seal = stored.make_seal(self.run.folder)
-            if self.spec.signed_pause:
-                replace_file(self.run.file("key"), os.urandom(32).hex().encode(), durable=False)
-            workspace.make(".pulse", "live")
-            self._locks.append(locks.acquire(self.run.lock, within=1))
-            self._go_outside()
+            self._stay_apart() if self.apart else self._enter_project()
+        if not (self.run.is_apart or os.path.islink(self.run.log)):  # Some disks have no links.
+            self._give_up_outside()
 
-    def _go_outside(self) -> None:
-        if folder := outside.make_folder(self.run.workspace, self.run.id):
+    def _go_outside(self, besides: list[str]) -> None:
+        if folder := outside.make_folder(self.run.workspace, self.run.id, besides):
+            self.outside = folder
             try:
                 self._locks.append(locks.acquire(os.path.join(folder, "lock"), within=1))
-                os.close(open_regular(os.path.join(folder, "log"), os.O_WRONLY | os.O_CREAT))
-                outside.link_log(self.run.workspace, self.run.id, folder)
-                self.outside = folder
-            except OSError:  # Some disks have no links.
-                outside.remove(folder)
+                _touch(os.path.join(folder, "log"))
+            except OSError:
+                self._give_up_outside()
+
+    def _give_up_outside(self) -> None:
+        if self.outside:
+            outside.remove(self.outside)
+        self.outside = None
+
+    def _stay_apart(self) -> None:
+        if self.outside:
+            _touch(os.path.join(self.outside, outside.APART))
+            self.run = self.run._replace(outside_folder=self.outside)
+            records.make_folder(self.run)
+
+    def _enter_project(self) -> None:
+        run = Run(self.run.workspace, self.run.id)
+        records.make_folder(run)
+        self._seal = stored.make_seal(run.folder)
+        if self.spec.signed_pause and not os.path.exists(run.file("key")):
+            replace_file(run.file("key"), os.urandom(32).hex().encode(), durable=False)
+        run.workspace.make(".pulse", "live")
+        self._live_lock = locks.acquire(run.lock, within=1)
+        self._locks.append(self._live_lock)
+        with suppress(OSError):
+            if self.outside:
+                outside.link_log(run.workspace, run.id, self.outside)
+
+    def _come_in(self) -> None:
+        """Once the command has ended, a run that was apart becomes like any other."""
+        with self._writing, self._trying():
+            was_apart, self.apart = self.run.is_apart or (self.apart and not self.outside), False
+            if was_apart:
+                try:
+                    self._enter_project()
+                finally:
+                    outside.carry_in(self.outside, Run(self.run.workspace, self.run.id).folder)
+                self.begin()
+
+    def bring_log_in(self) -> None:
+        self._come_in()
+        self.move_log_in()
 
     def path_for_job(self, name: str) -> str:
         """Where the job may write. With no folder, its `echo 1 >>$PULSE_PROGRESS` still works."""
         return self.run.file(name) if os.path.exists(self.run.file(name)) else os.devnull
 
-    def begin(self) -> None:
-        if self.deferred:
-            return
+    def begin(self, *, indexed: bool = False) -> None:
         with self._trying():
-            record = self._record(self.result, [])
-            if self.outside:
-                write_all(self._locks[0], self.run.first_record.pack(record))
-            else:
+            record = self._record(self._running or self.result, [])
+            if self.outside and self._live_lock is not None:
+                write_all(self._live_lock, self.run.first_record.pack(record))
+            elif self.outside or not self.apart:
                 self.run.record_file.write(record)
-            self._index("started")
+            if not (self.apart or indexed):
+                self._index("started")
 
     def started(self, members: list[Process]) -> None:
         # A copy, which other threads can store while the real one is being completed.
@@ -86,31 +128,38 @@ class Recorder:
                 record = self._record(self._running, members)
                 if self.outside:
                     records.record_in(self.outside).write(record)
-                if self._shared or not self.outside:
+                if self.shared or not (self.outside or self.apart):
                     self.run.record_file.write(record)
 
-    def share_if_asked(self, members: list[Process]) -> None:
-        """For a reader that has the project but not the folder outside it."""
-        if not self._shared and os.path.lexists(self.run.file(records.LOG_WANTED)):
-            self._shared = True
-            self.update(members)
-            self.move_log_in()
+    def share(self, members: list[Process]) -> None:
+        """From now on the log and the record are in the project too."""
+        self.shared = True
+        self.update(members)
+        self.move_log_in()
+
+    def enter_again(self) -> None:
+        """After `work/` was deleted."""
+        with self._writing, suppress(OSError):
+            if self._running:
+                if indexed := os.path.islink(self.run.lock):
+                    os.unlink(self.run.lock)
+                self._enter_project()
+                self.begin(indexed=indexed)
 
     def end(self) -> None:
         self.result.ended_at = units.utc()
+        self._come_in()
+        self.result.log = self.result.log and self.run.log
         with self._writing, self._trying():
             self._running = None
-            if (
-                self.outside
-                and os.fstat(self._locks[0]).st_nlink
-                and not os.path.lexists(self.run.lock)
-            ):
+            lock_exists = self._live_lock is not None and os.fstat(self._live_lock).st_nlink
+            if self.outside and lock_exists and not os.path.lexists(self.run.lock):
                 # The project has been moved. Its link still leads there, so the folder must stay.
                 records.record_in(self.outside).write(self._record(self.result, []))
                 self.outside = None
             try:
                 if not os.path.isdir(self.run.folder):
-                    self.run.workspace.make(".pulse", "runs", self.run.id)
+                    self.run.make()
                     self._index("started")
                 self._seal = stored.make_seal(self.run.folder)
                 self.run.record_file.write(self._record(self.result, []))
@@ -161,7 +210,7 @@ def amend(run: Run, result: Result) -> None:
     """Add what is known only once the supervisor has gone: strikes, and earlier tries."""
     with suppress(OSError, stored.Unreadable):
         record = run.read()
-        run.workspace.make(".pulse", "runs", run.id)
+        run.make()
         run.record_file.write(record._replace(result=result))
 
 
@@ -174,11 +223,29 @@ def mark_finished(run: Run, spec: Spec, result: Result) -> None:
     history.add(run.workspace, "ended", run.id, job=spec.job, **facts)
 
 
+def _may_be_apart(spec: Spec) -> bool:
+    """A service or a watched run is followed through the project, from the start."""
+    return not (spec.service is not None or spec.alerted or spec.stall or spec.signed_pause)
+
+
+def _walk_of(spec: Spec) -> tuple[list[str], list[str], list[str]]:
+    """Most commands can be told from a walker at a glance, and are spared loading the rest."""
+    names = {os.path.basename(word) for word in spec.command[:8]}
+    if os.sep not in spec.command[0] and names.isdisjoint(WALKERS_AND_SHELLS):
+        return [], [], []
+    from pulse.runs import walkers
+
+    return walkers.walk_of(spec.command, spec.cwd)
+
+
+def _touch(path: str) -> None:
+    os.close(open_regular(path, os.O_WRONLY | os.O_CREAT))
+
+
 def _needs_empty_folder(workspace: Workspace, spec: Spec) -> bool:
     """`git clone URL .` and `npm create vite .` refuse a folder that has our `work/` in it."""
     names_it = any(word in (".", "./", ".\\", spec.cwd) for word in spec.command[1:])
-    # A service or a watched run is followed through its record, and cannot do without one.
-    if not names_it or spec.service is not None or spec.stall or spec.watched:
+    if not names_it:
         return False
     try:
         return workspace.root == spec.cwd and not set(os.listdir(spec.cwd)) - {".git"}

@@ -73,23 +73,29 @@ class Record(NamedTuple):
 class Run(NamedTuple):
     workspace: Workspace
     id: str
+    #: Its folder outside, if it was found apart. All its paths lead there for as long as it is.
+    outside_folder: str = ""
+
+    @property
+    def is_apart(self) -> bool:
+        return outside.is_apart(self.outside_folder)
 
     @property
     def log(self) -> str:
-        return self.workspace.log(self.id)
+        return self.file("log") if self.is_apart else self.workspace.log(self.id)
 
     @property
     def dump(self) -> str:
         """Beside the log: what the runtimes said when they were asked where they stood."""
-        return self.log.removesuffix(".log") + ".dump"
+        return self.workspace.log(self.id).removesuffix(".log") + ".dump"
 
     @property
     def folder(self) -> str:
-        return self.workspace.private("runs", self.id)
+        return self.outside_folder if self.is_apart else self.workspace.private("runs", self.id)
 
     @property
     def lock(self) -> str:
-        return self.workspace.private("live", self.id)
+        return self.file("lock") if self.is_apart else self.workspace.private("live", self.id)
 
     @property
     def record_file(self) -> stored.File[Record]:
@@ -106,7 +112,14 @@ class Run(NamedTuple):
 
     def file(self, name: str) -> str:
         """A file in the run's folder: `record.json`, `progress`, `pause`, `key`, and so on."""
-        return self.workspace.private("runs", self.id, name)
+        return f"{self.folder}{os.sep}{name}"
+
+    def make(self, *parts: str) -> None:
+        """Create its folder, or one in it. Raises OSError."""
+        if self.is_apart:
+            os.makedirs(os.path.join(self.folder, *parts), 0o700, exist_ok=True)
+        else:
+            self.workspace.make(".pulse", "runs", self.id, *parts)
 
     def read(self) -> Record:
         """The record as it stands, with the ending `lost` if nobody is left to write one.
@@ -177,14 +190,18 @@ def find(workspace: Workspace, text: str) -> Run:
     """The run that RUN stands for: an id, a name (its newest run), a unique prefix, or `last`."""
     _link_again(workspace)
     run = _named(workspace, text)
-    _ask_for_log(run)
+    fetch_log(run)
     run.obey_masks()
     return run
 
 
+def by_id(workspace: Workspace, run_id: str) -> Run:
+    return next((run for run in _apart(workspace) if run.id == run_id), Run(workspace, run_id))
+
+
 def _named(workspace: Workspace, text: str) -> Run:
-    if _is_id(text) and os.path.isdir(Run(workspace, text).folder):
-        return Run(workspace, text)
+    if _is_id(text) and os.path.isdir((run := by_id(workspace, text)).folder):
+        return run
     wanted = {} if text == "last" else {"name": text}
     if newest := next(recent(workspace, **wanted), None):
         return newest
@@ -220,6 +237,9 @@ def every(workspace: Workspace) -> list[Run]:
 
 def recent(workspace: Workspace, **wanted: object) -> Iterator[Run]:
     """Runs by their start, newest first; only those with this `name` or `job`, if given."""
+    for run, record in read_all(_apart(workspace))[0][::-1]:  # History has not heard of them yet.
+        if all(getattr(record.spec, key) == value for key, value in wanted.items()):
+            yield run
     for entry in history.newest_first(workspace, event="started", **wanted):
         run = Run(workspace, entry["run"])
         if _is_id(run.id) and os.path.isdir(run.folder):
@@ -240,7 +260,7 @@ def read_all(runs: list[Run]) -> tuple[list[tuple[Run, Record]], list[str]]:
 
 
 def _link_again(workspace: Workspace) -> None:
-    """Give the project back the unfinished runs that `git clean -x` took from it.
+    """Give the project back the unfinished runs that `git clean -x` took, or that were lost apart.
 
     This is left to readers, since the job itself may be what wants `work/` gone.
     """
@@ -248,25 +268,40 @@ def _link_again(workspace: Workspace) -> None:
         run = Run(workspace, run_id)
         with suppress(OSError, stored.Unreadable):
             known = os.path.lexists(run.lock) or os.path.exists(run.record_file.path)
-            if not known and (record := record_in(folder).read()):
+            lock = os.path.join(folder, "lock")
+            if known or (outside.is_apart(folder) and locks.is_held(lock) is not False):
+                continue
+            if record := record_in(folder).read():
                 spec = record.spec
                 workspace.make(".pulse", "live")
-                os.symlink(os.path.join(folder, "lock"), run.lock)
+                os.symlink(lock, run.lock)
                 make_folder(run)
                 history.add(workspace, "started", run_id, name=spec.name, job=spec.job)
                 outside.link_log(workspace, run_id, folder)
+                outside.carry_in(folder, run.folder)
+
+
+def _apart(workspace: Workspace) -> list[Run]:
+    runs = (Run(workspace, run_id, folder) for run_id, folder in outside.folders(workspace))
+    return [run for run in runs if run.is_apart]
 
 
 def make_folder(run: Run) -> None:
-    run.workspace.make(".pulse", "runs", run.id)
+    run.make()
     for name in ("progress", "pause"):
         os.close(open_regular(run.file(name), os.O_WRONLY | os.O_CREAT))
 
 
-def _ask_for_log(run: Run) -> None:
+def fetch_log(run: Run) -> None:
+    """If its link leads into another container, get the log from there, or what is left of it."""
     deadline = time.monotonic() + _MOVING_S
     with suppress(OSError):
-        while os.path.islink(run.log) and not os.path.exists(run.log) and locks.is_held(run.lock):
+        while os.path.islink(run.log) and not os.path.exists(run.log):
+            if not locks.is_held(run.lock):
+                from pulse.runs.in_reach import salvage
+
+                salvage(run)
+                return
             if time.monotonic() > deadline:
                 return
             os.close(open_regular(run.file(LOG_WANTED), os.O_WRONLY | os.O_CREAT))
@@ -274,11 +309,11 @@ def _ask_for_log(run: Run) -> None:
 
 
 def _listed(workspace: Workspace, folder: str) -> list[Run]:
-    try:
+    runs = {run.id: run for run in _apart(workspace)}
+    with suppress(FileNotFoundError, NotADirectoryError):
         names = os.listdir(workspace.private(folder))
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    return [Run(workspace, name) for name in sorted(names) if _is_id(name)]
+        runs = {name: Run(workspace, name) for name in sorted(names) if _is_id(name)} | runs
+    return list(runs.values())
 
 
 def _is_id(text: str) -> bool:

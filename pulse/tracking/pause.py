@@ -94,7 +94,7 @@ def reason_code(text: str) -> str:
 
 
 def _write(run: Run, text: str) -> None:
-    run.workspace.make(".pulse", "runs", run.id)
+    run.make()
     replace_file(run.file("pause"), text.encode(), durable=False)
 
 

@@ -31,7 +31,7 @@ def waiting(run: Run, ref: str, seconds: float) -> Iterator[Callable[[], None]]:
 
     with ExitStack() as stack:
         with suppress(OSError):
-            run.workspace.make(".pulse", "runs", run.id, "waits")
+            run.make("waits")
             stack.enter_context(locks.holding(path))
             _remove_stale(run)
         touch()

@@ -76,7 +76,7 @@ class RunSubject:
     def prepare(self) -> None:
         # A job such as `git clean` may have removed it, and want it gone.
         os.stat(self.folder)
-        self.run.workspace.make(".pulse", "runs", self.id)
+        self.run.make()
 
     def gather(self, policy: Policy, now: float) -> WatchEvidence:
         try:

@@ -17,7 +17,7 @@ from pulse.base.workspace import Workspace
 from pulse.executor.attempt import Listener
 from pulse.platform import child
 from pulse.platform.model import DETACHED
-from pulse.runs.records import Run
+from pulse.runs.records import Run, by_id
 from pulse.watcher import systemd
 from pulse.watcher.arming import Advice, Chosen, NotArmed, Request
 from pulse.watcher.observer import Observer, Say
@@ -111,7 +111,7 @@ def leave_on_request() -> None:
 def main() -> None:
     (workspace, run_id), request, advice, wants_watchdog = child.request()
     request = Request(*request)._replace(chosen=request[-1] and Chosen(*request[-1]))
-    subject = RunSubject(Run(Workspace(*workspace), run_id))
+    subject = RunSubject(by_id(Workspace(*workspace), run_id))
     serve(partial(Observer, subject, request, Advice(*advice)), wants_watchdog=wants_watchdog)
 
 

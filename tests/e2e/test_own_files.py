@@ -42,6 +42,28 @@ def test_a_search_finds_neither_its_own_output_nor_its_own_command_line(pulse):
     assert found.stdout == "./a.txt:TODO\n" * 30_000
 
 
+@pytest.mark.parametrize(
+    "line", ["tar c . | tar t", pytest.param("sleep .1; grep -Rc x .", marks=pytest.mark.slow)]
+)
+def test_a_command_that_walks_the_project_finds_nothing_of_its_run(pulse, line):
+    Path("a.txt").write_text("x\n")
+    plain = subprocess.run(["sh", "-c", line], capture_output=True, text=True).stdout
+    assert pulse("run", "--", "sh", "-c", line).stdout == plain
+    assert (log().is_symlink(), log().read_text(), outside()) == (False, plain, [])
+
+
+@pytest.mark.slow
+def test_a_walker_is_listed_read_and_stopped_while_the_project_stays_untouched(pulse):
+    os.mkfifo("../unread")
+    line = "echo first; tar cf ../unread ."
+    front = pulse.spawn("run", "--timeout", "60", "--name", "pack", "--", "sh", "-c", line)
+    eventually(lambda: pulse("logs", "pack").stdout == "first\n")
+    assert "running" in pulse("ps").stdout
+    assert os.listdir() == []
+    assert (pulse("stop", "pack").returncode, front.wait(30)) == (0, 143)
+    assert pulse.json("show")["log"] == str(log().absolute())
+
+
 def test_the_log_is_followed_through_a_link_and_ends_as_a_real_file(pulse):
     front = pulse.spawn("run", "--", *WAITS)
     eventually(lambda: log().read_text() == "first\n")
@@ -121,6 +143,26 @@ def test_a_container_that_shares_only_the_project_sees_the_run_and_its_log(pulse
     eventually(lambda: in_namespace(hidden + "pulse logs job").stdout == "first\n")
     Path("go").touch()
     assert (front.wait(30), log().read_text()) == (0, "first\nlast\n")
+
+
+@pytest.mark.slow
+def test_the_end_of_the_log_outlives_a_container_that_is_removed(pulse):
+    in_namespace(
+        'mount -t tmpfs tmpfs "$HOME"; '
+        "pulse run --timeout 40 -- sh -c 'echo $PPID >supervisor; echo precious; sleep 40' & "
+        "timeout 30 sh -c 'until [ -e work/.pulse/runs/*/spare-log ]; do sleep .05; done'; "
+        "kill -STOP $!; kill -KILL $(cat supervisor) $!"
+    )
+    eventually(lambda: pulse.json("show")["ending"] == "lost")
+    pulse("reap")
+    assert log().read_text().endswith("the last copy of its end]\nprecious\n")
+
+
+@pytest.mark.slow
+def test_a_job_that_reports_progress_gets_its_file_back_after_git_clean(pulse):
+    git("init", "-q")
+    line = 'git clean -fdxq; until [ -e "$PULSE_PROGRESS" ]; do sleep .05; done'
+    assert pulse("run", "--stall", "40", "--", "sh", "-c", line).returncode == 0
 
 
 @pytest.mark.slow

@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from pulse.runs import recorder, walkers
+
+
+def stays_out(command, here):
+    walk = walkers.walk_of(command, str(here))
+    return str(here) in walk.listed + walk.followed
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("ls", True),
+        ("find -name '*.py' | xargs wc -l", True),
+        ("LC_ALL=C nice -n 5 tar -czf ../a.tgz . 2>/dev/null", True),
+        ('set -e\n# pack it\nrm -f a.zip && zip -qr a.zip "$PWD"', True),
+        ("grep -rn 'a|b' *", True),
+        ("git clean -ndx", True),
+        ("make && grep -R TODO .", True),
+        ("make; rsync -aL ./ host:site", True),
+        ("make && tar czf ../a.tgz .", False),
+        ("make && grep -r TODO .", False),
+        ("grep TODO .", False),
+        ("tar xf a.tgz -C .", False),
+        ("tar c src", False),
+        ("ls src", False),
+        ("rsync -a host:site .", False),
+        ("git commit -m 'find .'", False),
+        ("echo 'grep -R x .' # ; ls", False),
+        ("ls 'unclosed; make", False),
+    ],
+)
+def test_lines_of_shell(tmp_path, line, expected):
+    (tmp_path / "src").mkdir()
+    Path(tmp_path, "job").write_text(f"#!/bin/sh\n{line}\n")
+    for command in (["bash", "-euo", "pipefail", "-c", line], ["sh", "job"], [f".{os.sep}job"]):
+        assert stays_out(command, tmp_path) == expected
+
+
+def test_a_program_is_judged_by_its_own_words(tmp_path):
+    assert stays_out(["env", "A=1", "/bin/tar", "c", "."], tmp_path)
+    assert not stays_out(["echo", "tar", "c", "."], tmp_path)
+
+
+def test_the_quick_look_lets_every_walker_through():
+    assert set(recorder.WALKERS_AND_SHELLS) == {*walkers.WALKERS, *walkers.SHELLS}
