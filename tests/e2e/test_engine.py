@@ -25,6 +25,7 @@ EXTRAS = (
     *("pulse.executor.buffering", "pulse.platform.buffers", "pulse.platform.daemons"),
     *("budget", "checkpoint", "pulse.diagnose", "pulse.platform.evidence", "pulse.runs.entries"),
     *(
+        "pulse.runs.in_reach",
         "pulse.runs.signature",
         "pulse.runs.state_file",
         "pulse.base.sameness",
