@@ -38,11 +38,8 @@ Duration = float | str
 _OF_A_RUN = {
     k: row for k, row in (RUN_OPTIONS | ALERT_OPTIONS).items() if k not in ("stdin", "keepalive")
 }
-_OF_A_QUERY = {key: row for key, row in web.QUERY_OPTIONS.items() if key != "header"}
 _OF_A_SERVICE = {
-    key: row
-    for key, row in (READY_OPTIONS | _OF_A_RUN).items()
-    if key not in (*IN_FRONT_ONLY, "header")
+    key: row for key, row in (READY_OPTIONS | _OF_A_RUN).items() if key not in IN_FRONT_ONLY
 }
 
 
@@ -117,7 +114,7 @@ def wait_port(*ports: Port, timeout: Duration = DEFAULT_TIMEOUT_S, free: bool = 
     return _wait(probes.for_ports(_each("port", Address.parse, ports), free=free), timeout)
 
 
-@_taking(_OF_A_QUERY)
+@_taking(web.QUERY_OPTIONS)
 def probe(
     url: str | None = None,
     *,
@@ -133,7 +130,7 @@ def probe(
     """Wait until all that is given holds, as `pulse probe` does, or raise `PulseError`."""
     checks = probes.for_targets(
         _each("url", urls.checked, url),
-        _values(_OF_A_QUERY, options) | _headers(headers),
+        _with_headers(_values(web.QUERY_OPTIONS, options), headers),
         _each("file", path, file),
         _each("socket", path, socket),
         log,
@@ -209,7 +206,7 @@ def _service(
     watch: bool,
     options: Mapping[str, object],
 ) -> tuple[Workspace, spec.Spec, Criteria]:
-    given = _values(_OF_A_SERVICE, options) | _headers(headers)
+    given = _with_headers(_values(_OF_A_SERVICE, options), headers)
     criteria = Criteria.of(given)
     workspace = Workspace.find(folder := os.path.abspath(cwd or os.getcwd()))
     given |= criteria.as_service()
@@ -231,9 +228,9 @@ def _whereabouts(run: str | Startup, cwd: StrPath | None) -> tuple[Workspace, st
     return found._replace(work=work or found.work), run.run or ""
 
 
-def _headers(headers: Mapping[str, str] | None) -> dict[str, Any]:
+def _with_headers(given: dict[str, Any], headers: Mapping[str, str] | None) -> dict[str, Any]:
     lines = [f"{name}: {value}" for name, value in (headers or {}).items()]
-    return {"header": _each("headers", web.header, lines)}
+    return given | {"header": given.get("header", ()) + _each("headers", web.header, lines)}
 
 
 def _wait(checks: list[ReadyCheck], timeout: Duration, once: bool = False) -> Readiness:

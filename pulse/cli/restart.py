@@ -1,6 +1,7 @@
 """`pulse restart`."""
 
 import os
+from typing import Any
 
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace, shown
@@ -16,6 +17,10 @@ from pulse.runs.restarting import Begun
 from pulse.runs.spec import Spec
 from pulse.services import stopping
 from pulse.services.criteria import Criteria
+from pulse.watcher import channels
+from pulse.watcher.arm import Arm, has_left
+from pulse.watcher.status import StatusReader
+from pulse.watcher.subject import RunSubject
 from pulse_io.text import HIDDEN
 
 
@@ -33,6 +38,7 @@ class RestartCommand(Command):
         workspace = Workspace.find()
         chosen = stopping.meant_by(workspace, self.run)
         run, record = chosen[-1]
+        record = record._replace(spec=restarting.spec_here(workspace, record))
         _check(run, record)
         begun = restarting.file(run).read()
         notes = _take_variables(run, record, begun)
@@ -41,9 +47,9 @@ class RestartCommand(Command):
             os.environ["PULSE_WORK_DIR"] = workspace.work
         os.chdir(record.spec.cwd)
         # All that can be refused has been, before anything is stopped.
-        again = self._command(
-            _repeatable(record.spec, notes)._replace(attempt_of=attempt_of), begun
-        )
+        spec = _repeatable(record.spec, notes)._replace(attempt_of=attempt_of)
+        spec = spec._replace(force=spec.force or bool(spec.step and record.result.ok))
+        again = self._command(_with_alerts(run, spec, begun))
         for stop in stopping.stop(chosen):
             if not stop.ok:
                 raise PulseError("\n  ".join(["not restarted", *stopping.words(stop)]))
@@ -52,9 +58,9 @@ class RestartCommand(Command):
             output.say(*notes)
         return again.execute()
 
-    def _command(self, spec: Spec, begun: Begun | None) -> Command:
-        alerts = ["--watch"] * spec.watched if begun else []
-        for key, value in begun.alerts.items() if begun else ():
+    def _command(self, spec: Spec) -> Command:
+        alerts = ["--watch"] * spec.watched
+        for key, value in spec.alerts.items():
             alerts += ALERT_OPTIONS[key].words(value) if key in ALERT_OPTIONS else []
         words = [*spec.verb, *spec.flags(), *alerts, *["--json"] * self.json, "--", *spec.command]
         kind, words = catalog.resolve(words)
@@ -62,6 +68,26 @@ class RestartCommand(Command):
         command = kind.parse(words)
         command.resumed = True
         return command
+
+
+def _with_alerts(run: Run, spec: Spec, begun: Begun | None) -> Spec:
+    """Those that it was begun with, and those of a watcher that was put on it in the background."""
+    alerts, watched = dict(begun.alerts if begun else {}), bool(begun and spec.watched)
+    arm = None if watched else StatusReader(RunSubject(run)).arm
+    if arm and arm.observer and arm.observer.get("detached") and not _was_stopped(arm):
+        added: dict[str, Any] = dict(arm.settings or {})
+        for kind in set(channels.KINDS) & alerts.keys():
+            added[kind] = list(dict.fromkeys([*alerts[kind], *added.get(kind, ())]))
+        alerts, watched = alerts | added, True
+    # Under a watcher there is no default timeout, so the one that it had is spelled out.
+    unspelled = spec.timeout_source in (None, "default") and (watched or spec.watched)
+    source = "given" if unspelled else spec.timeout_source
+    return spec._replace(alerts=alerts, watched=watched, timeout_source=source)
+
+
+def _was_stopped(arm: Arm) -> bool:
+    """Whether its user ended the watcher while the run went on."""
+    return arm.armed and bool(arm.observer and has_left(arm.observer))
 
 
 def _check(run: Run, record: Record) -> None:

@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from pulse.base.errors import PulseError, UsageError
@@ -11,9 +11,11 @@ from pulse.cli import output
 from pulse.cli.options import RUN_HELP, Command, Param, argument, flag
 from pulse.cli.run_options import WrappingCommand
 from pulse.executor.attempt import Listener
+from pulse.executor.job import write_junit
 from pulse.platform.system import STOP_SIGNALS
-from pulse.runs import records, shell_store
+from pulse.runs import polling, records, shell_store
 from pulse.runs.options import IN_FRONT_ONLY
+from pulse.runs.recorder import blank_result
 from pulse.runs.spec import Spec
 from pulse.services import services, startup, stopping
 from pulse.services.criteria import READY_OPTIONS, Criteria, ReadyOptions
@@ -30,6 +32,16 @@ class ServiceOptions(ReadyOptions, Command):
             if row := READY_OPTIONS.get(key):
                 values[key] = [*values.get(key, ()), value] if row.many else value
         return Criteria.of(values)
+
+    def report_unstarted(
+        self, found: startup.Startup, wanted: Spec, alerting: Listener | None
+    ) -> None:
+        """Tell the channels and the JUnit file of a command that `found` kept from starting."""
+        result = startup.as_failure(found, blank_result(wanted))
+        write_junit(wanted, result)
+        if alerting:
+            alerting.finished(result)
+        found.notes += result.notes
 
     def show(self, found: startup.Startup) -> int:
         output.tell(self.json, found, startup.words(found))
@@ -67,10 +79,12 @@ class StartCommand(ServiceOptions, WrappingCommand):
     def spec(self, workspace: Workspace, **extra: Any) -> Spec:
         return super().spec(workspace, **self.criteria(self.given).as_service())
 
-    def perform(self, workspace: Workspace, spec: Spec, _alerting: Listener | None) -> int:
+    def perform(self, workspace: Workspace, spec: Spec, alerting: Listener | None) -> int:
         criteria = self.criteria(self.given)
         with unwinding_on_signals(), output.StatusLine() as status:
             found = services.start(workspace, spec, criteria, status.show)
+        if found.holder and not found.run:
+            self.report_unstarted(found, spec, alerting)
         return self.show(found)
 
 
@@ -87,7 +101,7 @@ class StopCommand(Command):
         if self.all == (self.run is not None):
             raise UsageError("give either a run or --all; `pulse ps` lists the runs")
         workspace = Workspace.find()
-        watching = [w for w in watchers.find(workspace) if self._means(w)]
+        watching = [w for w in watchers.find(workspace) if self._means(w, workspace)]
         if self.run is None:
             chosen, problems = stopping.everything(workspace)
         elif watching:
@@ -98,6 +112,7 @@ class StopCommand(Command):
             stops = stopping.stop(
                 chosen, require_clean_git=self.require_clean_git, progress=status.show
             )
+        watchers.await_departure(run for run, _ in chosen)
         gone = [watcher.id for watcher in watching if watchers.stop(watcher)]
         problems += [
             f"{w.id}: its watcher (pid {w.pid}) goes on" for w in watching if w.id not in gone
@@ -113,6 +128,11 @@ class StopCommand(Command):
         output.say_each(problems)
         return int(bool(problems) or not all(each.ok for each in stops))
 
-    def _means(self, watcher: "Watcher") -> bool:
+    def _means(self, watcher: "Watcher", workspace: Workspace) -> bool:
         """A run's watcher leaves with its run, and one in a terminal is its user's to end."""
-        return watcher.id == self.run or (self.all and watcher.of_worker and watcher.detached)
+        if self.run is None:
+            return watcher.of_worker and watcher.detached
+        if self.run.startswith("watch-") and not polling.named(workspace, self.run):
+            with suppress(PulseError):
+                return records.find(workspace, self.run[len("watch-") :]).id == watcher.watches
+        return watcher.id == self.run

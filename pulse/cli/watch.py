@@ -162,11 +162,10 @@ class WatchCommand(WatchOptions):
     ) -> int:
         arm = None if self.rearm else StatusReader(subject).arm
         kept = channels.named_in(arm.settings or {}) if arm else []
-        settled = arm and not arm.provisional
-        if not (kept or (channels.named_in(self.watch_settings()) and not settled)):
+        if not (kept or channels.named_in(self.watch_settings())):
             raise UsageError(
                 "a watcher in the background needs a way to reach you: "
-                f"add --on-alert, --webhook or --notify{', and --rearm' if settled else ''}"
+                "add --on-alert, --webhook or --notify"
             )
         watcher = start(reporting.say)
         watcher.armed()

@@ -11,8 +11,6 @@ from pulse.cli.options import option
 from pulse.cli.run import RunCommand
 from pulse.cli.start import ServiceOptions, unwinding_on_signals
 from pulse.executor.attempt import Listener
-from pulse.executor.job import write_junit
-from pulse.runs.recorder import blank_result
 from pulse.runs.result import Result
 from pulse.runs.shell_line import usual_shell, words_of
 from pulse.runs.spec import Spec
@@ -43,7 +41,7 @@ class WithCommand(ServiceOptions, RunCommand):
                     service = services.temporary(workspace, spec, criteria, status.show)
                     started.append(found := running.enter_context(service))
                 if not found.ready:
-                    write_junit(test, startup.as_failure(found, blank_result(test)))
+                    self.report_unstarted(found, test, alerting)
                     return self.show(found)
                 if not (self.quiet or self.json):
                     reporting.say(startup.words(found)[0])

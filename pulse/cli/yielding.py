@@ -11,7 +11,7 @@ from pulse.base import units
 from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
 from pulse.platform import HAS_FORK, processes, sandbox, system
-from pulse.runs import polling, records
+from pulse.runs import polling, records, unattended
 from pulse.runs.records import Run
 from pulse.runs.spec import Spec
 from pulse_io.lines import last_bytes
@@ -53,8 +53,9 @@ def run(workspace: Workspace, spec: Spec, in_front: Callable[[Spec], int], as_js
     front.release()
     time.sleep(0.05)
     front.release()  # A supervisor that was just being forked may have missed the first.
-    if passthrough and so_far and so_far.run:
-        wait.end_line(last_bytes(workspace.log(so_far.run), 1))
+    if so_far and so_far.run:
+        unattended.note(Run(workspace, so_far.run))
+        wait.end_line(last_bytes(workspace.log(so_far.run), 1) if passthrough else b"")
     output.StatusLine().wipe()
     if not so_far:
         words = "it has not begun yet, or has no record; it goes on in the background (exit 75)"

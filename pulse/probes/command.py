@@ -37,7 +37,9 @@ class CommandPasses(ReadyCheck):
             try:
                 code = self._start(said.fileno()).wait(within := min(within, _LONGEST_S))
             except (FileNotFoundError, PermissionError) as error:
-                return CheckResult(False, f"it cannot be run: {error.strerror}", final=True)
+                # The service may yet build a program that is named by its path.
+                final = not os.path.dirname(self._words[0])
+                return CheckResult(False, f"it cannot be run: {error.strerror}", final=final)
             except subprocess.TimeoutExpired:
                 return CheckResult(False, f"it did not return in {units.show_duration(within)}")
             finally:

@@ -33,7 +33,7 @@ def _reviewed(run: Run, item: QueueItem | None, now: float) -> QueueItem | None:
         record = run.read()
     except records.Missing:
         return item and item.resolved("its run has been cleaned away", now)
-    if not (record.result.failed or record.result.ending == "lost"):
+    if not unattended.died(record.result):
         return None
     if later := _successor(run, record):
         return item and item.resolved(f"it has been run again, as {later.id}", now)

@@ -9,7 +9,7 @@ from pulse.base.threads import BackgroundCall
 from pulse.base.workspace import Workspace
 from pulse.resume import step_list
 from pulse.resume.step_list import Standing
-from pulse.runs import environment, history, pipeline, records, step_store
+from pulse.runs import environment, history, pipeline, records, restarting, step_store
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.records import Record
 from pulse.runs.result import Ending
@@ -143,7 +143,9 @@ def brief(workspace: Workspace) -> Briefing:
         problems=problems + warnings(project, next_command),
         stale=[f"step {each.step}: {each.reason}" for each in stale],
         script=None if state.complete else step_list.script(project, state, standings or []),
-        next="pulse reap" if lost else next_command or (_again(plain[0]) if plain else None),
+        next="pulse reap"
+        if lost
+        else next_command or (_again(workspace, plain[0]) if plain else None),
     )
 
 
@@ -174,7 +176,7 @@ def next_for_steps(project: ProjectFiles, state: State, standings: list[Standing
     record = step_list.last_run(project, open_steps[0]) if open_steps else None
     # The same limits are no use to a step that only needed longer.
     if record and record.result.diagnosis and record.result.diagnosis["working"]:
-        return _again(record)
+        return _again(project.workspace, record)
     undone = [each.step for each in standings if each.status != "done"]
     latest = max(project.steps, key=lambda step: step.started, default=None)
     unfinished = undone or (latest and latest.by_hand and latest.script)
@@ -254,9 +256,10 @@ def _told(entry: Unfinished) -> str:
     return f"{what}{' (' + entry['run'] + ')' if entry['run'] else ''}: {entry['reason']}"
 
 
-def _again(record: Record) -> str:
-    command = record.result.next or record.spec.again()
-    return _pasteable(command, record.spec, f"pulse show {one_line(str(record.result.run))}")
+def _again(workspace: Workspace, record: Record) -> str:
+    spec = restarting.spec_here(workspace, record)
+    command = record.result.next or spec.again()
+    return _pasteable(command, spec, f"pulse show {one_line(str(record.result.run))}")
 
 
 def _pasteable(command: str, spec: Spec, fallback: str) -> str:

@@ -7,9 +7,16 @@ from contextlib import suppress
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
 from pulse.runs.records import Run
+from pulse.runs.result import Result
 from pulse_io.files import open_regular
 
 FOLDER = "unattended"
+
+
+def died(result: Result) -> bool:
+    """It ended badly, and not because somebody asked it to stop."""
+    pulse_was_killed = result.ending == "cancelled" and not result.signal
+    return result.failed or result.ending == "lost" or pulse_was_killed
 
 
 def note(run: Run) -> None:

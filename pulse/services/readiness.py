@@ -8,10 +8,11 @@ from pulse.diagnose import Diagnosis
 from pulse.executor.background import Background
 from pulse.platform import ports
 from pulse.probes.waiting import FAILED, TIMED_OUT, wait_for
-from pulse.runs import polling, requests
+from pulse.runs import polling, requests, restarting
 from pulse.runs.polling import ShowStatus
 from pulse.runs.records import Record, Run
 from pulse.runs.spec import Spec
+from pulse.services import startup
 from pulse.services.criteria import Criteria
 from pulse.services.ownership import PortOwned
 from pulse.services.startup import Startup, advice
@@ -65,7 +66,8 @@ def of_new(
     else:
         raise PulseError("pulse's own process did not start the command in time", PULSE_FAILED)
     if not found.ready:
-        if found.state != "ended":
+        if found.state != "ended" and run:
+            restarting.note_not_ready(run, "; ".join(startup.words(found)[:2]))
             job.cancel()
         found.result = job.result()
     return _concluded(found, criteria)

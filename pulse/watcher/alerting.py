@@ -9,15 +9,16 @@ from pulse.base.errors import UsageError
 from pulse.base.workspace import Workspace
 from pulse.executor import background
 from pulse.executor.attempt import Listener
-from pulse.runs import recorder
+from pulse.runs import recorder, restarting, unattended
 from pulse.runs.options import ALERT_OPTIONS
 from pulse.runs.records import Run
-from pulse.runs.result import Result
+from pulse.runs.result import LIMIT_CODES, Result
 from pulse.runs.spec import Spec
 from pulse.watcher import alerts, arming, channels, ping, systemd
 from pulse.watcher.arm import stored_in
 from pulse.watcher.channels import Channel, Message
 from pulse.watcher.observer import Say
+from pulse.watcher.subject import may_be_retried
 from pulse.watcher.watcher_process import WatcherPerAttempt
 
 _BETWEEN_TRIES_S = 0.5
@@ -67,26 +68,41 @@ class Alerting(Listener):
             recorder.amend(Run(self._workspace, result.run), result)
 
     def _report(self, result: Result) -> None:
-        named = self._channels
+        named, not_ready = self._channels, self._as_not_ready(result)
         if self._watchers:
             # In a container, our exit would cut its delivery short.
             self._watchers.finish(channels.DELIVERY_S if named and result.failed else 0)
-            named = named if result.failed and not self._watcher_has_told(result) else []
+            untold = unattended.died(result) and not self._watcher_has_told(result)
+            named = named if untold or not_ready else []
+        ending = not_ready or result
         within = channels.DELIVERY_S if named else ping.PATIENCE_S
         if self._start_ping and (problem := self._start_ping.problem()):
             result.notes.append(f"the start was not reported by --ping: {problem}")
         if self._ping:
-            named = [*named, ping.channel(self._ping, result.exit_code or 0)]
+            named = [*named, ping.channel(self._ping, ending.exit_code or 0)]
         if named:
-            words = alerts.message(alerts.ending(result, time.time()))
+            words = alerts.message(alerts.ending(ending, time.time()))
             failures = _send([(channel, words) for channel in named], self._spec.cwd, within)
             result.notes += [f"the ending was not reported by {each}" for each in failures]
 
+    def _as_not_ready(self, result: Result) -> Result | None:
+        if self._spec.service is None or result.ending != "cancelled" or not result.run:
+            return None
+        with suppress(stored.Unreadable):
+            begun = restarting.file(Run(self._workspace, result.run)).read()
+            if begun and begun.not_ready:
+                code = LIMIT_CODES["timeout"]
+                return Result(result, ending="timeout", exit_code=code, reason=begun.not_ready)
+        return None
+
     def _watcher_has_told(self, result: Result) -> bool:
         """It has not if the command never started, or if it died itself."""
+        if not result.run or may_be_retried(self._spec, result):
+            return False
         with suppress(stored.Unreadable):
-            arm = stored_in(Run(self._workspace, result.run).folder).read() if result.run else None
-            return bool(arm and not arm.armed)
+            arm = stored_in(Run(self._workspace, result.run).folder).read()
+            last_wake = arm.last_wake if arm else None
+            return bool((arm and not arm.armed) or (last_wake and last_wake["outcome"] == "lost"))
         return False
 
 

@@ -8,7 +8,7 @@ from typing import cast
 from pulse.base.secrets import masked
 from pulse.base.units import show_count, show_duration, utc
 from pulse.diagnose import Diagnosis
-from pulse.runs import summary
+from pulse.runs import summary, unattended
 from pulse.runs.options import WAYS_ON
 from pulse.runs.result import Result
 from pulse.tracking.model import Pause, Progress
@@ -81,7 +81,7 @@ def ending(result: Result, now: float) -> Alert:
     wake = Wake(2, "terminal", result.cause if result.failed else words.headline)
     notice = _notice(result.run or result.step or result.name or "pulse", wake, Progress(0), now)
     notice["notice"] = "finished" if result.ok else "failed"
-    if result.ending == "cancelled":
+    if result.ending == "cancelled" and not unattended.died(result):
         notice["notice"] = "cancelled"
     notice |= {"name": result.name, "ending": result.ending, "exit_code": result.exit_code}
     notice |= {"diagnosis": result.diagnosis, "next": result.next or ""}

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pulse.watcher.subject import Subject
 
 VERSION = 1
+LOCK = "watch.lock"
 
 
 class Holder(TypedDict):
@@ -25,8 +26,15 @@ class Holder(TypedDict):
     once: bool
     #: It stays false if the observer crashed.
     left: bool
+    #: It left on a TERM that was not from `pulse stop`, so its user may not know.
+    killed: NotRequired[bool]
     started: NotRequired[str]
     detached: NotRequired[bool]
+
+
+def has_left(holder: Holder) -> bool:
+    """As its user meant it to."""
+    return holder["left"] and not holder.get("killed")
 
 
 class Undelivered(TypedDict):
@@ -87,7 +95,7 @@ class ArmSummary(NamedTuple):
     def should_be_watched(self) -> bool:
         """If nobody holds the lock all the same, its watcher has died."""
         holder = self.observer
-        return bool(self.armed and holder and not (holder["once"] or holder["left"]))
+        return bool(self.armed and holder and not (holder["once"] or has_left(holder)))
 
 
 class ArmFiles(NamedTuple):
@@ -97,7 +105,7 @@ class ArmFiles(NamedTuple):
 
     @property
     def lock(self) -> str:
-        return self.file("watch.lock")
+        return self.file(LOCK)
 
     def file(self, name: str) -> str:
         return os.path.join(self.subject.folder, name)

@@ -96,6 +96,11 @@ def settle(arm: Arm, request: Request, workspace: Workspace, advice: Advice) -> 
     """Give the record its settings. False if it keeps others than those that were typed."""
     earlier: dict[str, Any] = dict(arm.settings or {})
     given, first = request.given, arm.observer is None
+    if arm.settings and not channels.named_in(earlier):  # A first channel replaces nothing.
+        earlier |= {kind: given[kind] for kind in channels.KINDS if kind in given}
+        added = earlier.keys() - arm.settings.keys()
+        sources = (arm.sources or {}) | dict.fromkeys(added, "flag")
+        arm.update(settings=dict(earlier), sources=sources, cwd=os.getcwd() if added else arm.cwd)
     changed = any(earlier.get(key) != value for key, value in given.items())
     amends = arm.provisional and policy_of(earlier) and (changed or request.accept)
     arm.provisional = request.once and (first or arm.provisional)

@@ -15,7 +15,7 @@ _QUIET: tuple[Outcome, ...] = ("terminal", "paused", "healthy")
 _ESCALATION = 3
 _RISKS = (
     "the stalled run is still alive: unless it is stopped first, both may run",
-    "a watcher that was started by `pulse watch` does not follow the new run",
+    "a `pulse watch` in a terminal does not follow the new run",
 )
 _RECOVERIES = {
     "resume": (

@@ -65,7 +65,7 @@ class RunState(NamedTuple):
 
     state: Literal["running", "ended", "cancelled", "lost", "unreadable", "foreign", "still-armed"]
     detail: str = ""
-    #: Of a run that has ended.
+    #: Of a run that has ended, if that is for its watcher to tell.
     result: "Result | None" = None
 
 

@@ -100,7 +100,7 @@ class Observer:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         # Being told to go is no crash.
         if self.arm.observer and not (kind and issubclass(kind, Exception)):
-            self.arm.observer["left"] = True
+            self.arm.observer.update({"left": True, "killed": kind is SystemExit})
             with suppress(OSError):
                 self._place.save(self.arm)
         self._release()

@@ -3,6 +3,7 @@
 import os
 
 from pulse.base import sameness
+from pulse.runs import unattended
 from pulse.watcher import alerts, channels, ladder
 from pulse.watcher.arm import Arm, Undelivered
 from pulse.watcher.channels import Channel
@@ -23,7 +24,7 @@ def post_notices(
 ) -> None:
     """Whoever would hear of a stall also hears of a failure, and that a stall is over."""
     result, moved = evidence.life.result, evidence.progress.moved
-    if result and was_armed and (result.failed or (result.ok and arm.stalled_since)):
+    if result and was_armed and (unattended.died(result) or (result.ok and arm.stalled_since)):
         post(arm, alerts.ending(result, now))
     elif wake.alert and (wake.rung == ladder.SUSPICION or wake.outcome in _LIKE_A_STALL):
         arm.stalled_since = moved

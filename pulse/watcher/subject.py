@@ -10,6 +10,8 @@ from pulse.diagnose import Diagnosis
 from pulse.platform import locks, processes
 from pulse.runs import attempts, polling, summary
 from pulse.runs.records import Record, Run
+from pulse.runs.result import Result
+from pulse.runs.spec import Spec
 from pulse.tracking import pause
 from pulse.tracking.model import Pause, Progress
 from pulse.tracking.tracker import Tracker, start_time
@@ -140,13 +142,19 @@ class RunSubject:
         }.get(outcome, f"pulse why {self.id}")
 
 
+def may_be_retried(spec: Spec, result: Result) -> bool:
+    """Then it is no news yet. The process that makes the tries tells how the last one ended."""
+    return spec.watched and spec.attempts > 1 and result.failed
+
+
 def _life(run: Run, record: Record) -> RunState:
     result = record.result
     if result.run != run.id:
         return RunState("foreign", f"its record is that of the run {result.run}")
     if result.ending not in (None, "lost"):
         words = summary.headline(result)
-        return RunState("cancelled" if result.ending == "cancelled" else "ended", words, result)
+        state = RunState("cancelled" if result.ending == "cancelled" else "ended", words)
+        return state._replace(result=None if may_be_retried(record.spec, result) else result)
     if not run.is_ours(record):
         return RunState("foreign", "its record was copied here from another folder")
     return RunState("lost", result.reason) if result.ending else RunState("running")

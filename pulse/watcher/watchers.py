@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -10,9 +11,9 @@ from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes, system
 from pulse.platform.model import Process
 from pulse.runs import records
-from pulse.watcher.arm import ArmSummary, is_ours, stored_in, summary_in
+from pulse.watcher.arm import LOCK, ArmSummary, is_ours, stored_in, summary_in
 
-_LEAVING_S = 15.0
+_LEAVING_S, _NOTICING_S = 15.0, 3.0
 
 
 class Watcher(NamedTuple):
@@ -65,18 +66,33 @@ def stop(watcher: Watcher) -> bool:
     if not ((arm := file.read()) and arm.observer and is_ours(arm, file.path)):
         return False
     process = Process(arm.observer["pid"], arm.observer.get("started", ""))
-    if not watcher.alive:
-        arm.observer["left"] = True
+    if watcher.alive and system.request_stop(process):
+        _await_end(process, _LEAVING_S)
+    if locks.is_held(os.path.join(watcher.folder, LOCK)):
+        return False
+    if (arm := file.read()) and arm.observer:
+        arm.observer.update({"left": True, "killed": False})
         file.write(arm)
-    elif system.request_stop(process):
-        deadline = time.monotonic() + _LEAVING_S
-        while processes.lives(process) and time.monotonic() < deadline:
-            time.sleep(0.02)
-    return not locks.is_held(os.path.join(watcher.folder, "watch.lock"))
+    return True
+
+
+def await_departure(stopped: Iterable[records.Run]) -> None:
+    """A watcher in the background leaves by itself, a moment after its run."""
+    for run in stopped:
+        with suppress(stored.Unreadable):
+            holder = (summary_in(run.folder).read() or ArmSummary()).observer
+            if holder and holder.get("detached"):
+                _await_end(Process(holder["pid"], holder.get("started", "")), _NOTICING_S)
+
+
+def _await_end(process: Process, within: float) -> None:
+    deadline = time.monotonic() + within
+    while processes.lives(process) and time.monotonic() < deadline:
+        time.sleep(0.02)
 
 
 def _found_in(id: str, watches: str, folder: str) -> Watcher | None:
-    file, lock = summary_in(folder), os.path.join(folder, "watch.lock")
+    file, lock = summary_in(folder), os.path.join(folder, LOCK)
     # Asked before and after: one that leaves says so first, and one that arrives locks first.
     alive = locks.is_held(lock)
     with suppress(stored.Unreadable, OSError):

@@ -181,3 +181,59 @@ def test_what_a_watcher_stored_in_0_2_opens():
     assert Tracker(run, spec, 0, kept.baselines).look(kept.woke).fraction == 0.5
     shutil.copy(sample / "queue.json", run.workspace.make(".pulse", "queue"))
     assert "failure" in [item.kind for item in store.load(run.workspace).items.values()]
+
+
+@pytest.mark.slow
+def test_only_the_last_try_of_a_watched_run_is_told_of(pulse):
+    pulse("run", "--watch", *PATIENT, *TELL, "--attempts", 2, "--", "false")
+    assert [each["notice"] for each in told()] == ["failed"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("watch", [(), ("--watch", *PATIENT)])
+def test_a_service_that_is_never_ready_is_told_of_as_that(pulse, watch):
+    never = ("--ready-log", "ready", "--ready-timeout", 0.2)
+    assert pulse("start", *never, *watch, *TELL, "--", "sleep", 60).returncode == 124
+    (notice,) = told()
+    assert (notice["notice"], notice["exit_code"]) == ("failed", 124)
+    assert "was not ready" in notice["text"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verb", [("start",), ("with", "--start", "sleep 60")])
+def test_a_command_that_a_taken_port_keeps_from_starting_is_told_of(pulse, verb):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        pulse(*verb, "--port", taken.getsockname()[1], *TELL, "--", "true")
+    assert [each["ending"] for each in told()] == ["not-started"]
+
+
+@pytest.mark.slow
+def test_a_job_that_was_handed_back_and_then_died_waits_in_the_queue(pulse):
+    script = "for n in $(seq 600); do [ -e done ] && break; sleep 0.1; done; exit 1"
+    step = ("--yield", 3, "--json", "--", "sh", "-c", script)
+    run = json.loads(pulse("run", *step).stdout)["run"]
+    Path("done").touch()
+    if not run:
+        pytest.skip("the job had not begun when it was handed back")
+    assert eventually(lambda: pulse.json("queue")["items"])[0]["run"] == run
+
+
+@pytest.mark.slow
+def test_a_watcher_that_is_ended_behind_pulses_back_has_died(pulse, start):
+    start()
+    pid = pulse.json("watch", "job", "--detach", *PATIENT, *TELL)["pid"]
+    os.kill(pid, signal.SIGTERM)
+    eventually(lambda: not alive(pid))
+    assert pulse.json("top")["runs"][0]["state"] == "unwatched"
+    assert pulse("stop", "watch-job").returncode == 0
+    assert pulse.json("top")["watchers"] == []
+
+
+@pytest.mark.slow
+def test_restart_brings_a_watcher_in_the_background_along(pulse, start):
+    first = start(f"{UNTIL_DONE}; exit 1")
+    pulse("watch", "job", "--detach", *PATIENT, *TELL)
+    Path("done").touch()
+    eventually(told)
+    second = pulse.json("restart", "job")["run"]
+    eventually(lambda: [each["run"] for each in told()] == [first, second])

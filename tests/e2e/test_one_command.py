@@ -125,3 +125,12 @@ def test_keep_removes_earlier_runs_but_no_live_one(pulse):
     Path("pulse.toml").write_text('keep = ["7d", "1K"]')
     last = pulse.json("run", "--", "seq", "5000")["run"]
     assert {each["run"] for each in pulse.json("ps", "--all")["runs"]} == {live, last}
+
+
+@pytest.mark.slow
+def test_restart_runs_a_done_step_again_in_a_project_that_was_renamed(pulse, project, monkeypatch):
+    pulse("run", "--step", "s", "--no-needs", "--", "sh", "-c", "echo ran >>count")
+    monkeypatch.chdir(project.parent)
+    monkeypatch.chdir(project.rename("renamed").resolve())
+    pulse("restart", "last")
+    assert Path("count").read_text() == "ran\nran\n"
