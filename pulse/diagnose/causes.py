@@ -27,6 +27,8 @@ class Reason(Enum):
     LOCK_POLL = "lock", "asleep between tries"
     DATABASE_LOCK = "lock", "in a database server"
     LOCK_CYCLE = "deadlock", "by the runtime's own account"
+    FAKE_TIMERS = "deadlock", "on a clock that a test has stopped"
+    POOL_EXHAUSTED = "deadlock", "for a connection that is never given back"
     PIPE_HELD = "pipe", "by a process that was left behind"
     CONNECTING = "network", "no connection yet"
     CONNECTED = "network", "connected"
@@ -106,7 +108,12 @@ def rank(finding: ProcessFinding, tree: SampleTree, activity: Activity) -> tuple
     process = finding.process
     # Nobody waits for a daemon that has been left to itself, such as ssh-agent.
     aside = process.pid in tree.orphans and finding.reason.cause in _AT_EASE
-    return aside, _RANK[finding.reason], -share, fed, bool(tree.children(process)), process.pid
+    place: float = _RANK[finding.reason]
+    if finding.reason is Reason.PIPE_FULL and finding.target:
+        # A parent that polls for its child's end, or waits with a timeout, only seems to sleep.
+        if any(above.pid in finding.target.peers for above in tree.ancestors(process)):
+            place = _RANK[Reason.SLOW_READER]
+    return aside, place, -share, fed, bool(tree.children(process)), process.pid
 
 
 def finding_of(

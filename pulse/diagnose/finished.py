@@ -11,7 +11,6 @@ from pulse.diagnose.context import RunContext
 from pulse.diagnose.tree import SampleTree, program
 from pulse.platform.evidence.model import ProcessSample
 
-_NO_LEFTOVER = ("stopped", "input", "busy", "lock")
 _NOT_ITS_DOING = (Reason.DISK, Reason.SLOW_READER, Reason.LOCK_CYCLE)
 #: What passes output on, and has no work of its own.
 _FILTERS = ("tee", "cat", "sed", "awk", "grep", "tail", "ts")
@@ -44,7 +43,7 @@ def finished(
 ) -> Finished | None:
     if culprit.reason is Reason.PROMPT and _only_keeps_stdin(culprit, tree, context, answers):
         return Finished(tests_are_over(tree, context), culprit.process, Leftover("stdin"))
-    if culprit.reason.cause in _NO_LEFTOVER or culprit.reason in _NOT_ITS_DOING:
+    if culprit.reason.cause in ("stopped", "input") or culprit.reason in _NOT_ITS_DOING:
         return None
     family = [culprit.process, *tree.ancestors(culprit.process)]
     runner = next((process for process in family if runners.runner_of(process.argv)), None)
@@ -54,6 +53,11 @@ def finished(
     # A script that ran the tests may have gone on to something else.
     under_way = answer.finished is False and not runner and culprit.reason.cause != "server"
     tests = tests_are_over(tree, context) and not under_way
+    # Threads may be all of a script's work, and a runner may have coverage to merge.
+    if culprit.reason.cause in ("busy", "lock") and not (tests and worker):
+        return None
+    if culprit.reason is Reason.PIPE_HELD and _go_test_is_alone(culprit.process, tree):
+        return Finished(True, None, None)
     if not (tests or worker or _said_goodbye(culprit, answer, tree, context)):
         return None
     if culprit.reason is Reason.PIPE_HELD:
@@ -75,6 +79,11 @@ def _only_keeps_stdin(
         return False
     closed = printed.is_closing(line) and not printed.says_it_serves(context.tail)
     return closed or tests_are_over(tree, context)
+
+
+def _go_test_is_alone(process: ProcessSample, tree: SampleTree) -> bool:
+    """It prints nothing until the pipe of its last test binary is closed."""
+    return (program(process), *process.argv[1:2]) == ("go", "test") and not tree.children(process)
 
 
 def _began_first(culprit: ProcessFinding, tree: SampleTree, tests: bool) -> bool:

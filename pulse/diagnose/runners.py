@@ -20,8 +20,6 @@ class Runner(NamedTuple):
     limit: str = ""
     #: How to make it exit in spite of a leftover.
     force_exit: str = ""
-    #: It sets a timer in the event loop for each test.
-    has_timer: bool = False
     #: The arguments that select one test.
     only: Callable[[str], Sequence[str]] | None = None
     #: Its other arguments name tests too, and so have to go.
@@ -45,15 +43,13 @@ RUNNERS = (
         r"[/\\ ]jest(\.js)? ",
         r"^Ran all test suites|^Jest did not exit",
         force_exit="jest --forceExit",
-        has_timer=True,
     ),
     Runner(
         r"[/\\ ]_?mocha(\.js)? ",
         r"^\d+ (passing|failing)\b",
         force_exit="mocha --exit",
-        has_timer=True,
     ),
-    Runner(r"[/\\ (]vitest(\.mjs| \d+)?\)? ", r"^Duration +[\d.]+m?s", has_timer=True),
+    Runner(r"[/\\ (]vitest(\.mjs| \d+)?\)? ", r"^Duration +[\d.]+m?s"),
     Runner(
         r"node(\.exe)? (--test |\S+[.-](test|spec)\.[cm]?[jt]s )",
         r"^[#\u2139] duration_ms ",

@@ -1,9 +1,9 @@
-"""From samples to a diagnosis. Nothing here reads the system or a clock."""
+"""From samples to a diagnosis. Nothing here reads a process or a clock."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pulse.diagnose import advice, printed, runners, wording
+from pulse.diagnose import advice, by_stacks, printed, runners, wording
 from pulse.diagnose.activity import Activity, Sample, at_rest, measure
 from pulse.diagnose.answers import Answer
 from pulse.diagnose.causes import ProcessFinding, Reason, finding_of, rank, without_servers
@@ -67,6 +67,8 @@ def decide(
     its = activity.get(culprit.process.pid, Activity())
     receiving = culprit.reason is Reason.CONNECTED and _is_receiving(culprit.process, its)
     over = None if receiving else finished(culprit, tree, context, answers)
+    # What spins beside a stopped process or a prompt, or is left over, gets the job no further.
+    working = (bool(busy) or receiving) and not (over or culprit.reason in _OF_THE_CALLER)
     test = answers[host.pid].test if host else None
     test = None if over else test or printed.announced_test(context.last_line)
     sentence = wording.summary(culprit, tree, its._replace(receiving=receiving), context)
@@ -79,7 +81,7 @@ def decide(
         advice=advice.for_leftover(over, culprit, tree)
         if over
         else advice.advise(culprit, tree, context, test),
-        working=bool(busy) or receiving if len(samples) > 1 else None,
+        working=working if len(samples) > 1 else None,
         finished=over is not None,
         test=test and one_line(test, 300),
         stack=[],
@@ -128,7 +130,9 @@ def _findings(
         one = finding_of(seen, activity.get(process.pid, Activity()), tree, context)
         if testing and process.pid not in hosts and one.reason.cause == "server":
             one = one._replace(reason=Reason.HELPER)
-        found[process.pid] = follow(one, tree, context, answers)
+        found[process.pid] = follow(one, tree, context)
+        if answer := answers.get(process.pid):
+            found[process.pid] = by_stacks.revised(found[process.pid], answer, tree, context)
     ranked = sorted(
         found.values(), key=lambda one: rank(one, tree, activity.get(one.process.pid, Activity()))
     )

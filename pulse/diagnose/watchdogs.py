@@ -14,7 +14,8 @@ from pulse.platform.evidence.model import ProcessSample, Thread
 
 #: These run another program and wait for it, for as long as it takes.
 _LAUNCHERS = r"(go|cargo|ninja|npx|(p?npm|yarn)( .*)?|node (p?npm|yarn)(-cli)?\.c?js)"
-_GO_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_TIMEOUT = r"timeout (?:(?:-[ks]|--kill-after|--signal) \S+ |-\S+ )*+(\d+(?:\.\d+)?)([smhd]?) "
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _RUST_WARNS_S = 60
 #: How far a process's age may be from its runner's own count.
 _SLACK_S = 0.1
@@ -33,6 +34,8 @@ def _without(process: ProcessSample, tree: SampleTree, context: RunContext) -> P
         # cargo handles USR1, but only to interrupt a thread of its own.
         idle = process._replace(threads=tuple(threads), spins=True, expects_signal=False)
         return untimed(idle, lambda _: True)
+    if _outlasts_the_run(process, context):
+        return process._replace(alarmed=False, expects_signal=False)
     # esbuild, as the helper of a bundler or a test runner, pings its parent every second.
     if _has_only_go_alarm(process) or (program(process) == "esbuild" and "--ping" in process.argv):
         return untimed(process, lambda _: True)
@@ -62,11 +65,19 @@ def _only_launches(process: ProcessSample, tree: SampleTree, context: RunContext
     return asks and printed.is_prompt(context.last_line)
 
 
+def _outlasts_the_run(process: ProcessSample, context: RunContext) -> bool:
+    """Whether it is a `timeout` that is due only after the run's own limit."""
+    given = re.match(_TIMEOUT, " ".join([program(process), *process.argv[1:8]]))
+    if not given or context.time_left_s is None:
+        return False
+    return float(given[1]) * _UNITS[given[2] or "s"] - process.age_s > context.time_left_s
+
+
 def _has_only_go_alarm(process: ProcessSample) -> bool:
     """Go waits for its earliest timer. If that is the test's alarm, there is no other."""
     given = "".join(word for word in process.argv if word.startswith("-test.timeout="))
     parts = re.findall(r"(\d+(?:\.\d+)?)(h|ms|m|s)", given)
-    limit = sum(float(number) * _GO_UNITS[unit] for number, unit in parts)
+    limit = sum(float(number) * _UNITS[unit] for number, unit in parts)
     timed = [thread for thread in process.workers if thread.timed]
     due = [thread.due_s for thread in timed if thread.state == "polling"]
     # The one other thread that may have a timeout is the runtime's monitor.

@@ -24,6 +24,7 @@ _LEFTOVERS = {
     "server": ("a server", "a server on {}"),
     "connection": ("an open connection", "an open connection to {}"),
     "request": ("an unfinished request", "an unfinished request to {}"),
+    "queued": ("a queued request", "a queued request to {}"),
     "watcher": ("a file watcher", "a watcher of {}"),
     "stdin": ("its open stdin", "its open {}"),
     "child": ("a child process", "the child process {}"),
@@ -36,13 +37,16 @@ _PHRASES = {
     Reason.LOCK_CYCLE: "is deadlocked: each of its threads in a cycle holds what the next wants",
     Reason.PIPE_HELD: "is reading a pipe that {peer} was left holding when its starter exited",
     Reason.OWN_CONNECTION: "is waiting on a connection to {server}, and that end is blocked too",
+    Reason.FAKE_TIMERS: "is awaiting something while fake timers are on, so no timer can fire",
+    Reason.POOL_EXHAUSTED: "has a request waiting for a socket, but every socket of its agent "
+    "is held by a response that has not been read",
     Reason.LOST_RESULT: "is waiting for a result, but all its workers are idle; one has probably "
     "died and taken its task with it",
     Reason.NEVER_RESOLVED: "is awaiting something that nothing in it is working on; no reply is "
     "owed on its connection to {name}",
     Reason.BEHIND_HEARTBEAT: "seems deadlocked: its work is blocked with no timeout, and only a "
     "timer beside it still runs",
-    Reason.BLOCKED: "seems deadlocked: each of its threads waits for a lock or a result",
+    Reason.BLOCKED: "seems deadlocked: its work waits for a lock or a result, with no timeout",
     Reason.UNCALLED: "is awaiting something, and only its server on {name} keeps it alive",
     Reason.HELPER: "is a server on {name}, and the test is waiting for it to end",
     Reason.CONNECTING: "is trying to connect to {name}, which does not answer",

@@ -23,6 +23,7 @@ _JVM_THREADS = (
     *("VM Thread", "VM Periodic", "GC Thread", "G1 ", "ZDirector", "ZStat", "ZUncommitter"),
     *("C1 Compiler", "C2 Compiler", "Sweeper thread", "Service Thread", "Monitor Deflati"),
     *("Common-Cleaner", "Signal Dispatch", "Notification Th", "Reference Handl"),
+    "idle-timeout-ta",  # The JDK's HTTP server, which sweeps its idle connections.
 )
 #: A reaper polls this often, at the least, for the end of a process that is not its child.
 _REAPER_POLL_S = 5.0
@@ -92,6 +93,8 @@ def _jvm(pid: int, thread: Thread, call: Syscall | None) -> Thread:
     idle_reaper = thread.name.startswith("process reaper") and (thread.due_s or 0) > _REAPER_POLL_S
     if idle_reaper or thread.name.startswith(_JVM_THREADS):
         return thread._replace(housekeeping=True)
+    if thread.name == "HTTP-Dispatcher":  # It checks every second whether to shut down.
+        return thread._replace(timed=False, timeout_s=None, ticking=True)
     if call and call.name == "futex" and thread.timed and _enters_monitor(pid, call):
         return thread._replace(state="parked", timed=False, ticking=True)
     return thread

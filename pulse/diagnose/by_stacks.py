@@ -1,0 +1,173 @@
+"""Revise a finding by what the runtime has said.
+
+The kernel shows every timer and socket of a process. The stacks show which of them the work is
+waiting for. If it waits for none, they are only in the background, and the work is blocked.
+"""
+
+import re
+
+from pulse.diagnose import heartbeats, printed
+from pulse.diagnose.answers import Answer, Stack
+from pulse.diagnose.causes import FIRST_CHOSEN_PORT, ProcessFinding, Reason
+from pulse.diagnose.context import RunContext
+from pulse.diagnose.tree import SampleTree
+from pulse.platform.evidence.model import ProcessSample, Target
+
+#: A library's thread that wakes at least this often is a heartbeat.
+_HEARTBEAT_S = 10
+_WEB_PORTS = (":80", ":443")
+_WAITS_FOR_CHILD = r"(subprocess|popen_fork)\.py |ProcessImpl\.waitFor"
+
+
+def revised(
+    finding: ProcessFinding, answer: Answer, tree: SampleTree, context: RunContext
+) -> ProcessFinding:
+    reason, process = finding.reason, finding.process
+    if answer.deadlocked and reason is not Reason.STOPPED:
+        return ProcessFinding(Reason.LOCK_CYCLE, process)
+    if reason in (Reason.DEADLOCK, Reason.PIPE_FULL):
+        return _as_goroutines_show(finding, answer)
+    if reason is Reason.UNREADABLE and not tree.children(process):
+        return ProcessFinding(_by_stacks_alone(process, answer), process)
+    if reason.cause == "sleeping" and tree.children(process) and _waits_for_child(answer):
+        return ProcessFinding(Reason.CHILD, process)
+    if any(leftover.kind == "queued" for leftover in answer.leftovers):
+        reason = Reason.POOL_EXHAUSTED if _all_answered(process) else reason
+    elif _is_in_background(finding, answer, tree, context):
+        reason = Reason.FAKE_TIMERS if answer.fake_timers else _BEHIND[reason]
+    elif reason is Reason.CONNECTED and _talks_to_itself(process, answer):
+        reason = Reason.OWN_CONNECTION
+    return finding._replace(reason=reason)
+
+
+_BEHIND = {
+    Reason.SLEEPING: Reason.BEHIND_HEARTBEAT,
+    Reason.TIMED_WAIT: Reason.BEHIND_HEARTBEAT,
+    Reason.WATCHING: Reason.BLOCKED,
+    Reason.LISTENING: Reason.UNCALLED,
+    Reason.CONNECTED: Reason.NEVER_RESOLVED,
+}
+
+
+def _is_in_background(
+    finding: ProcessFinding, answer: Answer, tree: SampleTree, context: RunContext
+) -> bool:
+    """Whether what the kernel shows it waiting for is not what its work waits for."""
+    reason, process = finding.reason, finding.process
+    if reason not in _BEHIND or answer.finished:
+        return False
+    if reason is Reason.CONNECTED:
+        return _all_answered(process) and _awaits_no_reply(answer)
+    if reason is Reason.LISTENING:
+        return _is_unannounced(finding, context) and _awaits_no_reply(answer)
+    if reason is Reason.WATCHING and not answer.test:
+        return False
+    # A child may be what it waits for. esbuild only ever serves its parent.
+    alone = all(child.name == "esbuild" for child in tree.children(process))
+    return alone and _is_blocked(process, answer)
+
+
+def _as_goroutines_show(finding: ProcessFinding, answer: Answer) -> ProcessFinding:
+    """Go watches every pipe that it has open, whether or not a goroutine waits on it."""
+    process, target = finding.process, finding.target
+    calls = {frame.function for stack in answer.stacks for frame in stack.frames}
+    if "runtime.gopark" not in calls:
+        return finding
+    if finding.reason is Reason.PIPE_FULL:
+        unused = "os.(*File).Write" not in calls and not (target and target.peers)
+        return ProcessFinding(Reason.DEADLOCK, process) if unused else finding
+    own = Target("pipe", "a pipe", peers=(process.pid,))
+    if "os.(*File).Write" in calls:
+        return ProcessFinding(Reason.PIPE_FULL, process, None, own._replace(writing=True))
+    return (
+        ProcessFinding(Reason.PIPE_EMPTY, process, None, own)
+        if "os.(*File).Read" in calls
+        else finding
+    )
+
+
+def _by_stacks_alone(process: ProcessSample, answer: Answer) -> Reason:
+    """Where the system does not show waits, the stacks still tell the plain cases."""
+    waits = {stack.wait for stack in _at_work(answer) if stack.place or not stack.daemon}
+    if waits & {"running", "io"}:
+        return Reason.UNREADABLE
+    if "timer" in waits or any(leftover.kind == "timer" for leftover in answer.leftovers):
+        return Reason.BEHIND_HEARTBEAT if _is_blocked(process, answer) else Reason.SLEEPING
+    return Reason.BLOCKED if waits and waits <= {"lock", "result"} else Reason.UNREADABLE
+
+
+def _is_blocked(process: ProcessSample, answer: Answer) -> bool:
+    """Whether the program's own code is blocked, and its timers belong to something else."""
+    stacks = _at_work(answer)
+    own = [stack for stack in stacks if stack.place]
+    timers = [stack for stack in stacks if stack.wait == "timer"]
+    if any(stack.wait in ("running", "io") for stack in own) or any(s.main for s in timers):
+        return False
+    lengths = (thread.timeout_s or thread.due_s or 0 for thread in process.workers if thread.timed)
+    # A runtime that lists its timers has left them out of its waits already.
+    brief = max(lengths, default=0) <= _HEARTBEAT_S or bool(answer.leftovers)
+    if brief and any(stack.wait == "lock" for stack in own):
+        return True
+    if not any(stack.wait in ("lock", "result") for stack in _the_work(answer)):
+        return False
+    idle = (heartbeats.is_heartbeat(stack) or (brief and not stack.place) for stack in timers)
+    return all(idle) if timers else brief
+
+
+def _awaits_no_reply(answer: Answer) -> bool:
+    """Its work waits, and none of its own code is on a socket."""
+    reads = any(stack.wait == "io" and stack.place for stack in _at_work(answer))
+    if reads or any(leftover.kind == "request" for leftover in answer.leftovers):
+        return False
+    return any(
+        stack.wait in ("lock", "result") or (stack.task and stack.wait == "unknown")
+        for stack in _the_work(answer)
+    )
+
+
+def _waits_for_child(answer: Answer) -> bool:
+    """With a timeout, that looks like sleep."""
+    calls = (f"{f.file} {f.function}" for s in _the_work(answer) for f in s.frames)
+    return any(re.search(_WAITS_FOR_CHILD, call) for call in calls)
+
+
+def _at_work(answer: Answer) -> list[Stack]:
+    stacks = [stack for stack in answer.stacks if stack.frames]
+    looping = any(stack.task for stack in stacks)
+    # The thread of an event loop only shows what its tasks wait for.
+    return [stack for stack in stacks if stack.task or not (looping and stack.main)]
+
+
+def _the_work(answer: Answer) -> list[Stack]:
+    """The main thread or task, or the test. Where none is known to be that, every task."""
+    own = [stack for stack in _at_work(answer) if stack.place]
+    return [stack for stack in own if stack.main] or [stack for stack in own if stack.task]
+
+
+def _is_unannounced(finding: ProcessFinding, context: RunContext) -> bool:
+    """It has told nobody the port that it was given."""
+    port = finding.target.name.rpartition(":")[2] if finding.target else ""
+    if not port.isdigit() or int(port) < FIRST_CHOSEN_PORT:
+        return False
+    return not (any(port in line for line in context.tail) or printed.says_it_serves(context.tail))
+
+
+def _all_answered(process: ProcessSample) -> bool:
+    connections = [target for target in process.targets if target.kind == "connection"]
+    blocked = any(t.state == "blocked" and set(t.targets) & {*connections} for t in process.workers)
+    # Half a download looks answered too, so the web is left out.
+    return not blocked and all(c.is_idle and not c.name.endswith(_WEB_PORTS) for c in connections)
+
+
+def _talks_to_itself(process: ProcessSample, answer: Answer) -> bool:
+    """It has both ends of every connection, and any timer that it has is a library's."""
+    connections = (target for target in process.targets if target.kind == "connection")
+    own = [stack for stack in answer.stacks if stack.place]
+    timers = [left for left in answer.leftovers if left.kind == "timer"]
+    moves = timers or any(stack.wait in ("timer", "running") for stack in own)
+    # A receive timeout is the program's own, though no stack shows it.
+    moves = moves or any(
+        thread.state == "blocked" and thread.timed is not False for thread in process.workers
+    )
+    heard = own or answer.leftovers
+    return bool(heard) and not moves and all(process.pid in one.peers for one in connections)
