@@ -109,10 +109,10 @@ def rank(finding: ProcessFinding, tree: SampleTree, activity: Activity) -> tuple
     # Nobody waits for a daemon that has been left to itself, such as ssh-agent.
     aside = process.pid in tree.orphans and finding.reason.cause in _AT_EASE
     place: float = _RANK[finding.reason]
-    if finding.reason is Reason.PIPE_FULL and finding.target:
-        # A parent that polls for its child's end, or waits with a timeout, only seems to sleep.
-        if any(above.pid in finding.target.peers for above in tree.ancestors(process)):
-            place = _RANK[Reason.SLOW_READER]
+    readers = finding.target.peers if finding.reason is Reason.PIPE_FULL and finding.target else ()
+    # A parent that polls for its child's end, or waits with a timeout, only seems to sleep.
+    if readers and any(above.pid in readers for above in tree.ancestors(process)):
+        place = _RANK[Reason.SLOW_READER]
     return aside, place, -share, fed, bool(tree.children(process)), process.pid
 
 

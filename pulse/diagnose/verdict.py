@@ -67,8 +67,6 @@ def decide(
     its = activity.get(culprit.process.pid, Activity())
     receiving = culprit.reason is Reason.CONNECTED and _is_receiving(culprit.process, its)
     over = None if receiving else finished(culprit, tree, context, answers)
-    # What spins beside a stopped process or a prompt, or is left over, gets the job no further.
-    working = (bool(busy) or receiving) and not (over or culprit.reason in _OF_THE_CALLER)
     test = answers[host.pid].test if host else None
     test = None if over else test or printed.announced_test(context.last_line)
     sentence = wording.summary(culprit, tree, its._replace(receiving=receiving), context)
@@ -81,7 +79,7 @@ def decide(
         advice=advice.for_leftover(over, culprit, tree)
         if over
         else advice.advise(culprit, tree, context, test),
-        working=working if len(samples) > 1 else None,
+        working=bool(busy) or receiving if len(samples) > 1 else None,
         finished=over is not None,
         test=test and one_line(test, 300),
         stack=[],

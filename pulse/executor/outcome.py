@@ -116,11 +116,16 @@ def diagnosed(result: Result, spec: Spec, found: Diagnosis, quiet: float | None)
         _slow_or_dead(result, spec, found, quiet)
     elif result.ending == "memory":
         found["advice"] = spec.again(max_memory=spec.max_memory * 2)
-    elif result.ending == "idle" and found["working"]:
+    elif result.ending == "idle" and _was_working(found):
         result.notes.append("it was silent, but still working")
         if not _may_be_looping(found):
             found["advice"] = spec.again(idle=spec.idle * 3)
     result.next = found["advice"]
+
+
+def _was_working(found: Diagnosis) -> bool:
+    """What spins beside a prompt, or after the work is over, gets the job no further."""
+    return bool(found["working"]) and found["cause"] in _MAY_BE_WORK and not found.get("finished")
 
 
 def _may_be_looping(found: Diagnosis) -> bool:
@@ -138,7 +143,7 @@ def _slow_or_dead(result: Result, spec: Spec, found: Diagnosis, quiet: float) ->
     news = is_news(result.last_line or "") and not found.get("finished")
     printing = news and quiet < min(spec.timeout / 3, 10) and found["cause"] in _MAY_BE_WORK
     silence = f"silent for the last {units.show_duration(quiet)}"
-    if printing or (found["working"] and found["cause"] in _MAY_BE_WORK):
+    if printing or _was_working(found):
         found["working"] = True
         result.notes.append(f"it was still working, and may only need longer ({silence})")
         found["advice"] = spec.again(timeout=spec.timeout * 2, timeout_source="given")
