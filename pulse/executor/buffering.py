@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from pulse.platform import system
-from pulse.platform.buffers import Buffers
-from pulse.platform.model import ProcessId, Tree
+from pulse.platform.buffers import Buffers, reads_in_blocks
+from pulse.platform.model import Process, ProcessId, Tree
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse_io.lines import last_lines
@@ -21,7 +21,7 @@ class HeldOutput:
         self._held: dict[ProcessId, bytes] = {}
         #: When a buffer was last found to have grown.
         self.printed_at = float("-inf")
-        self._misjudged = False
+        self._suspicion = self._advice = ""
 
     def look(self) -> None:
         before, self._held = self._held, self._buffers.held(self._tree.members())
@@ -29,27 +29,39 @@ class HeldOutput:
             self.printed_at = self._clock()
 
     def explain(self, result: Result, spec: Spec, *, silent: bool) -> None:
-        """Say so if buffering may have hidden output, or brought a limit. The tree still lives."""
+        """Say so if buffering has hidden output. The tree still lives."""
         if system.unsupported({"pty": True}):
             return
         members = self._tree.members()
         held = self._buffers.held(members)
-        cure = "since it writes to a pipe; --pty shows output as it is printed"
         if holders := [member for member in members if member.identity in held]:
             lines = filter(None, last_lines(held[holders[-1].identity], 5)[::-1])
             result.last_line = one_line(next(lines, "")) or result.last_line
-            result.notes.append(f"{holders[-1].name} still had output buffered, {cure}")
-            printing = self._clock() - self.printed_at < spec.stall / 2
-            misjudged = result.ending == "stalled" and printing
+            why, advice = self._cure(holders[-1], spec)
+            result.notes.append(f"{holders[-1].name} still had output buffered, {why}")
+            if result.ending == "stalled" and self._clock() - self.printed_at < spec.stall / 2:
+                self._advice = advice
         elif suspects := self._buffers.suspects(members, silent=silent):
-            misjudged = result.ending in ("idle", "stalled")
-            if misjudged or silent:
-                result.notes.append(f"{suspects[-1].name} may have output buffered, {cure}")
-        else:
-            return
-        self._misjudged = misjudged
+            why, advice = self._cure(suspects[-1], spec)
+            if result.ending in ("idle", "stalled"):
+                self._advice = advice
+            if self._advice or silent:
+                self._suspicion = f"{suspects[-1].name} may have output buffered, {why}"
 
-    def advise(self, result: Result, spec: Spec) -> None:
+    def advise(self, result: Result) -> None:
         """After `explain`, once the diagnosis is in."""
-        if self._misjudged and result.diagnosis and result.diagnosis["cause"] in _MAY_BE_PRINTING:
-            result.next = result.diagnosis["advice"] = spec.again(pty=True)
+        if result.diagnosis and result.diagnosis["cause"] in _MAY_BE_PRINTING:
+            result.notes += filter(None, [self._suspicion])
+            if self._advice:
+                result.next = result.diagnosis["advice"] = self._advice
+
+    def _cure(self, holder: Process, spec: Spec) -> tuple[str, str]:
+        """Why it holds its output, and what to do next."""
+        if reads_in_blocks(holder):
+            why = "since it reads a pipe in blocks, even with --pty"
+            return why, f"use `{holder.name} -W interactive`, which takes each line as it comes"
+        if not self._buffers.is_direct(holder):
+            why = "since it writes into a pipeline, even with --pty"
+            return why, f"make {holder.name} flush each line, as `stdbuf -oL` does for C programs"
+        why = "since it writes to a pipe; --pty shows output as it is printed"
+        return why, spec.again(pty=True)

@@ -19,7 +19,7 @@ from pulse.executor.limits import Reading
 from pulse.platform import processes
 from pulse.platform.model import Event, Inbox, Process, Tree
 from pulse.runs.recorder import Recorder
-from pulse.runs.records import STOP_WANTED, WHY_WANTED
+from pulse.runs.records import INNER_OUTPUT, STOP_WANTED, WHY_WANTED
 from pulse.runs.spec import Spec
 from pulse_io.hints import TYPE_CHECKING
 
@@ -82,7 +82,7 @@ class Gauges:
         self.looks_dead: str | None = None
         self._spec = spec = recorder.spec
         self._values: dict[str, float] = {}
-        self._paused_at = float("-inf")
+        self._paused_at = self._inner_printed_at = float("-inf")
         self._resident, self._fair_share = 0, 1.0
         self._recorded: set[int] = set()
         self._stopped = threading.Event()
@@ -93,7 +93,7 @@ class Gauges:
         if _is_nested(spec):
             from pulse.executor.nesting import OuterRun
 
-            self._outer = outer = OuterRun(recorder.run, spec)
+            self._outer = outer = OuterRun(recorder.run, spec, self._since_unseen_output)
             self._keep("progress for the outer run", lambda: outer.tell, _QUICK_S)
         if spec.idle or spec.stuck or spec.stall:
             self._keep("pause", lambda: self.look_for_pause, _QUICK_S)
@@ -110,8 +110,13 @@ class Gauges:
     @property
     def quiet(self) -> float:
         """Seconds since the job printed anything, even if only into a buffer of its own."""
-        since_held = self._clock() - self._held.printed_at if self._held else float("inf")
-        return min(self._relay.quiet, since_held)
+        return min(self._relay.quiet, self._since_unseen_output())
+
+    def _since_unseen_output(self) -> float:
+        """Seconds since the job printed something that our own reader has not been given."""
+        held_at = self._held.printed_at if self._held else float("-inf")
+        since_held = self._clock() - max(held_at, self._inner_printed_at)
+        return since_held if self._spec.passthrough else min(since_held, self._relay.quiet)
 
     def reading(self) -> Reading:
         now, value = self._clock(), self._values.get
@@ -149,7 +154,7 @@ class Gauges:
 
     def advise_on_buffers(self, result: Result) -> None:
         if self._held:
-            self._held.advise(result, self._spec)
+            self._held.advise(result)
 
     def finish(self) -> None:
         if self._in_reach:
@@ -199,6 +204,9 @@ class Gauges:
 
     def _answer_requests(self) -> float:
         run = self._recorder.run
+        with suppress(OSError):
+            os.unlink(run.file(INNER_OUTPUT))
+            self._inner_printed_at = self._clock()
         if os.path.exists(run.file(STOP_WANTED)):
             self._inbox.put(Event("interrupt", signal.SIGTERM))
         elif os.path.exists(run.file(WHY_WANTED)):

@@ -1,4 +1,4 @@
-"""A run inside another tells it of its pauses, questions and progress, as a job would."""
+"""A run inside another tells it of its pauses, questions, progress and output."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
-from pulse.runs.records import Run
+from pulse.runs.records import INNER_OUTPUT, Run
 from pulse.runs.spec import Spec
-from pulse_io.files import append_line
+from pulse_io.files import append_line, open_regular
 
 if TYPE_CHECKING:
     from pulse.tracking.tracker import Tracker
@@ -21,10 +21,11 @@ if TYPE_CHECKING:
 class OuterRun:
     """Most jobs say nothing, so whatever reads their words is loaded only once they do."""
 
-    def __init__(self, run: Run, spec: Spec) -> None:
+    def __init__(self, run: Run, spec: Spec, quiet: Callable[[], float]) -> None:
         self._run, self._spec, self._started = run, spec, time.time()
         self._tracker: Tracker | None = None
         self._told = 0
+        self._quiet, self._looked = quiet, time.monotonic()
         self._waiting, self._paused_until = ExitStack(), 0.0
         self._still_waiting: Callable[[], None] = lambda: None
         self._telling = threading.Lock()
@@ -34,6 +35,7 @@ class OuterRun:
             if self._has("pause") or os.path.isdir(self._run.file("waits")) or self._paused_until:
                 self._tell_of_pause()
             self._tell_of_progress()
+        self._tell_of_output()
         return 0
 
     def finish(self) -> None:
@@ -47,6 +49,14 @@ class OuterRun:
         with suppress(OSError):
             return os.path.getsize(self._run.file(name)) > 0
         return False
+
+    def _tell_of_output(self) -> None:
+        before, self._looked = self._looked, time.monotonic()
+        pause = os.environ.get("PULSE_PAUSE", "")
+        with suppress(OSError):
+            if self._quiet() < self._looked - before and os.path.isfile(pause):
+                path = os.path.join(os.path.dirname(pause), INNER_OUTPUT)
+                os.close(open_regular(path, os.O_WRONLY | os.O_CREAT))
 
     def _tell_of_pause(self) -> None:
         from pulse.queue.questions import asker

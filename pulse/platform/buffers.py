@@ -4,6 +4,7 @@ On a pipe, C's `printf` writes nothing until it has 4 KB. Making it write sooner
 changing the program, so its buffer is read where it lies, which it cannot notice.
 """
 
+import os
 import re
 import struct
 import sys
@@ -22,6 +23,8 @@ _SEARCHES = 2
 _MOST_DATA, _MOST_HELD, _MOST_PROCESSES = 1 << 20, 1 << 16, 64
 #: These keep buffers of their own, which cannot be read.
 _OWN_BUFFERS = re.compile(r"perl|ruby|guile|sbcl|ocaml|tclsh|racket")
+#: So may a program in C++, and one in Haskell, which gives itself away by its arithmetic.
+_BUFFERING_LIBRARY = r"/lib(stdc\+\+|c\+\+|HS|gmp)"
 #: And these are known to hold nothing back.
 _PROMPT = re.compile(r"(?i)(ba|da|z)?sh$|sleep|python|node|java|npm")
 
@@ -49,25 +52,54 @@ class Buffers:
 
     def suspects(self, members: Iterable[Process], *, silent: bool) -> list[Process]:
         """Those that may hold output which `held` cannot see. `silent`: none has come at all."""
-        return [
-            each
-            for each in self._writers(members)
-            if _OWN_BUFFERS.match(each.name)
-            or _is_buffered_python(each)
-            or (silent and not _READABLE and not _PROMPT.match(each.name))
-        ]
+        return [each for each in self._writers(members) if _may_hold(each, silent=silent)]
+
+    def is_direct(self, process: Process) -> bool:
+        """Whether it writes to us, and not to the next command of a pipeline."""
+        return not _READABLE or _link(process, "fd/1") in self._pipes
 
     def _writers(self, members: Iterable[Process]) -> list[Process]:
-        def writes_to_us(pid: int) -> bool:
-            return procfs.link(f"/proc/{processes.proc_entry(pid)}/fd/1") in self._pipes
+        """Those whose output comes to us, the ends of pipelines last."""
+        live = [each for each in members if not each.zombie]
+        if not _READABLE:
+            return live[-_MOST_PROCESSES:]
+        writers: dict[str, list[Process]] = {}
+        for each in live:
+            writers.setdefault(_link(each, "fd/1"), []).append(each)
+        found, pipes = list[Process](), list(self._pipes)
+        for pipe in pipes:
+            found[:0] = (its := writers.pop(pipe, []))
+            pipes += (end for each in its if (end := _link(each, "fd/0")).startswith("pipe:"))
+        return found[-_MOST_PROCESSES:]
 
-        live = (each for each in members if not each.zombie)
-        return [each for each in live if not _READABLE or writes_to_us(each.pid)][-_MOST_PROCESSES:]
+
+def reads_in_blocks(process: Process) -> bool:
+    """mawk, which is Debian's awk, looks at no line from a pipe until it has a buffer full."""
+    interactive = re.search(r"-W ?i", " ".join(processes.command_line(process.pid)))
+    piped = _link(process, "fd/0").startswith("pipe:")
+    return _program(process) == "mawk" and piped and not interactive
+
+
+def _may_hold(process: Process, *, silent: bool) -> bool:
+    program = _program(process)
+    if _OWN_BUFFERS.match(program) or reads_in_blocks(process):
+        return True
+    if _PROMPT.match(program):
+        return program.lower().startswith("python") and _is_buffered_python(process)
+    maps = f"/proc/{processes.proc_entry(process.pid)}/maps"
+    return silent and (not _READABLE or bool(re.search(_BUFFERING_LIBRARY, procfs.text(maps))))
+
+
+def _program(process: Process) -> str:
+    """A script's process goes by the script's name, and not by its interpreter's."""
+    return os.path.basename(_link(process, "exe")) or process.name
+
+
+def _link(process: Process, name: str) -> str:
+    return procfs.link(f"/proc/{processes.proc_entry(process.pid)}/{name}") if _READABLE else ""
 
 
 def _is_buffered_python(process: Process) -> bool:
-    if not process.name.lower().startswith("python"):
-        return False
     flags = "".join(w for w in processes.command_line(process.pid)[1:3] if re.match(r"-\w+$", w))
     environment = processes.environment(process.pid)
     deaf = "I" in flags or "E" in flags or not environment.get("PYTHONUNBUFFERED")

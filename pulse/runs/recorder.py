@@ -225,7 +225,8 @@ def mark_finished(run: Run, spec: Spec, result: Result) -> None:
 
 def _may_be_apart(spec: Spec) -> bool:
     """A service or a watched run is followed through the project, from the start."""
-    return not (spec.service is not None or spec.alerted or spec.stall or spec.signed_pause)
+    followed = spec.service is not None or spec.alerted or spec.stall or spec.signed_pause
+    return not (followed or spec.typed)  # A run of `pulse-shell` is in no project.
 
 
 def _walk_of(spec: Spec) -> tuple[list[str], list[str], list[str]]:

@@ -32,6 +32,8 @@ VERSION = 1
 LOG_WANTED = "log-wanted"
 #: And these are for a supervisor that it cannot signal. See `requests`.
 STOP_WANTED, WHY_WANTED = "stop-wanted", "why-wanted"
+#: A run inside this one makes it when its job has printed, since it may hold that output back.
+INNER_OUTPUT = "inner-output"
 #: The pipe that `pulse send` types into, beside the log of a live run with a terminal.
 INPUT = "input"
 _MOVING_S = 5.0

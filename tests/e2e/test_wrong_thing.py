@@ -79,6 +79,31 @@ def test_a_buffer_that_cannot_be_read_is_named_with_its_cure(pulse):
     assert "--pty" in result["next"]
 
 
+@linux
+@pytest.mark.slow
+def test_a_buffer_further_up_a_pipeline_is_read_too(pulse):
+    code = PRINTS_IN_C.format(lines=2, then="time.sleep(60)")
+    line = ("sh", "-c", '"$@" | cat', "sh", *python(code))
+    result = pulse.json("run", "--idle", "4", "--", *line)
+    assert result["last_line"] == "test 1 ok"
+    assert "writes into a pipeline" in " ".join(result["notes"])
+
+
+@linux
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("mawk"), reason="needs mawk")
+def test_mawk_is_known_to_hold_its_input(pulse):
+    result = pulse.json("run", "--idle", "3", "--", "sh", "-c", "(echo hi; sleep 60) | mawk 1")
+    assert "mawk -W interactive" in result["next"]
+
+
+@pytest.mark.slow
+def test_output_that_an_inner_run_holds_back_is_not_silence(pulse):
+    ticks = ("sh", "-c", "for n in $(seq 35); do echo $n; sleep .2; done")
+    done = pulse("run", "--idle", "6", "--", *PULSE, "run", "--tail", "1", "--", *ticks)
+    assert (done.returncode, done.stdout) == (0, "35\n")
+
+
 def outer_run():
     found, _ = records.read_all(records.unfinished(Workspace.find()))
     return next(((run, record.spec) for run, record in found if record.spec.name == "outer"), None)
