@@ -109,7 +109,7 @@ def leave_on_request() -> None:
 
 
 def main() -> None:
-    (workspace, run_id), request, advice, wants_watchdog = child.request()
+    (workspace, run_id, *_), request, advice, wants_watchdog = child.request()
     request = Request(*request)._replace(chosen=request[-1] and Chosen(*request[-1]))
     subject = RunSubject(by_id(Workspace(*workspace), run_id))
     serve(partial(Observer, subject, request, Advice(*advice)), wants_watchdog=wants_watchdog)
