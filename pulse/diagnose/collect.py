@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import takewhile
 
 from pulse.base.threads import BackgroundCall
 from pulse.diagnose import places
@@ -58,19 +59,19 @@ class Inquiry:
         self.pids, self._context = partial(without_instruments, members), context
         #: Whom to ask, the likeliest first.
         self.subjects: list[tuple[AskedProcess, Runtime]] = []
-        self._outsiders: set[int] = set()
-        self._answers: dict[int, Answer] = {}
+        #: Those of them in the tree. A service that it waits for is only ever read.
+        self.ours: list[tuple[AskedProcess, Runtime]] = []
+        #: Of the processes that are too many to ask, only the test is known.
+        self._unasked: dict[int, Answer] = {}
         self._unread: set[int] = set()
+        self._sampling: BackgroundCall[None] | None = None
         self._verdict: Verdict | None = None
-        self._sampled = self._asked = False
-        self._failure = "did not finish in time"
+        self._asked = False
 
     def read(self, deadline: float) -> None:
         """Read the tree unnoticed. Called again, it does what the last call had no time for."""
-        if not self._sampled:
-            call = BackgroundCall(lambda: self._sample(deadline))
-            call.value(deadline - time.monotonic())
-            self._failure = f"failed: {call.error!r}" if call.error else self._failure
+        self._sampling = self._sampling or BackgroundCall(lambda: self._sample(deadline))
+        self._sampling.value(deadline - time.monotonic())
         unread = (pair for pair in self.subjects if pair[0].pid in self._unread)
         self._put(((subject, runtime.read) for subject, runtime in unread), deadline)
 
@@ -79,30 +80,16 @@ class Inquiry:
         self._asked = True
         self._put(((subject, runtime.ask) for subject, runtime in self.ours), deadline)
 
-    @property
-    def ours(self) -> list[tuple[AskedProcess, Runtime]]:
-        """Those in the tree. A service that it waits for is only ever read."""
-        return [pair for pair in self.subjects if pair[0].pid not in self._outsiders]
-
-    def answer(self, subject: AskedProcess) -> Answer:
-        return self._answers.get(subject.pid) or Answer(subject.pid)
-
-    def overhear(self, subject: AskedProcess, runtime: Runtime, text: str) -> Answer:
-        """What it would have answered, if it was the one that printed this."""
-        known = self.answer(subject)
-        return runtime.overhear(subject, known, text) if runtime.overhear else known
-
-    def record(self, answer: Answer) -> None:
-        self._answers[answer.pid] = answer
-
     def verdict(self) -> Verdict:
         if not self._verdict:
-            why = one_line(f"reading the processes {self._failure}")
-            return Verdict(unknown(why), SampleTree(()))
+            error = self._sampling and self._sampling.error
+            failure = f"failed: {error!r}" if error else "did not finish in time"
+            return Verdict(unknown(one_line(f"reading the processes {failure}")), SampleTree(()))
         if not self._verdict.findings:
             return self._verdict
-        verdict = decide(self._verdict.samples, self._context, answers=dict(self._answers))
-        answers, cwd = [self.answer(subject) for subject, _ in self.subjects], self._context.cwd
+        answers, cwd = [subject.answer for subject, _ in self.subjects], self._context.cwd
+        by_pid = self._unasked | {answer.pid: answer for answer in answers}
+        verdict = decide(self._verdict.samples, self._context, answers=by_pid)
         answers.sort(key=lambda answer: answer.pid != verdict.diagnosis["pid"])
         found = verdict.diagnosis.copy()
         found["places"], found["dump"] = places.places(answers, cwd), None
@@ -114,7 +101,7 @@ class Inquiry:
 
     def dump(self) -> str:
         """Everything that the runtimes said. Empty if that is no more than a script's line."""
-        said = [(subject, self.answer(subject)) for subject, _ in self.subjects]
+        said = [(subject, subject.answer) for subject, _ in self.subjects]
         if not any(answer.leftovers or places.has_calls(answer) for _, answer in said):
             return ""
         texts = ((label(subject.process), places.dump(answer)) for subject, answer in said)
@@ -134,23 +121,20 @@ class Inquiry:
             if count and time.monotonic() > began + span:
                 break
         self._choose(verdict)
-        self._sampled = True
 
     def _choose(self, verdict: Verdict) -> None:
-        self._outsiders = {process.pid for process in verdict.outsiders}
-        suspects = list(verdict.suspects)
-        known = []
+        suspects, known = list(verdict.suspects), []
         for process in [*suspects[:2], *verdict.outsiders, *suspects[2:_MOST_INSPECTED]]:
             subject = AskedProcess(process, verdict.tree, self._context)
             if runtime := runtime_of(subject):
+                subject.answer = Answer(process.pid, test=runtime.test(subject))
                 known.append((subject, runtime))
-                self._answers.setdefault(
-                    process.pid, Answer(process.pid, test=runtime.test(subject))
-                )
+        self._unasked = {subject.pid: subject.answer for subject, _ in known[_MOST_ASKED:]}
         # A worker that has a test matters more than the idle ones.
-        busy = [pair for pair in known[_MOST_ASKED:] if self.answer(pair[0]).test]
-        self.subjects = known[:_MOST_ASKED] + busy[:2]
-        self._unread = {subject.pid for subject, runtime in self.subjects if runtime.read}
+        chosen = known[:_MOST_ASKED] + [p for p in known[_MOST_ASKED:] if p[0].answer.test][:2]
+        self._unread = {subject.pid for subject, runtime in chosen if runtime.read}
+        self.ours = [pair for pair in chosen if pair[0].process not in verdict.outsiders]
+        self.subjects = chosen
 
     def _put(
         self, questions: Iterable[tuple[AskedProcess, Question | None]], deadline: float
@@ -159,7 +143,7 @@ class Inquiry:
         calls = []
         for subject, question in questions:
             if question and time.monotonic() > deadline:
-                self.record(self.answer(subject)._replace(missing="there was no time to ask it"))
+                subject.answer = subject.answer._replace(missing="there was no time to ask it")
             elif question:
                 subject.deadline = deadline - _MARGIN_S
                 calls.append(BackgroundCall(partial(self._answer, subject, question)))
@@ -167,27 +151,33 @@ class Inquiry:
             call.value(deadline - time.monotonic())
 
     def _answer(self, subject: AskedProcess, question: Question) -> None:
-        known = self.answer(subject)
-        self.record(known._replace(missing="it did not answer in time"))
+        known = subject.answer._replace(missing="")
+        subject.answer = known._replace(missing="it did not answer in time")
         try:
-            self.record(question(subject, known._replace(missing="")))
+            subject.answer = question(subject, known)
         except NoAnswer as error:
-            self.record(known._replace(missing=str(error)))
+            subject.answer = subject.answer._replace(missing=str(error))
         except Exception as error:  # A fault in explaining a run must not become the run's.
-            self.record(known._replace(missing=f"asking it failed: {error!r}"))
+            subject.answer = subject.answer._replace(missing=f"asking it failed: {error!r}")
         if subject.time_left:
             self._unread.discard(subject.pid)
 
     def _missing(self, found: Diagnosis) -> str | None:
         """Why the likeliest process has no place, or why none has."""
-        if not self._sampled:
+        if self._sampling and not self._sampling.done:
             return "any process: there was no time to ask"
-        for subject, runtime in self.subjects:
-            answer = self.answer(subject)
-            if any(place["pid"] == subject.pid for place in found.get("places", ())):
-                return None
-            late = "there was no time to read it" if subject.pid in self._unread else ""
-            unasked = "`pulse why --ask` can ask it" if runtime.ask and not self._asked else ""
-            if why := answer.missing or late or unasked:
+        placed = {place["pid"] for place in found.get("places", ())}
+        for subject, runtime in takewhile(lambda pair: pair[0].pid not in placed, self.subjects):
+            if why := subject.answer.missing or self._unsaid(subject, runtime):
                 return f"{label(subject.process)}: {why}"
         return None
+
+    def _unsaid(self, subject: AskedProcess, runtime: Runtime) -> str:
+        if subject.pid in self._unread:
+            return "there was no time to read it"
+        if runtime.ask and not self._asked:
+            return "`pulse why --ask` can ask it"
+        answer = subject.answer
+        # Its line is missing from the places too if another process stands on the same one.
+        elsewhere = (runtime.ask or places.has_calls(answer)) and not places.has_line(answer)
+        return "it was in none of your source files" if elsewhere else ""

@@ -1,7 +1,6 @@
 """From all that the runtimes said to the few lines of the user's code that matter."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, takewhile, zip_longest
 
@@ -12,10 +11,6 @@ from pulse.diagnose.context import Place
 from pulse_io.text import one_line
 
 _MOST_PLACES, _MOST_THREADS, _MOST_FRAMES = 8, 4, 12
-_TEST_RUNNER = (
-    r"[/\\](site-packages|dist-packages|node_modules)[/\\]"
-    r"(_?pytest|pluggy|xdist|execnet|@?jest[\w-]*|mocha|@?vitest)[/\\]"
-)
 
 
 def places(answers: Sequence[Answer], cwd: str) -> list[Place]:
@@ -44,6 +39,10 @@ def places(answers: Sequence[Answer], cwd: str) -> list[Place]:
 def has_calls(answer: Answer) -> bool:
     """False if all that is known is a line of a script."""
     return any(frame.function for stack in answer.stacks for frame in stack.frames)
+
+
+def has_line(answer: Answer) -> bool:
+    return bool(_waits(answer))
 
 
 def _in_turns(lists: list[list[tuple[Frame, int]]]) -> Iterator[tuple[Frame, int]]:
@@ -77,11 +76,7 @@ def _waits(answer: Answer) -> list[Frame]:
 def _in_dependency(answer: Answer) -> Iterator[Frame]:
     """With none of the user's code involved, it is some package's own script that hangs."""
     frames = (f for stack in _by_interest(answer) if stack.main for f in stack.frames)
-    return (f for f in frames if sources.is_dependency(f.file) and not _in_runner(f))
-
-
-def _in_runner(frame: Frame) -> bool:
-    return bool(re.search(_TEST_RUNNER, frame.file))
+    return (f for f in frames if sources.is_dependency(f.file) and not sources.is_runner(f.file))
 
 
 def _callers(answer: Answer) -> list[Frame]:
@@ -105,7 +100,7 @@ def stack_lines(answer: Answer, cwd: str) -> list[str]:
 def _telling(stack: Stack) -> list[Frame]:
     """From the program's call into a library, out to the test runner if there is one."""
     first = max(stack.frames.index(stack.place) - 1, 0) if stack.place else 0
-    below_runner = takewhile(lambda frame: not _in_runner(frame), stack.frames[first + 1 :])
+    below_runner = takewhile(lambda f: not sources.is_runner(f.file), stack.frames[first + 1 :])
     return [stack.frames[first], *below_runner]
 
 

@@ -9,10 +9,16 @@ from itertools import islice
 from pulse.diagnose.answers import Frame
 from pulse_io.files import read_text
 
-_DEPENDENCY = r"/(site-packages|dist-packages|node_modules|vendor|pkg/mod|\.cargo|\.yarn)/"
+_DEPENDENCY = (
+    r"/(site-packages|dist-packages|node_modules|vendor|pkg/mod|\.?cargo/(registry|git)|\.yarn)/"
+)
 _INSTALLED = (
     rf"{_DEPENDENCY}|/\.rustup/|/lib(64)?/(python|pypy)\d[^/]*/|(?i:/python[^/]*/Lib/)|/\.?venv/(bin|Scripts)/"
     r"|^/(usr/(local/)?(s?bin|lib\w*|share|include|go)|s?bin|lib\w*|nix/store|opt/homebrew)/"
+)
+_TEST_RUNNER = (
+    r"/(site-packages|dist-packages|node_modules)/"
+    r"(_?pytest|pluggy|xdist|execnet|@?jest[\w-]*|mocha|@?vitest)/"
 )
 _NOT_SEARCHED = ("node_modules", "target", "build", "venv", "vendor", "work", "__pycache__")
 _MOST_FOLDERS, _MOST_FILES, _LARGEST = 3000, 300, 1 << 20
@@ -27,6 +33,10 @@ def is_own(path: str) -> bool:
 
 def is_dependency(path: str) -> bool:
     return bool(re.search(_DEPENDENCY, path.replace("\\", "/")))
+
+
+def is_runner(path: str) -> bool:
+    return bool(re.search(_TEST_RUNNER, path.replace("\\", "/")))
 
 
 def frame(file: str, line: int, function: str = "", folder: str = "") -> Frame:
@@ -46,21 +56,36 @@ def text_at(place: Frame) -> str:
     return "".join(lines_of(place.file)[place.line - 1 : place.line]).strip()
 
 
-def code_in(files: Iterable[str]) -> Iterator[tuple[Frame, str]]:
+def code_in(files: Iterable[str], having: str = "") -> Iterator[tuple[Frame, str]]:
+    """Each line that has this pattern, and is not a comment."""
+    search = re.compile(having).search
     for path in islice(files, _MOST_FILES):
         for number, text in enumerate(lines_of(path), 1):
-            if not re.match(_COMMENT, text):
+            if search(text[:500]) and not re.match(_COMMENT, text):
                 yield Frame(path, number, own=True), text[:500]
 
 
-def lines_with(files: Iterable[str], *patterns: str) -> tuple[Frame, ...]:
+def lines_with(files: Sequence[str], *patterns: str) -> tuple[Frame, ...]:
     """The lines that have the first of these patterns that occurs, unless they are many."""
-    code = list(code_in(files)) if patterns else []
-    for pattern in map(re.compile, patterns):
-        if found := [place for place, text in code if pattern.search(text)]:
-            guesses = tuple(place._replace(guessed=len(found) > 1) for place in found)
-            return guesses if len(found) <= _MOST_GUESSES else ()
-    return ()
+    found = ([place for place, _ in islice(code_in(files, p), _MOST_GUESSES + 1)] for p in patterns)
+    return guesses(next(filter(None, found), []))
+
+
+def lines_in_block(start: Frame, pattern: str) -> list[Frame]:
+    """Those that have this pattern, from a line that opens a brace to the one that closes it."""
+    found, depth = [], 0
+    for number, text in enumerate(lines_of(start.file)[start.line - 1 :], start.line):
+        if not re.match(_COMMENT, text):
+            found += [start._replace(line=number)] if re.search(pattern, text[:500]) else []
+            depth += sum(map(text.count, "({")) - sum(map(text.count, ")}"))
+        if depth <= 0:
+            break
+    return found
+
+
+def guesses(found: Sequence[Frame]) -> tuple[Frame, ...]:
+    marked = tuple(place._replace(guessed=len(found) > 1) for place in found)
+    return marked if len(found) <= _MOST_GUESSES else ()
 
 
 def line_that_runs(code: Iterable[tuple[Frame, str]], argv: Sequence[str]) -> Frame | None:

@@ -27,7 +27,6 @@ _SHARE, _SHARE_IF_UNUSED, _USUALLY_S = 0.4, 0.9, 5.0
 _MOST_EXAMINED = 16
 #: A tree over its memory limit is still growing, and whoever cancels a run is waiting.
 _LONGEST_S: dict[Ending | None, float] = {"memory": 0, "cancelled": 1.2}
-_PARTING_S = 0.2
 _LAST_WORDS_BYTES = 1 << 14
 _POLL_S = 0.02
 #: From a program's end until a runner such as `go test` has passed on its last words.
@@ -58,32 +57,42 @@ class Asking:
         self._may_end = False
         self._held: list[Process] = []
 
-    def before_ending(self, ending: Ending | None, grace: float, *, may_end: bool) -> None:
-        """With `may_end`, a process may be sent a signal that it answers and dies of."""
-        self._may_end = may_end and inside.HAS_SIGNALS
-        longest = _LONGEST_S.get(ending, _USUALLY_S)
-        short, long = (min(grace * share, longest) for share in (_SHARE, _SHARE_IF_UNUSED))
-        self._wait(lambda: self._ask(short if not may_end or self._cleans_up() else long), long)
+    def before_ending(
+        self, ending: Ending | None, grace: float, *, may_end: bool, spent: float = 0
+    ) -> float:
+        """With `may_end`, a process may be sent a signal that it answers and dies of.
 
-    def before_killing(self) -> None:
-        """What has outlived the grace period has no clean-up left to lose."""
-        ours = self._inquiry.ours if self._may_end else ()
+        `spent` has gone on reading the tree since its limit. Returns what is left of `grace`.
+        """
+        self._may_end = may_end and inside.HAS_SIGNALS
+        began = time.monotonic() - min(spent, grace * _SHARE)
+        longest = _LONGEST_S.get(ending, _USUALLY_S)
+        early, late = (began + min(grace * share, longest) for share in (_SHARE, _SHARE_IF_UNUSED))
+        self._wait(
+            lambda: self._ask(early if not may_end or self._cleans_up() else late, early),
+            late - time.monotonic(),
+        )
+        return max(began + grace - time.monotonic(), 0)
+
+    def before_killing(self, within: float) -> None:
+        """What has not cleaned up by the last moment of the grace period has nothing to lose."""
+        ours, deadline = self._inquiry.ours if self._may_end else (), time.monotonic() + within
         signals = [(s, r, name) for s, r in ours if s.lives and (name := r.parting_signal(s))]
 
         def ask() -> None:
             with _holding(self._inquiry, self._relay) as heard:
-                self._signal(signals, heard, time.monotonic() + _PARTING_S)
+                self._signal(signals, heard, deadline)
 
         if signals:
-            self._wait(ask, _PARTING_S)
+            self._wait(ask, within)
 
     def diagnosis(self, last_output: bytes, dump: str) -> Diagnosis:
         """Once the tree has ended, since make and pytest say where they were as they go."""
         system.send(self._held, "CONT")  # One may have been spared.
         inquiry, text = self._inquiry, last_output[-_LAST_WORDS_BYTES:].decode(errors="replace")
         for subject, runtime in inquiry.ours:
-            if not inquiry.answer(subject).stacks:
-                inquiry.record(inquiry.overhear(subject, runtime, text))
+            if not subject.answer.stacks:
+                subject.answer = runtime.overhear(subject, subject.answer, text)
         found = inquiry.verdict().diagnosis
         if said := inquiry.dump().encode(errors="replace"):
             saving = BackgroundCall(lambda: replace_file(dump, said, durable=False))
@@ -100,47 +109,38 @@ class Asking:
             if os.path.basename(inside.executable(pid)) not in ("node", "nodejs")
         )
 
-    def _ask(self, within: float) -> None:
-        inquiry, deadline = self._inquiry, time.monotonic() + within
-        inquiry.read(deadline - within / 3)
+    def _ask(self, deadline: float, early_deadline: float) -> None:
+        inquiry, for_signals = self._inquiry, max(deadline - time.monotonic(), 0) / 3
+        inquiry.read(deadline - for_signals)
+        for subject, _ in inquiry.ours:
+            subject.early_deadline = early_deadline
         with _holding(inquiry, self._relay) as heard:
             ours = inquiry.ours if self._may_end else ()
-            last = [
-                (s, r, name) for s, r in ours if (name := r.last_question(s, inquiry.answer(s)))
-            ]
-            inquiry.ask(deadline - (within / 3 if last else 0))
+            last = [(s, r, name) for s, r in ours if (name := r.last_question(s, s.answer))]
+            inquiry.ask(deadline - (for_signals if last else 0))
             self._signal(last, heard, deadline)
 
     def _signal(self, asked: Signalled, heard: Callable[[], str], deadline: float) -> None:
-        inquiry = self._inquiry
         if not asked or time.monotonic() > deadline:
             return
         # A script would go on to its next line. The signal that ends the tree wakes it again.
         above = (each for subject, *_ in asked for each in subject.tree.ancestors(subject.process))
-        held = {each.pid for each in above if each.name not in _RUNNERS} - {
-            s.pid for s, *_ in asked
-        }
-        self._held += filter(None, map(processes.inspect, held))
+        held = {each.pid for each in above if each.name not in _RUNNERS}
+        self._held += filter(None, map(processes.inspect, held - {s.pid for s, *_ in asked}))
         system.send(self._held, "STOP")
         for subject, _, name in asked:
+            subject.answer = subject.answer._replace(missing="its answer did not reach pulse")
             subject.send(name)
-        while True:
+        silent = {subject: runtime for subject, runtime, _ in asked}
+        while silent and time.monotonic() < deadline:
             time.sleep(_POLL_S)
             text = heard()
-            answers = [inquiry.overhear(subject, runtime, text) for subject, runtime, _ in asked]
-            silent = [
-                s for (s, *_), a in zip(asked, answers, strict=True) if a == inquiry.answer(s)
-            ]
+            for subject, runtime in list(silent.items()):
+                if (answer := runtime.overhear(subject, subject.answer, text)) != subject.answer:
+                    subject.answer = answer._replace(missing="")
+                    del silent[subject]
             if not any(subject.lives for subject in silent):
                 deadline = min(deadline, time.monotonic() + _ECHO_S)
-            if not silent or time.monotonic() > deadline - _POLL_S:
-                break
-        for answer in answers:
-            inquiry.record(answer._replace(missing=""))
-        for subject in silent:
-            inquiry.record(
-                inquiry.answer(subject)._replace(missing="its answer did not reach pulse")
-            )
 
 
 @contextmanager

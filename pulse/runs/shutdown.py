@@ -18,6 +18,7 @@ _POLL_S = 0.01
 _KILLING_S = 2.0
 #: The part of the grace period that pytest may use for its teardown.
 _PYTEST_SHARE = 0.8
+_LAST_MOMENT_S = 0.2
 
 
 class Shutdown:
@@ -70,22 +71,27 @@ class Shutdown:
         grace: float,
         *,
         pytest_first: bool = False,
-        before_kill: Callable[[], None] = lambda: None,
+        before_kill: Callable[[float], None] = lambda _: None,
     ) -> list[Process]:
-        """End the tree with the signal `name`, and return whatever could not be ended."""
+        """End the tree with the signal `name`, and return whatever could not be ended.
+
+        `before_kill` is given the last moment of the grace period, and told how long that is.
+        """
         deadline = self._clock() + grace
         if pytest_first and grace:
             with suppress(ImportError):  # The job may have deleted pulse's files.
                 self._interrupt_pytest(self._clock() + grace * _PYTEST_SHARE)
         # Once only: a cleanup handler may start programs of its own, which must be left to work.
         asked = self._send(self._members(), name)
-        while self._wait_until(partial(self._answered, asked, name), deadline):
-            # What is left was forked as the signal went out, or ignores it as `sleep 9 &` does INT.
-            if not (stragglers := self._members()):
-                return []
-            asked, name = self._send(stragglers, "TERM"), "TERM"
-            self._wait(_POLL_S)
-        before_kill()
+        for until in (deadline - min(_LAST_MOMENT_S, grace / 4), deadline):
+            while self._wait_until(partial(self._answered, asked, name), until):
+                # What is left was forked meanwhile, or ignores the signal as `sleep 9 &` does INT.
+                if not (stragglers := self._members()):
+                    return []
+                asked, name = self._send(stragglers, "TERM"), "TERM"
+                self._wait(_POLL_S)
+            if until < deadline and self._patient():
+                before_kill(max(deadline - self._clock(), 0))
         return self._kill()
 
     def _answered(self, asked: set[int], name: str) -> bool:

@@ -28,6 +28,7 @@ _WAITS: dict[str, Wait] = {
     "sleep": "timer",
     "IO wait|syscall": "io",
 }
+_ON_A_TIMER = r"(<-|\brange) ?(time\.(After|Tick)\(|[\w.]+\.C\b)"
 #: Where `wanted` lies in `sig`, in runtime/sigqueue.go.
 _WANTED_AT = 20
 #: These have none of the user's code, and most hold locks and state elsewhere.
@@ -131,9 +132,17 @@ def with_dump(answer: Answer, dump: str, folder: str) -> Answer:
             tests += re.findall(r"\.((?:Test|Example|Fuzz)\w*)", " ".join(reversed(names)))[:1]
         main = testing or (name == "goroutine 1" and "testing.(*T).Run" not in names)
         if not in_turn and (main or any(each.own for each in frames)):
-            stacks.append(Stack(name, frames, _wait(state, names), main, daemon=not main))
-    test = answer.test or next(iter(tests), None)
-    return answer._replace(stacks=tuple(stacks), test=test, dump=dump, finished=False)
+            stacks.append(Stack(name, frames, _wait(state, frames), main, daemon=not main))
+    test, finished = answer.test or next(iter(tests), None), any(map(_tears_down, stacks))
+    return answer._replace(stacks=tuple(stacks), test=test, dump=dump, finished=finished)
+
+
+def _tears_down(stack: Stack) -> bool:
+    """Whether this is TestMain, past the line that ran the tests."""
+    main = next((each for each in stack.frames if each.function.endswith(".TestMain")), None)
+    if not main or any(each.function == "testing.(*M).Run" for each in stack.frames):
+        return False
+    return any(run.line < main.line for run, _ in sources.code_in([main.file], r"\bm\.Run\(\)"))
 
 
 def _frame(root: str, folder: str, function: str, file: str, line: str) -> Frame:
@@ -148,9 +157,13 @@ def _frame(root: str, folder: str, function: str, file: str, line: str) -> Frame
     return sources.frame(file, int(line), function, folder)
 
 
-def _wait(state: str, functions: list[str]) -> Wait:
-    if any(name.endswith(("Mutex).Lock", "Mutex).RLock")) for name in functions):
+def _wait(state: str, frames: tuple[Frame, ...]) -> Wait:
+    if any(each.function.endswith(("Mutex).Lock", "Mutex).RLock")) for each in frames):
         return "lock"
+    caller = next((each for each in frames if not each.function.startswith("runtime.")), None)
+    receiving = caller and state.startswith(("select", "chan receive"))
+    if caller and receiving and sources.lines_in_block(caller, _ON_A_TIMER):
+        return "timer"
     return next((wait for sign, wait in _WAITS.items() if re.match(sign, state)), "unknown")
 
 

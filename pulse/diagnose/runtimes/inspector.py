@@ -1,9 +1,12 @@
 """Just enough of a WebSocket client to talk to the inspector of a Node process on loopback."""
 
 import json
+import re
 import socket
 import struct
+import threading
 import time
+from contextlib import suppress
 from typing import Any
 
 from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer
@@ -13,6 +16,10 @@ _LOOPBACK = ("127.0.0.1", "::1")
 _USUAL_PORT = 9229
 _QUEUEING_S, _OPENING_S, _CLOSING_S = 3.0, 1.5, 0.2
 _LONGEST_MESSAGE = 1 << 26
+#: With these the inspector is someone else's, or would listen elsewhere. A child of `node --test`
+#: is given every option with its default, which is neither.
+_FOR_A_DEBUGGER = r"--(inspect|debug-port)(?!-publish-uid|-port=127\.0\.0\.1:9229\b)"
+_one_at_a_time = threading.Lock()
 
 
 class Link:
@@ -72,7 +79,19 @@ class Inspector(Link):
     def __init__(self, subject: AskedProcess) -> None:
         super().__init__()
         self._subject = subject
-        address = _open(subject)
+        _check_it_may_be_asked(subject)
+        # Every Node wants the same port, and others may be waiting for it. So move to a spare one.
+        with _one_at_a_time:
+            self._attach(_USUAL_PORT)
+            self._detach(then=(spare := _free_port(0)))
+        self._attach(spare)
+
+    def close(self) -> None:
+        """Have it stop listening too: whoever reaches that port can run code in the process."""
+        self._detach(then=_USUAL_PORT)
+
+    def _attach(self, port: int) -> None:
+        address = _open(self._subject, port)
         self._connect(address, "/json/list", "")
         with self._link, self._replies:
             listing = b""
@@ -85,14 +104,14 @@ class Inspector(Link):
         )
         self._connect(address, f"/{json.loads(listing)[0]['id']}", upgrade)
 
-    def close(self) -> None:
-        """Have it stop listening too: whoever reaches that port can run code in the process."""
-        with self._link, self._replies:
-            ending = {"expression": "process._debugEnd()"}
+    def _detach(self, then: int) -> None:
+        """`then` is the port that it will open on the next USR1."""
+        with suppress(OSError), self._link, self._replies:
+            ending = {"expression": f"process.debugPort = {then}; process._debugEnd()"}
             self.send({"id": 0, "method": "Runtime.evaluate", "params": ending})
-            deadline = time.monotonic() + _CLOSING_S
-            while not _is_free() and time.monotonic() < deadline:
-                time.sleep(0.005)
+            # It says goodbye with an empty frame, and then stands still until we hang up.
+            while self._frame(self._subject.time_left or _CLOSING_S):
+                pass
 
     def _connect(self, address: tuple[str, int], path: str, headers: str) -> None:
         self._link = socket.create_connection(address, self._subject.time_left or 0.01)
@@ -108,46 +127,54 @@ class Inspector(Link):
         self._link.sendall(struct.pack(">BBHI", 0x81, 0x80 | 126, len(data), 0) + data)
 
     def receive(self) -> dict[str, Any]:
-        self._link.settimeout(self._subject.time_left or 0.001)
+        if not (data := self._frame(self._subject.time_left or 0.001)):
+            raise NoAnswer("Node went away while it was being asked")
+        return dict(json.loads(data))
+
+    def _frame(self, within: float) -> bytes:
+        self._link.settimeout(within)
         sockets.acknowledge_at_once(self._link)
-        size = self._replies.read(2)[1]
+        size = int.from_bytes(self._replies.read(2)[1:])
         if size >= 126:
             size = int.from_bytes(self._replies.read(2 if size == 126 else 8))
-        return dict(json.loads(self._replies.read(min(size, _LONGEST_MESSAGE))))
+        return self._replies.read(min(size, _LONGEST_MESSAGE))
 
 
-def _open(subject: AskedProcess) -> tuple[str, int]:
-    """Only a port that this very process opens on being asked is taken for its inspector."""
+def _check_it_may_be_asked(subject: AskedProcess) -> None:
     if not inside.HAS_SIGNALS:
         raise NoAnswer("Node cannot be asked on Windows")
     options = [*subject.process.argv, processes.environment(subject.pid).get("NODE_OPTIONS", "")]
-    # With these the inspector is someone else's, or would listen beyond loopback.
-    if any("--inspect" in word or "--debug-port" in word for word in options):
+    if re.search(_FOR_A_DEBUGGER, " ".join(options)):
         raise NoAnswer("its inspector has been set up for a debugger")
     if subject.catches("USR1") is False or any("--disable-sigusr1" in word for word in options):
         raise NoAnswer("it was started so that it cannot be asked")
-    before, sent = ports.held_by([subject.pid]), False
-    patience = time.monotonic() + _QUEUEING_S  # Another pulse may have the port for a moment.
+
+
+def _open(subject: AskedProcess, port: int) -> tuple[str, int]:
+    """Only a port that this very process opens on being asked is taken for its inspector."""
+    sent, patience = False, time.monotonic() + _QUEUEING_S
     while subject.time_left and subject.lives and time.monotonic() < patience:
-        for new in set(ports.held_by([subject.pid])) - set(before):
-            if sent and new.host in _LOOPBACK and new.port == _USUAL_PORT:
-                return new.host, new.port
-        if not _is_free():
-            sent = sent and any(each.port == _USUAL_PORT for each in ports.held_by([subject.pid]))
+        if sent:
+            for each in ports.held_by([subject.pid]):
+                if each.port == port and each.host in _LOOPBACK:
+                    return each.host, port
+        if not _free_port(port):  # Another pulse may have it for a moment.
+            sent = sent and any(each.port == port for each in ports.held_by([subject.pid]))
         elif not sent:
             subject.send("USR1")
             sent, patience = True, time.monotonic() + _OPENING_S
         time.sleep(0.01)
+    if not subject.time_left:
+        raise TimeoutError
     if not sent:
-        raise NoAnswer(f"port {_USUAL_PORT}, which Node's inspector needs, is in use")
+        raise NoAnswer(f"port {port}, which Node's inspector needs, is in use")
     raise NoAnswer("Node's inspector did not open: it may be inside a call such as execSync")
 
 
-def _is_free() -> bool:
-    try:
-        with socket.socket() as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            probe.bind((_LOOPBACK[0], _USUAL_PORT))
-    except OSError:
-        return False
-    return True
+def _free_port(port: int) -> int:
+    """This one or, given 0, any. It is 0 if the port is in use."""
+    with suppress(OSError), socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        probe.bind((_LOOPBACK[0], port))
+        return int(probe.getsockname()[1])
+    return 0

@@ -22,6 +22,10 @@ class AskedProcess:
         self.folder = details.folder(process.pid) or context.cwd
         #: When the present question has to be answered, by `time.monotonic`.
         self.deadline = 0.0
+        #: The same, if it turns out to have a clean-up that needs the rest of the grace period.
+        self.early_deadline = float("inf")
+        #: What is known so far. Whoever asks in several steps keeps it up to date.
+        self.answer = Answer(process.pid)
         self._identity = processes.inspect(process.pid)
 
     @property
@@ -62,7 +66,7 @@ class Runtime(NamedTuple):
     #: The same, for one that has outlived the grace period and has nothing left to lose.
     parting_signal: Callable[[AskedProcess], str | None] = lambda _: None
     #: Reads what the tree printed while it was being asked or ended.
-    overhear: Callable[[AskedProcess, Answer, str], Answer] | None = None
+    overhear: Callable[[AskedProcess, Answer, str], Answer] = lambda _, answer, __: answer
     #: A pattern for what asking makes it print, which is no part of the command's output.
     prints: str = ""
     #: The test that it is running, where that is cheap to tell.

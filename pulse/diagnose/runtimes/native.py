@@ -51,6 +51,7 @@ def with_dump(answer: Answer, dump: str, subject: AskedProcess) -> Answer:
     stacks, test, finished = [], answer.test, None
     for id_, body in re.findall(_THREAD, dump):
         frames = tuple(_frame(subject, *call) for call in re.findall(_CALL, body))
+        frames = _awaits(frames) + frames
         thread, own = kernel.get(int(id_)), [each for each in frames if each.own]
         inner = frames[: frames.index(own[0])] if own else frames
         wait = kernel_wait(thread)
@@ -69,6 +70,19 @@ def with_dump(answer: Answer, dump: str, subject: AskedProcess) -> Answer:
     return answer._replace(
         stacks=tuple(stacks), leftovers=tuple(left), finished=finished, test=test, dump=dump
     )
+
+
+def _awaits(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
+    """A future that is suspended is on no stack. But it is in the block that was given to run."""
+    first = next((count for count, each in enumerate(frames) if each.own), 0)
+    if not any("block_on" in each.function for each in frames[:first]):
+        return ()
+    # Under #[tokio::main] or #[tokio::test], the call is placed at the end of the function.
+    call = frames[first]
+    above = list(enumerate(sources.lines_of(call.file)[: call.line], 1))
+    starts = (n for n, text in reversed(above) if re.search(r"\basync fn\b|block_on\(", text))
+    found = sources.lines_in_block(call._replace(line=next(starts, call.line)), r"\.await\b")
+    return sources.guesses(found)
 
 
 def _frame(subject: AskedProcess, function: str, file: str, line: str) -> Frame:

@@ -42,35 +42,27 @@
     return [...distinct].map(each => JSON.parse(each)).filter(each => each.length)
   },
 
-  // Its scope has Node's table of timers.
+  // Its scope has Node's table of timers. A socket's timer is real, also under fake timers.
   timerMethod() {
-    const timers = this.require('timers'), timer = timers.setTimeout(() => {}, 1)
-    timers.clearTimeout(timer)
+    const socket = new (this.require('net').Socket)().setTimeout(1)
+    const timer = Object.getOwnPropertySymbols(socket).map(key => socket[key]).find(v => v?.refresh)
+    socket.setTimeout(0)
     return timer.refresh
   },
 
-  // Of whatever knows which test is running: mocha's runner, or the tests of node:test.
-  runnerPrototype() {
-    if (process.moduleLoadList.includes('NativeModule internal/test_runner/test') && !this.mocha()) {
-      return this.require('async_hooks').AsyncResource.prototype
-    }
-    return this.mocha()?.exports.prototype
-  },
-
-  mocha() {
-    const modules = Object.values(this.require('module')._cache)
-    return modules.find(each => /mocha[\\/]lib[\\/]runner\.c?js$/.test(each.filename))
-  },
-
-  // The test or hook that has begun and not ended, as its name and its function.
-  test(candidates = []) {
+  // The test or hook that has begun and not ended, as its name and its function or file. The
+  // candidates may include mocha's runner, or the root of node:test.
+  test(...candidates) {
     const key = Object.getOwnPropertySymbols(globalThis).find(s => /JEST_STATE/.test(s.description))
     const jest = key && globalThis[key].currentlyRunningTest
     if (jest) return [jest.name, jest.fn]
+    const vitest = globalThis.__vitest_worker__?.current
+    if (vitest?.result?.state === 'run') return [vitest.name, (vitest.file ?? vitest).filepath]
     const mocha = candidates.find(each => each.currentRunnable && each.state !== 'stopped')
     if (mocha) return [mocha.currentRunnable.fullTitle(), mocha.currentRunnable.fn]
-    const begun = candidates.filter(each => each.fn && each.loc && each.startTime && !each.endTime)
-    const last = begun.sort((a, b) => (a.startTime < b.startTime ? -1 : 1)).at(-1)
+    const begun = test => (test.subtests ?? []).concat(Object.values(test.hooks ?? {}).flat())
+      .filter(each => each.startTime && !each.endTime).flatMap(each => [each, ...begun(each)])
+    const last = candidates.filter(each => each.harness).flatMap(begun).at(-1)
     return last ? [last.name, last.fn] : []
   },
 
@@ -84,8 +76,10 @@
       each => Object.values(each?._events ?? {}).flat().map(call => call?.listener ?? call))
     const found = timers.filter(timer => timer.hasRef())
       .map(timer => [timer._repeat ? 'interval' : 'timeout', `${timer._idleTimeout}`, timer._onTimeout])
+    const agents = new Set()
     for (const each of process._getActiveHandles()) {
       const type = each.constructor?.name, request = each._httpMessage
+      if (request?.agent) agents.add(request.agent)
       if (each.spawnfile) {
         found.push(['child', each.spawnargs.join(' '), ...listeners(each, each.stdout)])
       } else if (each.listening) {
@@ -106,9 +100,15 @@
         found.push(['stdin', 'stdin', ...listeners(each)])
       }
     }
+    for (const agent of agents) {
+      for (const [host, [first]] of Object.entries(agent.requests ?? {})) {
+        found.push(['queued', host.replace(/:+$/, ''), ...listeners(first)])
+      }
+    }
     return found
   },
 
-  cleansUp: () => process.listenerCount('SIGTERM') > 0,
+  listeners: event => process.listeners(event),
+  fakesTimers: () => Boolean(globalThis.setTimeout?.clock || globalThis.setTimeout?._isMockFunction),
   require: typeof require === 'function' && require,
 })

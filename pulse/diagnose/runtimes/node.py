@@ -1,9 +1,7 @@
 """Node: USR1 opens its inspector, which shows what runs, what is open and what awaits."""
 
 import os
-import re
-import threading
-from contextlib import suppress
+from contextlib import closing
 
 from pulse.diagnose import sources
 from pulse.diagnose.answers import Answer, Stack
@@ -11,15 +9,16 @@ from pulse.diagnose.runtimes import shell
 from pulse.diagnose.runtimes.inspector import Inspector
 from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer, Runtime
 from pulse.diagnose.runtimes.node_debugger import Debugger
+from pulse.diagnose.runtimes.node_questions import questions
 
 _PRINTS = (
+    r"(?:# |ℹ )?"  # As `node --test` passes it on.
     r"(?:Debugger (?:listening on ws:|ending on ws:|attached\.)|Starting inspector on "
     r"|For help, see: https://nodejs|Waiting for the debugger to disconnect).*\n"
 )
+_LATE = "Node did not answer in time"
 _RUNNING_SYNC = r"\b(exec|execFile|spawn|execa)Sync\("
 _READING_SYNC = r"\b(read|readFile|open)Sync\("
-#: Every Node wants the same port.
-_one_at_a_time = threading.Lock()
 
 
 def _is_node(subject: AskedProcess) -> bool:
@@ -46,25 +45,21 @@ def _read(subject: AskedProcess, answer: Answer) -> Answer:
         return answer
     blocking = _RUNNING_SYNC if starts_others else _READING_SYNC
     files = sources.SourceIndex(subject.folder).ending_in(".js", ".mjs", ".cjs", ".ts")
-    calls = ((at, text) for at, text in sources.code_in(files) if re.search(blocking, text))
-    found = list(shell.started_from(subject, calls))[:1] or sources.lines_with(files, blocking)
+    calls = list(sources.code_in(files, blocking))
+    found = list(shell.started_from(subject, calls))[:1] or sources.guesses([c[0] for c in calls])
     return answer._replace(stacks=tuple(Stack("script", (frame,)) for frame in found))
 
 
 def _ask(subject: AskedProcess, answer: Answer) -> Answer:
     if not _can_listen(subject):
         raise NoAnswer("Node cannot be asked inside a call that blocks")
-    with _one_at_a_time:
-        inspector = Inspector(subject)
-        answer = answer._replace(stacks=())  # It is not in execSync, then.
-        try:
-            for better in Debugger(inspector, subject).answers(answer):
-                answer = better
-        except TimeoutError:
-            return answer._replace(missing="Node did not answer in time")
-        finally:
-            with suppress(OSError):
-                inspector.close()
+    try:
+        with closing(Inspector(subject)) as inspector:
+            answer = answer._replace(stacks=())  # It is not in execSync, then.
+            for better in questions(Debugger(inspector), subject, answer):
+                answer, subject.answer = better, better._replace(missing=_LATE)
+    except TimeoutError:
+        raise NoAnswer(_LATE) from None
     return answer
 
 

@@ -168,7 +168,7 @@ class Lookout:
             return False
         self._examined = float("inf")
         inquiry.ask(time.monotonic() + _ASKING_S)
-        answers = [inquiry.answer(subject) for subject, _ in inquiry.ours]
+        answers = [subject.answer for subject, _ in inquiry.ours]
         return bool(inquiry.verdict().diagnosis.get("finished")) and policy.never_ends(answers)
 
     def _while_it_runs(self, call: Callable[[], T]) -> T | None:
