@@ -68,6 +68,8 @@ class Leftover(NamedTuple):
     name: str = ""
     #: Where it was made, and where it stands or its callback is.
     frames: tuple[Frame, ...] = ()
+    #: It could settle what a task awaits, unlike a heartbeat or a test runner's own timer.
+    wakes: bool = True
 
     @property
     def repeats(self) -> bool:

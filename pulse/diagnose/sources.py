@@ -18,7 +18,7 @@ _INSTALLED = (
 )
 _TEST_RUNNER = (
     r"/(site-packages|dist-packages|node_modules)/"
-    r"(_?pytest|pluggy|xdist|execnet|@?jest[\w-]*|mocha|@?vitest)/"
+    r"(_?pytest|pluggy|xdist|execnet|@?jest[\w-]*|mocha|@?vitest)/|^node:internal/test_runner/"
 )
 _NOT_SEARCHED = ("node_modules", "target", "build", "venv", "vendor", "work", "__pycache__")
 _MOST_FOLDERS, _MOST_FILES, _LARGEST = 3000, 300, 1 << 20

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from pulse.diagnose import RunContext
     from pulse.diagnose.collect import Inquiry
 
-_LEAD_S = 0.6
-_GATHERING_S = 0.4
-#: Loading the diagnosis code on a machine under load takes time too.
+#: How long before a limit the code is loaded, which is slow on a busy machine; and the tree read.
+_LOADING_LEAD_S, _LEAD_S = 2.5, 0.6
+_GATHERING_S = 0.5
 _LONGEST_DELAY_S = 1.0
 
 
@@ -25,13 +25,22 @@ class EarlyDiagnosis:
     ) -> None:
         self._pids, self._context = pids, context
         # Evidence from a command's first moments would only show it starting.
-        self._lead = min(_LEAD_S, *(limit / 2 or _LEAD_S for limit in (spec.timeout, spec.idle)))
+        half = min(limit / 2 or _LOADING_LEAD_S for limit in (spec.timeout, spec.idle))
+        self._lead, self._loading_lead = min(_LEAD_S, half), min(_LOADING_LEAD_S, half)
+        #: How long the limit had to wait for the diagnosis.
+        self.delay = 0.0
+        self._loading: BackgroundCall[object] | None = None
         self._call: BackgroundCall[None] | None = None
         self._inquiry: Inquiry | None = None
         self._fresh_until = float("-inf")
 
     def anticipate(self, now: float, time_left: float) -> float:
         """Begin if a limit is near. Returns how long the supervisor may now sleep."""
+        if time_left > self._loading_lead:
+            return time_left - self._loading_lead
+        self._loading = self._loading or BackgroundCall(
+            lambda: __import__("pulse.diagnose.collect")
+        )
         if time_left > self._lead:
             return time_left - self._lead
         if now + time_left > self._fresh_until:
@@ -39,9 +48,11 @@ class EarlyDiagnosis:
         return time_left
 
     def complete(self, now: float) -> None:
+        began = time.monotonic()
         if now > self._fresh_until + _LEAD_S or not self._call:
             self._call = self._begin(now)
         self._call.value(_LONGEST_DELAY_S)
+        self.delay = time.monotonic() - began
 
     @property
     def inquiry(self) -> Inquiry:

@@ -3,12 +3,12 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from pulse.base import units
 from pulse.diagnose import printed, sources
-from pulse.diagnose.answers import Answer, Frame, Leftover, LeftoverKind, Stack
+from pulse.diagnose.answers import Answer, Frame, Leftover, LeftoverKind, Stack, Wait
 from pulse.diagnose.runtimes.model import AskedProcess
 from pulse.diagnose.runtimes.node_debugger import Debugger
 
@@ -60,20 +60,23 @@ def questions(node: Debugger, subject: AskedProcess, answer: Answer) -> Iterator
                 left = Leftover("thread", "worker", made + waits[:1])
                 yield (answer := answer._replace(leftovers=(*answer.leftovers, left)))
     yield (answer := answer._replace(stacks=running, finished=False if running else None))
+    wait: Wait = "unknown" if any(each.wakes for each in answer.leftovers) else "result"
     if test := _test(node):
         faked = any(node.value("fakesTimers", helper=helper) for helper in node.helpers)
         answer = answer._replace(test=test.name, finished=False, fake_timers=faked)
-        yield (answer := answer._replace(stacks=(*(running or _awaits_in(test)), test)))
+        awaits = (sources.lines_in_block(place, r"\bawait\b") for place in test.frames)
+        places = (*(() if running else sources.guesses(next(awaits, []))), *test.frames)
+        yield (answer := answer._replace(stacks=running + _as_tasks(places, wait)))
     # The search cannot be called off, and would hold up a handler for TERM.
     if running or (cleans_up and search_s > subject.time_left):
         return
-    if tasks := tuple(_tasks(node)) if files else ():
+    if tasks := tuple(_tasks(node, wait)) if files else ():
         yield answer._replace(stacks=tasks, finished=False)
     elif test or printed.is_under_way(subject.context.last_line):
         # What awaits a promise that nothing can settle is garbage, and leaves no trace.
         made = sources.lines_with(files, r"\bnew Promise[(<]")
-        lost = (Stack("promise", (each._replace(guessed=True),), task=True) for each in made)
-        yield answer._replace(stacks=(*answer.stacks, *lost), finished=not test)
+        lost = _as_tasks([each._replace(guessed=True) for each in made], wait)
+        yield answer._replace(stacks=answer.stacks + lost, finished=not test)
     else:
         yield answer._replace(finished=True)
 
@@ -109,13 +112,11 @@ def _test(node: Debugger) -> Stack | None:
     return None
 
 
-def _awaits_in(test: Stack) -> Iterator[Stack]:
-    for place in test.frames:
-        for each in sources.guesses(sources.lines_in_block(place, r"\bawait\b")):
-            yield Stack(test.name, (each,), task=True)
+def _as_tasks(places: Sequence[Frame], wait: Wait) -> tuple[Stack, ...]:
+    return tuple(Stack("task", (place,), wait, task=True) for place in places)
 
 
-def _tasks(node: Debugger) -> Iterator[Stack]:
+def _tasks(node: Debugger, wait: Wait) -> Iterator[Stack]:
     chains: list[tuple[Frame, ...]] = []
     for helper in node.helpers:
         promises = node.instances(node.call("promisePrototype", helper=helper))
@@ -127,7 +128,7 @@ def _tasks(node: Debugger) -> Iterator[Stack]:
         # Each async function has a promise of its own, which gives the rest of the same chain.
         part = any(len(c) > len(chain) and c[-len(chain) :] == chain for c in chains)
         if not part and (own := [frame for frame in chain if frame.own]):
-            yield Stack(f"task {own[-1].function}".strip(), chain, task=True)
+            yield Stack(f"task {own[-1].function}".strip(), chain, wait, task=True)
 
 
 def _open(node: Debugger) -> Iterator[Leftover]:
@@ -145,7 +146,10 @@ def _open(node: Debugger) -> Iterator[Leftover]:
         if kind == "timer":
             when = "every" if what["value"] == "interval" else "after"
             name = f"{when} {units.show_duration(float(name) / 1000)}"
-            yield Leftover(kind, name, called + made if called else _theirs(node, defined, made))
+            frames = called + made if called else _theirs(node, defined, made)
+            beats = when == "every" and "clearInterval" not in callbacks[0].get("description", "")
+            runners = any(sources.is_runner(place.file) for place in defined)
+            yield Leftover(kind, name, frames, wakes=not (beats or runners))
         else:
             yield Leftover(kind, name, made + called)
 

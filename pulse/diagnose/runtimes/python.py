@@ -15,7 +15,7 @@ from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer, Runtime
 from pulse.diagnose.tools import output_of
 from pulse.platform import evidence, inside, processes
 
-_COROUTINES = os.path.join(evidence.__path__[0], "linux", "coroutines.py")
+_READER = os.path.join(evidence.__path__[0], "linux", "python_stacks.py")
 _EVENT_LOOP = r"[/\\](asyncio|trio|uvloop)[/\\]"
 #: The outermost call of a main thread whose program has not returned. Any other is an exit handler.
 _ENTRIES = ("<module>", "_run_module_as_main", "_bootstrap")
@@ -41,6 +41,9 @@ _INTERRUPTED = (
     rf"(?:Process \S+:\r?\n|Exception ignored .*\n)?{_TRACEBACK}\S{{0,9}}KeyboardInterrupt.*\n"
 )
 
+#: Its id in the system, its name, and the file, line and function of each call.
+Thread = tuple[int, str, list[tuple[str, int, str]]]
+
 
 def py_spy() -> str | None:
     # Beside our interpreter first: pipx and uv put only pulse's own command on PATH.
@@ -50,10 +53,14 @@ def py_spy() -> str | None:
 
 def _read(subject: AskedProcess, answer: Answer) -> Answer:
     try:
-        answer = with_threads(answer, _threads(subject), subject)
+        threads = _spied(subject)
     except NoAnswer as error:
-        answer = answer._replace(missing=str(error))
-    if not answer.stacks or _runs_a_loop(answer):
+        # Yama refuses py-spy, which is only a sibling of the process. pulse is its ancestor.
+        threads = [(id_, "", calls) for id_, calls in _from_memory(subject, "threads")]
+        answer = answer if threads else answer._replace(missing=str(error))
+    answer = _with_threads(answer, threads, subject)
+    if _runs_a_loop(answer):
+        subject.answer = answer
         answer = answer._replace(stacks=(*_tasks(subject, answer), *answer.stacks))
     return _after_main_task(answer)
 
@@ -69,7 +76,7 @@ def _after_main_task(answer: Answer) -> Answer:
     return answer if answer.test else answer._replace(finished=True, leftovers=tuple(leftovers))
 
 
-def _threads(subject: AskedProcess) -> list[dict[str, Any]]:
+def _spied(subject: AskedProcess) -> list[Thread]:
     if not (tool := py_spy()):
         raise NoAnswer("py-spy is not installed")
     # Without --nonblocking it would stop the process. With it, a busy one may need several tries.
@@ -81,20 +88,37 @@ def _threads(subject: AskedProcess) -> list[dict[str, Any]]:
         if re.search(r"(?i)permission denied|requires root", said[:500]):
             raise NoAnswer("this system does not let py-spy read it")
         if said.startswith("["):
-            return list(json.loads(said))
+            return [
+                (
+                    thread.get("os_thread_id") or 0,
+                    thread["thread_name"] or "",
+                    [(each["filename"], each["line"], each["name"]) for each in thread["frames"]],
+                )
+                for thread in json.loads(said)
+            ]
     raise NoAnswer(f"py-spy could not read it: {said.splitlines()[0]}")
 
 
-def with_threads(answer: Answer, threads: list[dict[str, Any]], subject: AskedProcess) -> Answer:
+def _from_memory(subject: AskedProcess, what: str) -> list[Any]:
+    if (memory := inside.open_memory(subject.pid)) is None:
+        return []
+    try:
+        given = [what, str(processes.proc_entry(subject.pid)), str(memory)]
+        words = [subject.executable, "-I", "-S", _READER, *given]
+        said = output_of(words, subject.time_left, keep=[memory])
+    finally:
+        os.close(memory)
+    return list(json.loads(said)) if said.startswith(b"[") else []
+
+
+def _with_threads(answer: Answer, threads: list[Thread], subject: AskedProcess) -> Answer:
     kernel = {thread.id: thread for thread in subject.process.threads}
     stacks = []
-    for thread in threads:
-        calls = ((each["filename"], each["line"], each["name"]) for each in thread["frames"])
+    for id_, name, calls in threads:
         frames = _since_fork([sources.frame(*call, subject.folder) for call in calls])
-        name, id_ = thread["thread_name"], thread.get("os_thread_id")
         main = name == "MainThread" or id_ == subject.pid or len(threads) == 1
-        wait = _wait(frames, kernel_wait(kernel.get(subject.pid if main else id_ or 0)))
-        stacks.append(Stack(name or f"{thread['thread_id']}", frames, wait, main))
+        wait = _wait(frames, kernel_wait(kernel.get(subject.pid if main else id_)))
+        stacks.append(Stack(name or str(id_), frames, wait, main))
     first = next((stack for stack in stacks if stack.main), None)
     finished = first and not (first.frames and first.frames[-1].function.endswith(_ENTRIES))
     others = (stack for stack in stacks if finished and stack.frames and not stack.main)
@@ -132,16 +156,8 @@ def _runs_a_loop(answer: Answer) -> bool:
 
 
 def _tasks(subject: AskedProcess, answer: Answer) -> Iterator[Stack]:
-    if (memory := inside.open_memory(subject.pid)) is None:
-        return
-    try:
-        entry = processes.proc_entry(subject.pid)
-        words = [subject.executable, "-I", "-S", _COROUTINES, str(entry), str(memory)]
-        said = output_of(words, subject.time_left, keep=[memory])
-    finally:
-        os.close(memory)
     starts = " ".join(sources.text_at(s.place) for s in answer.stacks if s.main and s.place)
-    for chain in json.loads(said) if said.startswith(b"[") else ():
+    for chain in _from_memory(subject, "tasks"):
         frames = tuple(
             sources.frame(file, line, name, subject.folder) for file, line, name in chain
         )

@@ -129,9 +129,10 @@ class Lookout:
         shutdown.spare_daemons(self._spec.shared_daemons, only_in_use=False)
         shutdown.note_members()
         asking = Asking(Inquiry(self._pids, self._context()), self, self._listen_during, None)
+        grace = self._spec.grace
         with noting_failure(self.result.notes, "it was not asked where it stands"):
-            asking.before_ending("stuck", self._spec.grace, may_end=True)
-        shutdown.end("TERM", self._spec.grace, pytest_first=True)
+            grace = asking.before_ending("stuck", grace, may_end=True)
+        shutdown.end("TERM", grace, pytest_first=True, before_kill=asking.before_killing)
         self.result.update(reaped=shutdown.named, reaped_count=shutdown.count)
         self._shell.has_ended(-1)
         self._shell.finish()

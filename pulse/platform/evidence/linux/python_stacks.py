@@ -1,8 +1,9 @@
-"""Print the suspended coroutines of a Python process as JSON, from its memory, as it runs on.
+"""Print the stacks of a Python process as JSON, from its memory, as it runs on.
 
-This is a script for that process's own interpreter, 3.11 or later: `python -I -S THIS PID FD`,
-where FD reads its memory. Being the same program, it learns the layout of a coroutine by looking
-at one of its own, and so needs no table of versions. It imports nothing of pulse.
+This is a script for that process's own interpreter, 3.11 or later:
+`python -I -S THIS tasks|threads PID FD`, where FD reads its memory. Being the same program, it
+learns the layout of a frame by looking at one of its own, and so needs no table of versions. It
+imports nothing of pulse.
 """
 
 import json
@@ -17,6 +18,10 @@ from typing import Any
 _CHUNK, _MOST_BYTES, _MOST_COROUTINES = 1 << 22, 1 << 30, 5000
 #: From 3.14 a reference on a frame carries flags in its lowest bits.
 _ADDRESS = ~7
+_MOST_THREADS, _MOST_CALLS = 200, 200
+#: Which words of a thread's state, and of a frame, hold these.
+_NEXT, _INTERPRETER = 1, 2
+_CODE, _CALLER = (0, 1) if sys.version_info >= (3, 12) else (4, 6)
 
 
 class ProcessMemory:
@@ -33,6 +38,9 @@ class ProcessMemory:
     def words(self, address: int, count: int) -> list[int]:
         data = self.read(address, 8 * count)
         return [word & _ADDRESS for word in struct.unpack(f"{count}Q", data)]
+
+    def word(self, address: int, index: int) -> int:
+        return self.words(address + 8 * index, 1)[0]
 
     def number(self, address: int) -> int:
         return int.from_bytes(self.read(address, 4), sys.byteorder)
@@ -90,10 +98,11 @@ class Layout:
         paused, words = own.read(id(sample), 96), own.words(id(sample), 32)
         self.state = next(at for at in range(16, 96) if fresh[at] != paused[at])
         self.suspended = paused[self.state]
-        self.code_at = words.index(id(sample.cr_code))
         first = id(sample.cr_code)
         last = first + sample.cr_code.__sizeof__()
         self.position = next(n for n, word in enumerate(words) if first < word < last)
+        # 3.11 has the code twice, and the second is in the frame.
+        self.code_at = max(n for n in range(self.position) if words[n] == first)
         pointer = own.number(id(sample) + 8 * self.position)
         self.first_instruction = (pointer - first - sample.cr_frame.f_lasti) % (1 << 32)
         self.locals = words.index(id(inner))
@@ -104,9 +113,9 @@ class Layout:
         self.first_line, self.depth, self.slots = (4 * numbers.index(n) for n in (7777, 77, 5))
 
 
-def _describe(memory: ProcessMemory, layout: Layout, address: int) -> tuple[list[Any], list[int]]:
-    """Its file, line and function; and what is on its stack, which includes what it awaits."""
-    code = memory.words(address, layout.code_at + 1)[-1]
+def _describe(memory: ProcessMemory, layout: Layout, address: int) -> list[Any]:
+    """The file, line and function of the coroutine at this address."""
+    code = memory.word(address, layout.code_at)
     fields = memory.words(code, 20)
     offset = (memory.number(address + 8 * layout.position) - code) % (1 << 32)
     table = layout.code.replace(
@@ -115,16 +124,65 @@ def _describe(memory: ProcessMemory, layout: Layout, address: int) -> tuple[list
     )
     offset -= layout.first_instruction
     line = next(line for start, end, line in table.co_lines() if start <= offset < end)
+    return [memory.text(fields[layout.file]), line, memory.text(fields[layout.name])]
+
+
+def _operands(memory: ProcessMemory, layout: Layout, address: int) -> list[int]:
+    """What is on a coroutine's stack, which includes what it awaits."""
+    code = memory.word(address, layout.code_at)
     slots, depth = (memory.number(code + at) for at in (layout.slots, layout.depth))
-    stack = memory.words(address + 8 * (layout.locals + slots), min(depth, 64))
-    return [memory.text(fields[layout.file]), line, memory.text(fields[layout.name])], stack
+    return memory.words(address + 8 * (layout.locals + slots), min(depth, 64))
 
 
-def chains(theirs: ProcessMemory, own: ProcessMemory) -> Iterator[list[list[Any]]]:
-    """For each task its awaits, innermost first."""
-    layout = Layout(own)
+def _shift(theirs: ProcessMemory, own: ProcessMemory) -> int:
+    """From the address of a static object here to its address there."""
     home = next(r[3] for r in own.regions if r[0] <= id(CoroutineType) < r[1])
-    shift = theirs.start_of(home) - own.start_of(home)
+    return theirs.start_of(home) - own.start_of(home)
+
+
+def _follow(memory: ProcessMemory, address: int, steps: tuple[int, ...]) -> int:
+    for step in steps:
+        address = memory.word(address, step)
+    return address
+
+
+def _way_to_frame(own: ProcessMemory, state: int) -> tuple[int, ...]:
+    """The words that lead from a thread's state to its innermost frame: one, or before 3.13 two."""
+    for way in ((first, *rest) for first in range(20) for rest in ((), (0,), (1,))):
+        with suppress(OSError, OverflowError):
+            if _follow(own, state, (*way, _CODE)) == id(ProcessMemory.read.__code__):
+                return way
+    raise LookupError
+
+
+def threads(theirs: ProcessMemory, own: ProcessMemory) -> Iterator[tuple[int, list[list[Any]]]]:
+    """For each its id and its calls, innermost first."""
+    import ctypes
+
+    ctypes.pythonapi.PyThreadState_Get.restype = ctypes.c_void_p
+    layout, state = Layout(own), ctypes.pythonapi.PyThreadState_Get()
+    interpreter = own.word(state, _INTERPRETER)
+    id_at = struct.unpack("40Q", own.read(state, 320)).index(os.getpid())
+    steps = _way_to_frame(own, state)
+    newest = own.words(interpreter, 2000).index(state)
+    state = theirs.word(interpreter + _shift(theirs, own), newest)
+    for _ in range(_MOST_THREADS):
+        calls, frame = [], _follow(theirs, state, steps)
+        for _ in range(_MOST_CALLS):
+            with suppress(Exception):  # Between those of Python are frames that have no code.
+                # A frame is the tail of a coroutine, whether or not it belongs to one.
+                calls.append(_describe(theirs, layout, frame - 8 * (layout.code_at - _CODE)))
+            if not (frame and (frame := theirs.word(frame, _CALLER))):
+                break
+        named = [call for call in calls if call[0] != "<shim>"]
+        yield theirs.number(state + 8 * id_at), named
+        if not (state := theirs.word(state, _NEXT)):
+            break
+
+
+def tasks(theirs: ProcessMemory, own: ProcessMemory) -> Iterator[list[list[Any]]]:
+    """For each its awaits, innermost first."""
+    layout, shift = Layout(own), _shift(theirs, own)
     found: dict[int, tuple[list[Any], list[int]]] = {}
     for kind in (CoroutineType, AsyncGeneratorType):
         for pointer in theirs.pointers_to(id(kind) + shift):
@@ -134,7 +192,8 @@ def chains(theirs: ProcessMemory, own: ProcessMemory) -> Iterator[list[list[Any]
                 awaiting, state = theirs.read(pointer - 8 + layout.state - 1, 2)
                 suspended = state == layout.suspended and (awaiting or kind is CoroutineType)
                 if suspended and len(found) < _MOST_COROUTINES:
-                    found[pointer - 8] = _describe(theirs, layout, pointer - 8)
+                    at = pointer - 8
+                    found[at] = _describe(theirs, layout, at), _operands(theirs, layout, at)
     awaits = {a: next((b for b in stack if b in found), 0) for a, (_, stack) in found.items()}
     for outermost in sorted(found.keys() - awaits.values()):
         chain: list[list[Any]] = []
@@ -147,4 +206,5 @@ def chains(theirs: ProcessMemory, own: ProcessMemory) -> Iterator[list[list[Any]
 
 if __name__ == "__main__":
     _own = ProcessMemory("self", os.open("/proc/self/mem", os.O_RDONLY))
-    print(json.dumps(list(chains(ProcessMemory(sys.argv[1], int(sys.argv[2])), _own))))
+    _read = {"tasks": tasks, "threads": threads}[sys.argv[1]]
+    print(json.dumps(list(_read(ProcessMemory(sys.argv[2], int(sys.argv[3])), _own))))
