@@ -168,12 +168,14 @@ class Supervisor:
                     self._gauges.explain_buffers(self._result, silent=not self._log.total)
                 inquiry = self._early.inquiry if breach else self._early.afresh()
                 self._asking = Asking(inquiry, self._relay, self._loop.wait_for, quiet)
-                self._asking.before_ending(self._result.ending, grace, may_end=our_choice)
+                ending, spent = self._result.ending, self._early.delay if breach else 0
+                left = self._asking.before_ending(ending, grace, may_end=our_choice, spent=spent)
+                deadline = self._clock() + left
         survivors = shutdown.end(
             name,
             max(deadline - self._clock(), 0),
             pytest_first=our_choice,
-            before_kill=self._asking.before_killing if self._asking else lambda: None,
+            before_kill=self._asking.before_killing if self._asking else lambda _: None,
         )
         self._note_ended(shutdown, survivors)
         self._result.duration_s = round(self._clock(), 3)
