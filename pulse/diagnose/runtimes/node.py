@@ -12,7 +12,7 @@ from pulse.diagnose.runtimes.node_debugger import Debugger
 from pulse.diagnose.runtimes.node_questions import questions
 
 _PRINTS = (
-    r"(?:# |ℹ )?"  # As `node --test` passes it on.
+    r"(?:# )?"  # As `node --test` passes it on.
     r"(?:Debugger (?:listening on ws:|ending on ws:|attached\.)|Starting inspector on "
     r"|For help, see: https://nodejs|Waiting for the debugger to disconnect).*\n"
 )
