@@ -29,9 +29,10 @@ def dispatch(words: list[str]) -> int:
     try:
         return _execute(words)
     except PulseError as error:
-        return _fail(words, str(error), error.exit_code)
+        code = _fail(words, str(error), error.exit_code)
+        return _interrupted() if code == 130 else code
     except KeyboardInterrupt:
-        return 130
+        return _interrupted()
     except BrokenPipeError:
         return 141  # As if by SIGPIPE: `| head` has seen enough.
     except OSError as error:
@@ -57,6 +58,15 @@ def _execute(words: list[str]) -> int:
 
         return help.explain(words, reason)
     return parsed.execute()
+
+
+def _interrupted() -> int:
+    from pulse.platform import system
+
+    with suppress(OSError):
+        sys.stdout.flush()
+    system.share_interrupt()
+    return 130
 
 
 def _fail(words: list[str], message: str, code: int) -> int:

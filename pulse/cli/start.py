@@ -13,6 +13,7 @@ from pulse.cli.run_options import WrappingCommand
 from pulse.executor.attempt import Listener
 from pulse.executor.job import write_junit
 from pulse.platform.system import STOP_SIGNALS
+from pulse.platform import system
 from pulse.runs import polling, records, shell_store
 from pulse.runs.options import IN_FRONT_ONLY
 from pulse.runs.recorder import blank_result
@@ -83,6 +84,8 @@ class StartCommand(ServiceOptions, WrappingCommand):
         criteria = self.criteria(self.given)
         with unwinding_on_signals(), output.StatusLine() as status:
             found = services.start(workspace, spec, criteria, status.show)
+        if found.run and system.has_unread_input():
+            found.notes.append("input on stdin was not passed on to the command")
         if found.holder and not found.run:
             self.report_unstarted(found, spec, alerting)
         return self.show(found)

@@ -8,7 +8,7 @@ from pulse.base.errors import noting_failure
 from pulse.base.workspace import Workspace
 from pulse.executor.attempt import Listener, attempt
 from pulse.platform import locks
-from pulse.runs import recorder
+from pulse.runs import history, recorder, records
 from pulse.runs.options import RETRYABLE
 from pulse.runs.records import Run
 from pulse.runs.result import LIMIT_CODES, Result
@@ -78,6 +78,17 @@ def _lives_on(spec: Spec, result: Result) -> bool:
     return bool(result.survivors) and not (spec.keep_background and result.ending == "exited")
 
 
+def _left_by_last_run(workspace: Workspace, spec: Spec) -> list[str]:
+    last = next(history.newest_first(workspace, event="ended", job=spec.job), {})
+    if not last.get("spared") or spec.keep_background:
+        return []
+    return [
+        f"it began while {member.name} (pid {member.pid}) of {run.id} was still running"
+        for run, record in records.read_all([Run(workspace, last["run"])])[0]
+        for member in run.members(record)[:1]
+    ]
+
+
 def _perform_step(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
     from pulse.executor.steps import Busy, Step
 
@@ -105,6 +116,8 @@ def _try_until_done(
         from pulse.runs import attempts
 
         spec = attempts.spend(workspace, spec)
+    again = spec.step or spec.resumed or spec.attempt_of
+    beside = _left_by_last_run(workspace, spec) if again else []
     earlier: list[dict[str, object]] = []
     while should_retry(spec, result := attempt(workspace, spec, listener, held), len(earlier) + 1):
         kept = {key: result[key] for key in ("run", "ending", "exit_code", "log")}
@@ -114,6 +127,7 @@ def _try_until_done(
     locks.limit_waiting(lock_time(spec, result))
     if len(earlier) + 1 < spec.attempts and result.failed and _lives_on(spec, result):
         result.notes.append("it was not tried again, since part of it could not be ended")
+    result.notes += beside
     result.update(earlier_attempts=earlier, flaky=result.ok and bool(earlier))
     may_count = result.failed or os.path.isdir(workspace.private("strikes"))
     if may_count and spec.strikes != "off" and spec.service is None:

@@ -20,6 +20,8 @@ from pulse.platform import locks, processes
 from pulse.runs import entries, pipeline, records, step_store
 from pulse.runs.environment import Fingerprint
 from pulse.runs.project_files import ProjectFiles
+from pulse.runs.outside import is_inside
+from pulse.runs.recorder import walked_by
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.runs.state_file import edit_state
@@ -112,8 +114,11 @@ class Step:
             all_named=True,
         )
         self._current = self._with_script(record)
-        self._save()
-        self._put("next", entries.started(spec))
+        listed, read, _ = walked_by(spec)
+        # A first `grep -r WORD .` would find its own command line in these.
+        if last or not is_inside(self._workspace.work, [*{*listed} & {*read}]):
+            self._save()
+            self._put("next", entries.started(spec))
 
     def finish(self, result: Result) -> None:
         written, inputs = self._files.after_run()

@@ -40,7 +40,7 @@ class Recorder:
         #: The folder of the log and the record while the run lasts. None if that is the project.
         self.outside: str | None = None
         self.move_log_in: Callable[[], None] = lambda: None
-        listed, read, followed = _walk_of(spec)
+        listed, read, followed = walked_by(spec)
         with suppress(OSError):
             self._go_outside(besides=read)
         # With no folder outside there is no pause file either, which these limits depend on.
@@ -229,7 +229,7 @@ def _may_be_apart(spec: Spec) -> bool:
     return not (followed or spec.typed)  # A run of `pulse-shell` is in no project.
 
 
-def _walk_of(spec: Spec) -> tuple[list[str], list[str], list[str]]:
+def walked_by(spec: Spec) -> tuple[list[str], list[str], list[str]]:
     """Most commands can be told from a walker at a glance, and are spared loading the rest."""
     names = {os.path.basename(word) for word in spec.command[:8]}
     if os.sep not in spec.command[0] and names.isdisjoint(WALKERS_AND_SHELLS):

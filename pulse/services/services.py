@@ -1,8 +1,9 @@
 """Starting a service, unless its name or its port is taken."""
 
+import errno
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from pulse.base.errors import PulseError
@@ -11,7 +12,7 @@ from pulse.executor.background import Background
 from pulse.platform import locks, sandbox
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import wait_for
-from pulse.runs import polling, records, unattended
+from pulse.runs import polling, records, shell_store, unattended
 from pulse.runs.polling import ShowStatus
 from pulse.runs.records import Record, Run
 from pulse.runs.spec import Spec, make_spec
@@ -47,6 +48,7 @@ def start(
 
     One that was started here is ended if it does not become ready, or if the wait is interrupted.
     """
+    workspace = _usable(workspace)
     with ExitStack() as cleanup:
         with _claiming(workspace, spec.name):
             if not (running := _running(workspace, spec)):
@@ -80,7 +82,7 @@ def temporary(
 
     Afterwards `result` is filled in, and `state` is `ended` if it did not last that long.
     """
-    _make(workspace, "runs")
+    workspace = _usable(workspace)
     if refusal := _port_taken(workspace, spec, criteria):
         yield refusal
         return
@@ -96,7 +98,7 @@ def temporary(
 
 @contextmanager
 def _claiming(workspace: Workspace, name: str | None) -> Iterator[None]:
-    folder = _make(workspace, "starting")
+    folder = workspace.make(".pulse", "starting")
     with ExitStack() as stack:
         if name:  # Two names that share a checksum merely take turns.
             path = os.path.join(folder, short_hash(name))
@@ -104,10 +106,17 @@ def _claiming(workspace: Workspace, name: str | None) -> Iterator[None]:
         yield
 
 
-def _make(workspace: Workspace, folder: str) -> str:
+def _usable(workspace: Workspace) -> Workspace:
+    """Where another user's run has closed the project's folders, one of this user's own."""
     try:
-        return workspace.make(".pulse", folder)
+        for parts in ((".pulse", "runs"), (".pulse", "live"), (".pulse", "starting"), ("logs",)):
+            if not os.access(folder := workspace.make(*parts), os.W_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), folder)
+        return workspace
     except OSError as error:
+        with suppress(OSError):
+            if error.errno == errno.EACCES:
+                return shell_store.of(workspace)
         cure = "set PULSE_WORK_DIR to a folder that can be written"
         raise PulseError(f"a service needs a record, and {explain(error)}; {cure}") from None
 
