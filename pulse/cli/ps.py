@@ -25,12 +25,9 @@ class PsCommand(Command):
 
     def execute(self) -> int:
         workspace = Workspace.find()
-        runs = [
-            run
-            for each in (workspace, *shell_store.existing(workspace))
-            for run in self._runs(each)
-        ]
-        found, problems = records.read_all(runs)
+        places, closed = shell_store.readable(workspace)
+        found, problems = records.read_all([run for each in places for run in self._runs(each)])
+        problems += closed
         now = time.time()
         rows = [_row(run, record, now) for run, record in found]
         cells = [_cells(row, record) for row, (_, record) in zip(rows, found, strict=True)]

@@ -12,8 +12,8 @@ from pulse.cli.options import RUN_HELP, Command, Param, argument, flag
 from pulse.cli.run_options import WrappingCommand
 from pulse.executor.attempt import Listener
 from pulse.executor.job import write_junit
-from pulse.platform.system import STOP_SIGNALS
 from pulse.platform import system
+from pulse.platform.system import STOP_SIGNALS
 from pulse.runs import polling, records, shell_store
 from pulse.runs.options import IN_FRONT_ONLY
 from pulse.runs.recorder import blank_result
@@ -104,7 +104,8 @@ class StopCommand(Command):
         if self.all == (self.run is not None):
             raise UsageError("give either a run or --all; `pulse ps` lists the runs")
         workspace = Workspace.find()
-        watching = [w for w in watchers.find(workspace) if self._means(w, workspace)]
+        first = shell_store.readable(workspace)[0][0]
+        watching = [w for w in watchers.find(first) if self._means(w, first)]
         if self.run is None:
             chosen, problems = stopping.everything(workspace)
         elif watching:

@@ -1,4 +1,4 @@
-"""The runs of `pulse-shell`, which writes nothing in a project.
+"""The runs of `pulse-shell`, which writes nothing in a project, and of services that may not.
 
 Each project has a workspace of the usual shape among the user's own folders. It prunes itself.
 """
@@ -14,6 +14,7 @@ from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
 from pulse.runs import outside, records
 from pulse.runs.records import Record, Run
+from pulse_io.files import explain
 from pulse_io.text import short_hash
 
 _PREFIX = "shell-"
@@ -38,10 +39,21 @@ def existing(project: Workspace) -> list[Workspace]:
     return [store for store in stores if os.path.isdir(store.work)]
 
 
+def readable(project: Workspace) -> tuple[list[Workspace], list[str]]:
+    """The project and its stores, and a word about the project if another user has closed it."""
+    try:
+        records.unfinished(project)
+    except PermissionError as error:
+        if not existing(project):
+            raise
+        return existing(project), [f"another user's runs are left out: {explain(error)}"]
+    return [project, *existing(project)], []
+
+
 def find(project: Workspace, text: str) -> Run:
     """As `records.find`, among the project's own runs and those of its shells."""
     found, refusals = [], []
-    for workspace in (project, *existing(project)):
+    for workspace in readable(project)[0]:
         try:
             found.append(records.find(workspace, text))
         except PulseError as refusal:

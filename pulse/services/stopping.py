@@ -51,7 +51,7 @@ class Stop(JsonObject):
 
 def meant_by(workspace: Workspace, text: str) -> list[tuple[Run, Record]]:
     """What RUN stands for. A name is all its live runs, even if a newer one has ended."""
-    if live := polling.named(workspace, text):
+    if live := polling.named(shell_store.readable(workspace)[0][0], text):
         return live
     run = shell_store.find(workspace, text)
     return [(run, run.read())]
@@ -59,9 +59,11 @@ def meant_by(workspace: Workspace, text: str) -> list[tuple[Run, Record]]:
 
 def everything(workspace: Workspace) -> tuple[list[tuple[Run, Record]], list[str]]:
     """All unfinished runs but those that this process is part of, and the unreadable records."""
-    found, problems = records.read_all(records.unfinished(workspace))
-    found += polling.between_tries(workspace)
-    return [pair for pair in found if not polling.encloses_us(*pair)], problems
+    places, closed = shell_store.readable(workspace)
+    found, problems = records.read_all([run for each in places for run in records.unfinished(each)])
+    found = [(run, record) for run, record in found if not record.spec.typed]
+    found += polling.between_tries(places[0])
+    return [pair for pair in found if not polling.encloses_us(*pair)], problems + closed
 
 
 def stop(

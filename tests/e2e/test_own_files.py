@@ -204,6 +204,26 @@ def test_closed_folders_stop_neither_a_step_nor_a_checkpoint(pulse):
     assert "ship it" in Path("work/STATE.md").read_text()
 
 
+@pytest.mark.slow
+def test_closed_folders_stop_no_service(pulse):
+    pulse("run", "--", "true")
+    Path("work/.pulse").chmod(0)
+    try:
+        pid = pulse.json("start", "--name", "web", "--", *WAITS, preexec_fn=as_a_plain_user)["pid"]
+        listed = pulse("ps", preexec_fn=as_a_plain_user)
+        pulse("stop", "web", preexec_fn=as_a_plain_user)
+    finally:
+        Path("work/.pulse").chmod(0o700)
+    assert "running" in listed.stdout
+    assert "another user's runs are left out" in listed.stderr
+    assert not alive(pid)
+
+
+@pytest.mark.slow
+def test_a_step_does_not_find_its_own_command_line(pulse):
+    assert pulse("run", "--step", "lint", "--", "grep", "-r", "NOT HERE", ".").returncode == 1
+
+
 def test_what_root_leaves_in_a_project_belongs_to_its_owner(pulse):
     try:
         os.chown(".", 54321, 54321)

@@ -104,6 +104,16 @@ def test_ctrl_c_stops_the_calling_script_and_is_not_retried(shell, streams):
     assert not shell.gives_keys_away()
 
 
+@pytest.mark.slow
+def test_ctrl_c_stops_a_script_that_waits_for_a_service(shell):
+    script = f"pulse start --ready-log never -- {STAYS} >log 2>&1; touch later; true"
+    shell.type(f"bash -c {shlex.quote(script)}\n")
+    job()
+    shell.type("\x03")
+    eventually(shell.has_prompt)
+    assert not Path("later").exists()
+
+
 def test_a_setting_that_is_not_understood_is_refused(pulse):
     Path("pulse.toml").write_text("pty = true\n")
     done = pulse("run", "--", "true")
