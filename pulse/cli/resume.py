@@ -100,8 +100,12 @@ class WrapUpCommand(Command):
     git: bool = flag("There must be no uncommitted, stashed or unpushed work.")
 
     def execute(self) -> int:
+        from pulse.watcher import watchers
+
+        workspace = Workspace.find()
+        left = [w.id for w in watchers.find(workspace, []) if w.alive and w.detached]
         checks = closing.examine(
-            Workspace.find(), ports=self.port, paths=self.output, with_git=self.git
+            workspace, ports=self.port, paths=self.output, with_git=self.git, watchers=left
         )
         ok = all(check.status == "holds" for check in checks)
         lines = output.for_reader(

@@ -32,6 +32,10 @@ def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
     finally:
         locks.limit_waiting()
     result.notes += notes
+    if spec.yield_ and result.run and result.ok:
+        from pulse.runs import unattended
+
+        unattended.forget(Run(workspace, result.run))
     write_junit(spec, result)
     return result
 

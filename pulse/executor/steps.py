@@ -141,7 +141,7 @@ class Step:
 
     def _refresh(self, last: StepRecord, outputs: Snapshot) -> None:
         """Keep what is new of a step that stays done, such as the stamps of files only touched."""
-        fresh = last._replace(inputs=self._files.inputs, outputs=outputs, all_named=True)
+        fresh = last._replace(inputs=self._files.inputs_to_keep(), outputs=outputs, all_named=True)
         if last.by_hand or not last.script or last.script_line != self._line_in(last.script):
             fresh = self._with_script(fresh)
         with suppress(OSError):

@@ -26,13 +26,20 @@ class ClosingCheck(NamedTuple):
 
 
 def examine(
-    workspace: Workspace, *, ports: Sequence[int], paths: Sequence[str], with_git: bool
+    workspace: Workspace,
+    *,
+    ports: Sequence[int],
+    paths: Sequence[str],
+    with_git: bool,
+    watchers: Sequence[str] = (),
 ) -> list[ClosingCheck]:
+    """`watchers` are the ids of those in the background that no run's ending will end."""
+    running = list(_processes(workspace))
+    for each in watchers:
+        reason = f"{each} is still being watched"
+        running.append(ClosingCheck("processes", "broken", reason, f"pulse stop {each}"))
     return [
-        *(
-            list(_processes(workspace))
-            or [ClosingCheck("processes", "holds", "nothing is still running")]
-        ),
+        *(running or [ClosingCheck("processes", "holds", "nothing is still running")]),
         *_failures(workspace),
         *map(_port, ports),
         *map(_output, paths),

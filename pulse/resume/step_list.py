@@ -116,13 +116,12 @@ def script(project: ProjectFiles, state: State, found: list[Standing]) -> str | 
     known = pipeline.noted(project.workspace, state)
     undone = {each.step for each in found if each.status != "done"}
     steps = [step for step in project.steps if step.name in undone]
-    wanted = steps or sorted(project.steps, key=lambda step: -step.started)
-    lines = [known[step.script] for step in wanted if step.script in known]
-    if undone and not steps:  # Those that have no record here are found by their names.
-        has = (
-            line for line in known if undone & pipeline.step_lines(project.workspace, line).keys()
-        )
-        lines[:0] = map(known.__getitem__, has)
+    lines = [known[step.script] for step in steps if step.script in known]
+    lines += [
+        known[line] for line in known if undone & set(pipeline.step_lines(project.workspace, line))
+    ]
+    latest = [] if steps else sorted(project.steps, key=lambda step: -step.started)
+    lines += [known[step.script] for step in latest if step.script in known]
     if not project.steps or (steps and not any(is_ours(project, step) for step in steps)):
         lines += known.values()
     return pipeline.from_here(project.workspace, lines[0]) if lines else None

@@ -20,6 +20,7 @@ _WORD = f"{_QUOTED}|{_PLAIN}"
 #: What a line of shell only writes to.
 _WRITTEN = rf"(?:>\|?|\btee(?: -a)? ) *(?:{_WORD})"
 _VARIABLE = r"\$(\w+)|\$\{(\w+)(?::?-([^}]*))?\}"
+_MODULE = r"(?:(?<!\S)-m|\bimport|\bfrom(?= \S+ import)) +(\w[\w.]*)"
 _LONGEST_WORD, _MOST_PLACES, _MOST_CHOICES = 1 << 16, 10, 1000
 
 
@@ -84,7 +85,7 @@ def _candidates(lines: list[str]) -> Iterator[str]:
 
 
 def _modules(lines: list[str]) -> Iterator[str]:
-    for module in re.findall(r"(?<!\S)-m +(\w[\w.]*)", " ".join(lines)):
+    for module in re.findall(_MODULE, " ".join(lines)):
         for stem in (path := module.replace(".", os.sep), os.path.join("src", path)):
             yield from (f"{stem}.py", stem, os.path.join(stem, "__main__.py"))
 

@@ -13,7 +13,7 @@ from pulse.runs import step_store
 from pulse.runs.named_files import named_paths
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.spec import Spec
-from pulse.runs.step_store import FileVersion, Snapshot, StepRecord, is_cache, is_under
+from pulse.runs.step_store import REMOVED, FileVersion, Snapshot, StepRecord, is_cache, is_under
 
 _SOURCE = (
     r"(?i)\.(py|ipynb|(ba|z)?sh|ps1|[mc]?[jt]sx?|rb|pl|r|jl|lua|php|sql|awk|go|rs|java|[ch](pp)?"
@@ -63,8 +63,8 @@ class NamedInputs:
     ) -> tuple[set[str], dict[str, FileVersion | None]]:
         """All that it is known to write, and what has become of the inputs among those.
 
-        A file that it updated is remembered as it is now. One that it removed is no input, and
-        nor is what lies in a folder that it writes to.
+        A file that it updated or removed is remembered as it is now. What it made is no input,
+        and nor is what lies in a folder that it writes to.
         """
         files, folders = self._look()
         named = {name for name in (*self.files, *files) if not left_out(name)}
@@ -75,7 +75,9 @@ class NamedInputs:
             return not left_out(name) and _is_its_work(name, before.get(name), now.get(name))
 
         written = {*self._written, *filter(wrote, named)}
-        changes = {name: now.get(name) for name in named & before.keys() if wrote(name)}
+        updated = filter(wrote, named & before.keys())
+        changes: dict[str, FileVersion | None]
+        changes = {name: now.get(name, FileVersion(REMOVED)) for name in updated}
         for top in {*folders, *self._folders} - written:
             then = self._folders.get(top, [])
             if any(wrote(n) and not self.is_output(n) for n in {*then, *self._files_in(top)}):
@@ -107,9 +109,13 @@ class NamedInputs:
         return found
 
 
+def is_source(name: str) -> bool:
+    return bool(re.search(_SOURCE, name))
+
+
 def _is_its_work(name: str, before: FileVersion | None, after: FileVersion | None) -> bool:
     """A change to source is likelier to be that of a person, who edited it meanwhile."""
     if not before:
         return True
     changed = not after or before.content != after.content
-    return changed and not (re.search(_SOURCE, name) or before.content.endswith("+x"))
+    return changed and not (is_source(name) or before.content.endswith("+x"))

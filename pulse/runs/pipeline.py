@@ -7,7 +7,9 @@ import os
 import re
 import shlex
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 import checkpoint
@@ -50,10 +52,8 @@ def step_lines(workspace: Workspace, script: str) -> dict[str, StepLine]:
     found: dict[str, StepLine] = {}
     with suppress(OSError, ValueError):
         folder, words = _parts(script)
-        at = _script_position(_program(words), words[1:])
-        names = RUNNERS.get(_program(words), ()) if at is None else [words[1 + at]]
-        paths = (os.path.join(root_of(workspace), folder, name) for name in names)
-        text = read_text(next(filter(os.path.isfile, paths), ""), limit=_LARGEST)
+        file = _script_file(words, os.path.join(root_of(workspace), folder))
+        text = read_text(file, limit=_LARGEST) if file else ""
         for line in re.sub(r"\\\r?\n", " ", text).splitlines():
             named = re.search(_STEP_NAME, line.partition(" -- ")[0] + " ")
             if named and not line.lstrip().startswith("#"):
@@ -137,24 +137,33 @@ def _spelled(words: list[str], folder: str, root: str) -> str | None:
         words = words[0].split()
     program, arguments = _program(words), words[1:]
     root, folder = os.path.realpath(root), os.path.realpath(folder)
-    if program in RUNNERS:
-        has_script = any(os.path.isfile(os.path.join(folder, name)) for name in RUNNERS[program])
-        if not (has_script and is_under(folder, [root])):
-            return None
-    elif (at := _script_position(program, arguments)) is not None:
-        # Its own name is not resolved: `/dev/fd/3` would lead to one of our open files.
-        place, name = os.path.split(os.path.join(folder, arguments[at]))
-        script = os.path.join(os.path.realpath(place), name)
-        if not (is_under(script, [root]) and os.path.isfile(script)) or "node_modules" in script:
-            return None
+    script = _script_file(words, folder)
+    if not (script and is_under(script, [root])) or "node_modules" in script:
+        return None
+    if (at := _script_position(program, arguments)) is not None:
         folder = folder if is_under(folder, [root]) else root
         arguments[at] = os.path.relpath(script, folder)
-    else:
+    elif not is_under(folder, [root]):
         return None
     line = quoting.join([program, *secrets.masked_words(arguments)])
     if folder != root:
         line = f"cd {quoting.quote(os.path.relpath(folder, root))} && {line}"
     return line if line.isprintable() and len(line) <= _LONGEST else None
+
+
+def _script_file(words: list[str], folder: str) -> str | None:
+    program, arguments = _program(words), words[1:]
+    names: Sequence[str] = RUNNERS.get(program, ())
+    if program == "make":
+        flags = dict(pairwise(arguments))
+        names = [flags["-f"]] if "-f" in flags else names
+        folder = os.path.join(folder, flags.get("-C", ""))
+    elif (at := _script_position(program, arguments)) is not None:
+        names = [arguments[at]]
+    # Its own name is not resolved: `/dev/fd/3` would lead to one of our open files.
+    places = (os.path.split(os.path.join(folder, name)) for name in names)
+    paths = (os.path.join(os.path.realpath(place), name) for place, name in places)
+    return next(filter(os.path.isfile, paths), None)
 
 
 def _script_position(program: str, arguments: list[str]) -> int | None:

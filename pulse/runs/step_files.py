@@ -9,7 +9,7 @@ from functools import cached_property
 
 from pulse.runs import step_store
 from pulse.runs.named_files import matching
-from pulse.runs.named_inputs import NamedInputs
+from pulse.runs.named_inputs import NamedInputs, is_source
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.spec import Spec
 from pulse.runs.step_store import (
@@ -41,6 +41,10 @@ class StepFiles:
 
     def missing(self) -> str | None:
         """What is wrong with `--needs`, if anything."""
+        program = os.path.join(self._spec.cwd, self._spec.command[0])
+        is_data = os.path.isfile(program) and not os.access(program, os.X_OK)
+        if is_data and self._needs and "--" in self._spec.command:
+            return "it takes one path, so put a glob in quotes"
         path = next((path for path, names in self._matches.items() if not names), None)
         is_glob = path and re.search(r"[*?[{]", path)
         return path and f"{path} {'matches no file' if is_glob else 'does not exist'}"
@@ -82,9 +86,7 @@ class StepFiles:
         before = {
             self._known_as(name): seen
             for name, seen in (last.inputs or {}).items()
-            if not (
-                self._left_out(name) or (self._named.is_output(name) and self._only_named(name))
-            )
+            if seen.content != step_store.REMOVED and not self._no_longer_counts(name)
         }
         if not last.all_named:
             before = self._not_counted_before(now) | before
@@ -92,6 +94,12 @@ class StepFiles:
             now = now | step_store.snapshot(self._root, before.keys() - now, before, self._left_out)
         why = first_change(before, now)
         return why and why + (" (--needs and --produces narrow what counts)" * self._whole_tree)
+
+    def inputs_to_keep(self) -> Snapshot:
+        """Of a step that stays done."""
+        earlier = (self._last and self._last.inputs) or {}
+        removed = {n: seen for n, seen in earlier.items() if seen.content == step_store.REMOVED}
+        return removed | (self.inputs or {})
 
     def after_run(self) -> tuple[tuple[str, ...], Snapshot | None]:
         """What its command names and has written, and the inputs to remember."""
@@ -106,6 +114,9 @@ class StepFiles:
         path = os.path.realpath(f"/dev/fd/{fd}")
         is_named = os.path.isfile(path) and not path.startswith("/dev/")
         return self._project.name(path) if is_named else None
+
+    def _no_longer_counts(self, name: str) -> bool:
+        return self._left_out(name) or (self._named.is_output(name) and self._only_named(name))
 
     def _only_named(self, name: str) -> bool:
         return not is_under(name, [*self._needs, *self._listed])
@@ -183,13 +194,18 @@ class StepFiles:
         return is_cache(name) or not wanted
 
     def _not_counted_before(self, inputs: Snapshot) -> Snapshot:
-        """Inputs that an earlier release left out. One older than the record is unchanged."""
-        record = step_store.path(self._project.workspace, self._spec.step or "")
+        """Inputs that an earlier release left out. They are unchanged unless edited since."""
+
+        def was_edited(name: str) -> bool:
+            # A file that later steps name too, such as a log, is expected to be as new as they are.
+            later = [] if is_source(name) else self._project.after(self._last)
+            steps = [s.name for s in later if not s.root and os.path.basename(name) in s.spec.text]
+            paths = (step_store.path(self._project.workspace, s) for s in (step, *steps))
+            done = max(map(os.path.getmtime, paths))
+            return os.path.getmtime(os.path.join(self._root, name)) > done
+
+        step = self._spec.step or ""
         names = inputs.keys() & {*self._named_files, *self._named.in_folders, *self._wanted_in_work}
         with suppress(OSError):
-            done = os.path.getmtime(record)
-            edited = {n for n in names if os.path.getmtime(os.path.join(self._root, n)) > done}
-            return {
-                name: FileVersion("earlier") if name in edited else inputs[name] for name in names
-            }
+            return {n: FileVersion("earlier") if was_edited(n) else inputs[n] for n in names}
         return {}

@@ -18,6 +18,8 @@ from pulse_io.files import explain, open_regular
 
 #: Stands for content that cannot be known, such as a FIFO's. It never counts as unchanged.
 UNKNOWN = "?"
+#: Of an input that the step itself removed. If the file comes back, it is new.
+REMOVED = "-"
 #: The content of an empty file.
 EMPTY = "e3b0c44298fc1c149afbf4c8996fb924"
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000

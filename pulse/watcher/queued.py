@@ -4,6 +4,7 @@ from pulse.base.workspace import Workspace
 from pulse.platform.model import ProcessId
 from pulse.queue import reading, store
 from pulse.queue.items import Items, QueueItem, new_ref
+from pulse.runs import records, unattended
 from pulse.watcher.alerts import message
 from pulse.watcher.arm import Arm
 from pulse.watcher.model import Alert, WakeReport
@@ -22,12 +23,16 @@ class QueueReporter:
         """With a `process`, it is `about` a worker and not a run."""
         self._workspace, self._about, self._process = workspace, about, process
         self._reported: object = None
+        self._saw_it_going = False
 
     def report(self, arm: Arm, wake: WakeReport, now: float) -> None:
         """Raises OSError or `stored.Unreadable`."""
+        outcome = wake["outcome"]
+        if outcome == "terminal" and self._saw_it_going and not self._process:
+            self._note_death()
+        self._saw_it_going = outcome != "terminal"
         if not (last_alert := arm.last_alert):
             return
-        outcome = wake["outcome"]
         stands = (last_alert["outcome"], last_alert["moved_at"]) == (outcome, wake["moved_at"])
         news = (outcome, last_alert.get("number"))
         if news == self._reported or not (stands or outcome in ALL_CLEAR):
@@ -41,6 +46,12 @@ class QueueReporter:
             else:
                 resolve(items, self._about, f"{ALL_CLEAR[outcome]}: {wake['reason']}", now)
         self._reported = news
+
+    def _note_death(self) -> None:
+        """A run that needed a watcher has nobody in front of it, however it was begun."""
+        run = records.by_id(self._workspace, self._about)
+        if unattended.died(run.read().result):
+            unattended.note(run)
 
 
 def item_for(alert: Alert, now: float) -> QueueItem:

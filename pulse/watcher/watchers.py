@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes, system
-from pulse.platform.model import Process
+from pulse.platform.model import DETACHED, Process
 from pulse.runs import records
-from pulse.watcher.arm import LOCK, ArmSummary, is_ours, stored_in, summary_in
+from pulse.watcher.arm import LOCK, ArmSummary, Holder, is_ours, stored_in, summary_in
 
 _LEAVING_S, _NOTICING_S = 15.0, 3.0
 
@@ -65,7 +65,7 @@ def stop(watcher: Watcher) -> bool:
     file = stored_in(watcher.folder)
     if not ((arm := file.read()) and arm.observer and is_ours(arm, file.path)):
         return False
-    process = Process(arm.observer["pid"], arm.observer.get("started", ""))
+    process = _process_of(arm.observer)
     if watcher.alive and system.request_stop(process):
         _await_end(process, _LEAVING_S)
     if locks.is_held(os.path.join(watcher.folder, LOCK)):
@@ -82,7 +82,14 @@ def await_departure(stopped: Iterable[records.Run]) -> None:
         with suppress(stored.Unreadable):
             holder = (summary_in(run.folder).read() or ArmSummary()).observer
             if holder and holder.get("detached"):
-                _await_end(Process(holder["pid"], holder.get("started", "")), _NOTICING_S)
+                _await_end(_process_of(holder), _NOTICING_S)
+
+
+def _process_of(holder: Holder) -> Process:
+    pid = holder["pid"]
+    if "started" not in holder and DETACHED in processes.command_line(pid):  # 0.1 noted no start.
+        return processes.inspect(pid) or Process(pid, "")
+    return Process(pid, holder.get("started", ""))
 
 
 def _await_end(process: Process, within: float) -> None:

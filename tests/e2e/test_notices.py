@@ -237,3 +237,30 @@ def test_restart_brings_a_watcher_in_the_background_along(pulse, start):
     eventually(told)
     second = pulse.json("restart", "job")["run"]
     eventually(lambda: [each["run"] for each in told()] == [first, second])
+
+
+@pytest.mark.slow
+def test_a_watched_run_that_died_waits_in_the_queue_however_it_was_begun(pulse):
+    pulse.spawn("run", "--name", "job", "--", "sh", "-c", f"{UNTIL_DONE}; exit 1")
+    eventually(lambda: pulse.json("ps")["runs"])
+    watcher = pulse.spawn("watch", "job", *PATIENT, "--json")
+    watcher.stdout.readline()
+    Path("done").touch()
+    assert watcher.wait(60) == 0
+    assert eventually(lambda: pulse.json("queue")["items"])[0]["kind"] == "failure"
+
+
+@pytest.mark.slow
+def test_wrap_up_finds_a_watcher_that_was_left_on_a_process(pulse):
+    watched = pulse.json("watch", "--pid", os.getpid(), "--detach", *PATIENT, *TELL)["run"]
+    said = pulse("wrap-up").stdout
+    pulse("stop", watched)
+    assert f"next: pulse stop {watched}" in said
+
+
+@pytest.mark.slow
+def test_a_watcher_tells_that_pulse_itself_was_killed(pulse):
+    front = pulse.spawn("run", "--watch", *PATIENT, *TELL, "--timeout", 60, "--", "sleep", 60)
+    eventually(lambda: any(each["outcome"] for each in pulse.json("ps")["watchers"]))
+    front.kill()
+    assert "pulse was killed" in eventually(told)[0]["text"]

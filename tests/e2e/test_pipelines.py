@@ -213,6 +213,21 @@ def test_a_file_counts_that_a_variable_or_stdin_names(pulse):
 
 
 @slow
+def test_a_file_that_the_step_took_away_is_new_when_it_comes_back(pulse):
+    step = ("--no-needs", "--", "mv", "in", "out")
+    write("in")
+    assert [ran(pulse, *step), ran(pulse, *step), ran(pulse, *step)] == [True, False, False]
+    write("in")
+    assert ran(pulse, *step)
+
+
+def test_a_glob_without_quotes_is_explained(pulse):
+    write("a.csv")
+    write("b.csv")
+    assert "quotes" in pulse("run", "--step=s", "--needs", "a.csv", "b.csv", "--", "true").stderr
+
+
+@slow
 def test_a_step_whose_command_was_told_to_stop_is_interrupted(pulse):
     assert ran(pulse, "--", "sh", "-c", "kill $$")
     assert statuses(pulse) == {"s": "interrupted"}

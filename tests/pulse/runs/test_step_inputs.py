@@ -6,7 +6,7 @@ import pytest
 
 import checkpoint
 from pulse.base.workspace import Workspace
-from pulse.runs import pipeline
+from pulse.runs import environment, pipeline
 from pulse.runs.named_files import matching, named_paths
 
 
@@ -24,6 +24,7 @@ def files():
         ("awk -fa.py sqlite:///out", {"a.py", "out"}),
         ("make report", {"Makefile"}),
         ("python -m pkg", {"pkg"}),
+        ("python -c 'from pkg.m import f; import a'", {"pkg/m.py", "a.py"}),
         ("m.py", {"pkg/m.py"}),
         (r"sh -c 'cat b\ c.csv $PWD/a.py ${ABSENT:-out}'", {"a.py", "b c.csv", "out"}),
         ("""sh -c 'cat "$FOLDER/in.txt"'""", {"pkg/in.txt"}),
@@ -44,6 +45,12 @@ def test_the_files_that_a_command_names(line, named, monkeypatch):
     monkeypatch.setenv("PATH", os.path.abspath("pkg"))
     found = named_paths(shlex.split(line), os.getcwd())
     assert set(map(os.path.relpath, found)) == named
+
+
+def test_only_what_a_login_sets_is_no_variable_of_the_job():
+    own = ["HISTORY_DAYS", "PROMPT_FILE", "COLOR_MODE", "TERMS"]
+    session = ["HISTSIZE", "PROMPT_COMMAND", "COLORTERM", "TERM", "TERM_PROGRAM", "SSH_TTY"]
+    assert list(environment.lasting(dict.fromkeys(own + session, ""))) == own
 
 
 def test_a_glob_may_have_choices():
@@ -73,6 +80,9 @@ def test_the_steps_that_a_script_spells_out():
         ("/bin/bash -eo pipefail ./all.sh 'x y'", "bash -eo pipefail all.sh 'x y'"),
         ("cd pkg && python3 -u m.py", "cd pkg && python3 -u m.py"),
         ("make report", "make report"),
+        ("make -C pkg -f in.txt", "make -C pkg -f in.txt"),
+        ("make -C pkg", None),
+        ("make -f /etc/passwd", None),
         ("sh all.sh ; touch x", "sh all.sh ';' touch x"),
         ("sh -c all.sh", None),
         ("python3 -m a.py", None),
