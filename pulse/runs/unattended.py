@@ -15,7 +15,7 @@ FOLDER = "unattended"
 
 def died(result: Result) -> bool:
     """It ended badly, and not because somebody asked it to stop."""
-    pulse_was_killed = result.ending == "cancelled" and not result.signal
+    pulse_was_killed = result.ending == "cancelled" and result.signal == "SIGKILL"
     return result.failed or result.ending == "lost" or pulse_was_killed
 
 
