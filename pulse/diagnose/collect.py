@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import takewhile
 
 from pulse.base.threads import BackgroundCall
 from pulse.diagnose import places
@@ -19,6 +18,7 @@ from pulse.platform.evidence import reader
 from pulse_io.text import one_line
 
 Members = Callable[[], list[int]]
+Subject = tuple[AskedProcess, Runtime]
 Question = Callable[[AskedProcess, Answer], Answer]
 
 _SAMPLES = 4
@@ -58,9 +58,9 @@ class Inquiry:
     def __init__(self, members: Members, context: RunContext) -> None:
         self.pids, self._context = partial(without_instruments, members), context
         #: Whom to ask, the likeliest first.
-        self.subjects: list[tuple[AskedProcess, Runtime]] = []
+        self.subjects: list[Subject] = []
         #: Those of them in the tree. A service that it waits for is only ever read.
-        self.ours: list[tuple[AskedProcess, Runtime]] = []
+        self.ours: list[Subject] = []
         #: Of the processes that are too many to ask, only the test is known.
         self._unasked: dict[int, Answer] = {}
         self._unread: set[int] = set()
@@ -68,10 +68,13 @@ class Inquiry:
         self._verdict: Verdict | None = None
         self._asked = False
 
-    def read(self, deadline: float) -> None:
-        """Read the tree unnoticed. Called again, it does what the last call had no time for."""
+    def sample(self, deadline: float) -> None:
         self._sampling = self._sampling or BackgroundCall(lambda: self._sample(deadline))
         self._sampling.value(deadline - time.monotonic())
+
+    def read(self, deadline: float) -> None:
+        """Read the tree unnoticed. Called again, it does what the last call had no time for."""
+        self.sample(deadline)
         unread = (pair for pair in self.subjects if pair[0].pid in self._unread)
         self._put(((subject, runtime.read) for subject, runtime in unread), deadline)
 
@@ -87,16 +90,16 @@ class Inquiry:
             return Verdict(unknown(one_line(f"reading the processes {failure}")), SampleTree(()))
         if not self._verdict.findings:
             return self._verdict
-        answers, cwd = [subject.answer for subject, _ in self.subjects], self._context.cwd
-        by_pid = self._unasked | {answer.pid: answer for answer in answers}
+        by_pid = self._unasked | {subject.pid: subject.answer for subject, _ in self.subjects}
         verdict = decide(self._verdict.samples, self._context, answers=by_pid)
-        answers.sort(key=lambda answer: answer.pid != verdict.diagnosis["pid"])
+        subjects = sorted(self.subjects, key=lambda pair: pair[0].pid != verdict.diagnosis["pid"])
+        answers, cwd = [subject.answer for subject, _ in subjects], self._context.cwd
         found = verdict.diagnosis.copy()
         found["places"], found["dump"] = places.places(answers, cwd), None
         found["stack"] = next(
             (places.stack_lines(a, cwd) for a in answers if places.has_calls(a)), []
         )
-        found["no_place"] = (missing := self._missing(found)) and one_line(missing, 300)
+        found["no_place"] = (missing := self._missing(subjects, found)) and one_line(missing, 300)
         return verdict._replace(diagnosis=found)
 
     def dump(self) -> str:
@@ -162,22 +165,20 @@ class Inquiry:
         if subject.time_left:
             self._unread.discard(subject.pid)
 
-    def _missing(self, found: Diagnosis) -> str | None:
+    def _missing(self, subjects: list[Subject], found: Diagnosis) -> str | None:
         """Why the likeliest process has no place, or why none has."""
         if self._sampling and not self._sampling.done:
             return "any process: there was no time to ask"
-        placed = {place["pid"] for place in found.get("places", ())}
-        for subject, runtime in takewhile(lambda pair: pair[0].pid not in placed, self.subjects):
-            if why := subject.answer.missing or self._unsaid(subject, runtime):
+        for subject, runtime in subjects:
+            answer = subject.answer
+            if places.has_own_line(answer):
+                break
+            late = "there was no time to read it" if subject.pid in self._unread else ""
+            unasked = "`pulse why --ask` can ask it" if runtime.ask and not self._asked else ""
+            if why := answer.missing or late or unasked:
                 return f"{label(subject.process)}: {why}"
+            if any(place["pid"] == subject.pid for place in found.get("places", ())):
+                break
+            if runtime.ask:
+                return f"{label(subject.process)}: it was in none of your source files"
         return None
-
-    def _unsaid(self, subject: AskedProcess, runtime: Runtime) -> str:
-        if subject.pid in self._unread:
-            return "there was no time to read it"
-        if runtime.ask and not self._asked:
-            return "`pulse why --ask` can ask it"
-        answer = subject.answer
-        # Its line is missing from the places too if another process stands on the same one.
-        elsewhere = (runtime.ask or places.has_calls(answer)) and not places.has_line(answer)
-        return "it was in none of your source files" if elsewhere else ""

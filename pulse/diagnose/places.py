@@ -20,7 +20,7 @@ def places(answers: Sequence[Answer], cwd: str) -> list[Place]:
     programs = [each for each in answers if each not in scripts]
     waits = list(_in_turns([[(f, each.pid) for f in _waits(each)] for each in programs]))
     callers = list(_in_turns([[(f, each.pid) for f in _callers(each)] for each in programs]))
-    starts = [(frame, each.pid) for each in scripts for frame in _waits(each)]
+    starts = [(f, each.pid) for each in scripts for f in (*_waits(each), *_callers(each)[:1])]
     found: dict[tuple[str, int], Place] = {}
     for frame, pid in chain(waits, callers[:1], starts, callers[1:]):
         if len(found) < _MOST_PLACES and (frame.file, frame.line) not in found:
@@ -41,8 +41,8 @@ def has_calls(answer: Answer) -> bool:
     return any(frame.function for stack in answer.stacks for frame in stack.frames)
 
 
-def has_line(answer: Answer) -> bool:
-    return bool(_waits(answer))
+def has_own_line(answer: Answer) -> bool:
+    return any(frame.own for frame in _waits(answer))
 
 
 def _in_turns(lists: list[list[tuple[Frame, int]]]) -> Iterator[tuple[Frame, int]]:

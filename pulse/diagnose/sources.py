@@ -23,6 +23,7 @@ _TEST_RUNNER = (
 _NOT_SEARCHED = ("node_modules", "target", "build", "venv", "vendor", "work", "__pycache__")
 _MOST_FOLDERS, _MOST_FILES, _LARGEST = 3000, 300, 1 << 20
 _MOST_GUESSES = 3
+_IMPORTING = {"import", "from", "as", "require", "const", "let", "var", "static"}
 _COMMENT = r"\s*(#|//|/?\*\s)"
 
 
@@ -69,6 +70,15 @@ def lines_with(files: Sequence[str], *patterns: str) -> tuple[Frame, ...]:
     """The lines that have the first of these patterns that occurs, unless they are many."""
     found = ([place for place, _ in islice(code_in(files, p), _MOST_GUESSES + 1)] for p in patterns)
     return guesses(next(filter(None, found), []))
+
+
+def uses_of(files: Sequence[str], importing: str) -> tuple[Frame, ...]:
+    """Of a dependency: the calls of what these lines import or, if those are many, the lines."""
+    imports = list(code_in(files, importing))
+    names = {word for _, text in imports for word in re.findall(r"\w{2,}", text)} - _IMPORTING
+    calling = rf"^(?!.*{importing}).*(?<![\w.])({'|'.join(names)})(\.\w+)*\("
+    places = [place for place, _ in imports]
+    return lines_with(list(dict.fromkeys(p.file for p in places)), calling) or guesses(places)
 
 
 def lines_in_block(start: Frame, pattern: str) -> list[Frame]:

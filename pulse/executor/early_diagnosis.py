@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 #: How long before a limit the code is loaded, which is slow on a busy machine; and the tree read.
 _LOADING_LEAD_S, _LEAD_S = 2.5, 0.6
-_GATHERING_S = 0.5
+_SAMPLING_S = 0.4
+#: A slow read may go this far into the grace period, rather than be cut off and begun again.
+_OVERRUN_SHARE, _LONGEST_OVERRUN_S = 0.3, 0.9
 _LONGEST_DELAY_S = 1.0
 
 
@@ -27,6 +29,7 @@ class EarlyDiagnosis:
         # Evidence from a command's first moments would only show it starting.
         half = min(limit / 2 or _LOADING_LEAD_S for limit in (spec.timeout, spec.idle))
         self._lead, self._loading_lead = min(_LEAD_S, half), min(_LOADING_LEAD_S, half)
+        self._overrun = min(max(spec.grace * _OVERRUN_SHARE, _SAMPLING_S), _LONGEST_OVERRUN_S)
         #: How long the limit had to wait for the diagnosis.
         self.delay = 0.0
         self._loading: BackgroundCall[object] | None = None
@@ -44,7 +47,7 @@ class EarlyDiagnosis:
         if time_left > self._lead:
             return time_left - self._lead
         if now + time_left > self._fresh_until:
-            self._begin(now)
+            self._begin(now, time_left)
         return time_left
 
     def complete(self, now: float) -> None:
@@ -66,8 +69,14 @@ class EarlyDiagnosis:
         self._inquiry = None
         return self.inquiry
 
-    def _begin(self, now: float) -> BackgroundCall[None]:
+    def _begin(self, now: float, time_left: float = 0) -> BackgroundCall[None]:
         self._inquiry = None
-        self._call = BackgroundCall(lambda: self.inquiry.read(time.monotonic() + _GATHERING_S))
+        deadline = time.monotonic() + time_left + self._overrun
+        self._call = BackgroundCall(lambda: self._read(deadline))
         self._fresh_until = now + self._lead + 0.05
         return self._call
+
+    def _read(self, deadline: float) -> None:
+        inquiry = self.inquiry
+        inquiry.sample(time.monotonic() + _SAMPLING_S)
+        inquiry.read(deadline)

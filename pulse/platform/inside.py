@@ -38,6 +38,14 @@ def exported_integer(pid: int, name: str, offset: int = 0) -> int | None:
     return symbols.integer(proc_entry(pid), name, offset)
 
 
+def exported_name(pid: int, name: str) -> str:
+    if not _PROC:
+        return ""
+    from pulse.platform.evidence.linux import symbols
+
+    return symbols.name_in(proc_entry(pid), name)
+
+
 def catches(pid: int, name: str) -> bool | None:
     """Whether it has a handler for this signal. None if that cannot be told."""
     if not HAS_SIGNALS:

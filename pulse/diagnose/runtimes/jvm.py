@@ -11,6 +11,8 @@ from pulse.platform import hotspot
 
 _THREAD = r'(?m)^"(.*)" #\d+ (.*)\n((?:[ \t]+\S.*\n)*)'
 _CALL = r"\tat (\S+)\.([^.(]+)\((\S+/)?([^:()/]+):(\d+)\)"
+#: The start of the package of a call that is not the JDK's.
+_LIBRARY = r"\tat (?!javax?\.|jdk\.|(?:com\.)?sun\.)((?:com\.|org\.|io\.|net\.)?\w+)\."
 _WAITS: dict[str, Wait] = {
     r"State: BLOCKED|Class initialization monitor": "lock",
     r"State: TIMED_WAITING": "timer",
@@ -89,8 +91,11 @@ def _frame(
 
 
 def _makers(project: sources.SourceIndex, body: str) -> tuple[Frame, ...]:
+    files = project.ending_in(".java", ".kt", ".scala")
+    if packages := re.findall(_LIBRARY, body):
+        return sources.uses_of(files, rf"import (static )?{re.escape(packages[-1])}\.")
     calls = (call for sign, call in _MAKERS.items() if re.search(sign, body))
-    return sources.lines_with(project.ending_in(".java", ".kt", ".scala"), *calls)
+    return sources.lines_with(files, *calls)
 
 
 RUNTIME = Runtime(lambda subject: subject.program in ("java", "javaw"), ask=_ask)

@@ -76,8 +76,8 @@
       each => Object.values(each?._events ?? {}).flat().map(call => call?.listener ?? call))
     const found = timers.filter(timer => timer.hasRef())
       .map(timer => [timer._repeat ? 'interval' : 'timeout', `${timer._idleTimeout}`, timer._onTimeout])
-    const agents = new Set()
-    for (const each of process._getActiveHandles()) {
+    const agents = new Set(), handles = process._getActiveHandles()
+    for (const each of handles) {
       const type = each.constructor?.name, request = each._httpMessage
       if (request?.agent) agents.add(request.agent)
       if (each.spawnfile) {
@@ -98,6 +98,11 @@
         found.push(['thread', 'behind a MessagePort', ...listeners(each)])
       } else if (each.fd === 0 && each.readableFlowing) {
         found.push(['stdin', 'stdin', ...listeners(each)])
+      } else if (each._handle?.constructor.name === 'Pipe' && !each._isStdio && each.fd !== 0
+        && !handles.some(child => child.stdio?.includes(each))) {
+        // The output of a child that has exited, or else a connection to a local socket.
+        const fromChild = each.listeners('close').some(call => /maybeClose/.test(call))
+        found.push([fromChild ? 'output' : 'connection', '', ...listeners(each)])
       }
     }
     for (const agent of agents) {

@@ -13,6 +13,7 @@ from pulse.diagnose.runtimes.model import AskedProcess
 from pulse.diagnose.runtimes.node_debugger import Debugger
 
 _REQUESTING = r"\b(fetch|https?(['\"]\))?\.(get|request)|axios(\.\w+)?)\("
+_SPAWNING = r"(?<!/\.)\b(spawn|fork|exec|execFile|execa)\("
 #: What node.js calls a thing: what it is to a diagnosis, and the call that makes one.
 _KINDS: dict[str, tuple[LeftoverKind, str]] = {
     "interval": ("timer", r"\bsetInterval\("),
@@ -22,7 +23,8 @@ _KINDS: dict[str, tuple[LeftoverKind, str]] = {
     "queued": ("queued", _REQUESTING),
     "unread": ("connection", _REQUESTING),
     "udp": ("server", r"\bcreateSocket\("),
-    "child": ("child", r"(?<!/\.)\b(spawn|fork|exec|execFile|execa)\("),
+    "child": ("child", _SPAWNING),
+    "output": ("request", _SPAWNING),
     "server": ("server", r"\.listen\("),
     "connection": (
         "connection",
@@ -155,11 +157,11 @@ def _open(node: Debugger) -> Iterator[Leftover]:
 
 
 def _theirs(node: Debugger, callback: list[Frame], made: tuple[Frame, ...]) -> tuple[Frame, ...]:
-    """For a dependency's timer: the line that imports that package, and the callback's own."""
+    """For a dependency's timer: the line that uses that package, and the callback's own."""
     path = callback[0].file if callback else ""
     if not (package := re.fullmatch(r".*/node_modules/((?:@[^/]+/)?[^/]+)/.*", path)):
         return made
     if sources.is_runner(path):
         return ()
-    imports = sources.lines_with(list(node.own), rf"['\"]{re.escape(package[1])}['\"/]")
-    return (*imports, *callback) if imports else made
+    uses = sources.uses_of(list(node.own), rf"['\"]{re.escape(package[1])}['\"/]")
+    return (*uses, *callback) if uses else made

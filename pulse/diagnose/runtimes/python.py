@@ -32,7 +32,7 @@ _MAKERS = {
     "socketserver.py": r"\.serve_forever\b",
     "futures": r"PoolExecutor\(",
     "self.finished.wait": r"\bTimer\(",
-    "threading.py": r"\bThread\(",
+    "threading.py": r"\bThread\((?!.*daemon=True)",
 }
 _TRACEBACK = r"Traceback \(most recent call last\):\r?\n(?:[ \t].*\n)+"
 _CHAINED = r"\r?\nDuring handling of the above exception, another exception occurred:\s+"
@@ -52,16 +52,19 @@ def py_spy() -> str | None:
 
 
 def _read(subject: AskedProcess, answer: Answer) -> Answer:
-    try:
-        threads = _spied(subject)
-    except NoAnswer as error:
-        # Yama refuses py-spy, which is only a sibling of the process. pulse is its ancestor.
-        threads = [(id_, "", calls) for id_, calls in _from_memory(subject, "threads")]
-        answer = answer if threads else answer._replace(missing=str(error))
-    answer = _with_threads(answer, threads, subject)
+    if not answer.stacks:  # It may have got this far before.
+        try:
+            threads = _spied(subject)
+        except NoAnswer:
+            # Yama refuses py-spy, which is only a sibling of the process. pulse is its ancestor.
+            if not (threads := [(id_, "", at) for id_, at in _from_memory(subject, "threads")]):
+                raise
+        answer = _with_threads(answer, threads, subject)
     if _runs_a_loop(answer):
-        subject.answer = answer
-        answer = answer._replace(stacks=(*_tasks(subject, answer), *answer.stacks))
+        subject.answer = answer._replace(missing="there was no time to read its tasks")
+        if not (tasks := tuple(_tasks(subject, answer))) and not subject.time_left:
+            return subject.answer
+        answer = answer._replace(stacks=tasks + answer.stacks)
     return _after_main_task(answer)
 
 
@@ -128,12 +131,15 @@ def _with_threads(answer: Answer, threads: list[Thread], subject: AskedProcess) 
 
 
 def _makers(thread: Stack, subject: AskedProcess) -> tuple[Frame, ...]:
+    files = sources.SourceIndex(subject.context.cwd or subject.folder).ending_in(".py")
+    for each in reversed(thread.frames):
+        if package := re.search(r"-packages[/\\](\w+)", each.file):
+            return sources.uses_of(files, rf"^\s*(from|import) {package[1]}\b")
     signs = " ".join(f"{each.file} {sources.text_at(each)}" for each in thread.frames)
     calls = [call for sign, call in _MAKERS.items() if sign in signs]
     # Unless it was given a name, it has that of its target.
     if target := re.fullmatch(r"Thread-\d+ \((\w+)\)", thread.name):
         calls.insert(0, rf"\btarget=.*\b{target[1]}\b")
-    files = sources.SourceIndex(subject.context.cwd or subject.folder).ending_in(".py")
     return sources.lines_with(files, rf"\bname=.{re.escape(thread.name)}['\"]", *calls)
 
 

@@ -48,10 +48,11 @@ def _script(subject: AskedProcess) -> str | None:
     return None
 
 
-def _with_included(path: str, folder: str) -> Code:
+def _with_included(path: str, subject: AskedProcess) -> Code:
     code = list(sources.code_in([path]))
     names = (found[1] for _, text in code if (found := re.search(_SOURCED, text)))
-    paths = (os.path.join(top, name) for name in names for top in (os.path.dirname(path), folder))
+    tops = (os.path.dirname(path), subject.folder, subject.context.cwd)
+    paths = (os.path.join(top, name) for name in names for top in tops)
     others = {os.path.normpath(each) for each in paths if sources.is_own(each)} - {path}
     return code + list(sources.code_in(sorted(others)))
 
@@ -59,10 +60,10 @@ def _with_included(path: str, folder: str) -> Code:
 def _read_script(subject: AskedProcess, answer: Answer) -> Answer:
     if not (path := _script(subject)):
         return answer
-    code = _with_included(path, subject.folder)
+    code = _with_included(path, subject)
     parent = subject.tree.by_pid.get(subject.process.parent)
     subshell = parent and parent.argv == subject.process.argv
-    frames = _bash_line(subject, code)
+    frames = _bash_line(subject, path, code)
     if not (frames or subshell or (frames := _likely_lines(subject, path, code))):
         raise NoAnswer(f"no single line of {os.path.basename(path)} names what it is waiting for")
     # Of a `sleep` in a loop, one wants to know the condition.
@@ -70,15 +71,26 @@ def _read_script(subject: AskedProcess, answer: Answer) -> Answer:
     return answer._replace(stacks=(Stack("script", tuple(dict.fromkeys(frames))),))
 
 
-def _bash_line(subject: AskedProcess, code: Code) -> list[Frame]:
-    """bash keeps the line that it is on in a variable, but not beside it the file."""
+def _bash_line(subject: AskedProcess, path: str, code: Code) -> list[Frame]:
+    """bash keeps its line and its function in variables, but not beside them the file."""
     # Its `line_number` is back at the enclosing function by the time that it waits for a child.
     variable = "line_number_for_err_trap"
-    number = inside.exported_integer(subject.pid, variable) if subject.program == "bash" else None
-    lines = [(place, text) for place, text in code if place.line == number and text.strip()]
-    if len({place.file for place, _ in code}) > 1:
-        return list(started_from(subject, lines))[:1]
-    return [_first_line(place) for place, _ in lines]
+    if subject.program != "bash" or not (number := inside.exported_integer(subject.pid, variable)):
+        return []
+    if function := inside.exported_name(subject.pid, "this_shell_function"):
+        defining = rf"^\s*(function\s+{re.escape(function)}\b|{re.escape(function)}\s*\(\))"
+        files = [place.file for place, text in code if re.search(defining, text)]
+        if not files:  # It was sourced by a name that was worked out.
+            scripts = sources.SourceIndex(subject.context.cwd).ending_in(".sh", ".bash")
+            files = [place.file for place, _ in sources.code_in(scripts, defining)]
+    elif inside.exported_integer(subject.pid, "sourcelevel"):
+        files = [place.file for place, _ in code if place.file != path]
+    else:
+        files = [path]
+    lines = (Frame(file, number, own=True) for file in dict.fromkeys(files))
+    found = [_first_line(place) for place in sources.guesses([*filter(sources.text_at, lines)])]
+    outermost = _line_reached(subject, path) if found and function else None
+    return [*found, outermost] if outermost and function in sources.text_at(outermost) else found
 
 
 def _first_line(place: Frame) -> Frame:
@@ -99,8 +111,10 @@ def _likely_lines(subject: AskedProcess, path: str, code: Code) -> list[Frame]:
         looping = [(place, text) for place, text in code if "sleep" in text and _loop_around(place)]
         frames = list(started_from(subject, looping))[:1]
     if not frames or re.search(_IN_BACKGROUND, sources.text_at(frames[0])):
-        builtin = "wait" if subject.tree.children(subject.process) else "read"
-        frames[:0] = filter(None, [sources.line_that_runs(code, [builtin])])
+        # A bare `wait` is for every child, and so the likeliest to be for one that stays.
+        waits = (r"\bwait\s*($|[;}#])", r"(^|[;&{]|do|then)\s*wait\b")
+        builtins = waits if subject.tree.children(subject.process) else (r"\bread\s",)
+        frames[:0] = sources.lines_with(sorted({place.file for place, _ in code}), *builtins)
     return frames or ([running] if running else [])
 
 
@@ -125,11 +139,8 @@ def _line_reached(subject: AskedProcess, path: str) -> Frame | None:
 def _read_make(subject: AskedProcess, answer: Answer) -> Answer:
     given = re.findall(r"\0(?:-f\0?|--(?:make)?file[=\0])([^\0]+)", "\0".join(subject.process.argv))
     paths = (os.path.join(subject.folder, name) for name in given or _MAKEFILES)
-    code = (
-        _with_included(path, subject.folder)
-        if (path := next(filter(sources.is_own, paths), None))
-        else []
-    )
+    path = next(filter(sources.is_own, paths), None)
+    code = _with_included(path, subject) if path else []
     # A line with neither a recipe nor `$(shell ...)` runs nothing.
     running = [(place, text) for place, text in code if re.search(r"^\t|;|\(shell |!=", text)]
     return answer._replace(

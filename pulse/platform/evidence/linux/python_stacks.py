@@ -10,12 +10,12 @@ import json
 import os
 import struct
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from types import AsyncGeneratorType, CoroutineType, coroutine
 from typing import Any
 
-_CHUNK, _MOST_BYTES, _MOST_COROUTINES = 1 << 22, 1 << 30, 5000
+_CHUNK, _MOST_BYTES, _MOST_COROUTINES = 1 << 18, 1 << 30, 5000
 #: From 3.14 a reference on a frame carries flags in its lowest bits.
 _ADDRESS = ~7
 _MOST_THREADS, _MOST_CALLS = 200, 200
@@ -62,17 +62,25 @@ class ProcessMemory:
     def start_of(self, path: str) -> int:
         return next(start for start, _, _, name in self.regions if name == path)
 
-    def pointers_to(self, target: int) -> Iterator[int]:
-        needle, room = struct.pack("Q", target), _MOST_BYTES
+    def pointers_to(self, targets: Iterable[int]) -> Iterator[tuple[int, int]]:
+        """Each as where it lies and which it points to."""
+        room = _MOST_BYTES
         # Smallest first: what is huge holds data, and seldom objects.
         heaps = [r for r in self.regions if r[2] == "rw-p" and r[3] in ("", "[heap]")]
         for start, end, _, _ in sorted(heaps, key=lambda region: region[1] - region[0]):
             for at in range(start, min(end, start + room), _CHUNK):
                 with suppress(OSError):
-                    chunk, found = self.read(at, min(_CHUNK, end - at)), -1
-                    while (found := chunk.find(needle, found + 1)) >= 0:
-                        yield at + found
+                    chunk = self.read(at, min(_CHUNK, end - at))
+                    yield from ((at + n, to) for to in targets for n in _offsets(chunk, to))
             room -= end - start
+
+
+def _offsets(chunk: bytes, word: int) -> Iterator[int]:
+    whole, found = struct.pack("Q", word), -1
+    # Most of a heap is zeros, and a needle that has some would be compared at every byte.
+    while (found := chunk.find(whole.rstrip(b"\0"), found + 1)) >= 0:
+        if chunk.startswith(whole, found):
+            yield found
 
 
 @coroutine
@@ -184,16 +192,16 @@ def tasks(theirs: ProcessMemory, own: ProcessMemory) -> Iterator[list[list[Any]]
     """For each its awaits, innermost first."""
     layout, shift = Layout(own), _shift(theirs, own)
     found: dict[int, tuple[list[Any], list[int]]] = {}
-    for kind in (CoroutineType, AsyncGeneratorType):
-        for pointer in theirs.pointers_to(id(kind) + shift):
-            # Whatever goes wrong here means that this was no coroutine, or is none any more.
-            with suppress(Exception):
-                # The byte before the state tells a generator that awaits from one that yielded.
-                awaiting, state = theirs.read(pointer - 8 + layout.state - 1, 2)
-                suspended = state == layout.suspended and (awaiting or kind is CoroutineType)
-                if suspended and len(found) < _MOST_COROUTINES:
-                    at = pointer - 8
-                    found[at] = _describe(theirs, layout, at), _operands(theirs, layout, at)
+    plain, generator = id(CoroutineType) + shift, id(AsyncGeneratorType) + shift
+    for pointer, kind in theirs.pointers_to((plain, generator)):
+        # Whatever goes wrong here means that this was no coroutine, or is none any more.
+        with suppress(Exception):
+            at = pointer - 8
+            # The byte before the state tells a generator that awaits from one that yielded.
+            awaiting, state = theirs.read(at + layout.state - 1, 2)
+            suspended = state == layout.suspended and (awaiting or kind == plain)
+            if suspended and len(found) < _MOST_COROUTINES:
+                found[at] = _describe(theirs, layout, at), _operands(theirs, layout, at)
     awaits = {a: next((b for b in stack if b in found), 0) for a, (_, stack) in found.items()}
     for outermost in sorted(found.keys() - awaits.values()):
         chain: list[list[Any]] = []
