@@ -46,18 +46,29 @@ def literal_words(hint: Any) -> tuple[Any, ...]:
 
 def _record(shape: Any) -> Decoder:
     """A NamedTuple, from an object or a list, or a kind of dict, which keeps unknown keys."""
-    fields = {name: decoder(hint) for name, hint in _hints(shape, {}).items() if name[0] != "_"}
+    hints = {name: hint for name, hint in _hints(shape, {}).items() if name[0] != "_"}
+    fields = [(name, _simple_types(hint), decoder(hint)) for name, hint in hints.items()]
     required = frozenset(getattr(shape, "__required_keys__", ()))
 
     def decode(value: Any) -> Any:
         if isinstance(value, list) and issubclass(shape, tuple):
-            value = dict(zip(fields, value, strict=False))
+            value = dict(zip(hints, value, strict=False))
         if missing := required.difference(_a(value, dict)):
             raise TypeError(f"{min(missing)} is missing")
-        known = {name: field(value[name]) for name, field in fields.items() if name in value}
+        known = {
+            name: each if type(each := value[name]) in simple else field(each)
+            for name, simple, field in fields
+            if name in value
+        }
         return shape(value | known) if issubclass(shape, dict) else shape(**known)
 
     return decode
+
+
+def _simple_types(hint: Any) -> set[type]:
+    """Those that fit as they are. Most values have one, and `ps` may read a hundred records."""
+    choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    return {NoneType, bool, int, float, str}.intersection(choices)
 
 
 def _hints(shape: Any, unchecked: dict[str, Any]) -> dict[str, Any]:

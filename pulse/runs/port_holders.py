@@ -9,7 +9,7 @@ from pulse.runs import records
 from pulse.runs.shutdown import describe
 
 
-class Holder(TypedDict):
+class PortOwner(TypedDict):
     """Whoever listens on a port. None is unknown."""
 
     port: int
@@ -18,15 +18,15 @@ class Holder(TypedDict):
     run: str | None
 
 
-def name(found: Holder) -> str:
+def name(found: PortOwner) -> str:
     if found["pid"] is None:
         return "a process that pulse cannot see, such as another user's or a container's"
     run = f", run {found['run']}" if found["run"] else ""
     return f"{found['command']} (pid {found['pid']}{run})"
 
 
-def identify(listener: PortHolder, workspace: Workspace) -> Holder:
-    found: Holder = {"port": listener.port, "pid": None, "command": None, "run": None}
+def identify(listener: PortHolder, workspace: Workspace) -> PortOwner:
+    found: PortOwner = {"port": listener.port, "pid": None, "command": None, "run": None}
     if not (process := listener.pid and processes.inspect(listener.pid)):
         return found
     # Oldest first, so a service wins over the run that started it.

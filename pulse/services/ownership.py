@@ -9,7 +9,7 @@ from pulse.platform.ports import PortHolder
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import CheckResult
 from pulse.runs import polling
-from pulse.runs.port_holders import Holder, identify, name
+from pulse.runs.port_holders import PortOwner, identify, name
 from pulse.runs.records import Record, Run
 
 
@@ -23,7 +23,7 @@ class PortOwned(PortOpen):
         self._run, self._record = run, record
         self._suspect: PortHolder | None = None
         #: Set once the port has proved to be someone else's.
-        self.holder: Holder | None = None
+        self.holder: PortOwner | None = None
 
     def look(self, within: float) -> CheckResult:
         suspect, self._suspect = self._suspect, None
@@ -67,7 +67,7 @@ def stranger(
     return max(others, key=lambda each: each.pid or 0, default=unseen)
 
 
-def holder(address: Address, workspace: Workspace) -> Holder:
+def holder(address: Address, workspace: Workspace) -> PortOwner:
     """Who has a port that was found open."""
     other = stranger(address, answering(address, ports.listeners()), ())
     assert other

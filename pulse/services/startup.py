@@ -11,7 +11,7 @@ from pulse.base.workspace import shown
 from pulse.diagnose import Diagnosis
 from pulse.probes.waiting import FAILED, CheckReport, evidence
 from pulse.runs import excerpt, port_holders, summary
-from pulse.runs.port_holders import Holder
+from pulse.runs.port_holders import PortOwner
 from pulse.runs.result import JsonObject, Result
 from pulse_io.lines import last_bytes
 from pulse_io.text import one_line, plain
@@ -47,7 +47,7 @@ class Startup(JsonObject):
     ports: list[int] = []
 
     #: Whoever has a port that was `taken`.
-    holder: Holder | None = None
+    holder: PortOwner | None = None
     diagnosis: Diagnosis | None = None
     #: The run's own result, if it has ended.
     result: Result | None = None
@@ -159,7 +159,7 @@ def _last_words(result: Result) -> list[str]:
     return found.details + (["its last output:", *tail] if tail else [])
 
 
-def _taken(found: Startup, holder: Holder, called: str) -> list[str]:
+def _taken(found: Startup, holder: PortOwner, called: str) -> list[str]:
     fate = "was ended" if found.run else "was not started"
     fate = "does not have it" if found.already_running else fate
     helper = "note: if a helper such as Docker publishes the port for it, add --any-owner"

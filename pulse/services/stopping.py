@@ -14,7 +14,7 @@ from pulse.probes.checks import PortFree
 from pulse.probes.waiting import wait_for
 from pulse.runs import cleanup, polling, port_holders, records, requests, shell_store
 from pulse.runs.polling import ShowStatus
-from pulse.runs.port_holders import Holder
+from pulse.runs.port_holders import PortOwner
 from pulse.runs.records import Record, Run
 from pulse.runs.result import JsonObject, Result
 from pulse.runs.shutdown import NAMED, Shutdown, describe
@@ -43,7 +43,7 @@ class Stop(JsonObject):
     survivors: list[dict[str, Any]] = []
     freed_ports: list[int] = []
     #: For each of its ports that is still open.
-    holders: list[Holder] = []
+    holders: list[PortOwner] = []
     #: Why it was refused, or is still running.
     reason: str | None = None
     next: str | None = None
