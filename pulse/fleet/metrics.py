@@ -1,7 +1,7 @@
 """A folder's runs as Prometheus gauges.
 
 This is taken every minute on machines that are busy with other things. So no finished run is
-opened, and where a watcher has just put a run on the ladder, its verdict is taken as it stands.
+opened, and where a watcher has just looked at a run, its verdict is taken as it stands.
 """
 
 import math
@@ -130,9 +130,10 @@ def _of_live_run(
     watched = armed and bool(locks.is_held(run.file("watch.lock")))
     verdict = _watchers_verdict(run, now) if armed else None
     if verdict is None:
+        # With no threshold and no pause, the ladder would have nothing to decide.
         indirect = record.spec.progress_file or record.spec.progress_match
         needs_ladder = armed or threshold or indirect or _written(run.file("pause"))
-        verdict = _look(run, record, threshold) if needs_ladder else _unjudged(run, now)
+        verdict = _look(run, record, threshold) if needs_ladder else _last_count(run, now)
     if armed and not watched and verdict.state == "healthy" and _watcher_died(run):
         verdict = verdict._replace(state="unwatched")
     # The supervisor's sample of its tree, about a second old, saves walking the tree again.
@@ -171,8 +172,7 @@ def _watcher_died(run: Run) -> bool:
     return bool((watcher := of_run(run)) and not watcher.alive)
 
 
-def _unjudged(run: Run, now: float) -> _RunHealth:
-    """A run that nobody has set a threshold for, with the count that it last reported."""
+def _last_count(run: Run, now: float) -> _RunHealth:
     if _written(path := run.file("progress")):
         from pulse.runs import excerpt
         from pulse.tracking import reports
@@ -190,14 +190,13 @@ def _look(run: Run, record: Record, threshold: float | None) -> _RunHealth:
     from pulse.watcher.status import StatusReader
     from pulse.watcher.subject import RunSubject
 
-    status_reader = StatusReader(RunSubject(run, record))
-    evidence, wake, policy = status_reader.look(Policy(threshold, 0) if threshold else None)
-    if threshold and not status_reader.arm:
-        status_reader.leave_baselines()
-    state = "running" if wake.outcome == "healthy" and not policy else wake.outcome
-    progress = evidence.progress
+    reader = StatusReader(RunSubject(run, record))
+    status = reader.look(Policy(threshold, 0) if threshold else None)
+    if threshold and not reader.arm:
+        reader.leave_baselines()
+    progress = status.evidence.progress
     moved = None if progress.unknown else int(progress.moved)
-    return _RunHealth(state, wake.stalled, moved, progress.seq, progress.total)
+    return _RunHealth(status.state, status.wake.stalled, moved, progress.seq, progress.total)
 
 
 def _of_last_runs(workspace: Workspace, project: Labels) -> Iterator[MetricSample]:

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pulse.base import stored, units
 from pulse.base.workspace import Workspace
@@ -14,8 +14,8 @@ from pulse.queue import open_items
 from pulse.runs import excerpt, records, strikes, unattended
 from pulse.runs.records import Record, Run
 from pulse.watcher import arming, watchers
-from pulse.watcher.model import Policy
-from pulse.watcher.status import Status, StatusReader
+from pulse.watcher.model import Outcome, Policy
+from pulse.watcher.status import StatusReader
 from pulse.watcher.subject import RunSubject
 from pulse.watcher.watchers import Watcher
 from pulse_io.text import one_line
@@ -31,9 +31,8 @@ class RunRow(NamedTuple):
     run: str
     name: str | None
     command: list[str]
-    #: Its outcome on the ladder, `running` where no threshold says what is healthy, `failed`, or
-    #: `unwatched` if its watcher has died.
-    state: str
+    #: `running` where no threshold says what is healthy, and `unwatched` if its watcher has died.
+    state: Outcome | Literal["running", "failed", "unwatched"]
     reason: str
     watched: bool = False
     duration_s: float = 0.0
@@ -68,16 +67,6 @@ class Overview(NamedTuple):
         }
 
 
-def policy_for(threshold: float | None) -> Policy | None:
-    return Policy(threshold, arming.interval_for(threshold)) if threshold else None
-
-
-def state_of(standing: Status) -> str:
-    # With no threshold the ladder can suspect nothing, which is not the same as finding health.
-    unjudged = standing.policy is None and standing.wake.outcome == "healthy"
-    return "running" if unjudged else standing.wake.outcome
-
-
 class Survey:
     """Looks at a folder's runs again and again, and writes nothing.
 
@@ -85,7 +74,8 @@ class Survey:
     """
 
     def __init__(self, workspace: Workspace, threshold: float | None = None) -> None:
-        self._workspace, self._policy = workspace, policy_for(threshold)
+        self._workspace = workspace
+        self._policy = Policy(threshold, arming.interval_for(threshold)) if threshold else None
         self._followed: dict[Run, _Followed] = {}
 
     def look(self) -> Overview:
@@ -132,7 +122,7 @@ class Survey:
             run=run.id,
             name=record.spec.name,
             command=record.spec.command,
-            state=state_of(standing),
+            state=standing.state,
             reason=standing.wake.reason,
             watched=status_reader.is_watched(),
             duration_s=duration,

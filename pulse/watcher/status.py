@@ -2,13 +2,13 @@
 
 import time
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pulse.base import stored
 from pulse.runs.records import Record, Run
 from pulse.watcher import arming, ladder
 from pulse.watcher.arm import Arm, ArmFiles
-from pulse.watcher.model import Alerted, Policy, Wake, WatchEvidence
+from pulse.watcher.model import Alerted, Outcome, Policy, Wake, WatchEvidence
 from pulse.watcher.subject import RunSubject, Subject
 
 _CHECKED = "check.json"
@@ -22,6 +22,12 @@ class Status(NamedTuple):
     wake: Wake
     #: None if it is not armed.
     policy: Policy | None
+
+    @property
+    def state(self) -> Outcome | Literal["running"]:
+        """With no threshold nothing can be suspected, which is not the same as finding health."""
+        unjudged = self.policy is None and self.wake.outcome == "healthy"
+        return "running" if unjudged else self.wake.outcome
 
 
 class StatusReader:
