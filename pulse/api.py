@@ -81,10 +81,7 @@ def run(
     folder = os.path.abspath(cwd or os.getcwd())
     workspace = Workspace.find(folder)
     wanted = spec.make_spec(workspace, words(command), given, cwd=folder, watched=watch)
-    if choice or ruled_out:
-        if not (choice in WAYS_ON and ruled_out and ruled_out.strip()):
-            raise UsageError("`choice` (level, scope or help) and `ruled_out` go together")
-        strike_reset.choose(workspace, strikes.StrikeSubject.of(wanted), choice, ruled_out)
+    answer_strikes(workspace, wanted, choice, ruled_out)
     with ExitStack() as cleanup:
         apart = Background(workspace, wanted, detached=bool(wanted.yield_), env=env)
         job = cleanup.enter_context(apart)
@@ -93,6 +90,15 @@ def run(
             job.leave()
             return so_far
         return job.result()
+
+
+def answer_strikes(
+    workspace: Workspace, wanted: spec.Spec, choice: str | None, ruled_out: str | None
+) -> None:
+    if choice or ruled_out:
+        if not (choice in WAYS_ON and ruled_out and ruled_out.strip()):
+            raise UsageError("`choice` (level, scope or help) and `ruled_out` go together")
+        strike_reset.choose(workspace, strikes.StrikeSubject.of(wanted), choice, ruled_out)
 
 
 def words(command: Sequence[StrPath]) -> list[str]:

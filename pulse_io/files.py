@@ -16,12 +16,12 @@ _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0)
 
 
-def open_regular(path: StrPath, flags: int = os.O_RDONLY, mode: int = 0o600) -> int:
+def open_regular(path: StrPath, flags: int = os.O_RDONLY) -> int:
     """Open a regular file. A FIFO or device is an OSError, and so is writing through a link."""
     if flags & (os.O_WRONLY | os.O_RDWR):
         refuse_link(path)
         flags |= _NO_FOLLOW
-    fd = _open(path, flags | _BINARY | _NO_WAIT, mode)
+    fd = _open(path, flags | _BINARY | _NO_WAIT)
     kind = (info := os.fstat(fd)).st_mode
     if not stat.S_ISREG(kind):
         os.close(fd)
@@ -32,6 +32,11 @@ def open_regular(path: StrPath, flags: int = os.O_RDONLY, mode: int = 0o600) -> 
     return fd
 
 
+def touch(path: StrPath) -> None:
+    """Make an empty file, unless there is one of that name."""
+    os.close(open_regular(path, os.O_WRONLY | os.O_CREAT))
+
+
 def hand_over(made: int | str, *, like: StrPath) -> None:
     """What root makes in a user's folder, under sudo or in a container, must not lock them out."""
     if sys.platform != "win32" and os.geteuid() == 0:
@@ -40,14 +45,14 @@ def hand_over(made: int | str, *, like: StrPath) -> None:
                 os.chown(made, owner.st_uid, owner.st_gid, follow_symlinks=isinstance(made, int))
 
 
-def _open(path: StrPath, flags: int, mode: int) -> int:
+def _open(path: StrPath, flags: int) -> int:
     # Windows also refuses for the moment in which a file is being replaced.
     deadline = time.monotonic() + 0.5
     while os.name == "nt" and time.monotonic() < deadline and not os.path.isdir(path):
         with suppress(PermissionError):
-            return os.open(path, flags, mode)
+            return os.open(path, flags, 0o600)
         time.sleep(0.005)
-    return os.open(path, flags, mode)
+    return os.open(path, flags, 0o600)
 
 
 def refuse_link(path: StrPath) -> None:
@@ -58,7 +63,7 @@ def refuse_link(path: StrPath) -> None:
 
 def read_bytes(path: StrPath, *, limit: int) -> bytes:
     """A whole regular file, or an OSError at once if it holds more than `limit` bytes."""
-    with open(open_regular(path), "rb") as file:
+    with open(open_regular(path), "rb", buffering=0) as file:
         if os.fstat(file.fileno()).st_size > limit:
             raise OSError(errno.EFBIG, f"is over the limit of {limit:,} bytes", os.fspath(path))
         return file.read()

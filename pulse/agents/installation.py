@@ -171,15 +171,12 @@ def status(site: Site) -> dict[str, Any]:
     except PulseError as error:
         problem = str(error)
     events = [event for event in site.host.events if any(each.event == event for each in found)]
+    present = events or (shell and not site.host.events)
     state = "installed" if len(events) == len(site.host.events) else "partial"
     return {
         "host": site.host.name,
         "scope": "project" if site.project else "user",
-        "state": "unknown"
-        if problem
-        else state
-        if events or (shell and not site.host.events)
-        else "absent",
+        "state": "unknown" if problem else state if present else "absent",
         "path": site.settings,
         "events": events,
         "wrap": any("--wrap" in entry.command for entry in found),

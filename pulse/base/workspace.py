@@ -54,7 +54,7 @@ class Workspace(NamedTuple):
         return None
 
     def log(self, name: str) -> str:
-        return os.path.join(self.work, "logs", f"{name}.log")
+        return os.sep.join((self.work, "logs", f"{name}.log"))
 
     def private(self, *parts: str) -> str:
         """A path under `work/.pulse`. Nothing is created; see `make`."""

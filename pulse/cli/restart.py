@@ -18,7 +18,8 @@ from pulse.runs.spec import Spec
 from pulse.services import stopping
 from pulse.services.criteria import Criteria
 from pulse.watcher import channels
-from pulse.watcher.arm import Arm, has_left
+from pulse.watcher.arm import Arm
+from pulse.watcher.arm_summary import has_left
 from pulse.watcher.status import StatusReader
 from pulse.watcher.subject import RunSubject
 from pulse_io.text import HIDDEN

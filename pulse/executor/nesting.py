@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from pulse.runs.records import INNER_OUTPUT, Run
 from pulse.runs.spec import Spec
-from pulse_io.files import append_line, open_regular
+from pulse_io.files import append_line, touch
 
 if TYPE_CHECKING:
     from pulse.tracking.tracker import Tracker
@@ -56,7 +56,7 @@ class OuterRun:
         with suppress(OSError):
             if self._quiet() < self._looked - before and os.path.isfile(pause):
                 path = os.path.join(os.path.dirname(pause), INNER_OUTPUT)
-                os.close(open_regular(path, os.O_WRONLY | os.O_CREAT))
+                touch(path)
 
     def _tell_of_pause(self) -> None:
         from pulse.queue.questions import asker

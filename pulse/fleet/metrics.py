@@ -155,7 +155,7 @@ def _of_live_run(
 
 
 def _watchers_verdict(run: Run, now: float) -> _RunHealth | None:
-    from pulse.watcher.arm import summary_in
+    from pulse.watcher.arm_summary import summary_in
 
     with suppress(stored.Unreadable, TypeError):
         arm = summary_in(run.folder).read()

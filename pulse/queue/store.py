@@ -6,7 +6,6 @@ work/.pulse/queue/lock         held while it is rewritten
 
 import errno
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
 from pulse.queue.items import Items, QueueItem
+from pulse.runs.records import is_id
 from pulse_io.files import remove_drafts
 
 VERSION = 1
@@ -49,7 +49,7 @@ def load(workspace: Workspace) -> QueueFile:
     file = _file(workspace)
     if (found := file.read()) is None:
         return QueueFile({})
-    if not (_is_id(found.edition) and all(map(_makes_sense, found.items))):
+    if not (is_id(found.edition) and all(map(_makes_sense, found.items))):
         raise stored.damaged(file.path, "an id or a time is impossible")
     return QueueFile({item.ref: item for item in found.items}, *found[1:])
 
@@ -92,11 +92,7 @@ def revised(before: QueueFile, items: Items) -> QueueFile:
 
 def _makes_sense(item: QueueItem) -> bool:
     in_time = 0 <= item.opened < _LATEST_S and 0 <= item.settled < _LATEST_S
-    return in_time and _is_id(item.ref + item.run)  # One goes into commands, the other into paths.
-
-
-def _is_id(text: str) -> bool:
-    return bool(re.fullmatch(r"[\w-]+", text, re.ASCII))
+    return in_time and is_id(item.ref + item.run)  # One goes into commands, the other into paths.
 
 
 def _count_open(items: Items) -> int:

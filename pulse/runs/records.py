@@ -23,7 +23,7 @@ from pulse.platform.model import HIDDEN, Process
 from pulse.runs import history, outside
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
-from pulse_io.files import open_regular, read_text
+from pulse_io.files import read_text, touch
 from pulse_io.hints import Any, NamedTuple
 from pulse_io.text import hide_from_now_on
 
@@ -69,7 +69,16 @@ class Record(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         members = [member.identity for member in self.members]
-        return self._asdict() | {"supervisor": self.supervisor.identity, "members": members}
+        whole = self._asdict() | {"supervisor": self.supervisor.identity, "members": members}
+        if self.result.ending:
+            return whole
+        # `ps` may read a hundred live ones, and most of each would be defaults.
+        spec = _differences(self.spec.to_json(), vars(Spec([], "")))
+        return whole | {"spec": spec, "result": _differences(self.result, Result())}
+
+
+def _differences(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if (key, value) not in defaults.items()}
 
 
 class Run(NamedTuple):
@@ -202,7 +211,7 @@ def by_id(workspace: Workspace, run_id: str) -> Run:
 
 
 def _named(workspace: Workspace, text: str) -> Run:
-    if _is_id(text) and os.path.isdir((run := by_id(workspace, text)).folder):
+    if is_id(text) and os.path.isdir((run := by_id(workspace, text)).folder):
         return run
     wanted = {} if text == "last" else {"name": text}
     if newest := next(recent(workspace, **wanted), None):
@@ -244,7 +253,7 @@ def recent(workspace: Workspace, **wanted: object) -> Iterator[Run]:
             yield run
     for entry in history.newest_first(workspace, event="started", **wanted):
         run = Run(workspace, entry["run"])
-        if _is_id(run.id) and os.path.isdir(run.folder):
+        if is_id(run.id) and os.path.isdir(run.folder):
             yield run
 
 
@@ -291,7 +300,7 @@ def _apart(workspace: Workspace) -> list[Run]:
 def make_folder(run: Run) -> None:
     run.make()
     for name in ("progress", "pause"):
-        os.close(open_regular(run.file(name), os.O_WRONLY | os.O_CREAT))
+        touch(run.file(name))
 
 
 def fetch_log(run: Run) -> None:
@@ -306,7 +315,7 @@ def fetch_log(run: Run) -> None:
                 return
             if time.monotonic() > deadline:
                 return
-            os.close(open_regular(run.file(LOG_WANTED), os.O_WRONLY | os.O_CREAT))
+            touch(run.file(LOG_WANTED))
             time.sleep(0.05)
 
 
@@ -314,10 +323,10 @@ def _listed(workspace: Workspace, folder: str) -> list[Run]:
     runs = {run.id: run for run in _apart(workspace)}
     with suppress(FileNotFoundError, NotADirectoryError):
         names = os.listdir(workspace.private(folder))
-        runs = {name: Run(workspace, name) for name in sorted(names) if _is_id(name)} | runs
+        runs = {name: Run(workspace, name) for name in sorted(names) if is_id(name)} | runs
     return list(runs.values())
 
 
-def _is_id(text: str) -> bool:
+def is_id(text: str) -> bool:
     # Ids become paths, and the files that they are read from may have come with a clone.
     return text.isascii() and text.replace("-", "").replace("_", "").isalnum()

@@ -14,7 +14,7 @@ from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import locks, processes, system
 from pulse.platform.model import HIDDEN
 from pulse.runs.records import STOP_WANTED, WHY_WANTED, Record, Run
-from pulse_io.files import open_regular
+from pulse_io.files import touch
 
 _PATIENCE_S = 10.0
 _DRAWING_BYTES = 3000
@@ -71,6 +71,6 @@ def answer_file(run: Run) -> stored.File[WhyReply]:
 
 def _ask(run: Run, request: str) -> bool:
     with suppress(OSError):
-        os.close(open_regular(run.file(request), os.O_WRONLY | os.O_CREAT))
+        touch(run.file(request))
         return True
     return False

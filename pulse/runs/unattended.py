@@ -1,14 +1,13 @@
 """Runs in the background that are not known to have ended well: an empty file for each."""
 
 import os
-import re
 from contextlib import suppress
 
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
-from pulse.runs.records import Run
+from pulse.runs.records import Run, is_id
 from pulse.runs.result import Result
-from pulse_io.files import open_regular
+from pulse_io.files import touch
 
 FOLDER = "unattended"
 
@@ -22,7 +21,7 @@ def died(result: Result) -> bool:
 def note(run: Run) -> None:
     with suppress(OSError):
         path = os.path.join(run.workspace.make(".pulse", FOLDER), run.id)
-        os.close(open_regular(path, os.O_WRONLY | os.O_CREAT))
+        touch(path)
 
 
 def forget(run: Run) -> None:
@@ -36,5 +35,5 @@ def ended(workspace: Workspace) -> list[Run]:
         names = os.listdir(workspace.private(FOLDER))
     except OSError:
         return []
-    runs = (Run(workspace, name) for name in names if re.fullmatch(r"[\w-]+", name, re.ASCII))
+    runs = (Run(workspace, name) for name in names if is_id(name))
     return [run for run in runs if not locks.is_held(run.lock)]

@@ -5,36 +5,18 @@
 """
 
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from pulse.base import stored
 from pulse.base.workspace import shown
-from pulse.platform import locks, user_id
+from pulse.platform import locks
 from pulse.platform.model import ProcessId
 from pulse.runs.result import JsonObject
-from pulse.watcher.model import Alert, Alerted, Count, TimelineEntry, WakeReport, WatchSettings
+from pulse.watcher.arm_summary import LOCK, VERSION, ObserverProcess, is_ours
+from pulse.watcher.model import Alert, Alerted, TimelineEntry, WakeReport, WatchSettings
 
 if TYPE_CHECKING:
     from pulse.watcher.subject import Subject
-
-VERSION = 1
-LOCK = "watch.lock"
-
-
-class Holder(TypedDict):
-    pid: int
-    once: bool
-    #: It stays false if the observer crashed.
-    left: bool
-    #: It left on a TERM that was not from `pulse stop`, so its user may not know.
-    killed: NotRequired[bool]
-    started: NotRequired[str]
-    detached: NotRequired[bool]
-
-
-def has_left(holder: Holder) -> bool:
-    """As its user meant it to."""
-    return holder["left"] and not holder.get("killed")
 
 
 class Undelivered(TypedDict):
@@ -47,7 +29,7 @@ class Arm(JsonObject):
     #: False once the run has ended.
     armed: bool = True
     #: The latest one.
-    observer: Holder | None = None
+    observer: ObserverProcess | None = None
     settings: WatchSettings | None = None
     #: Where each setting came from.
     sources: dict[str, str] | None = None
@@ -70,32 +52,6 @@ class Arm(JsonObject):
     stalled_since: float = 0.0
     #: Of a worker.
     process: tuple[()] | ProcessId = ()
-
-
-class _LastWake(TypedDict):
-    outcome: str
-    reason: str
-    stalled: bool
-    moved_at: str | None
-    progress: Count
-
-
-class ArmSummary(NamedTuple):
-    """What onlookers need of the same file. `ps` and `metrics` may read a hundred."""
-
-    armed: bool = True
-    observer: Holder | None = None
-    settings: dict[str, Any] | None = None
-    woke: float = 0.0
-    last_wake: _LastWake | None = None
-    process: tuple[()] | ProcessId = ()
-    seal: str = ""
-
-    @property
-    def should_be_watched(self) -> bool:
-        """If nobody holds the lock all the same, its watcher has died."""
-        holder = self.observer
-        return bool(self.armed and holder and not (holder["once"] or has_left(holder)))
 
 
 class ArmFiles(NamedTuple):
@@ -132,15 +88,6 @@ class ArmFiles(NamedTuple):
         return shown(self.file("arm.json"))
 
 
-def is_ours(arm: Arm | ArmSummary, path: str) -> bool:
-    mine = os.lstat(path).st_uid == user_id()
-    return mine and stored.is_sealed(os.path.dirname(path), arm.seal)
-
-
 def stored_in(folder: str, name: str = "arm.json") -> stored.File[Arm]:
     """Whoever wrote it. To act on one, use `ArmFiles.load`."""
     return stored.File(os.path.join(folder, name), VERSION, Arm, mine=True)
-
-
-def summary_in(folder: str) -> stored.File[ArmSummary]:
-    return stored.File(os.path.join(folder, "arm.json"), VERSION, ArmSummary, mine=True)

@@ -6,6 +6,7 @@ Times are seconds since the epoch: they must mean the same to an observer that c
 from typing import TYPE_CHECKING, Literal, NamedTuple, NotRequired, TypedDict
 
 from pulse.tracking.model import MAX_PAUSE_S, Pause, Progress
+from pulse.watcher.arm_summary import Count
 
 if TYPE_CHECKING:
     from pulse.diagnose import Diagnosis
@@ -129,12 +130,6 @@ class Wake(NamedTuple):
     due: float | None = None
     #: What to pass to the next wake.
     alerted: Alerted = Alerted()
-
-
-class Count(TypedDict):
-    count: int | float | None
-    total: int | float | None
-    text: str
 
 
 class TimelineEntry(TypedDict):

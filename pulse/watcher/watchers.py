@@ -11,7 +11,7 @@ from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes, system
 from pulse.platform.model import DETACHED, Process
 from pulse.runs import records
-from pulse.watcher.arm import LOCK, ArmSummary, Holder, is_ours, stored_in, summary_in
+from pulse.watcher.arm_summary import LOCK, ArmSummary, ObserverProcess, is_ours, summary_in
 
 _LEAVING_S, _NOTICING_S = 15.0, 3.0
 
@@ -62,6 +62,8 @@ def of_run(run: records.Run) -> Watcher | None:
 
 def stop(watcher: Watcher) -> bool:
     """End it, and never what it watches. True once it has gone."""
+    from pulse.watcher.arm import stored_in
+
     file = stored_in(watcher.folder)
     if not ((arm := file.read()) and arm.observer and is_ours(arm, file.path)):
         return False
@@ -85,7 +87,7 @@ def await_departure(stopped: Iterable[records.Run]) -> None:
                 _await_end(_process_of(holder), _NOTICING_S)
 
 
-def _process_of(holder: Holder) -> Process:
+def _process_of(holder: ObserverProcess) -> Process:
     pid = holder["pid"]
     if "started" not in holder and DETACHED in processes.command_line(pid):  # 0.1 noted no start.
         return processes.inspect(pid) or Process(pid, "")

@@ -15,10 +15,8 @@ from pulse.agents.mcp.calls import Value, in_thread
 from pulse.agents.mcp.parameters import Command, Folder, RunName, folder
 from pulse.base import units, urls
 from pulse.base.addresses import Address
-from pulse.base.errors import UsageError
 from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace
-from pulse.executor import strike_reset
 from pulse.executor.background import Background
 from pulse.executor.shell.policy import AGENT_STUCK_S
 from pulse.runs import polling, records, shell_store, strikes
@@ -28,7 +26,6 @@ from pulse.runs.spec import DEFAULT_TIMEOUT_S, make_spec
 from pulse.services import following, sending, services, stopping
 from pulse.services.criteria import DEFAULT_READY_TIMEOUT_S, Criteria
 
-_POLL_S = 0.1
 #: Never closed. Each service in it ends by itself when this process does, however that dies.
 _until_exit = ExitStack()
 _starting: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
@@ -72,10 +69,7 @@ async def run(
         spec = make_spec(workspace, _words(command, workspace), given, cwd=here)
         if spec.yield_ and not spec.stuck:
             spec = spec._replace(stuck=AGENT_STUCK_S)
-        if choice and ruled_out and ruled_out.strip():
-            strike_reset.choose(workspace, strikes.StrikeSubject.of(spec), choice, ruled_out)
-        elif choice or ruled_out:
-            raise UsageError("`choice` and `ruled_out` go together")
+        api.answer_strikes(workspace, spec, choice, ruled_out)
         with ExitStack() as cleanup:
             job = cleanup.enter_context(Background(workspace, spec))
             if so_far := following.hand_back(job, spec.yield_, progress):
