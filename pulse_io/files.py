@@ -148,8 +148,10 @@ def append_line(path: StrPath, line: str) -> None:
         os.close(fd)
 
 
-def explain(error: OSError) -> str:
-    """An OSError as a person would say it: the file, then what is wrong."""
+def explain(error: Exception) -> str:
+    """An error as a person would say it: the file, if there is one, then what is wrong."""
+    if not isinstance(error, OSError):
+        return str(error)
     reason = error.strerror or str(error)
     name = str(error.filename or "")
     with suppress(OSError):  # The current folder may be gone.

@@ -29,4 +29,4 @@ def noting_failure(notes: list[str], consequence: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        notes.append(f"{consequence}: {explain(error) if isinstance(error, OSError) else error}")
+        notes.append(f"{consequence}: {explain(error)}")

@@ -138,6 +138,11 @@ def _is_repository(git: str) -> bool:
     return os.path.getsize(git) > 0 if os.path.isfile(git) else os.path.lexists(f"{git}/HEAD")
 
 
+def is_id(text: str) -> bool:
+    """Ids become paths, and the files that they are read from may have come with a clone."""
+    return text.isascii() and text.replace("-", "").replace("_", "").isalnum()
+
+
 def shown(path: str) -> str:
     """A path as short as it can be while it still works from the current folder."""
     try:

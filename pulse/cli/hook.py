@@ -33,7 +33,8 @@ class HookCommand(Command):
         except Exception as error:
             if os.environ.get("PULSE_DEBUG"):
                 raise
-            output.say(f"the hook did nothing: {_described(error)}")
+            expected = isinstance(error, OSError | PulseError | ValueError)
+            output.say(f"the hook did nothing: {explain(error) if expected else repr(error)}")
         if reply or self.json or speaker.needs_reply:
             output.emit(reply)
         return 0
@@ -44,9 +45,3 @@ def _standard_input() -> bytes:
     while sys.stdin.buffer.read(1 << 16):  # The host must not be left writing to a closed pipe.
         pass
     return data
-
-
-def _described(error: Exception) -> str:
-    if isinstance(error, OSError):
-        return explain(error)
-    return str(error) if isinstance(error, PulseError | ValueError) else repr(error)

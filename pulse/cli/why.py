@@ -13,13 +13,14 @@ from pulse.diagnose import Diagnosis, RunContext
 from pulse.platform import NATIVE_SHELL, processes
 from pulse.platform.model import Process
 from pulse.runs import excerpt, polling, records, requests, shell_store, summary
+from pulse.runs.requests import WhyReply
 from pulse.runs.spec import Spec
-from pulse_io.text import one_line, plain
+from pulse_io.text import one_line
 
 #: Nothing is waiting to be ended here, so there is time for a large tree and a slow py-spy.
 _PATIENCE_S = 3.0
 #: Off a terminal a summary may fill 8 KB.
-_BUDGET, _WORDS_BUDGET = 7700, 4500
+_BUDGET, _WORDS_BUDGET = 7500, 4500
 
 
 class WhyCommand(Command):
@@ -34,12 +35,10 @@ class WhyCommand(Command):
             raise UsageError("give a run or --pid, not both")
         workspace = Workspace.find()
         if self.pid:
-            self._of_process(self.pid, workspace)
-        else:
-            self._of_run(shell_store.find(workspace, "last" if self.run is None else self.run))
-        return 0
+            return self._of_process(self.pid, workspace)
+        return self._of_run(shell_store.find(workspace, "last" if self.run is None else self.run))
 
-    def _of_process(self, pid: int, workspace: Workspace) -> None:
+    def _of_process(self, pid: int, workspace: Workspace) -> int:
         root = processes.inspect(pid)
         if not root:
             raise PulseError(f"there is no process {pid}; `pulse ps` lists the runs")
@@ -47,50 +46,30 @@ class WhyCommand(Command):
             list(processes.command_line(pid)), "", shell=Settings(workspace).shell(NATIVE_SHELL)
         )
         context = RunContext(spec.command, attended=True, again=spec.again)
-        self._live(None, f"pid {pid}", lambda: [root, *processes.descendants(pid)], context)
+        reply = self._investigate(lambda: [root, *processes.descendants(pid)], context)
+        return self._tell(None, f"pid {pid}", reply)
 
-    def _of_run(self, run: records.Run) -> None:
+    def _of_run(self, run: records.Run) -> int:
         record = run.read()
-        spec, result = record.spec, record.result
-        heading = f"{run.id}: {summary.headline(result)}"
+        result, service = record.result, record.spec.service is not None
+        heading = one_line(f"{run.id}: {summary.headline(result)}")
         if requests.out_of_sight(record) and run.is_ours(record):
-            self._relayed(run, heading, spec.service is not None)
-            return
+            if reply := requests.why(run):
+                return self._tell(run.id, heading, reply, service)
+            if run.read().result.ending:
+                return self._of_run(run)
+            fact = f"{run.id} is in another sandbox or account, and did not answer"
+            raise PulseError(f"{fact}; `pulse logs {run.id}` shows its output")
         if run.members(record):
-            context = polling.context(run, record)
-            self._live(
-                run.id, heading, lambda: run.members(record), context, spec.service is not None
-            )
-            return
+            reply = self._investigate(lambda: run.members(record), polling.context(run, record))
+            return self._tell(run.id, heading, reply, service)
         found, next_step = result.diagnosis, result.next or f"pulse show {run.id}"
         value = {"run": run.id, "live": False, "diagnosis": found, "processes": []}
         words = _words(found) if found else ["  no limit ended it, so nothing was diagnosed"]
-        lines = [one_line(heading), *words, _next(next_step)]
-        output.report(self.json, value | {"next": next_step}, lines)
+        output.report(self.json, value | {"next": next_step}, [heading, *words, _next(next_step)])
+        return 0
 
-    def _relayed(self, asked: records.Run, heading: str, service: bool) -> None:
-        run = asked.id
-        if not (answer := requests.why(asked)):
-            if asked.read().result.ending:
-                self._of_run(asked)
-                return
-            fact = f"{run} is in another sandbox or account, and did not answer"
-            raise PulseError(f"{fact}; `pulse logs {run}` shows its output")
-        found, drawn = answer["diagnosis"], [plain(line) for line in answer["drawn"]]
-        if service:
-            _as_a_service(found, run)
-        value = {"run": run, "live": True, "diagnosis": found, "next": found["advice"]}
-        lines = [one_line(heading), *drawn, "", *_words(found), _next(plain(found["advice"]))]
-        output.report(self.json, {**value, "processes": answer["processes"]}, lines)
-
-    def _live(
-        self,
-        run: str | None,
-        heading: str,
-        members: Callable[[], list[Process]],
-        context: RunContext,
-        service: bool = False,
-    ) -> None:
+    def _investigate(self, members: Callable[[], list[Process]], context: RunContext) -> WhyReply:
         from pulse.diagnose import drawing
         from pulse.diagnose.collect import investigate
 
@@ -99,20 +78,20 @@ class WhyCommand(Command):
 
         verdict = investigate(pids, context, _PATIENCE_S * (3 if self.ask else 1), ask=self.ask)
         found = verdict.diagnosis
-        if service and run:
-            _as_a_service(found, run)
-        lines = [one_line(heading), *_words(found), _next(found["advice"])]
-        room = _BUDGET - len("\n".join(lines).encode(errors="replace"))
+        words = "\n".join([*_words(found), _next(found["advice"])])
+        room = _BUDGET - len(words.encode(errors="replace"))
         drawn = drawing.draw(verdict, float("inf") if os.isatty(1) else room)
+        return {"diagnosis": found, "processes": drawing.members(verdict), "drawn": drawn}
+
+    def _tell(self, run: str | None, heading: str, reply: WhyReply, service: bool = False) -> int:
+        found = reply["diagnosis"]
+        if service and found["cause"] in ("server", "file-watch"):
+            found["advice"] = f"that is what a service does; `pulse stop {run}` ends it"
         value = {"run": run, "live": True, "diagnosis": found, "next": found["advice"]}
-        everyone = {"processes": drawing.members(verdict)}
         # The answer goes last, where a long tree cannot push it off the screen.
-        output.report(self.json, {**value, **everyone}, [lines[0], *drawn, "", *lines[1:]])
-
-
-def _as_a_service(found: Diagnosis, run: str) -> None:
-    if found["cause"] in ("server", "file-watch"):
-        found["advice"] = f"that is what a service does; `pulse stop {run}` ends it"
+        lines = [heading, *reply["drawn"], "", *_words(found), _next(found["advice"])]
+        output.report(self.json, {**value, "processes": reply["processes"]}, lines)
+        return 0
 
 
 def _words(found: Diagnosis) -> list[str]:

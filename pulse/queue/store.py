@@ -11,10 +11,9 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from pulse.base import stored
-from pulse.base.workspace import Workspace
+from pulse.base.workspace import Workspace, is_id
 from pulse.platform import locks
 from pulse.queue.items import Items, QueueItem
-from pulse.runs.records import is_id
 from pulse_io.files import remove_drafts
 
 VERSION = 1

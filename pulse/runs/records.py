@@ -17,7 +17,7 @@ from contextlib import suppress
 
 from pulse.base import stored, units
 from pulse.base.errors import PULSE_FAILED, PulseError
-from pulse.base.workspace import Workspace, shown
+from pulse.base.workspace import Workspace, is_id, shown
 from pulse.platform import locks, processes
 from pulse.platform.model import HIDDEN, Process
 from pulse.runs import history, outside
@@ -325,8 +325,3 @@ def _listed(workspace: Workspace, folder: str) -> list[Run]:
         names = os.listdir(workspace.private(folder))
         runs = {name: Run(workspace, name) for name in sorted(names) if is_id(name)} | runs
     return list(runs.values())
-
-
-def is_id(text: str) -> bool:
-    # Ids become paths, and the files that they are read from may have come with a clone.
-    return text.isascii() and text.replace("-", "").replace("_", "").isalnum()

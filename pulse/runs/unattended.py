@@ -3,9 +3,9 @@
 import os
 from contextlib import suppress
 
-from pulse.base.workspace import Workspace
+from pulse.base.workspace import Workspace, is_id
 from pulse.platform import locks
-from pulse.runs.records import Run, is_id
+from pulse.runs.records import Run
 from pulse.runs.result import Result
 from pulse_io.files import touch
 

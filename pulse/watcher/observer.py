@@ -148,8 +148,9 @@ class Observer:
         try:
             self._queue.report(self.arm, facts, now)
         except (OSError, stored.Unreadable) as error:
-            why = explain(error) if isinstance(error, OSError) else error
-            self._complain(f"the queue was not updated: {why}; the next wake tries again")
+            self._complain(
+                f"the queue was not updated: {explain(error)}; the next wake tries again"
+            )
         return wake, {**facts, "undelivered": self._deliver() if to_send else []}
 
     def save(self) -> None:

@@ -72,7 +72,5 @@ def explaining() -> Iterator[None]:
     """The SDK hides the message of any error but its own."""
     try:
         yield
-    except (PulseError, ValueError) as error:
-        raise ToolError(one_line(str(error), 1000)) from None
-    except OSError as error:
+    except (PulseError, ValueError, OSError) as error:
         raise ToolError(one_line(explain(error), 1000)) from None
