@@ -17,18 +17,12 @@ __all__ = [
 # Every pulse process imports this module, so each name loads only when it is first used.
 # Even `typing` waits: until the launcher has run, a project's own typing.py could shadow it.
 TYPE_CHECKING = False
+#: Of those that are not in `api`.
 _HOMES = {
     "PulseError": "base.errors",
     "Result": "runs.result",
     "UsageError": "base.errors",
-    "probe": "api",
     "progress": "tracking.reporting",
-    "run": "api",
-    "service": "api",
-    "start": "api",
-    "stop": "api",
-    "wait": "api",
-    "wait_port": "api",
 }
 
 if TYPE_CHECKING:
@@ -43,6 +37,6 @@ else:
     def __getattr__(name):
         if name == "__version__":
             return __import__("pulse.base.installation", fromlist=["VERSION"]).VERSION
-        if name not in _HOMES:
+        if name not in __all__:
             raise AttributeError(f"module 'pulse' has no attribute {name!r}")
-        return getattr(__import__(f"pulse.{_HOMES[name]}", fromlist=[name]), name)
+        return getattr(__import__(f"pulse.{_HOMES.get(name, 'api')}", fromlist=[name]), name)

@@ -110,7 +110,7 @@ class Survey:
                     yield row._replace(duration_s=result.duration_s, last_line=one_line(last))
 
     def _row(
-        self, run: Run, record: Record, listeners: list[ports.PortHolder], failed: int
+        self, run: Run, record: Record, listeners: list[ports.ListeningSocket], failed: int
     ) -> RunRow:
         status_reader = self._followed[run].status_reader(record)
         standing, members = status_reader.look(self._policy), _members(run, record)

@@ -5,6 +5,8 @@ import sys
 import threading
 from contextlib import suppress
 
+from pulse.platform.evidence.linux import procfs
+
 assert sys.platform == "linux"
 
 #: How far past our own pid to look once the numbers have started again from the bottom.
@@ -12,12 +14,7 @@ _REACH = 1 << 15
 
 
 def _numbers(path: str, label: str = "NSpid") -> list[int]:
-    try:
-        with open(path, errors="replace") as file:
-            line = file.read().partition(f"\n{label}:")[2].partition("\n")[0]
-    except OSError:
-        return []
-    return list(map(int, line.split()))
+    return list(map(int, procfs.field(procfs.text(path), label).split()))
 
 
 #: How many namespaces lie above ours, up to that of /proc.
@@ -35,7 +32,7 @@ def entry(pid: int) -> int:
     except (ProcessLookupError, OverflowError):
         return 0
     except (OSError, AttributeError):  # An old kernel, or a sandbox that forbids the call.
-        entries = (int(name) for name in os.listdir("/proc") if name.isdigit())
+        entries = procfs.numbers("/proc")
         return next((each for each in entries if _claims(each) == pid and _beside_us(each)), 0)
 
 

@@ -10,14 +10,14 @@ from pulse.platform import processes
 from pulse.platform.portable import UNREADABLE
 
 
-class PortHolder(NamedTuple):
+class ListeningSocket(NamedTuple):
     host: str
     port: int
     #: None if the socket shows but its process does not, as with another user's.
     pid: int | None
 
 
-def listeners() -> list[PortHolder]:
+def listeners() -> list[ListeningSocket]:
     """Every listening socket that this user may see."""
     try:
         sockets = _listening(psutil.net_connections("tcp"))
@@ -27,7 +27,7 @@ def listeners() -> list[PortHolder]:
         return held_by(filter(None, map(processes.pid_of_entry, psutil.pids())))
 
 
-def held_by(pids: Iterable[int]) -> list[PortHolder]:
+def held_by(pids: Iterable[int]) -> list[ListeningSocket]:
     found = []
     for pid in pids:
         with suppress(*UNREADABLE):
@@ -47,7 +47,7 @@ def hides_sockets(pid: int) -> bool:
     return False
 
 
-def numbers(found: Iterable[PortHolder], pids: Iterable[int]) -> list[int]:
+def numbers(found: Iterable[ListeningSocket], pids: Iterable[int]) -> list[int]:
     """The ports that these processes listen on. One `listeners()` serves any number of runs."""
     wanted = set(pids)
     return sorted({listener.port for listener in found if listener.pid in wanted})
@@ -57,8 +57,8 @@ def _listening(sockets: Iterable[Any]) -> list[Any]:
     return [each for each in sockets if each.status == psutil.CONN_LISTEN]
 
 
-def _listener(found: Any, pid: int | None) -> PortHolder:
-    return PortHolder(found.laddr.ip.removeprefix("::ffff:"), found.laddr.port, pid or None)
+def _listener(found: Any, pid: int | None) -> ListeningSocket:
+    return ListeningSocket(found.laddr.ip.removeprefix("::ffff:"), found.laddr.port, pid or None)
 
 
 def has_clients(pid: int) -> bool:

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from pulse.base.workspace import Workspace
 from pulse.platform import processes
-from pulse.platform.ports import PortHolder
+from pulse.platform.ports import ListeningSocket
 from pulse.runs import records
 from pulse.runs.shutdown import describe
 
@@ -25,7 +25,7 @@ def name(found: PortOwner) -> str:
     return f"{found['command']} (pid {found['pid']}{run})"
 
 
-def identify(listener: PortHolder, workspace: Workspace) -> PortOwner:
+def identify(listener: ListeningSocket, workspace: Workspace) -> PortOwner:
     found: PortOwner = {"port": listener.port, "pid": None, "command": None, "run": None}
     if not (process := listener.pid and processes.inspect(listener.pid)):
         return found

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pulse.base.addresses import LOOPBACKS, WILDCARDS, Address
 from pulse.base.workspace import Workspace
 from pulse.platform import ports
-from pulse.platform.ports import PortHolder
+from pulse.platform.ports import ListeningSocket
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import CheckResult
 from pulse.runs import polling
@@ -21,7 +21,7 @@ class PortOwned(PortOpen):
     def __init__(self, address: Address, run: Run, record: Record) -> None:
         super().__init__(address)
         self._run, self._record = run, record
-        self._suspect: PortHolder | None = None
+        self._suspect: ListeningSocket | None = None
         #: Set once the port has proved to be someone else's.
         self.holder: PortOwner | None = None
 
@@ -46,7 +46,7 @@ class PortOwned(PortOpen):
         return CheckResult(False, f"held by {name(self.holder)}", final=True)
 
 
-def answering(address: Address, found: Iterable[PortHolder]) -> list[PortHolder]:
+def answering(address: Address, found: Iterable[ListeningSocket]) -> list[ListeningSocket]:
     """The listeners that a client of this address might reach."""
     hosts = set(address.numeric_hosts)
     if hosts:  # `::` usually takes IPv4 as well.
@@ -57,13 +57,13 @@ def answering(address: Address, found: Iterable[PortHolder]) -> list[PortHolder]
 
 
 def stranger(
-    address: Address, found: list[PortHolder], members: Collection[int]
-) -> PortHolder | None:
+    address: Address, found: list[ListeningSocket], members: Collection[int]
+) -> ListeningSocket | None:
     """Who, outside `members`, answers on an open port. Nobody at all means that it is forwarded."""
     others = [each for each in found if each.pid not in members]
     if found and not others:
         return None
-    unseen = PortHolder(address.host, address.port, None)
+    unseen = ListeningSocket(address.host, address.port, None)
     return max(others, key=lambda each: each.pid or 0, default=unseen)
 
 
@@ -74,7 +74,7 @@ def holder(address: Address, workspace: Workspace) -> PortOwner:
     return identify(other, workspace)
 
 
-def address_of(listener: PortHolder) -> Address:
+def address_of(listener: ListeningSocket) -> Address:
     """Where a client reaches this listener."""
     host = "localhost" if listener.host in (*LOOPBACKS, *WILDCARDS) else listener.host
     return Address(host, listener.port)

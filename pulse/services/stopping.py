@@ -9,7 +9,7 @@ from pulse.base.addresses import Address, is_loopback
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import ports, system
 from pulse.platform.model import Process
-from pulse.platform.ports import PortHolder
+from pulse.platform.ports import ListeningSocket
 from pulse.probes.checks import PortFree
 from pulse.probes.waiting import wait_for
 from pulse.runs import cleanup, polling, port_holders, records, requests, shell_store
@@ -106,7 +106,7 @@ def words(found: Stop) -> list[str]:
 class _Stopping:
     """One run on its way to being stopped."""
 
-    def __init__(self, run: Run, record: Record, listening: list[PortHolder]) -> None:
+    def __init__(self, run: Run, record: Record, listening: list[ListeningSocket]) -> None:
         self._run, self._record = run, record
         self._found = Stop(run=run.id, name=record.spec.name)
         self._deadline = 0.0

@@ -11,7 +11,7 @@ from harness import free_port
 import pulse as package
 from pulse import api
 from pulse.base.addresses import Address
-from pulse.platform.ports import PortHolder
+from pulse.platform.ports import ListeningSocket
 from pulse.probes import checks
 from pulse.probes.liveness import Liveness
 from pulse.probes.waiting import CheckResult, ReadyCheck, wait_for
@@ -144,7 +144,9 @@ def test_bad_arguments_are_refused_before_any_wait(arguments):
 )
 def test_a_port_is_ours_only_if_no_client_could_reach_a_stranger(host, listening, blamed):
     address = Address(host, 80)
-    table = [PortHolder(where, 80, pid) for where, pid in listening] + [PortHolder("::", 81, 7)]
+    table = [ListeningSocket(where, 80, pid) for where, pid in listening] + [
+        ListeningSocket("::", 81, 7)
+    ]
     found = ownership.stranger(address, ownership.answering(address, table), {1})
     assert (found.pid if found else "nobody") == blamed
 
