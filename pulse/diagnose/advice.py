@@ -21,6 +21,7 @@ _FIXED = {
     Reason.BUSY: "look for an endless loop; if the work is only long, have it print its progress",
     Reason.WATCHING: "run it once, without its watch or follow option, or use `pulse start`",
     Reason.HELPER: "have the test start that server in the background, and stop it afterwards",
+    Reason.AWAITED: "give `wait` the pids of the other jobs, or stop the server before it",
     Reason.DEADLOCK: _NEVER_ENDS,
     Reason.BLOCKED: _NEVER_ENDS,
     Reason.UNCALLED: _NEVER_ENDS,
@@ -42,7 +43,7 @@ _FIXED = {
     Reason.PIPE_HELD: "start that process with its output redirected: `>/dev/null 2>&1 &`",
 }
 _LEFTOVERS = {
-    "thread": "stop that thread or its pool when the work is done, or make it a daemon",
+    "thread": "stop that thread or its pool when the work is done",
     "task": "let that task end when it is cancelled: raise CancelledError again",
     "timer": "clear or unref() that timer",
     "server": "close that server when the work is done",
@@ -152,6 +153,8 @@ def _unattended(finding: ProcessFinding, tree: SampleTree, context: RunContext) 
         return "answer it in the terminal, or give the answer with a flag"
     if any("/debconf/" in word for process in family for word in process.argv[:3]):
         return _with_variable("DEBIAN_FRONTEND=noninteractive", family, context)
+    if waiter == "dpkg":  # It asks about a changed file, whatever DEBIAN_FRONTEND says.
+        return "give dpkg --force-confold, or apt-get -o Dpkg::Options::=--force-confold"
     if waiter.startswith("npm exec"):
         return _with_variable("npm_config_yes=true", family, context)
     if "continue connecting" in context.last_line:

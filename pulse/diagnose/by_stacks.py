@@ -6,7 +6,7 @@ waiting for. If it waits for none, they are only in the background, and the work
 
 import re
 
-from pulse.diagnose import heartbeats, printed
+from pulse.diagnose import heartbeats, printed, sources
 from pulse.diagnose.answers import Answer, Stack
 from pulse.diagnose.causes import FIRST_CHOSEN_PORT, ProcessFinding, Reason
 from pulse.diagnose.context import RunContext
@@ -31,6 +31,9 @@ def revised(
         return ProcessFinding(_by_stacks_alone(process, answer), process)
     if reason.cause == "sleeping" and tree.children(process) and _waits_for_child(answer):
         return ProcessFinding(Reason.CHILD, process)
+    if reason in (Reason.CONNECTED, Reason.LISTENING) and _keeps_nothing_alive(answer):
+        timed = any(leftover.kind == "timer" for leftover in answer.leftovers)
+        finding = ProcessFinding(reason := Reason.SLEEPING if timed else Reason.DEADLOCK, process)
     if any(leftover.kind == "queued" for leftover in answer.leftovers):
         reason = Reason.POOL_EXHAUSTED if _all_answered(process) else reason
     elif _is_in_background(finding, answer, tree, context):
@@ -49,6 +52,13 @@ _BEHIND = {
 }
 
 
+def _keeps_nothing_alive(answer: Answer) -> bool:
+    """Node lists what keeps it alive. A socket that is not listed is a tool's, as tsx has one."""
+    kinds = {leftover.kind for leftover in answer.leftovers}
+    on_a_loop = all(stack.task for stack in answer.stacks)
+    return on_a_loop and bool(kinds) and kinds <= {"timer", "thread"}
+
+
 def _is_in_background(
     finding: ProcessFinding, answer: Answer, tree: SampleTree, context: RunContext
 ) -> bool:
@@ -59,7 +69,7 @@ def _is_in_background(
     if reason is Reason.CONNECTED:
         return _all_answered(process) and _awaits_no_reply(answer)
     if reason is Reason.LISTENING:
-        return _is_unannounced(finding, context) and _awaits_no_reply(answer)
+        return (bool(answer.test) or _is_unannounced(finding, context)) and _awaits_no_reply(answer)
     if reason is Reason.WATCHING and not answer.test:
         return False
     # A child may be what it waits for. esbuild only ever serves its parent.
@@ -103,15 +113,20 @@ def _is_blocked(process: ProcessSample, answer: Answer) -> bool:
     timers = [stack for stack in stacks if stack.wait == "timer"]
     if any(stack.wait in ("running", "io") for stack in own) or any(s.main for s in timers):
         return False
+    if any(leftover.kind == "timer" for leftover in answer.leftovers):  # It has listed them all.
+        return not _has_timer(answer) and _awaits_no_reply(answer)
     lengths = (thread.timeout_s or thread.due_s or 0 for thread in process.workers if thread.timed)
-    # A runtime that lists its timers has left them out of its waits already.
-    brief = max(lengths, default=0) <= _HEARTBEAT_S or bool(answer.leftovers)
+    brief = max(lengths, default=0) <= _HEARTBEAT_S
     if brief and any(stack.wait == "lock" for stack in own):
         return True
     if not any(stack.wait in ("lock", "result") for stack in _the_work(answer)):
         return False
     idle = (heartbeats.is_heartbeat(stack) or (brief and not stack.place) for stack in timers)
     return all(idle) if timers else brief
+
+
+def _has_timer(answer: Answer) -> bool:
+    return any(leftover.kind == "timer" and leftover.wakes for leftover in answer.leftovers)
 
 
 def _awaits_no_reply(answer: Answer) -> bool:
@@ -129,6 +144,15 @@ def _waits_for_child(answer: Answer) -> bool:
     """With a timeout, that looks like sleep."""
     calls = (f"{f.file} {f.function}" for s in _the_work(answer) for f in s.frames)
     return any(re.search(_WAITS_FOR_CHILD, call) for call in calls)
+
+
+def is_in_wait(process: ProcessSample, answer: Answer) -> bool:
+    """Whether it is a script that waits for what it has put in the background."""
+    # dash does not show its line, but waits for a signal only in that builtin.
+    if process.name in ("sh", "dash") and {each.state for each in process.workers} == {"signal"}:
+        return True
+    places = (stack.place for stack in answer.stacks if stack.place)
+    return any(re.match(r"wait\s*($|[#;])", sources.text_at(place)) for place in places)
 
 
 def _at_work(answer: Answer) -> list[Stack]:
@@ -163,8 +187,7 @@ def _talks_to_itself(process: ProcessSample, answer: Answer) -> bool:
     """It has both ends of every connection, and any timer that it has is a library's."""
     connections = (target for target in process.targets if target.kind == "connection")
     own = [stack for stack in answer.stacks if stack.place]
-    timers = [left for left in answer.leftovers if left.kind == "timer"]
-    moves = timers or any(stack.wait in ("timer", "running") for stack in own)
+    moves = _has_timer(answer) or any(stack.wait in ("timer", "running") for stack in own)
     # A receive timeout is the program's own, though no stack shows it.
     moves = moves or any(
         thread.state == "blocked" and thread.timed is not False for thread in process.workers

@@ -53,6 +53,7 @@ class Reason(Enum):
     PIPE_FULL = "pipe", "writing"
     PIPE_EMPTY = "pipe", "reading"
     HELPER = "server", "that a test has started"
+    AWAITED = "server", "that a script has started, and now waits for"
     UNREADABLE = "unknown", "not shown"
     SIGNAL = "unknown", "for a signal"
     OTHER = "unknown", "for something unusual"

@@ -31,7 +31,12 @@ def _only_a_helper_reads(finding: ProcessFinding) -> bool:
         return False
     others = {each.state for each in process.workers if each.id != thread.id}
     own = set(target.peers) == {process.pid} and not process.dead_children
-    return own and others == {"parked"} and not any(map(may_wake, process.workers))
+    return (
+        own
+        and not thread.call.startswith(("read", "recv"))
+        and others == {"parked"}
+        and not any(map(may_wake, process.workers))
+    )
 
 
 def _is_held_by_daemon(finding: ProcessFinding, tree: SampleTree) -> bool:

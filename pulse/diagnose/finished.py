@@ -144,6 +144,7 @@ def _leftover(culprit: ProcessFinding, answer: Answer) -> Leftover:
     in_loop = culprit.thread is not None and culprit.thread.state == "polling"
     seen = {
         Reason.LISTENING: Leftover("server", name),
+        Reason.AWAITED: Leftover("server", name),
         Reason.SERVING: Leftover("server", name),
         Reason.CONNECTED: Leftover("connection", name),
         Reason.CONNECTING: Leftover("connection", name),

@@ -100,7 +100,7 @@ def _of(wait: ProcessFinding, tree: SampleTree, context: RunContext, over: bool)
         return Prospect.DEAD if _is_endless(wait, tree, context, over) else Prospect.DOUBTFUL
     if reason is Reason.FIFO:
         return Prospect.POSSIBLE
-    if reason is Reason.DEADLOCK:
+    if reason is Reason.DEADLOCK or _reads_itself(wait):
         # A worker that waits to be told to stop looks just like this.
         return Prospect.DOUBTFUL if process.handles_stop and not over else Prospect.DEAD
     if reason is Reason.CONNECTED and over and target.is_idle and not target.peers:
@@ -112,6 +112,12 @@ def _of(wait: ProcessFinding, tree: SampleTree, context: RunContext, over: bool)
     else:
         within = _waits_within(reason, process, target, tree)
     return Prospect.DEAD if within else Prospect.HOPEFUL
+
+
+def _reads_itself(wait: ProcessFinding) -> bool:
+    """As does a program whose signal handlers write to a pipe."""
+    own = wait.target and wait.target.peers == (wait.process.pid,) and not wait.target.shared
+    return bool(own) and wait.reason is Reason.PIPE_EMPTY
 
 
 def _waits_within(reason: Reason, process: ProcessSample, target: Target, tree: SampleTree) -> bool:
@@ -136,8 +142,8 @@ def _is_endless(wait: ProcessFinding, tree: SampleTree, context: RunContext, ove
     _, process, thread, target = wait
     # A bare accept() is how a script waits for its one client.
     accepts = thread is not None and thread.state == "blocked" and wait.reason is Reason.LISTENING
-    if process.pid in tree.orphans or (over and not (accepts and thread in process.threads[:1])):
-        return True
+    if over or process.pid in tree.orphans:
+        return not (accepts and thread in process.threads[:1])
     if target and target.kind == "watch":
         # In `tail -f log | grep -m1 READY`, the reader is waiting for one line.
         piped = any(process.pid in its.peers for other in tree for its in other.targets)

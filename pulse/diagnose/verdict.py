@@ -122,12 +122,16 @@ def _findings(
     hosts |= {pid for pid, answer in answers.items() if answer.test}
     done = tests_are_over(tree, context) or any(answers.get(p, Answer(p)).finished for p in hosts)
     testing = bool(hosts) and not done
+    waiting = {p.pid for p in tree if p.pid in answers and by_stacks.is_in_wait(p, answers[p.pid])}
     found = {}
     for process in tree:
         seen = without_servers(process) if testing and process.pid in hosts else process
         one = finding_of(seen, activity.get(process.pid, Activity()), tree, context)
         if testing and process.pid not in hosts and one.reason.cause == "server":
             one = one._replace(reason=Reason.HELPER)
+        elif process.parent in waiting and one.reason.cause == "server":
+            announced = printed.says_it_serves(context.tail[-3:])
+            one = one if announced else one._replace(reason=Reason.AWAITED)
         found[process.pid] = follow(one, tree, context)
         if answer := answers.get(process.pid):
             found[process.pid] = by_stacks.revised(found[process.pid], answer, tree, context)

@@ -49,6 +49,7 @@ _PHRASES = {
     Reason.BLOCKED: "seems deadlocked: its work waits for a lock or a result, with no timeout",
     Reason.UNCALLED: "is awaiting something, and only its server on {name} keeps it alive",
     Reason.HELPER: "is a server on {name}, and the test is waiting for it to end",
+    Reason.AWAITED: "is a server on {name}, and the script's `wait` is waiting for it to end",
     Reason.CONNECTING: "is trying to connect to {name}, which does not answer",
     Reason.CONNECTED: "is waiting to {exchange} {name}{served}",
     Reason.LISTENING: "is a server, waiting for clients on {name}",

@@ -88,10 +88,10 @@ def test_a_reply_is_owed_to_whoever_spoke_last(counts, owed):
     assert traffic(*counts).owed is owed
 
 
-@pytest.mark.parametrize(("wait", "cause"), [("result", "deadlock"), ("unknown", "sleeping")])
-def test_a_test_that_no_timer_could_wake_is_not_sleeping(wait, cause):
-    timers = (Leftover("timer", "after 10m"),)
-    answer = Answer(10, (stack(wait, task=True),), timers, test="opens")
+@pytest.mark.parametrize(("wakes", "cause"), [(False, "deadlock"), (True, "sleeping")])
+def test_a_test_that_no_timer_could_wake_is_not_sleeping(wakes, cause):
+    timers = (Leftover("timer", "after 10m", wakes=wakes),)
+    answer = Answer(10, (stack("unknown", task=True),), timers, test="opens")
     mocha = process(10, "node bin/mocha", thread("polling", timed=True, timeout_s=600))
     assert diagnosed(mocha, answers=[answer])["cause"] == cause
 

@@ -37,17 +37,22 @@ class Descriptors:
             self._links[pid] = {fd: procfs.link(f"/proc/{pid}/fd/{fd}") for fd in fds}
         return self._links[pid]
 
-    def targets(self, pid: int, fd: int, writing: bool = False, depth: int = 0) -> list[Target]:
-        """What waiting on this descriptor waits for: one thing, or all of an epoll set."""
+    def target(self, pid: int, fd: int, writing: bool = False) -> Target:
         link = self.links(pid).get(fd) or procfs.link(f"/proc/{pid}/fd/{fd}")
-        if link == "anon_inode:[eventpoll]" and depth < 3:
+        target = self._identify(pid, fd, link)
+        return target._replace(fd=fd, writing=writing or target.writing)
+
+    def polled(self, pid: int, fd: int, writing: bool, depth: int = 0) -> list[Target]:
+        """What polling this descriptor waits for: one thing, or all of an epoll set."""
+        if self.links(pid).get(fd) == "anon_inode:[eventpoll]" and depth < 3:
             return [
                 target
                 for member, output in _epoll_set(_info(pid, fd))
-                for target in self.targets(pid, member, output, depth + 1)
+                for target in self.polled(pid, member, output, depth + 1)
             ]
-        target = self._identify(pid, fd, link)
-        return [target._replace(fd=fd, writing=writing or target.writing)]
+        target = self.target(pid, fd, writing)
+        # `tail -f` and asyncio watch what they write to, only to learn when the reader has gone.
+        return [target] if target.writing == writing else []
 
     def _identify(self, pid: int, fd: int, link: str) -> Target:
         family, _, rest = link.partition(":")

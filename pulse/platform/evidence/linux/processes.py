@@ -164,7 +164,8 @@ def _is_blanket(caught: int, ignored: int) -> bool:
 
 def _expects_signal(own: int) -> bool:
     reloads = _catches(own, signal.SIGHUP) and not _catches(own, signal.SIGTERM)
-    return reloads or _catches(own, signal.SIGUSR1) or _catches(own, signal.SIGUSR2)
+    free = (signal.SIGUSR1, signal.SIGUSR2, *range(signal.SIGRTMIN, signal.SIGRTMAX + 1))
+    return reloads or any(_catches(own, number) for number in free)
 
 
 def _dead_children(pid: int, tids: list[int]) -> Iterator[tuple[int, int]]:

@@ -25,10 +25,11 @@ _JVM_THREADS = (
     *("Common-Cleaner", "Signal Dispatch", "Notification Th", "Reference Handl"),
     "idle-timeout-ta",  # The JDK's HTTP server, which sweeps its idle connections.
 )
+_JVM_SIGNALS = (signal.SIGHUP, signal.SIGUSR2, signal.SIGTERM, signal.SIGRTMAX - 2)
 #: A reaper polls this often, at the least, for the end of a process that is not its child.
 _REAPER_POLL_S = 5.0
 _GO_MONITOR_SLEEP_S = 60.0
-_NODE_SWEEP_S = 30.0
+_NODE_SWEEP_S, _V8_SHRINKS_S = 30.0, 8.0
 _UV_CHECK, _UV_TIMER, _UV_SIGNAL = 2, 13, 16
 _UV_ACTIVE, _UV_REFERENCED = 0x4, 0x8
 
@@ -64,7 +65,7 @@ def own_signals(runtime: Runtime, pid: int, caught: int, calls: Iterable[Syscall
         handles = (one for loop in loops for one in loop if one.kind == _UV_SIGNAL)
         numbers = {one.signal for one in handles if one.flags & _UV_ACTIVE}
         return caught & sum(1 << number - 1 for number in numbers if 0 < number <= 64)
-    taken = (signal.SIGHUP, signal.SIGUSR2, signal.SIGTERM) if runtime == "jvm" else ()
+    taken = _JVM_SIGNALS if runtime == "jvm" else ()
     return caught & ~sum(1 << number - 1 for number in taken)
 
 
@@ -119,8 +120,8 @@ class _Handle(NamedTuple):
     flags: int
     #: For a signal handler, its number.
     signal: int
-    #: For a timer, when it is due: milliseconds by the monotonic clock.
-    due: int
+    #: For a timer, how long until it is due.
+    left_s: float
 
 
 def _node(pid: int, thread: Thread, call: Syscall) -> Thread:
@@ -130,19 +131,24 @@ def _node(pid: int, thread: Thread, call: Syscall) -> Thread:
         return thread
     if thread.id != pid and not any(handle.kind == _UV_CHECK for handle in handles):
         return thread._replace(housekeeping=True)  # No JavaScript runs here: V8's delayed tasks.
-    alive = _UV_ACTIVE | _UV_REFERENCED
     # All of JavaScript's timers share the one handle that Node makes just before its check handle.
     scripts = next((one for one, after in pairwise(handles) if after.kind == _UV_CHECK), None)
     if not scripts or scripts.kind != _UV_TIMER:
         return thread
-    timers = [one for one in handles if one.kind == _UV_TIMER and one.flags & alive == alive]
+    active = [one for one in handles if one.kind == _UV_TIMER and one.flags & _UV_ACTIVE]
+    timers = [one for one in active if one.flags & _UV_REFERENCED]
     # A timer that keeps nothing alive can still end the wait, as AbortSignal.timeout() does.
-    if scripts.flags & _UV_ACTIVE and not _is_sweep(pid, thread, scripts):
-        timers.append(scripts)
+    for one in active:
+        if not (_is_sweep(pid, thread, one) if one is scripts else _shrinks_heap(pid, one)):
+            timers.append(one)
     if timers:
-        return thread._replace(due_s=min(one.due for one in timers) / 1000 - time.monotonic())
-    # The timeout is V8's own, for shrinking its heap.
+        return thread._replace(due_s=min(one.left_s for one in timers))
     return thread._replace(timed=False, timeout_s=None, ticking=True)
+
+
+def _shrinks_heap(pid: int, timer: _Handle) -> bool:
+    """Whether this could be V8's own. That of `Atomics.waitAsync` differs only in its length."""
+    return timer.left_s <= _V8_SHRINKS_S + 0.2 <= procfs.age_s(pid) + timer.left_s + 0.2
 
 
 def _is_sweep(pid: int, thread: Thread, timer: _Handle) -> bool:
@@ -151,7 +157,7 @@ def _is_sweep(pid: int, thread: Thread, timer: _Handle) -> bool:
     listens = any(target.kind == "listener" for target in thread.targets)
     if not (listens or links) or any(pid not in link.peers for link in links):
         return False
-    left = timer.due / 1000 - time.monotonic()
+    left = timer.left_s
     # In its first seconds V8's timer is the sooner one, and hides the length of this one.
     first = _NODE_SWEEP_S <= procfs.age_s(pid) + left <= _NODE_SWEEP_S * 4 / 3
     later = (thread.timeout_s or 0) >= _NODE_SWEEP_S * 2 / 3 and procfs.age_s(pid) > _NODE_SWEEP_S
@@ -178,5 +184,5 @@ def _walk(pid: int, loop: int, link: int) -> list[_Handle]:
         if not fields or fields[0] != loop or len(handles) > 2000:
             return []
         _, kind, link, flags, number, due = fields
-        handles.append(_Handle(kind, flags, number, due))
+        handles.append(_Handle(kind, flags, number, due / 1000 - time.monotonic()))
     return handles

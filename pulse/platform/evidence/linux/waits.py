@@ -60,9 +60,8 @@ class Waits:
         return thread
 
     def _among_open(self, thread: Thread, kinds: Iterable[Kind], writing: bool = False) -> Thread:
-        fds = self.files.links(self.pid)
-        found = [t for fd in fds for t in self.files.targets(self.pid, fd) if t.kind in kinds]
-        found = [target for target in found if target.writing == writing]
+        everything = (self.files.target(self.pid, fd) for fd in self.files.links(self.pid))
+        found = [each for each in everything if each.kind in kinds and each.writing == writing]
         # Nearly every process has a terminal open, so that is the last resort.
         found = [target for target in found if target.kind != "terminal"] or found[:1]
         state: State = "polling" if found else "unknown"
@@ -86,11 +85,7 @@ class Waits:
 
     def _polling(self, thread: Thread, fds: Iterable[tuple[int, bool]]) -> Thread:
         targets = tuple(
-            target
-            for fd, writing in fds
-            for target in self.files.targets(self.pid, fd, writing)
-            # `tail -f` watches its own output, only to learn when the reader has gone.
-            if target.fd != fd or target.writing == writing
+            target for fd, writing in fds for target in self.files.polled(self.pid, fd, writing)
         )
         if not targets and thread.timed is not None:
             # select() with no descriptors is an old way to sleep, and arm64's way to pause().
@@ -101,14 +96,14 @@ class Waits:
         return thread._replace(state="polling", targets=targets)
 
     def read(self, thread: Thread, call: Syscall, writing: bool = False) -> Thread:
-        targets = self.files.targets(self.pid, fd := as_int(call.args[0]), writing)
-        timed: bool | None = any(target.mode == "timed" for target in targets) and not writing
+        target = self.files.target(self.pid, fd := as_int(call.args[0]), writing)
+        timed: bool | None = target.mode == "timed" and not writing
         if self.files.links(self.pid).get(fd, "").startswith("socket:"):
             timed = timeouts.of_socket(self.pid, fd, writing)
             # Nobody sets a timeout on standard streams, which under Node are sockets.
-            if timed is None and (fd <= 2 or targets[0].kind == "listener"):
+            if timed is None and (fd <= 2 or target.kind == "listener"):
                 timed = False
-        return thread._replace(state="blocked", targets=tuple(targets), timed=timed)
+        return thread._replace(state="blocked", targets=(target,), timed=timed)
 
     def write(self, thread: Thread, call: Syscall) -> Thread:
         return self.read(thread, call, writing=True)
@@ -127,7 +122,7 @@ class Waits:
         return thread._replace(state="blocked", targets=(target,))
 
     def connect(self, thread: Thread, call: Syscall) -> Thread:
-        (target,) = self.files.targets(self.pid, as_int(call.args[0]))
+        target = self.files.target(self.pid, as_int(call.args[0]))
         if procfs.record(self.pid, call.args[1], "H") == (1,):  # AF_UNIX
             target = target._replace(name=procfs.string(self.pid, call.args[1] + 2) or target.name)
         return thread._replace(state="blocked", targets=(target._replace(kind="connecting"),))
