@@ -61,7 +61,10 @@ _GAUGE = r"(?:max|peak|avg|used|free)?_?(?:mem|memory|rss|vms|v?ram|heap|swap|[c
 _NOISE = {
     "output": (
         RATE,
-        rf"\b{_GAUGE}(?: us[a-z]+)?(?:\W{{1,3}}{_AMOUNT}(?: ?/ ?{_AMOUNT})?|[=:] ?[\d.]+\b(?!:))",
+        (
+            rf"\b(?<!ing )(?<!to ){_GAUGE}(?: us[a-z]+)?"
+            rf"(?:\W{{1,3}}{_AMOUNT}(?: ?/ ?{_AMOUNT})?|[=:] ?[\d.]+\b(?!:))"
+        ),
         rf"\b(?:free|avail\w*)\W{{1,3}}{_AMOUNT}",
         r"(?:[-\d]{1,3}:[-\d:]{5} +){3}[\d.]+[kmg]? *$",
         rf"\b{_AMOUNT} (?:cpu|mem|memory|rss|ram)\b|\b[du]l:{_AMOUNT}|\d+ ?°[cf]",
@@ -71,31 +74,40 @@ _NOISE = {
         r"[-?.]{1,6} ?[a-z]{0,12}/s\b|\b[\d.]+\(s\)|\b\d+(?:st|nd|rd|th) time\b",
         r"\beta\b[\s:=]*(?:\d[\w:.]*)?|\b\d{3,}:\d\d:\d\d|\d+ days?, (?=\d+:)|(?<=^#\d) \d+\.\d+ ",
         r"\b(?:req(?:uest)?|trace|span|corr(?:elation)?|conn(?:ection)?)[-_ ]?id\W{1,4}[\w-]+",
-        r"\b(?:req|rid|trace)[=_-](?=[a-z-]*\d)[\w-]{6,}|\bpid\W{0,3}\d+|\bat 0x[0-9a-f]{6,}",
+        r"\b(?:req|rid|trace)[ =_-](?=[a-z-]*\d)[\w-]{6,}",
+        r"\bpid\W{0,3}\d+|\bat 0x\w{6,}>",
     ),
     "failures": (
         *_VARYING["random ids"],
         r"\b(?=[a-z]*\d+[a-z]+\d)[a-z0-9]{8,}\b|\b(?=\d*[a-f])(?=[a-f]*\d)[a-f0-9]{8,}\b",
-        r"(?<=\w)\[\d{2,7}\]|(?:(?<=\.\d)|(?<=\.\d\d)|(?<=\.\d\d\d)|(?<=\])):\d{5}\b",
+        r"(?<=\w)\[\d{2,7}\]:|(?:(?<=\.\d)|(?<=\.\d\d)|(?<=\.\d\d\d)|(?<=\])):\d{5}\b",
         r"(?:\b(?:restart|reconnect|failure|error|timeout)s?(?:[ _]count\w*)?|seq|\(total)"
         r"\W{1,3}\d+(?:/\d+)?(?![\d.])",
-        r"\b\d+(?:st|nd|rd|th)? (?:consecutive )?(?:times?|failures?|errors?|restarts?)\b",
+        r"\b\d+(?:st|nd|rd|th)? (?:consecutive )?(?:times?|failures?|errors?|restarts?|checks)\b",
+        # A number that no word names is a count of tries, or a port.
+        r"^#\d+ |(?<=[a-z] - )\d+ *$|(?<=[a-z] \()\d+(?=\))|(?<=', )\d{5}(?=\))",
     ),
-    "waits": (r"[(\[]\d+(?:/\d+)?[)\]]|\b(?:check|probe) #?\d+(?:/\d+)?",),
+    "waits": (
+        r"[(\[]\d+(?:/\d+)?[)\]]|\b(?:check|probe) #?\d+(?:/\d+)?",
+        r"\b\d+ (?:checks|polls)\b|(?<=ing )\d+\.\d+$",
+    ),
 }
 _FAILURE = (
     r"(?<![\w/.-])(?<!\b0 )(?<!\bno )(?:\w*error|\w*exception|traceback|fail(?:ed|ure|ing)?|fatal"
     r"|refused|denied|un(?:available|reachable|able)|timed? ?out|re(?:try|connect|start)(?:ing)?"
-    r"|backing off|throttled|too many|not ready|cannot|could not|crashed|bad gateway)\b"
+    r"|backing off|throttled|too many|not ready|cannot|could not|crashed|bad gateway|locked"
+    r"|(?:http\S{0,4}|status|code|returned|got)\W{1,3}(?:429|50[0234]))\b"
     r"(?![\"=: ]+(?:0|none|null|false)\b|[./]\w|(?<=timeout)\"?[=:] ?\d)"
 )
 #: Times that are the job's work: a simulation's, a video's, and the dates of its data.
 _OWN_TIME = (
-    r"(?ai)(?:^ *time ?= ?|\b(?:t|sim\w*(?:[ _]time)?|(?:model|physical)[ _]time) ?[=:] ?"
+    r"(?ai)(?:^ *time ?= ?|^ *(?:time|clock)[ :]+(?=[\d.]+(?![\d:]))"
+    r"|\b(?:t|sim\w*(?:[ _]time)?|(?:model|physical|current|out)[ _]time) ?[=:] ?"
     r"|\b(?:simulated|(?:sim\w*|model|at) time|up to|through|pos(?:ition)?|reached|processed"
     r"|(?:en|de)coded|rendered|recorded|transcribed)[ =:]{1,3})\d(?:[\d.e:+]|(?<=e)-)*(?![\d/-])"
     r"|\btime[ =:]{1,3}\d[\d.e+-]*(?![\w:.-]| ?[mnuµ]?s)|\btime=[\d:.]+(?= bitrate)"
     r"|\b[\d.]{1,20}(?:m [a-z]+s\b| ?(?:[smh]|(?:second|minute|hour)s?) of [a-z])"
+    r"|(?<![\w:.])\d[\d:.]{3,20}(?<=\d\d)(?=(?: ?/ ?| of )\d+:\d\d)"
     r"|\b(\d{4})[-/](\d\d)[-/](\d\d)[t ]\d\d:[\d:]+"
 )
 
@@ -109,7 +121,11 @@ _IN_ERRORS = _any_of(*_VARYING)
 _IN_REPORTS = _any_of("times", "retries")
 _EPOCH = r"\b(\d{10})(?:\d{3}){0,3}(?:\.\d+)?\b"
 _TRYING_AGAIN = r"\b(?:retrying|reconnecting|trying again)\b.*"
-_WAITING = r"\b(?:wait|retry|reconnect|connect|poll|sleep)ing\b"
+#: To wait for many things is to count them as they come: `waiting for workers (3/8)`.
+_WAITING = (
+    r"\b(?:wait|retry|reconnect|connect|poll|sleep)ing\b"
+    r"(?! for (?:\w+ ){0,2}\w+[^\Wisu]s\b(?<!postgres).*\d/\d)"
+)
 _TICKS = r"(?:\.{2,}|[(\[#]) ?\d+(?:/\d+)?[)\]]?$|\.+$"
 _SPINNERS = r"[|/\\\-\u2800-\u28ff\u25d0-\u25ff\u2596-\u259f\u2722-\u273d\u2026]"
 _DAY_S, _WIDTH = 86400, 500

@@ -7,7 +7,6 @@ from typing import Any
 
 from pulse.base import matching, stored, units
 from pulse.base.workspace import shown
-from pulse.runs import polling
 from pulse.runs.records import Record, Run
 from pulse.runs.spec import Spec
 from pulse.tracking import pace, reports
@@ -153,7 +152,7 @@ class Tracker:
         from pulse.tracking.writes import Writes
 
         writes = Writes(self._run, self._spec, self._writes)
-        grown, logs = writes.look(polling.pids(self._run.read()), self._progress.moved, now)
+        grown, logs = writes.look(self._progress.moved, now)
         self._writes = writes.to_json()
         if grown:
             self._advance(grown[1], min(grown[0], now))
@@ -218,13 +217,18 @@ class Tracker:
         elif not self._speakers:
             before = self._cursors.get("log", ReadPosition())
             lengthened = news.cursor.size > before.size and news.cursor.offset == before.offset
+            lengthened = lengthened and (before.size > before.offset or news.whole)
             last = news.unfinished or "".join(news.lines)
-            if lengthened and len(news.lines) <= news.whole and is_ticking(last):
-                self._advance(last.strip(), at)
             self._hear_lines(news, at)
+            ticks = lengthened and len(news.lines) <= news.whole and is_ticking(last)
+            if ticks and not self._output.retrying:
+                self._advance(last.strip(), at)
 
     def _hear_lines(self, news: News, at: float) -> None:
         for line in self._sample([*news.lines, news.unfinished], NEWEST_OUTPUT):
+            # Each look cuts a line short in another place, which makes it seem new.
+            if line is news.unfinished and self._output.retrying:
+                continue
             if not (advance := self._output.hear(cut(line), at)):
                 continue
             self._advance(advance.text, at)

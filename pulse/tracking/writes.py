@@ -1,7 +1,8 @@
 """The files that a job writes. One that says nothing new may still be getting on with its output.
 
 Those it has open are known to be its own. Others in its folder, which it opens and closes too fast
-to be seen, count only if it has written enough bytes to account for them.
+to be seen, count only if it has written enough bytes to account for them. A job that shows
+only a spinner is believed for as long as it computes.
 """
 
 import os
@@ -25,6 +26,9 @@ _LOG = re.compile(r"(?i)(?:^|[\W_])(?:logs?|nohup|stderr|err)(?:$|[\W_\d])")
 _TOGETHER_S, _LINE_BYTES = 1.0, 1024
 #: A loop that only polls stays below this.
 _BYTES_PER_S = 32 * 1024
+_SPINNER = re.compile(r"[\u2800-\u28ff\u25d0-\u25ff]|\\ ?[\r\x08]|\r\\")
+#: Of one processor. To draw a spinner takes far less.
+_COMPUTING = 0.2
 
 
 class Written(NamedTuple):
@@ -39,12 +43,17 @@ class Writes:
         self._run, self._spec = run, spec
         self._sizes = {str(path): int(size) for path, size in stored.get("sizes", {}).items()}
         self._bytes, self._printed, self._looked = map(float, stored.get("counts", (0, 0, 0)))
+        self._cpu_s = float(stored.get("cpu_s", 0))
 
     def to_json(self) -> dict[str, Any]:
-        return {"sizes": self._sizes, "counts": [self._bytes, self._printed, self._looked]}
+        counts = [self._bytes, self._printed, self._looked]
+        return {"sizes": self._sizes, "counts": counts, "cpu_s": self._cpu_s}
 
-    def look(self, pids: list[int], since: float, now: float) -> Written:
+    def look(self, since: float, now: float) -> Written:
         """Only files that changed after `since` are of interest. Raises OSError."""
+        tree = [each for each in self._run.read().supervised() if not each.zombie]
+        pids, cpu_s = [each.pid for each in tree], sum(each.cpu_s for each in tree)
+        computed = cpu_s - self._cpu_s > _COMPUTING * max(now - self._looked, 0.5)
         log, in_all = os.stat(self._run.log), sum(map(details.bytes_written, pids))
         printed = max(log.st_size - self._printed, 0)
         # The sum falls when a process that nobody waits for ends.
@@ -52,7 +61,7 @@ class Writes:
         if 0 < self._spec.max_log <= 2 * log.st_size and log.st_mtime > self._looked - _TOGETHER_S:
             unexplained = 0  # A log that is being cut does not grow by what is printed.
         steady = max(_BYTES_PER_S * (now - self._looked), _BYTES_PER_S / 2, 8 * printed)
-        self._bytes, self._printed, self._looked = in_all, log.st_size, now
+        self._bytes, self._printed, self._looked, self._cpu_s = in_all, log.st_size, now, cpu_s
         own = {path for pid in pids for path in details.files_written(pid)}
         for path in self._spec.produces:
             own.update(islice(files_under(os.path.join(self._spec.cwd, path)), _MOST_ENTRIES))
@@ -70,8 +79,13 @@ class Writes:
                 grown = modified, f"it wrote to {shown(path)}"
         if unexplained > steady and not (grown or logs):  # In place, or down a pipe.
             grown = now, "it wrote data"
+        if computed and printed and self._spins():
+            grown = now, "it computed behind a spinner"
         self._sizes = dict(list(self._sizes.items())[-_MOST_FILES:])
         return Written(grown, logs[-_MOST_LOGS:])
+
+    def _spins(self) -> bool:
+        return bool(_SPINNER.search(last_bytes(self._run.log, 1024).decode(errors="replace")))
 
     def _changed(self, paths: Iterable[str], since: float) -> Iterator[tuple[float, str, int]]:
         work = self._run.workspace

@@ -41,6 +41,10 @@ def heard(*lines):
         " 10%|#   | 1/10 [00:02<00:29, 15.56it/s, loss=0.{0}]",
         "stored 3fa9c2e1b{0}d4 (timeout=30, errors: 0)",
         "copying at 1{0}00 rows/s",
+        "waiting for workers ({0}/8)",
+        "A: 00:00:0{0} / 00:03:00",
+        "test_parse[1{0}] FAILED",
+        "saved a batch in 0.{1}s",
     ],
 )
 def test_progress(template):
@@ -62,6 +66,10 @@ def test_progress(template):
         "[{0}/30] waiting for the database",
         "still here: cpu {0}%, load average: 0.{0}1, 0.52",
         "copying at {1}00 rows/s",
+        "Postgres is unavailable - 1{0}",
+        "Waiting for postgres ({0}/30)",
+        "processed 412 rows in {0}.5s",
+        "processed 0 messages in 0.{1}s",
     ],
 )
 def test_noise(template):
@@ -75,8 +83,10 @@ def test_noise(template):
         ("2it [1it/s];4it [1it/s];6it [1it/s];2it [1it/s];4it [1it/s];6it [1it/s]", "+++-++"),
         ("==--------;=====-----;==========;==--------;=====-----", "+++-+"),
         ("[=   ];[==  ];[=== ];[=   ];[==  ];[=== ];[=   ];[==  ]", "+++++---"),
-        ("1%;2%;3%;error: reset;1%;2%;3%;4%", "++++---+"),
+        ("1%;2%;3%;error: reset;1%;2%;3%;error: reset;1%;2%;3%;4%", "++++-++----+"),
         ("10%;50%;100%;error: no metrics;10%;50%", "++++-+"),
+        ("cooling 9s;cooling 8s;cooling 7s;cooling 6s", "+-++"),
+        ("next in 9s;next in 4s;next in 3s;next in 7s", "+---"),
         ("30%;60%;30%;60%;30%;60%", "++----"),
         ("epoch 1;load;fit;epoch 2;load;fit;load;fit", "++++++--"),
     ],
@@ -93,14 +103,24 @@ def test_what_comes_round_again(lines, marks):
         ("   ━━━╸━━━━ 1.5/30.0 MB 1.0 MB/s eta 0:00:29", (1_500_000, 30_000_000, 29)),
         ("3,500,000  26%  551.91kB/s    0:00:06 (xfr#7, to-chk=19/27)", (26, 100, None)),
         (CURL.format("5419k", 1), (5_419_000, 38_100_000, 43)),
+        ("12,5 %", (12.5, 100, None)),
+        ('{"done": 4, "total": 90}', (4, 90, None)),
+        ("Read: 6.00 MiB / 24.0 MiB ==> 100%", (6 << 20, 24 << 20, None)),
         ("accuracy: 93%, cpu 40%", None),
         ("GET /a/1/2 HTTP/1.1 from 10.0.0.0/24 on 12/25/2029", None),
         ("connection refused (attempt 3/10)", None),
     ],
 )
 def test_how_far_a_line_says_the_job_is(line, expected):
-    meter = meters.read(line, NOW).meter
+    meter = next(iter(meters.read(line, NOW).meters), None)
     assert (meter and (meter.value, meter.total, meter.left_s)) == expected
+
+
+def test_of_two_counts_in_a_line_the_outer_is_shown_once_it_has_moved():
+    output = OutputHistory(ProgressHistory())
+    lines = [f"Epoch [{epoch}/5], Step [{step}/90]" for epoch in (1, 2) for step in (30, 60, 90)]
+    shown = [output.hear(line, NOW).meter for line in lines]
+    assert [meter and meter.value for meter in shown] == [None, 60, 90, 2, 2, 2]
 
 
 def test_time_left_goes_by_what_this_run_has_done():
@@ -112,4 +132,5 @@ def test_time_left_goes_by_what_this_run_has_done():
 
 @given(st.text() | st.text("0123456789 ./:%,=#[]<>-kMiBsmhet", max_size=60))
 def test_any_line_can_be_read_and_is_news_only_once(line):
-    assert heard(line, line)[1] == "-" or line.count(".") > 10
+    each_time = line.count(".") > 10 or meters.read(line, NOW).took_s is not None
+    assert heard(line, line)[1] == "-" or each_time
