@@ -30,6 +30,8 @@ class Link:
         self.scripts: dict[str, dict[str, Any]] = {}
         #: A test runner such as jest gives each file a context of its own.
         self.contexts: list[int] = []
+        #: The calls under way when it last paused. It is resumed at once.
+        self.paused_at: list[dict[str, Any]] = []
         self._calls = 0
         self._workers: list[str] = []
 
@@ -43,7 +45,8 @@ class Link:
                 self.contexts.append(message["params"]["context"]["id"])
             elif message.get("method") == "NodeWorker.attachedToWorker":
                 self._workers.append(message["params"]["sessionId"])
-            elif message.get("method") == "Debugger.paused":  # At a `debugger` statement.
+            elif message.get("method") == "Debugger.paused":  # Also at a `debugger` statement.
+                self.paused_at = message["params"]["callFrames"]
                 self.send({"id": 0, "method": "Debugger.resume"})
         return message.get("result", {})
 

@@ -34,7 +34,7 @@ def _ask(subject: AskedProcess, answer: Answer) -> Answer:
     dump = _thread_dump(subject).decode(errors="replace").replace("\r\n", "\n")
     if "Full thread dump" not in dump:
         raise NoAnswer("the JVM did not list its threads in time")
-    return with_dump(answer, dump, sources.SourceIndex(subject.context.cwd or subject.folder))
+    return with_dump(answer, dump, subject.project)
 
 
 def _thread_dump(subject: AskedProcess) -> bytes:

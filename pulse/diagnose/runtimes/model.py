@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pulse.diagnose.answers import Answer
 from pulse.diagnose.context import RunContext
+from pulse.diagnose.sources import SourceIndex
 from pulse.diagnose.tree import SampleTree, program
 from pulse.platform import details, inside, processes, system
 from pulse.platform.evidence.model import ProcessSample
@@ -20,6 +21,7 @@ class AskedProcess:
         self.pid = process.pid
         self.executable = inside.executable(process.pid)
         self.folder = details.folder(process.pid) or context.cwd
+        self.project = SourceIndex(context.cwd or self.folder)
         #: When the present question has to be answered, by `time.monotonic`.
         self.deadline = 0.0
         #: The same, if it turns out to have a clean-up that needs the rest of the grace period.

@@ -18,7 +18,7 @@ _GDB = (
 _THREAD = r"(?m)^(?:TID |Thread .*?(?:LWP|process) )(\d+).*\n((?:[# ].*\n)*)"
 _CALL = r"(?m)^#\d+ +(?:0x\w+ +(?:in )?)?(.*?)(?:(?: at |\n +)(\S.*?):(\d+)(?::\d+)?)?$(?!\n )"
 _LOCKING = r"(?i)mutex|rwlock|lock_wait"
-_LEAVING = r"drop_in_place(<|::)tokio::(runtime::)+Runtime\b|^__run_exit_handlers"
+_LEAVING = r"drop_in_place(<|::)tokio::(runtime::)+Runtime\b|^(__run_exit_handlers|(__GI_)?exit)\b"
 
 
 def _read(subject: AskedProcess, answer: Answer) -> Answer:
@@ -61,7 +61,7 @@ def with_dump(answer: Answer, dump: str, subject: AskedProcess) -> Answer:
         testing = bool(own) and "test::__rust_begin_short_backtrace" in calls
         if testing:
             test = own[-1].function.partition("::")[2].partition("::{")[0] or test
-        if int(id_) == subject.pid and any(re.search(_LEAVING, each.function) for each in inner):
+        if int(id_) == subject.pid and _is_leaving(frames):
             finished = True
         main = testing or int(id_) == subject.pid
         if testing or "test::test_main" not in calls:  # A harness only waits for its tests.
@@ -70,6 +70,17 @@ def with_dump(answer: Answer, dump: str, subject: AskedProcess) -> Answer:
     return answer._replace(
         stacks=tuple(stacks), leftovers=tuple(left), finished=finished, test=test, dump=dump
     )
+
+
+def _is_leaving(frames: tuple[Frame, ...]) -> bool:
+    """In exit(), or in a destructor that the closing brace of main has called."""
+    names = [each.function for each in frames]
+    if any(re.search(_LEAVING, name) for name in names):
+        return True
+    if not any(re.search(r"drop_in_place|::~", name) for name in names):
+        return False
+    mains = (each for each in frames if each.own and re.search(r"\bmain$", each.function))
+    return any(sources.lines_of(main.file)[main.line - 1 : main.line] == ["}"] for main in mains)
 
 
 def _awaits(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:

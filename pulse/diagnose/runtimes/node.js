@@ -113,6 +113,7 @@
     return found
   },
 
+  idleTime() { return this.require('perf_hooks').performance.nodeTiming.idleTime },
   listeners: event => process.listeners(event),
   fakesTimers: () => Boolean(globalThis.setTimeout?.clock || globalThis.setTimeout?._isMockFunction),
   require: typeof require === 'function' && require,

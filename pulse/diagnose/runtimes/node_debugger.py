@@ -41,6 +41,18 @@ class Debugger:
         """The files of the user's that it has loaded, each with its script's id."""
         return {p: id_ for id_, p in self._paths.items() if os.path.isabs(p) and sources.is_own(p)}
 
+    def next_statement(self) -> tuple[Frame, ...]:
+        """The stack at the next statement that is not Node's own. It may be in a call of ours."""
+        paths = self._paths
+        self._link.call("Debugger.setBlackboxPatterns", patterns=["^node:"])
+        self._link.call("Debugger.pause")
+        self.call("idleTime")
+        calls = ((each["location"], each["functionName"]) for each in self._link.paused_at)
+        return tuple(
+            self.frame(paths.get(at["scriptId"], ""), at["lineNumber"], at["columnNumber"], name)
+            for at, name in calls
+        )
+
     def defined_at(self, function: Remote) -> Frame | None:
         inner = self.internals(function)
         if bound := inner.get("[[TargetFunction]]"):

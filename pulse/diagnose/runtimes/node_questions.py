@@ -36,7 +36,7 @@ _KINDS: dict[str, tuple[LeftoverKind, str]] = {
 }
 #: These listen for TERM only to exit at once.
 _NO_CLEAN_UP = r"^node:|/node_modules/(signal-exit|tsx|vite|vitest)/"
-_MOST_OPEN, _MOST_WORKERS, _SAMPLES = 12, 16, 5
+_MOST_OPEN, _MOST_WORKERS, _SAMPLES = 12, 16, 3
 #: How many times longer it takes to search the heap than to list the scripts.
 _SEARCH_COST = 4
 
@@ -84,16 +84,17 @@ def questions(node: Debugger, subject: AskedProcess, answer: Answer) -> Iterator
 
 
 def _running(node: Debugger) -> tuple[Stack, ...]:
-    for _ in range(_SAMPLES):  # A loop spends part of its time in Node's own code.
-        frames = tuple(node.frame(*call) for call in node.value("stack"))
-        stack = Stack("main", frames, "running", main=True)
-        if stack.place:
-            # A function is interrupted as it resumes, so a loop of awaits shows only its heading.
-            heading = re.search(r"\basync\b.*\{$", sources.text_at(stack.place))
-            loops = sources.lines_in_block(stack.place, r"\b(while|for)\b") if heading else []
-            return (stack._replace(frames=(*sources.guesses(loops), *frames)),)
+    idle, frames = node.value("idleTime"), [node.frame(*call) for call in node.value("stack")]
+    stack = Stack("main", tuple(frames), "running", main=True)
+    # A loop of awaits is interrupted between its turns, or at the heading of its function.
+    for _ in range(_SAMPLES):
+        if stack.place and not re.search(r"\basync\b.*\{$", sources.text_at(stack.place)):
+            break
+        if node.value("idleTime") != idle:
+            break
+        stack = stack._replace(frames=node.next_statement() or stack.frames)
     # Node's own code alone, as when a timer fires, is not a sign of being stuck in it.
-    return (stack,) if any(os.path.isabs(each.file) for each in frames) else ()
+    return (stack,) if any(os.path.isabs(each.file) for each in stack.frames) else ()
 
 
 def _test(node: Debugger) -> Stack | None:

@@ -28,12 +28,13 @@ _WAITS: dict[str, Wait] = {
 }
 #: A library's thread has none of the user's code on its stack. This is how such a thread is made.
 _MAKERS = {
-    "queues.py": r"\b(multiprocessing|mp|ctx)\.\w*Queue\(",
+    "queues.py": r"(?<!queue\.)(?<!asyncio\.)\b(Joinable)?Queue\(",
     "socketserver.py": r"\.serve_forever\b",
     "futures": r"PoolExecutor\(",
     "self.finished.wait": r"\bTimer\(",
     "threading.py": r"\bThread\((?!.*daemon=True)",
 }
+_MOST_SEARCHES = 6
 _TRACEBACK = r"Traceback \(most recent call last\):\r?\n(?:[ \t].*\n)+"
 _CHAINED = r"\r?\nDuring handling of the above exception, another exception occurred:\s+"
 _INTERRUPTED = (
@@ -124,14 +125,19 @@ def _with_threads(answer: Answer, threads: list[Thread], subject: AskedProcess) 
         stacks.append(Stack(name or str(id_), frames, wait, main))
     first = next((stack for stack in stacks if stack.main), None)
     finished = first and not (first.frames and first.frames[-1].function.endswith(_ENTRIES))
-    others = (stack for stack in stacks if finished and stack.frames and not stack.main)
-    left = [Leftover("thread", s.name, s.places or _makers(s, subject)) for s in others]
+    # A worker that is exiting has not finished the job, but is held up in the same ways.
+    held_up = finished or (first and any(f.function == "_exit_function" for f in first.frames))
+    others = [stack for stack in stacks if held_up and stack.frames and not stack.main]
+    left = [
+        Leftover("thread", s.name, s.places or (_makers(s, subject) if n < _MOST_SEARCHES else ()))
+        for n, s in enumerate(others)
+    ]
     left.sort(key=lambda leftover: not leftover.frames)
     return answer._replace(stacks=tuple(stacks), finished=finished, leftovers=tuple(left))
 
 
 def _makers(thread: Stack, subject: AskedProcess) -> tuple[Frame, ...]:
-    files = sources.SourceIndex(subject.context.cwd or subject.folder).ending_in(".py")
+    files = subject.project.ending_in(".py")
     for each in reversed(thread.frames):
         if package := re.search(r"-packages[/\\](\w+)", each.file):
             return sources.uses_of(files, rf"^\s*(from|import) {package[1]}\b")

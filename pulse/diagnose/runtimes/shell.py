@@ -81,7 +81,7 @@ def _bash_line(subject: AskedProcess, path: str, code: Code) -> list[Frame]:
         defining = rf"^\s*(function\s+{re.escape(function)}\b|{re.escape(function)}\s*\(\))"
         files = [place.file for place, text in code if re.search(defining, text)]
         if not files:  # It was sourced by a name that was worked out.
-            scripts = sources.SourceIndex(subject.context.cwd).ending_in(".sh", ".bash")
+            scripts = subject.project.ending_in(".sh", ".bash")
             files = [place.file for place, _ in sources.code_in(scripts, defining)]
     elif inside.exported_integer(subject.pid, "sourcelevel"):
         files = [place.file for place, _ in code if place.file != path]
