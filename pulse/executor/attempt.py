@@ -9,12 +9,12 @@ from pulse.base import stored
 from pulse.base.errors import PULSE_FAILED
 from pulse.base.workspace import Workspace
 from pulse.executor.supervisor import supervise
-from pulse.platform import system
+from pulse.platform import processes, system
 from pulse.platform.model import MARKER_VARIABLE, Launch, Message, Process
 from pulse.runs.recorder import Recorder
-from pulse.runs.records import INPUT, Run
+from pulse.runs.records import INPUT, Record, Run
 from pulse.runs.result import Result
-from pulse.runs.shutdown import NAMED
+from pulse.runs.shutdown import NAMED, Shutdown
 from pulse.runs.spec import Spec
 from pulse_io.files import remove_drafts
 
@@ -96,14 +96,25 @@ def _launch(recorder: Recorder) -> Launch:
     )
 
 
+def _kill_recorded(run: Run, record: Record) -> list[Process]:
+    found = run.members(record._replace(result=Result(record.result, ending="lost")))
+    shutdown = Shutdown(lambda: list(filter(processes.lives, processes.without_detached(found))))
+    shutdown.spare_daemons(record.spec.shared_daemons, only_in_use=True)
+    doomed = shutdown.members()
+    shutdown.end("KILL", 0)
+    return doomed
+
+
 def _lost(recorder: Recorder, killed: list[Process], crash: str | None) -> Result:
     """The supervisor died. Its tree has been killed, and its record is ours to finish."""
     result = recorder.result
     with suppress(stored.Unreadable):
-        left = recorder.run.read().result
-        if left.ending not in (None, "lost"):
-            return left
-        result.update(left)
+        record = recorder.run.read()
+        if record.result.ending not in (None, "lost"):
+            return record.result
+        result.update(record.result)
+        if processes.TRACES:  # Those that show no marker are known only from the record.
+            killed = [*killed, *_kill_recorded(recorder.run, record)]
     result.update(
         ending="lost",
         exit_code=PULSE_FAILED,

@@ -94,7 +94,7 @@ class _ParentListener(Listener):
 
     def started(self, run: Run) -> None:
         self._alerting.started(run)
-        if DETACHED in sys.argv and not run.is_apart:
+        if DETACHED in sys.argv:
             unattended.note(run)
         child.send({"run": run.id})
 

@@ -132,7 +132,7 @@ class Supervisor:
             return processes.without_detached(self._tree.members())
 
         if self._spec.keep_background:
-            self._result.survivors = [describe(m) for m in leftovers()[:NAMED] if not m.zombie]
+            self._note_survivors([member for member in leftovers() if not member.zombie])
         elif leftovers():
             shutdown = self._loop.shutdown(leftovers)
             shutdown.settle(_SETTLE_S)
@@ -180,9 +180,13 @@ class Supervisor:
         self._note_ended(shutdown, survivors)
         self._result.duration_s = round(self._clock(), 3)
 
+    def _note_survivors(self, survivors: list[Process]) -> None:
+        self._recorder.survivors = survivors
+        self._result.survivors = [describe(survivor) for survivor in survivors[:NAMED]]
+
     def _note_ended(self, shutdown: Shutdown, survivors: list[Process]) -> None:
         self._result.update(reaped=shutdown.named, reaped_count=shutdown.count)
-        self._result.survivors = [describe(survivor) for survivor in survivors[:NAMED]]
+        self._note_survivors(survivors)
         if shutdown.spared:
             self._spared = True
             names = ", ".join(f"{each.name} (pid {each.pid})" for each in shutdown.spared[:5])

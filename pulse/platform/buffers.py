@@ -61,8 +61,8 @@ class Buffers:
     def _writers(self, members: Iterable[Process]) -> list[Process]:
         """Those whose output comes to us, the ends of pipelines last."""
         live = [each for each in members if not each.zombie]
-        if not _READABLE:
-            return live[-_MOST_PROCESSES:]
+        if not _READABLE:  # A daemon has left the command's family, and its pipes.
+            return processes.with_descendants(live[:1], live)[-_MOST_PROCESSES:]
         writers: dict[str, list[Process]] = {}
         for each in live:
             writers.setdefault(_link(each, "fd/1"), []).append(each)

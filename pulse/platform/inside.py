@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import psutil
 
+from pulse.platform import portable
 from pulse.platform.portable import UNREADABLE
 from pulse.platform.processes import proc_entry
 
@@ -17,9 +18,7 @@ _PROC = sys.platform == "linux" and os.environ.get("PULSE_BACKEND") != "portable
 
 
 def executable(pid: int) -> str:
-    with suppress(*UNREADABLE):
-        return psutil.Process(proc_entry(pid)).exe()
-    return ""
+    return portable.executable(proc_entry(pid))
 
 
 def position(pid: int, fd: int) -> int | None:

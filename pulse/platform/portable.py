@@ -82,11 +82,20 @@ def fair_memory(process: Process) -> int:
     with suppress(*UNREADABLE):
         return int(psutil.Process(process.pid).memory_full_info().uss)
     # macOS tells that only to root. Too low a guess is better than ending a healthy job, so a
-    # fork is taken to share all that its parent holds.
-    parent = inspect(process.parent)
-    forked = parent and command_line(parent.pid) == command_line(process.pid)
-    own = max(process.memory_bytes - (parent.memory_bytes if parent and forked else 0), 0)
-    return min(own, _footprint(process.pid) or own)
+    # fork is taken to share all that its parent holds. With no better figure, so is any worker
+    # that runs its parent's program.
+    footprint, parent = _footprint(process.pid), inspect(process.parent)
+    likeness = command_line if footprint else executable
+    shares = parent and likeness(parent.pid) == likeness(process.pid)
+    own = max(process.memory_bytes - (parent.memory_bytes if parent and shares else 0), 0)
+    return min(own, footprint or own)
+
+
+def executable(pid: int) -> str:
+    try:
+        return psutil.Process(pid).exe()
+    except UNREADABLE:
+        return ""
 
 
 def _footprint(pid: int) -> int:

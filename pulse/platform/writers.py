@@ -18,7 +18,9 @@ def _outputs() -> dict[int, str]:
         return found
     import psutil
 
+    from pulse.platform.portable import UNREADABLE
+
     for process in psutil.process_iter() if os.name != "nt" else ():  # Windows gives no numbers.
-        with suppress(psutil.Error, OSError):
+        with suppress(*UNREADABLE):
             found.update((process.pid, file.path) for file in process.open_files() if file.fd == 1)
     return found

@@ -37,6 +37,8 @@ class Recorder:
         self._live_lock: int | None = None
         self._complained = self.shared = False
         self._seal = ""
+        #: What outlives the run. Not every system would show `reap` their marker.
+        self.survivors: list[Process] = []
         #: The folder of the log and the record while the run lasts. None if that is the project.
         self.outside: str | None = None
         self.move_log_in: Callable[[], None] = lambda: None
@@ -97,6 +99,10 @@ class Recorder:
                 finally:
                     outside.carry_in(self.outside, Run(self.run.workspace, self.run.id).folder)
                 self.begin()
+                if self.outside and os.path.exists(os.path.join(self.outside, "unattended")):
+                    from pulse.runs import unattended
+
+                    unattended.note(self.run)
 
     def bring_log_in(self) -> None:
         self._come_in()
@@ -162,7 +168,7 @@ class Recorder:
                     self.run.make()
                     self._index("started")
                 self._seal = stored.make_seal(self.run.folder)
-                self.run.record_file.write(self._record(self.result, []))
+                self.run.record_file.write(self._record(self.result, self.survivors))
                 mark_finished(self.run, self.spec, self.result)
             finally:
                 outside.leave(self.run.workspace, self.run.id, self.outside)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pulse.base.workspace import Workspace, is_id
 from pulse.platform import locks
-from pulse.runs.records import Run
+from pulse.runs.records import Run, by_id
 from pulse.runs.result import Result
 from pulse_io.files import touch
 
@@ -20,7 +20,10 @@ def died(result: Result) -> bool:
 
 def note(run: Run) -> None:
     with suppress(OSError):
-        path = os.path.join(run.workspace.make(".pulse", FOLDER), run.id)
+        if (run := by_id(run.workspace, run.id)).is_apart:  # Its recorder notes it in the end.
+            path = run.file(FOLDER)
+        else:
+            path = os.path.join(run.workspace.make(".pulse", FOLDER), run.id)
         touch(path)
 
 

@@ -56,6 +56,24 @@ def test_an_orphan_is_traced_and_ended(pulse, escape):
     assert not alive(child_pid())
 
 
+@pytest.mark.slow
+def test_what_was_kept_is_reaped_though_it_shows_no_marker(pulse):
+    pulse("run", "--keep-background", "--", *command("stay({})"))
+    assert alive(child_pid())
+    pulse("reap", "last")
+    assert not alive(child_pid())
+
+
+@pytest.mark.slow
+def test_a_command_that_shows_no_marker_ends_with_its_supervisor(pulse):
+    front = pulse.spawn("run", "--", "env", "-i", "/bin/sleep", "60")
+    pid = eventually(lambda: pulse.json("show").get("pid"))
+    eventually(lambda: psutil.Process(pid).name() == "sleep")
+    psutil.Process(pid).parent().kill()
+    assert front.wait(30) == 121
+    eventually(lambda: not alive(pid))
+
+
 @pytest.mark.parametrize("victim", ["front", "supervisor"])
 def test_the_death_of_either_pulse_process_ends_the_tree(pulse, victim):
     run = pulse.spawn("run", "--", *command(ESCAPES["double fork"], "time.sleep(60)"))
