@@ -7,7 +7,7 @@ from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace, shown
 from pulse.cli import output, reporting
 from pulse.cli.options import Command, flag, option
-from pulse.resume import briefing, closing, step_list
+from pulse.resume import briefing, closing, next_command, step_list
 from pulse.runs import pipeline
 from pulse_io.text import one_line
 
@@ -30,7 +30,7 @@ class ResumeCommand(Command):
 
     def _rerun(self, workspace: Workspace) -> int:
         project, state, problems = briefing.read(workspace)
-        steps = briefing.unfinished_steps(project, state)
+        steps = step_list.unfinished_steps(project, state)
         if self.attempt_of:
             from pulse.runs import records
 
@@ -78,8 +78,8 @@ class StepsCommand(Command):
         lines = output.table(rows) if rows else [] if found else ["no steps yet"]
         if len(listed) < len(found):
             lines.append(f"{len(found) - len(undone)} of {len(found)} are done; --json lists all")
-        command = briefing.next_for_steps(project, state, found)
-        lines += [f"note: {note}" for note in briefing.warnings(project, command)]
+        command = next_command.for_steps(project, state, found)
+        lines += [f"note: {note}" for note in next_command.warnings(project, command)]
         lines += [f"next: {command}"] if command else []
         value = {"ok": ok, "steps": [each._asdict() for each in found], "problems": problems}
         script = step_list.script(project, state, found)

@@ -10,14 +10,10 @@ if TYPE_CHECKING:
 
 
 class WatchOptions(AlertOptions, Command):
-    def watch_flags(self) -> list[str]:
-        """The options that were given."""
-        return [name for name, _ in self.given if name in ALERT_OPTIONS]
-
     def watch_settings(self) -> dict[str, Any]:
-        """Those of them that an arm record keeps."""
-        kept = (name for name in self.watch_flags() if name not in ("accept", "watchdog"))
-        return {name: getattr(self, name) for name in kept}
+        """Those of the options given that a watcher keeps."""
+        kept = ALERT_OPTIONS.keys() - {"accept", "watchdog"}
+        return {name: getattr(self, name) for name, _ in self.given if name in kept}
 
     def decline(self, refusal: "NotArmed", run: str | None) -> int:
         next_step = [f"next: {refusal.facts['next']}"] if "next" in refusal.facts else []

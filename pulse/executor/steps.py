@@ -8,7 +8,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import checkpoint
 from pulse.base import stored, units
@@ -117,27 +116,27 @@ class Step:
         listed, read, _ = walked_by(spec)
         # A first `grep -r WORD .` would find its own command line in these.
         if last or not is_inside(self._workspace.work, [*{*listed} & {*read}]):
-            self._save()
+            self._save(self._current)
             self._put("next", entries.started(spec))
 
     def finish(self, result: Result) -> None:
+        assert self._current
         written, inputs = self._files.after_run()
-        learnt = {"written": written, "inputs": inputs}
-        if result.ok and not (fault := self._faulty_output()):
+        record = self._current._replace(written=written, inputs=inputs)
+        fault = self._faulty_output() if result.ok else None
+        if result.ok and not fault:
             outputs = self._files.outputs()
             printed = replay.keep(self._workspace, self._spec, result)
-            self._save(status="done", outputs=outputs, printed=printed, **learnt)
+            self._save(record._replace(status="done", outputs=outputs, printed=printed))
             self._put("done", entries.passed(self._spec, result), self._evidence(outputs))
-        elif result.ok:
-            self._save(status="failed", **learnt)
-            self.notes.append(f"step {self._name} is not done: {fault}")
-            self._put("blockers", entries.failed(self._workspace, result, f"exited 0, but {fault}"))
-        elif step_store.was_interrupted(result):
-            self._save(**learnt)
+        elif _was_interrupted(result):
+            self._save(record)
             self._put("next", entries.failed(self._workspace, result))
         else:
-            self._save(status="failed", **learnt)
-            self._put("blockers", entries.failed(self._workspace, result))
+            self._save(record._replace(status="failed"))
+            self.notes += [f"step {self._name} is not done: {fault}"] if fault else []
+            why = fault and f"exited 0, but {fault}"
+            self._put("blockers", entries.failed(self._workspace, result, why))
 
     def _refresh(self, last: StepRecord, outputs: Snapshot) -> None:
         """Keep what is new of a step that stays done, such as the stamps of files only touched."""
@@ -212,12 +211,11 @@ class Step:
                     ended = units.show_count(count, "process")
                     self.notes.append(f"ended {ended} left by {run.id}, a lost run of this step")
 
-    def _save(self, **changes: Any) -> None:
-        assert self._current
+    def _save(self, record: StepRecord) -> None:
         with self._trying("the step's record"):
             if self._writable:
                 seal = stored.make_seal(self._workspace.make(".pulse", "steps"))
-                step_store.save(self._workspace, self._current._replace(seal=seal, **changes))
+                step_store.save(self._workspace, record._replace(seal=seal))
 
     def _put(
         self, section: checkpoint.Section, text: str, proof: tuple[checkpoint.Evidence, ...] = ()
@@ -232,3 +230,9 @@ class Step:
         except OSError as error:
             if not any(note.startswith(what) or explain(error) in note for note in self.notes):
                 self.notes.append(f"{what} was not saved: {explain(error)}")
+
+
+def _was_interrupted(result: Result) -> bool:
+    """When a whole script is stopped, the command may get the signal before its pulse does."""
+    told_to_stop = result.ending == "exited" and result.signal in ("SIGTERM", "SIGINT", "SIGHUP")
+    return told_to_stop or result.ending == "cancelled"

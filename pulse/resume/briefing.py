@@ -7,13 +7,11 @@ import checkpoint
 from checkpoint import Finding, State
 from pulse.base.threads import BackgroundCall
 from pulse.base.workspace import Workspace
-from pulse.resume import step_list
-from pulse.resume.step_list import Standing
-from pulse.runs import environment, history, pipeline, records, restarting, step_store
+from pulse.resume import next_command, step_list
+from pulse.runs import history, records, step_store
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.records import Record
 from pulse.runs.result import Ending
-from pulse.runs.spec import Spec
 from pulse.runs.step_store import StepRecord
 from pulse_io.files import explain
 from pulse_io.text import one_line
@@ -115,20 +113,24 @@ def brief(workspace: Workspace) -> Briefing:
     except OSError as error:  # The records may be another user's. STATE.md still tells much.
         live, plain = [], []
         problems.append(explain(error))
-    open_steps = unfinished_steps(project, state)
+    open_steps = step_list.unfinished_steps(project, state)
     interrupted = [_step_entry(project, step) for step in open_steps]
     interrupted += [_entry(record) for record in plain]
     # What these entries already say is not repeated from STATE.md.
     told = {entry["step"] or entry["command"] for entry in interrupted}
-    told |= {
-        record.spec.step for _, record in live if record.spec.step and not record.result.ending
-    }
+    going = [record.spec for _, record in live if record.result.ending is None]
+    told |= {spec.step for spec in going if spec.step}
 
     def titles(section: checkpoint.Section) -> list[str]:
         return [i.title for i in state.items(section) if not (i.key and i.key.name in told)]
 
-    lost = any(record.result.ending == "lost" and not record.spec.step for _, record in live)
-    next_command = next_for_steps(project, state, standings or [])
+    pending = [f"step {each.step}" for each in standings or () if each.status == "pending"]
+    command = next_command.for_steps(project, state, standings or [])
+    problems += next_command.warnings(project, command)
+    if any(record.result.ending == "lost" and not record.spec.step for _, record in live):
+        command = "pulse reap"
+    elif plain and not command:
+        command = next_command.for_run(workspace, plain[0])
     return Briefing(
         state.goal or None,
         state.complete,
@@ -138,55 +140,12 @@ def brief(workspace: Workspace) -> Briefing:
         interrupted=interrupted,
         running=[f"{run.id}: {r.spec.text}" for run, r in live if r.result.ending is None],
         blockers=titles("blockers"),
-        next_steps=titles("next")
-        + [f"step {s.step}" for s in standings or () if s.status == "pending"],
-        problems=problems + warnings(project, next_command),
+        next_steps=titles("next") + pending,
+        problems=problems,
         stale=[f"step {each.step}: {each.reason}" for each in stale],
         script=None if state.complete else step_list.script(project, state, standings or []),
-        next="pulse reap"
-        if lost
-        else next_command or (_again(workspace, plain[0]) if plain else None),
+        next=command,
     )
-
-
-def warnings(project: ProjectFiles, next_command: str | None) -> list[str]:
-    unset = step_list.unset_variables(project) if next_command else []
-    return (
-        [f"the script last ran with {environment.listed(unset)} set, unlike here"] if unset else []
-    )
-
-
-def unfinished_steps(project: ProjectFiles, state: State) -> list[StepRecord]:
-    """Steps that failed or were cut off, newest first."""
-    found = [
-        step
-        for step in project.steps
-        if step.status != "done"
-        and step_list.section_of(step, state) in ("next", "blockers")
-        and not (state.complete or step_list.is_running(project, step))
-    ]
-    return sorted(found, key=lambda step: -step.started)
-
-
-def next_for_steps(project: ProjectFiles, state: State, standings: list[Standing]) -> str | None:
-    """The command that finishes the steps: their script if it is known, or else one step."""
-    if state.complete or any(each.status == "running" for each in standings):
-        return None
-    open_steps = unfinished_steps(project, state)
-    record = step_list.last_run(project, open_steps[0]) if open_steps else None
-    # The same limits are no use to a step that only needed longer.
-    if record and record.result.diagnosis and record.result.diagnosis["working"]:
-        return _again(project.workspace, record)
-    undone = [each.step for each in standings if each.status != "done"]
-    latest = max(project.steps, key=lambda step: step.started, default=None)
-    unfinished = undone or (latest and latest.by_hand and latest.script)
-    if unfinished and (script := step_list.script(project, state, standings)):
-        return script
-    steps = [step for step in project.steps if step.name in undone] or open_steps
-    step = next((step for step in steps if step_list.is_ours(project, step)), None)
-    if step and step in open_steps and not step_list.unvouched(open_steps[0]):
-        return "pulse resume --run"
-    return step and _pasteable(step.spec.again(), step.spec, "pulse steps --json")
 
 
 def _verified(workspace: Workspace, state: State) -> tuple[list[str], list[str], list[str]]:
@@ -254,16 +213,3 @@ def _entry(record: Record) -> Unfinished:
 def _told(entry: Unfinished) -> str:
     what = f"step {entry['step']}" if entry["step"] else one_line(entry["command"], 60)
     return f"{what}{' (' + entry['run'] + ')' if entry['run'] else ''}: {entry['reason']}"
-
-
-def _again(workspace: Workspace, record: Record) -> str:
-    spec = restarting.spec_here(workspace, record)
-    command = record.result.next or spec.again()
-    return _pasteable(command, spec, f"pulse show {one_line(str(record.result.run))}")
-
-
-def _pasteable(command: str, spec: Spec, fallback: str) -> str:
-    if len(command) > 400 or not command.isprintable():
-        return fallback
-    runs_it = command.startswith(("pulse run", "pulse with", "pulse start"))
-    return pipeline.in_folder(spec.cwd, command, spec.shell) if runs_it else command

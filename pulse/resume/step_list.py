@@ -71,10 +71,16 @@ def _by_its_script(
     return found
 
 
-def unset_variables(project: ProjectFiles) -> list[str]:
-    """Those that the scripts were last started with, and would now be started without."""
-    names = {name for step in project.steps for name in step.script_variables}
-    return sorted(names - os.environ.keys())
+def unfinished_steps(project: ProjectFiles, state: State) -> list[StepRecord]:
+    """Steps that failed or were cut off, newest first."""
+    found = [
+        step
+        for step in project.steps
+        if step.status != "done"
+        and section_of(step, state) in ("next", "blockers")
+        and not (state.complete or is_running(project, step))
+    ]
+    return sorted(found, key=lambda step: -step.started)
 
 
 def section_of(step: StepRecord, state: State) -> checkpoint.Section | None:

@@ -12,7 +12,6 @@ from typing import Literal, NamedTuple
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.runs.environment import Fingerprint
-from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse_io.files import explain, open_regular
 
@@ -183,13 +182,6 @@ class StepRecord(NamedTuple):
     @property
     def name(self) -> str:
         return self.spec.step or ""
-
-
-def was_interrupted(result: Result) -> bool:
-    """When a whole script is stopped, the command may get the signal before its pulse does."""
-    return result.ending == "cancelled" or (
-        result.ending == "exited" and result.signal in ("SIGTERM", "SIGINT", "SIGHUP")
-    )
 
 
 def root_of(workspace: Workspace) -> str:

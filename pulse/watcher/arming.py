@@ -18,7 +18,7 @@ NOT_ARMED = 4
 UNVALIDATED_S = 1800.0
 _FACTOR, _SHORTEST_S = 2.5, 1.0
 _WAKES_PER_THRESHOLD, _LONGEST_INTERVAL_S = 5, 60.0
-_BOUNDS = ("max_attempts", "max_elapsed", "retry_spacing")
+_OF_RECOVERY = ("max_attempts", "max_elapsed", "retry_spacing")
 
 
 class NotArmed(PulseError):
@@ -51,7 +51,7 @@ class Request(NamedTuple):
     """What the user typed."""
 
     #: The settings that were given, by the name of each flag.
-    given: Mapping[str, Any]
+    given: dict[str, Any]
     accept: bool = False
     rearm: bool = False
     once: bool = False
@@ -94,24 +94,24 @@ def choose(
 
 def settle(arm: Arm, request: Request, workspace: Workspace, advice: Advice) -> bool:
     """Give the record its settings. False if it keeps others than those that were typed."""
+    first, was_provisional = arm.observer is None, arm.provisional
+    arm.provisional = request.once and (first or was_provisional)
     earlier: dict[str, Any] = dict(arm.settings or {})
-    given, first = request.given, arm.observer is None
-    if arm.settings and not channels.named_in(earlier):  # A first channel replaces nothing.
-        earlier |= {kind: given[kind] for kind in channels.KINDS if kind in given}
-        added = earlier.keys() - arm.settings.keys()
-        sources = (arm.sources or {}) | dict.fromkeys(added, "flag")
-        arm.update(settings=dict(earlier), sources=sources, cwd=os.getcwd() if added else arm.cwd)
-    changed = any(earlier.get(key) != value for key, value in given.items())
-    amends = arm.provisional and policy_of(earlier) and (changed or request.accept)
-    arm.provisional = request.once and (first or arm.provisional)
-    if not (first or request.rearm or request.chosen):
-        if not amends:
-            return not changed
-        if request.accept or earlier["every"] >= given.get("threshold", float("inf")):
+    changes = {key: value for key, value in request.given.items() if earlier.get(key) != value}
+    if first or request.rearm or request.chosen:
+        chosen = request.chosen or choose(workspace, request.given, advice, accept=request.accept)
+    elif was_provisional and policy_of(earlier) and (changes or request.accept):
+        retimed = request.accept or earlier["every"] >= changes.get("threshold", float("inf"))
+        if retimed:
             del earlier["threshold"], earlier["every"]
-            request = request._replace(accept=True)
-        given = {**earlier, **given}
-    chosen = request.chosen or choose(workspace, given, advice, accept=request.accept)
+        chosen = choose(workspace, earlier | request.given, advice, accept=retimed)
+    else:
+        # A first channel replaces nothing, so it needs no --rearm.
+        kinds = () if channels.named_in(earlier) else channels.KINDS
+        if added := {kind: changes.pop(kind) for kind in kinds if kind in changes}:
+            sources = (arm.sources or {}) | dict.fromkeys(added, "flag")
+            arm.update(settings=earlier | added, sources=sources, cwd=os.getcwd())
+        return not changes
     arm.update(settings=chosen.settings, sources=chosen.sources, cwd=os.getcwd())
     return True
 
@@ -123,7 +123,7 @@ def check(settings: Mapping[str, Any]) -> None:
     if settings.get("every", 0) >= settings.get("threshold", float("inf")):
         every, threshold = (units.show_duration(settings[key]) for key in ("every", "threshold"))
         raise UsageError(f"--every ({every}) must be smaller than --threshold ({threshold})")
-    for key in _BOUNDS:
+    for key in _OF_RECOVERY:
         if key in settings and "recover" not in settings:
             raise UsageError(f"--{key.replace('_', '-')} means nothing without --recover")
     for channel in channels.named_in(settings):

@@ -58,7 +58,7 @@ def named_in(settings: Mapping[str, Any]) -> list[Channel]:
 def check(channel: Channel) -> None:
     """Raise UsageError now for a channel that could never deliver."""
     try:
-        if channel.kind in ("webhook", "ping"):
+        if channel.kind == "webhook":
             urls.checked(channel.target)
         elif channel.kind == "notify":
             _apprise(channel)
@@ -131,8 +131,15 @@ def _run(command: str, data: bytes, cwd: str | None, within: float) -> None:
     with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as said:
         stdin.write(data)
         stdin.seek(0)
-        streams: dict[str, Any] = {"stdin": stdin, "stdout": said, "stderr": said}
-        hook = subprocess.Popen(command, shell=True, cwd=cwd, start_new_session=True, **streams)
+        hook = subprocess.Popen(
+            command,
+            shell=True,
+            cwd=cwd,
+            start_new_session=True,
+            stdin=stdin,
+            stdout=said,
+            stderr=said,
+        )
         try:
             code = hook.wait(within)
         except subprocess.TimeoutExpired:

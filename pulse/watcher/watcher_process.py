@@ -12,8 +12,8 @@ from functools import partial
 from typing import Any
 
 from pulse.base.errors import PulseError
+from pulse.base.shapes import decoder
 from pulse.base.threads import BackgroundCall
-from pulse.base.workspace import Workspace
 from pulse.executor.attempt import Listener
 from pulse.platform import child
 from pulse.platform.model import DETACHED
@@ -109,10 +109,11 @@ def leave_on_request() -> None:
 
 
 def main() -> None:
-    (workspace, run_id, *_), request, advice, wants_watchdog = child.request()
-    request = Request(*request)._replace(chosen=request[-1] and Chosen(*request[-1]))
-    subject = RunSubject(by_id(Workspace(*workspace), run_id))
-    serve(partial(Observer, subject, request, Advice(*advice)), wants_watchdog=wants_watchdog)
+    run, request, advice, wants_watchdog = decoder(tuple[Run, Request, Advice, bool])(
+        child.request()
+    )
+    subject = RunSubject(by_id(run.workspace, run.id))
+    serve(partial(Observer, subject, request, advice), wants_watchdog=wants_watchdog)
 
 
 def serve(make_observer: Callable[[Say], Observer], *, wants_watchdog: bool) -> None:
