@@ -13,7 +13,6 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 from pathlib import Path
 from subprocess import DEVNULL
 
@@ -74,12 +73,12 @@ def worker(number):
     share, instants = len(range(number, KILLS, WORKERS)), random.Random(number)
     whole = seconds(["sh", "script"], cwd=(calm := project(f"calm-{number}")), check=True)
     found = Counter()
-    for trial in count():
-        if not (left := share - found["kills"]):
-            return found
-        folder = project(f"killed-{number}-{trial}")
+    while left := share - found["kills"]:
+        folder = project(f"killed-{number}-{found['trials']}")
         kills, repeated = kill_until_done(folder, instants, whole, left)
-        found.update(kills=kills, repeated=repeated, wrong=outputs(folder) != outputs(calm))
+        wrong = outputs(folder) != outputs(calm)
+        found.update(trials=1, kills=kills, repeated=repeated, wrong=wrong)
+    return found
 
 
 with scratch() as top:
