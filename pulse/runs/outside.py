@@ -47,7 +47,9 @@ def folders(workspace: Workspace | None = None) -> Iterator[tuple[str, str]]:
 def find(workspace: Workspace, run_id: str) -> str | None:
     """A run's folder. The link also leads to one that was made under another HOME or TMPDIR."""
     with suppress(OSError):
-        folder = os.path.dirname(os.readlink(workspace.log(run_id)))
+        detour = _detour(workspace, run_id)
+        link = detour if os.path.islink(detour) else workspace.log(run_id)
+        folder = os.path.dirname(os.readlink(link))
         place, name = os.path.split(folder)
         # A clone can bring a link to anywhere.
         if os.path.basename(place).startswith(APPLICATION) and name.endswith(f"-{run_id}"):
@@ -64,8 +66,21 @@ def is_inside(path: str, folders: Sequence[str]) -> bool:
 
 
 def link_log(workspace: Workspace, run_id: str, folder: str) -> None:
-    workspace.make("logs")
-    os.symlink(os.path.join(folder, "log"), workspace.log(run_id))
+    logs, target = workspace.make("logs"), os.path.join(folder, "log")
+    if os.path.exists(os.path.join(workspace.root, "pyproject.toml")):
+        workspace.make(".pulse", "runs", run_id, ".hatch")
+        with suppress(FileExistsError):
+            os.symlink(target, _detour(workspace, run_id))
+        target = os.path.relpath(_detour(workspace, run_id), logs)
+    os.symlink(target, workspace.log(run_id))
+
+
+def _detour(workspace: Workspace, run_id: str) -> str:
+    """hatchling packs `work/` into an sdist, and pip refuses one with a link that leads out of it.
+
+    So in a Python project the way out is a second link, in a folder that hatchling passes over.
+    """
+    return workspace.private("runs", run_id, ".hatch", "log")
 
 
 def carry_in(folder: str | None, to: str) -> None:
@@ -114,6 +129,7 @@ def leave(workspace: Workspace, run_id: str, folder: str | None) -> None:
         for each in {fd, move_log_in(workspace, run_id, folder, fd)}:
             os.close(each)
     remove(folder)
+    remove(os.path.dirname(_detour(workspace, run_id)))
 
 
 def remove(folder: str) -> None:

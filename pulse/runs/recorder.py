@@ -18,7 +18,8 @@ from pulse_io.files import explain, open_regular, replace_file, write_all
 #: Those that `walkers` knows.
 WALKERS_AND_SHELLS = (
     *("tar", "zip", "cp", "scp", "rsync", "diff", "grep", "egrep", "rg"),
-    *("find", "fd", "ls", "tree", "du", "git", "sh", "bash", "dash", "zsh", "ksh"),
+    *("find", "fd", "ls", "tree", "du", "git", "build", "uv", "hatch"),
+    *("sh", "bash", "dash", "zsh", "ksh"),
 )
 
 
@@ -251,8 +252,9 @@ def _touch(path: str) -> None:
 
 def _needs_empty_folder(workspace: Workspace, spec: Spec) -> bool:
     """`git clone URL .` and `npm create vite .` refuse a folder that has our `work/` in it."""
-    names_it = any(word in (".", "./", ".\\", spec.cwd) for word in spec.command[1:])
-    if not names_it:
+    line = spec.command[-1]
+    words = {*spec.command[1:], *(line.split() if "clone" in line or "create" in line else ())}
+    if words.isdisjoint((".", "./", ".\\", spec.cwd)):
         return False
     try:
         return workspace.root == spec.cwd and not set(os.listdir(spec.cwd)) - {".git"}

@@ -21,15 +21,18 @@ WALKERS = {
     **dict.fromkeys(("grep", "egrep"), (_RECURSIVE, r" -[a-zA-Z]*R| --dereference-recursive")),
     "rg": ("", _FOLLOWS),
     **dict.fromkeys(("find", "fd", "ls", "tree", "du"), ("", None)),
+    "build": ("", None),
+    **dict.fromkeys(("uv", "hatch"), (r"^ build", None)),
     "git": (r"^ (clean|ls-files|status)", None),
 }
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
 _WORD = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;|&()`'"\\])+"""
 _TOKEN = rf"#[^\n]*|\d*[<>]+&?\s*{_WORD}|{_WORD}|\|\||[;|&()`\n]"
 #: What may stand before a program's name.
-_PREFIX = r"env|sudo|nice|time|timeout|exec|command|if|then|else|do|!|\{|\w+=.*|[-\d].*"
+_WRAPPER = r"(.*/)?(env|sudo|nice|time|timeout|python[\d.]*)"
+_PREFIX = rf"{_WRAPPER}|exec|command|if|then|else|do|[!{{]|\w+=.*|[-\d].*"
 #: These take no time, and report no progress.
-_TRIVIAL = r"|cd|set|export|echo|printf|test|\[\[?|mkdir|rm|mv|cat|cmp|wc|exit|true|false|fi|\}"
+_TRIVIAL = r"|cd|dirname|set|export|echo|printf|test|[][]+|mkdir|rm|mv|cat|cmp|wc|exit|true|fi|\}"
 _LONGEST_SCRIPT = 1 << 15
 
 
@@ -45,7 +48,8 @@ class Walk(NamedTuple):
 
 def walk_of(command: Sequence[str], cwd: str) -> Walk:
     words = _without_prefix(command)
-    calls = [(words, False)] if _program(words) in WALKERS else _calls(_script(words, cwd))
+    script = "" if _program(words) in WALKERS else _script(words, cwd)
+    calls = _calls(script) if script else [(words, False)]
     walk, does_more = Walk([], [], []), False
     for call, piped in calls:
         if (folders := _folders(call, cwd, piped)) is None:
@@ -64,8 +68,10 @@ def _folders(call: list[str], cwd: str, piped: bool) -> list[str] | None:
     if program not in WALKERS or not _has(call, WALKERS[program][0]):
         return None
     names = [word for word in call[1:] if not word.startswith("-")]
-    copies = program in ("cp", "scp", "rsync")
-    paths = [_path(name, cwd) for name in (names[:-1] if copies else names)]
+    copies, searches = program in ("cp", "scp", "rsync"), program in ("grep", "egrep", "rg", "fd")
+    paths = [_path(name, cwd) for name in (names[:-1] if copies else names[searches:])]
+    if program in ("build", "uv", "hatch"):
+        return [cwd]
     if not (copies or program in ("tar", "zip") or any(map(os.path.exists, paths))):
         return [] if piped and program == "rg" else [cwd]
     return list(filter(os.path.isdir, paths))
@@ -78,7 +84,7 @@ def _has(call: list[str], option: str) -> bool:
 
 
 def _path(name: str, cwd: str) -> str:
-    name = re.sub(r"^\$(\{PWD\}|PWD|\(pwd\))|(?<![^/])\*$", ".", name).replace("\0", "")
+    name = re.sub(r"^\$(\{PWD\}|PWD)|(?<![^/])\*$", ".", name).replace("\0", "")
     return os.path.normpath(os.path.join(cwd, os.path.expanduser(os.path.expandvars(name))))
 
 
@@ -89,8 +95,10 @@ def _script(words: list[str], cwd: str) -> str:
     if operands and in_shell and _has(words, r"^( -\w+| pipefail)*? -[a-z]*c"):
         text = operands[0]
     elif operands and (in_shell or os.sep in operands[0]):
-        with suppress(OSError):
-            text = read_text(os.path.join(cwd, operands[0]), limit=_LONGEST_SCRIPT)
+        # To open a pipe, or `/dev/stdin`, would be noticed.
+        if os.path.isfile(path := os.path.join(cwd, operands[0])) and not path.startswith("/dev/"):
+            with suppress(OSError):
+                text = read_text(path, limit=_LONGEST_SCRIPT)
         text = text if in_shell or re.match(r"#!.*sh\b", text) else ""
     return text if WALKERS.keys() & re.findall(r"\w+", text) else ""
 
@@ -99,7 +107,8 @@ def _calls(script: str) -> Iterator[tuple[list[str], bool]]:
     """Each simple command, and whether a pipe feeds it. The guard's parser loads too slowly."""
     words: list[str] = []
     piped = False
-    for token in re.findall(_TOKEN, script.replace("\\\n", " ") + "\n") if script else ():
+    script = script.replace("\\\n", " ").replace("$(pwd)", ".")
+    for token in re.findall(_TOKEN, re.sub(r'"\$(\([^()]*\))"', r"\1", script) + "\n"):
         if token in ("||", *";|&()`\n"):
             yield _without_prefix(words), piped
             words, piped = [], token == "|"
@@ -113,4 +122,6 @@ def _without_prefix(words: Sequence[str]) -> list[str]:
 
 
 def _program(words: list[str]) -> str:
-    return os.path.basename(words[0]) if words else ""
+    first = words[0] if words else ""
+    # Only `python -m build` is known. Any project may have a `./build`.
+    return first if first.endswith("/build") else os.path.basename(first)

@@ -73,6 +73,13 @@ def test_the_log_is_followed_through_a_link_and_ends_as_a_real_file(pulse):
     assert (log().is_symlink(), log().read_text(), outside()) == (False, "first\nlast\n", [])
 
 
+def test_in_a_python_project_the_link_stays_inside_it_and_still_leads_to_the_log(pulse):
+    Path("pyproject.toml").touch()
+    line = "echo first; until [ -s work/logs/*.log ]; do sleep .01; done; readlink work/logs/*.log"
+    assert pulse("run", "--", "sh", "-c", line).stdout.startswith("first\n../.pulse/")
+    assert not [path for path in Path("work").rglob("*") if path.is_symlink()]
+
+
 def test_a_service_can_be_stopped_straight_after_git_clean(pulse):
     git("init", "-q")
     pid = pulse.json("start", "--name", "web", "--ready-log", "first", "--", *WAITS)["pid"]
