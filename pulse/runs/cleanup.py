@@ -12,7 +12,7 @@ from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes
 from pulse.platform.model import Process
-from pulse.runs import history, outside, recorder, records
+from pulse.runs import history, in_reach, outside, recorder, records
 from pulse.runs.records import Record, Run
 from pulse.runs.result import Result
 from pulse.runs.shutdown import Shutdown, describe
@@ -26,7 +26,7 @@ _QUICK_TO_PRUNE, _PRUNING_EVERY_S = 100, 300
 def reap(run: Run, record: Record) -> Result:
     """End what a lost run left or `--keep-background` spared, and close the record."""
     known = list(record.members)
-    records.fetch_log(run)
+    in_reach.fetch_log(run)
 
     def members() -> list[Process]:
         # Each one found is remembered: once its parent has gone, nothing else may lead to it.

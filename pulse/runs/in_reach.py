@@ -6,14 +6,16 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 
+from pulse.platform import locks
 from pulse.platform.model import Process
 from pulse.runs.recorder import Recorder
 from pulse.runs.records import LOG_WANTED, Run
-from pulse_io.files import read_bytes, replace_file
+from pulse_io.files import read_bytes, replace_file, touch
 
 #: The end of the log, packed so that no search of the project finds its words.
 _SPARE_LOG = "spare-log"
 _FIRST_S, _RAREST_S = 0.25, 5.0
+_MOVING_S = 5.0
 _LARGEST = 1 << 20
 _NOTICE = b"[pulse: the log was lost with its container; this is the last copy of its end]\n"
 
@@ -62,8 +64,21 @@ class InReach:
             self._due = time.monotonic() + self._every
 
 
-def salvage(run: Run) -> None:
-    """For a lost run whose link leads nowhere: put the copy in the log's place."""
+def fetch_log(run: Run) -> None:
+    """If its link leads into another container, get the log from there, or what is left of it."""
+    deadline = time.monotonic() + _MOVING_S
+    with suppress(OSError):
+        while os.path.islink(run.log) and not os.path.exists(run.log):
+            if not locks.is_held(run.lock) or time.monotonic() > deadline:
+                _salvage(run)
+                return
+            touch(run.file(LOG_WANTED))
+            time.sleep(0.05)
+
+
+def _salvage(run: Run) -> None:
+    if locks.is_held(run.lock) is not False:
+        return
     with suppress(OSError, zlib.error):
         packed = read_bytes(run.file(_SPARE_LOG), limit=2 * _LARGEST)
         output = zlib.decompressobj().decompress(packed, _LARGEST)

@@ -13,7 +13,7 @@ from pulse.runs import history, outside, records
 from pulse.runs.records import Record, Run
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
-from pulse_io.files import explain, open_regular, replace_file, write_all
+from pulse_io.files import explain, replace_file, touch, write_all
 
 #: Those that `walkers` knows.
 WALKERS_AND_SHELLS = (
@@ -62,7 +62,7 @@ class Recorder:
             self.outside = folder
             try:
                 self._locks.append(locks.acquire(os.path.join(folder, "lock"), within=1))
-                _touch(os.path.join(folder, "log"))
+                touch(os.path.join(folder, "log"))
             except OSError:
                 self._give_up_outside()
 
@@ -73,7 +73,7 @@ class Recorder:
 
     def _stay_apart(self) -> None:
         if self.outside:
-            _touch(os.path.join(self.outside, outside.APART))
+            touch(os.path.join(self.outside, outside.APART))
             self.run = self.run._replace(outside_folder=self.outside)
             records.make_folder(self.run)
 
@@ -244,10 +244,6 @@ def walked_by(spec: Spec) -> tuple[list[str], list[str], list[str]]:
     from pulse.runs import walkers
 
     return walkers.walk_of(spec.command, spec.cwd)
-
-
-def _touch(path: str) -> None:
-    os.close(open_regular(path, os.O_WRONLY | os.O_CREAT))
 
 
 def _needs_empty_folder(workspace: Workspace, spec: Spec) -> bool:

@@ -11,7 +11,6 @@ lock there is a lost run.
 """
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -36,7 +35,6 @@ STOP_WANTED, WHY_WANTED = "stop-wanted", "why-wanted"
 INNER_OUTPUT = "inner-output"
 #: The pipe that `pulse send` types into, beside the log of a live run with a terminal.
 INPUT = "input"
-_MOVING_S = 5.0
 #: The values of the job's `::add-mask::` lines, one on each line.
 MASKS = "masks"
 #: What `--max-log 0` stands for.
@@ -201,7 +199,10 @@ def find(workspace: Workspace, text: str) -> Run:
     """The run that RUN stands for: an id, a name (its newest run), a unique prefix, or `last`."""
     _link_again(workspace)
     run = _named(workspace, text)
-    fetch_log(run)
+    if os.path.islink(run.log):
+        from pulse.runs.in_reach import fetch_log
+
+        fetch_log(run)
     run.obey_masks()
     return run
 
@@ -278,11 +279,11 @@ def _link_again(workspace: Workspace) -> None:
     for run_id, folder in outside.folders(workspace):
         run = Run(workspace, run_id)
         with suppress(OSError, stored.Unreadable):
-            known = os.path.lexists(run.lock) or os.path.exists(run.record_file.path)
             lock = os.path.join(folder, "lock")
-            if known or (outside.is_apart(folder) and locks.is_held(lock) is not False):
+            if outside.is_apart(folder) and locks.is_held(lock) is not False:
                 continue
-            if record := record_in(folder).read():
+            known = os.path.lexists(run.lock) or os.path.exists(run.record_file.path)
+            if not known and (record := record_in(folder).read()):
                 spec = record.spec
                 workspace.make(".pulse", "live")
                 os.symlink(lock, run.lock)
@@ -301,22 +302,6 @@ def make_folder(run: Run) -> None:
     run.make()
     for name in ("progress", "pause"):
         touch(run.file(name))
-
-
-def fetch_log(run: Run) -> None:
-    """If its link leads into another container, get the log from there, or what is left of it."""
-    deadline = time.monotonic() + _MOVING_S
-    with suppress(OSError):
-        while os.path.islink(run.log) and not os.path.exists(run.log):
-            if not locks.is_held(run.lock):
-                from pulse.runs.in_reach import salvage
-
-                salvage(run)
-                return
-            if time.monotonic() > deadline:
-                return
-            touch(run.file(LOG_WANTED))
-            time.sleep(0.05)
 
 
 def _listed(workspace: Workspace, folder: str) -> list[Run]:
