@@ -15,11 +15,10 @@ from pulse.base.addresses import Address
 from pulse.base.errors import PulseError, UsageError
 from pulse.base.params import Param
 from pulse.base.workspace import Workspace
-from pulse.executor import strike_reset
 from pulse.executor.background import Background
 from pulse.probes import probes, waiting, web
 from pulse.probes.waiting import DEFAULT_TIMEOUT_S, Readiness, ReadyCheck
-from pulse.runs import records, spec, strikes
+from pulse.runs import records, spec
 from pulse.runs.options import ALERT_OPTIONS, IN_FRONT_ONLY, RUN_OPTIONS, WAYS_ON, path
 from pulse.runs.result import Result
 from pulse.services import following, services, startup, stopping
@@ -81,9 +80,9 @@ def run(
     folder = os.path.abspath(cwd or os.getcwd())
     workspace = Workspace.find(folder)
     wanted = spec.make_spec(workspace, words(command), given, cwd=folder, watched=watch)
-    answer_strikes(workspace, wanted, choice, ruled_out)
+    chosen = way_on(choice, ruled_out)
     with ExitStack() as cleanup:
-        apart = Background(workspace, wanted, detached=bool(wanted.yield_), env=env)
+        apart = Background(workspace, wanted, detached=bool(wanted.yield_), env=env, chosen=chosen)
         job = cleanup.enter_context(apart)
         if wanted.yield_ and (so_far := following.hand_back(job, wanted.yield_)):
             cleanup.pop_all()
@@ -92,13 +91,12 @@ def run(
         return job.result()
 
 
-def answer_strikes(
-    workspace: Workspace, wanted: spec.Spec, choice: str | None, ruled_out: str | None
-) -> None:
+def way_on(choice: str | None, ruled_out: str | None) -> tuple[str, str] | None:
+    if choice and choice in WAYS_ON and ruled_out and ruled_out.strip():
+        return choice, ruled_out
     if choice or ruled_out:
-        if not (choice in WAYS_ON and ruled_out and ruled_out.strip()):
-            raise UsageError("`choice` (level, scope or help) and `ruled_out` go together")
-        strike_reset.choose(workspace, strikes.StrikeSubject.of(wanted), choice, ruled_out)
+        raise UsageError("`choice` (level, scope or help) and `ruled_out` go together")
+    return None
 
 
 def words(command: Sequence[StrPath]) -> list[str]:

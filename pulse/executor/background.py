@@ -20,6 +20,7 @@ from pulse.runs.recorder import blank_result
 from pulse.runs.records import Run, by_id
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
+from pulse_io.files import explain
 
 
 class Background:
@@ -32,10 +33,12 @@ class Background:
         *,
         detached: bool = False,
         env: Mapping[str, str] | None = None,
+        chosen: tuple[str, str] | None = None,
     ) -> None:
+        """`chosen` is a way on after three strikes, and what they ruled out."""
         self._workspace, self._spec = workspace, spec
         self._heard: Message = {}
-        request = {"workspace": workspace, "spec": spec._asdict()}
+        request = {"workspace": workspace, "spec": spec._asdict(), "chosen": chosen}
         words = [DETACHED] if detached else []
         role = "watcher.alerting" if spec.alerted else "executor.background"
         self._child = child.Child(role, request, *words, cwd=spec.cwd, env=env)
@@ -113,6 +116,11 @@ def serve(make_alerting: Callable[[Workspace, Spec], Listener]) -> None:
         spec = spec._replace(front=processes.myself().identity)
     try:
         alerting = make_alerting(workspace, spec)
+        if request["chosen"]:  # Not in the caller, whose `checkpoint` may be its project's own.
+            from pulse.executor.strike_reset import choose
+            from pulse.runs.strikes import StrikeSubject
+
+            choose(workspace, StrikeSubject.of(spec), *request["chosen"])
         result = perform(workspace, spec, _ParentListener(alerting))
         if DETACHED in sys.argv and result.run and result.pid:
             # Noted again, since the job may have deleted `work/`.
@@ -123,6 +131,8 @@ def serve(make_alerting: Callable[[Workspace, Spec], Listener]) -> None:
         child.send({"result": result})
     except PulseError as error:
         child.send({"error": str(error), "exit_code": error.exit_code})
+    except OSError as error:
+        child.send({"error": explain(error), "exit_code": 1})
     except Exception as error:
         child.send({"error": f"internal error: {error!r}", "exit_code": PULSE_FAILED})
     os._exit(0)

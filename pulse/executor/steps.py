@@ -220,6 +220,8 @@ class Step:
     def _put(
         self, section: checkpoint.Section, text: str, proof: tuple[checkpoint.Evidence, ...] = ()
     ) -> None:
+        # Each line replaces the one before, so only a failure of the last is news.
+        self.notes = [note for note in self.notes if not note.startswith("STATE.md was not saved")]
         with self._trying("STATE.md"), edit_state(self._workspace) as state:
             state.put(section, checkpoint.Item(text, self._key, proof))
 

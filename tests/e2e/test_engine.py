@@ -118,7 +118,7 @@ def test_a_step_that_passed_outwaits_another_writer(pulse):
     with lock:
         running = pulse.spawn("run", "--step", "build", "--grace", "0", "--", "true")
         eventually(lambda: any('"done"' in text for text in step_records()))
-    assert running.wait(60) == 0
+    assert "STATE.md" not in running.communicate(timeout=60)[1]
     assert checkpoint.read("work/STATE.md").find(checkpoint.Key("step", "build"), "done")
 
 
@@ -164,6 +164,15 @@ def test_a_projects_own_modules_never_run_inside_pulse():
     job = ("sh", "-c", "echo $PYTHONPATH")
     done = run_python(launcher.__file__, "run", "--step", "train", "--", *job, env=env)
     assert (done.returncode, done.stdout) == (0, "src:.\n"), done.stderr
+
+
+def test_the_python_api_loads_none_of_a_projects_own_modules():
+    for name in ("guard", "budget", "checkpoint"):
+        Path(f"{name}.py").write_text("raise SystemExit('shadowed')")
+    code = "import pulse; pulse.run(['false'], step='a', choice='scope', ruled_out='the cache')"
+    done = run_python("-c", code)
+    assert done.returncode == 0, done.stderr
+    assert "the cache" in Path("work/STATE.md").read_text()
 
 
 def test_the_pytest_plugin_needs_nothing_of_pulse_or_of_a_new_pytest():

@@ -69,9 +69,9 @@ async def run(
         spec = make_spec(workspace, _words(command, workspace), given, cwd=here)
         if spec.yield_ and not spec.stuck:
             spec = spec._replace(stuck=AGENT_STUCK_S)
-        api.answer_strikes(workspace, spec, choice, ruled_out)
+        chosen = api.way_on(choice, ruled_out)
         with ExitStack() as cleanup:
-            job = cleanup.enter_context(Background(workspace, spec))
+            job = cleanup.enter_context(Background(workspace, spec, chosen=chosen))
             if so_far := following.hand_back(job, spec.yield_, progress):
                 progress("handing back")  # The last chance to notice a cancellation.
                 _until_exit.push(cleanup.pop_all())
