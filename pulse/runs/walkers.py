@@ -31,8 +31,11 @@ _TOKEN = rf"#[^\n]*|\d*[<>]+&?\s*{_WORD}|{_WORD}|\|\||[;|&()`\n]"
 #: What may stand before a program's name.
 _WRAPPER = r"(.*/)?(env|sudo|nice|time|timeout|python[\d.]*)"
 _PREFIX = rf"{_WRAPPER}|exec|command|if|then|else|do|[!{{]|\w+=.*|[-\d].*"
-#: These take no time, and report no progress.
-_TRIVIAL = r"|cd|dirname|set|export|echo|printf|test|[][]+|mkdir|rm|mv|cat|cmp|wc|exit|true|fi|\}"
+#: What a script may do beside its walk, and still count as one: nothing that anyone would follow.
+_TRIVIAL = (
+    r"|cd|dirname|set|export|echo|printf|test|[][]+|exit|true|fi|\}"
+    r"|mkdir|rm|mv|cp|cat|cmp|diff|grep|sort|wc|tar|gzip|unzip|sha\d*sum"
+)
 _LONGEST_SCRIPT = 1 << 15
 
 
