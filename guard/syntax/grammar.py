@@ -12,8 +12,8 @@ from pulse_io.hints import TYPE_CHECKING, Any
 _SMALL = 4096
 
 
-def _compiled(package: str) -> Any:
-    """A package's compiled module alone or, if that is not where it is expected, the package.
+def _compiled(package: str, needed: str) -> Any:
+    """A package's compiled module alone or, unless that has the `needed` name, the package.
 
     The Python around it loads typing and importlib.resources. They take longer than all the rest
     of a check, and a hook pays for that before every command.
@@ -24,14 +24,14 @@ def _compiled(package: str) -> Any:
     if not (spec and spec.loader and (module := spec.loader.create_module(spec))):
         return __import__(package)
     spec.loader.exec_module(module)
-    return module
+    return module if hasattr(module, needed) else __import__(package)
 
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Parser
     from tree_sitter import Node as Node
 else:
-    _core = _compiled("tree_sitter")
+    _core = _compiled("tree_sitter", "Parser")
     Language, Node, Parser = _core.Language, _core.Node, _core.Parser
 
 
@@ -70,4 +70,4 @@ def _rationed(source: bytes) -> Callable[[int, object], bytes]:
 
 @cache
 def _language(grammar: str) -> Language:
-    return Language(_compiled(f"tree_sitter_{grammar}").language())
+    return Language(_compiled(f"tree_sitter_{grammar}", "language").language())

@@ -191,6 +191,8 @@ def tidy(text: str) -> str:
 
 
 def without_leading_stamp(line: str) -> str:
+    if not re.search(r"\d[:tT]\d", line):  # Then the pattern, which is slow to compile, is spared.
+        return line
     return re.sub(rf"(?i)^[\[(]?{_STAMP}[\])]?[\s:|,-]*", "", line)
 
 
@@ -201,6 +203,8 @@ def is_epoch(number: str, now: float) -> bool:
 
 
 def _without_times(line: str, now: float) -> str:
+    if not re.search(r"\d", line):
+        return line.lower()
     text = re.sub(_EPOCH, lambda found: "" if is_epoch(found[0], now) else found[0], line)
     return _without_retry_counts(re.sub(_IN_REPORTS, "", text).lower())
 
