@@ -34,9 +34,12 @@ _WHOLE_TIME = re.compile(
     r"(?<![\w.:,/-])((?:0?0:)?\d\d?:\d\d|(?:\d{1,9} ?[hms](?:ours?|in\w*|ec\w*)? ?){1,3})"
     r"(?![\w:/]|[.,]\d)"
 )
-_TOOK = re.compile(r"\b(?:in|took|time)\W{1,6}(\d{1,9}\.\d{1,20}|\d{1,9}(?= ?ms)) ?(m)?s")
+_TOOK = re.compile(
+    r"(?:\b(?:in|took|time)\W{1,6}|\s(?=[\d.]{1,30} .?s/op))"
+    r"(\d{1,12}\.\d{1,20}|\d{1,12}(?= ?[mn]s)) ?([mn])?s"
+)
 _DONE = (
-    r"\b(?:end|done|wrote|written|sent|(?:finish|complet|process|sav|stor|commit+|insert|updat"
+    r"\b(?:end|done|op|wrote|written|sent|(?:finish|complet|process|sav|stor|commit+|insert|updat"
     r"|delet|copi|(?:up|down)load|(?:im|ex)port|index|convert|migrat|flush)ed)\b"
 )
 # curl labels its columns only once: % total, % received, % sent, two speeds, three times, a speed.
@@ -147,7 +150,7 @@ def _took(line: str) -> float | None:
     found = _TOOK.search(line)
     if not (found and re.search(_DONE, line)) or re.search(r"\b(?:0|no|nothing)\b(?!\.)", line):
         return None
-    return float(found[1]) / (1000 if found[2] else 1)
+    return float(found[1]) * {"n": 1e-9, "m": 1e-3, None: 1}[found[2]]
 
 
 def _name(label: str, rest: str) -> str:

@@ -39,6 +39,8 @@ class Advance(NamedTuple):
     text: str
     #: If it tells how far the job is.
     meter: Meter | None = None
+    #: What it rose from, if that was too soon to be taken for a count.
+    earlier: float | None = None
 
 
 class OutputHistory:
@@ -84,7 +86,10 @@ class OutputHistory:
             news = (self._is_next_step(line, news) and report.kind == "milestone") or news
         if not news:
             return None
-        return Advance(text.strip(), self._how_far(line.meters))
+        totals = dict(self._totals)
+        meter = self._how_far(line.meters)
+        earlier = totals.get(meter.total or 0) if meter and not meter.certain else None
+        return Advance(text.strip(), meter, earlier)
 
     def _moves_on(self, line: OutputLine, unseen: bool) -> bool:
         if sum(map(self._rises, line.meters)):

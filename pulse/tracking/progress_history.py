@@ -17,7 +17,7 @@ _MOST_MILESTONES, _MOST_SERIES, _MOST_ERRORS = 4096, 1024, 64
 class _Series(NamedTuple):
     best: float
     last: float
-    falling: bool = False
+    falling: int = 0
 
 
 class ProgressHistory:
@@ -25,7 +25,7 @@ class ProgressHistory:
         stored = stored or {}
         self._seen = dict.fromkeys(map(int, stored.get("seen", ())))
         self._series = {
-            int(key): _Series(best + 0, last + 0, bool(falling))
+            int(key): _Series(best + 0, last + 0, int(falling))
             for key, best, last, falling in stored.get("series", ())
         }
         #: Since the last advance: how often each error came, and each count started over.
@@ -44,6 +44,11 @@ class ProgressHistory:
     @property
     def strikes(self) -> int:
         return max(self._setbacks.values(), default=0)
+
+    @property
+    def falls(self) -> int:
+        """How many times in a row the latest count has fallen."""
+        return next(reversed(self._series.values())).falling if self._series else 0
 
     def is_news(self, report: ProgressReport) -> bool:
         key = _hash(report)
@@ -75,7 +80,7 @@ class ProgressHistory:
         if count < before.last and not before.falling:
             name = f"the count of {one_line(report.text, 80)!r}" if report.text else "the count"
             self._setback(key, f"{name} started over {STRIKES} times without passing {before.best}")
-        falling = before.falling if count == before.last else count < before.last
+        falling = (before.falling + (count < before.last)) * (count <= before.last)
         remember(self._series, key, _Series(max(before.best, count), count, falling), _MOST_SERIES)
 
     def _setback(self, key: int, words: str) -> None:

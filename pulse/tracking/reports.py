@@ -81,8 +81,12 @@ def number(text: str) -> float | None:
 
 def are_data(lines: list[str], now: float) -> bool:
     """Whether a file grew by something other than counts, heartbeats and errors."""
-    kinds = {parse(cut(line), now).kind for line in lines[-20:] if line.strip()}
-    return not kinds or bool(kinds & {"milestone", "ambiguous"})
+    said = [parse(cut(line), now) for line in lines[-20:] if line.strip()]
+    # With no total, `0.93` is a measurement.
+    return not said or any(
+        each.kind in ("milestone", "ambiguous") or (isinstance(each.seq, float) and not each.total)
+        for each in said
+    )
 
 
 def cut(line: str) -> str:

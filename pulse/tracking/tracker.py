@@ -194,16 +194,16 @@ class Tracker:
         # Unlike the run's own file, this one may hold what an earlier run wrote.
         if at < self._started:
             return
+        falls = self._said.falls
         if not news.binary:
             self._hear_file(news, at, self._pattern)
         if "named" not in self._cursors:
             self._said.forget_bests()
         grew = news.cursor.size > self._cursors.get("named", ReadPosition()).size
-        if (
-            grew
-            and not self._pattern
-            and (news.binary or news.skipped or reports.are_data(news.lines, at))
-        ):
+        if not grew or self._pattern:
+            return
+        fell = self._said.falls > max(falls, 1)  # Twice in a row, as no restart does.
+        if news.binary or news.skipped or fell or reports.are_data(news.lines, at):
             self._speakers.add("job")
             self._garbled = ""
             self._advance(self._progress.text, at)
@@ -233,6 +233,8 @@ class Tracker:
                 continue
             self._advance(advance.text, at)
             if meter := advance.meter:
+                if advance.earlier is not None and not self._counts:
+                    self._count(advance.earlier, meter.total)
                 self._count(meter.value, meter.total, meter.left_s)
             elif self._progress.fraction == 1:  # That bar is done, and the job is not.
                 self._update(seq=None, total=None, left_s=None)

@@ -1,8 +1,8 @@
 """The files that a job writes. One that says nothing new may still be getting on with its output.
 
-Those it has open are known to be its own. Others in its folder, which it opens and closes too fast
-to be seen, count only if it has written enough bytes to account for them. A job that shows
-only a spinner is believed for as long as it computes.
+Those it has open are known to be its own. Others in its folder or its command, which it opens
+and closes too fast to be seen, count only if it has written enough bytes to account for them.
+A job that shows only a spinner is believed for as long as it computes.
 """
 
 import os
@@ -21,11 +21,14 @@ from pulse.runs.spec import Spec
 from pulse.tracking.reading import files_under
 from pulse_io.lines import last_bytes
 
-_MOST_FILES, _MOST_LOGS, _MOST_ENTRIES = 200, 4, 2000
+_MOST_FILES, _MOST_LOGS, _MOST_ENTRIES, _MOST_NAMED = 200, 4, 2000, 4
 _LOG = re.compile(r"(?i)(?:^|[\W_])(?:logs?|nohup|stderr|err)(?:$|[\W_\d])")
 _TOGETHER_S, _LINE_BYTES = 1.0, 1024
 #: A loop that only polls stays below this.
 _BYTES_PER_S = 32 * 1024
+#: A file of this size that changes and does not grow is being filled in, and is no heartbeat.
+_LARGE = 1 << 20
+_PATH = re.compile(r"(?<![\w.~:-])[\w.~:-]*[/\\][^\s'\"<>;|&]+")
 _SPINNER = re.compile(r"[\u2800-\u28ff\u25d0-\u25ff]|\\ ?[\r\x08]|\r\\")
 #: Of one processor. To draw a spinner takes far less.
 _COMPUTING = 0.2
@@ -53,19 +56,20 @@ class Writes:
         """Only files that changed after `since` are of interest. Raises OSError."""
         tree = [each for each in self._run.read().supervised() if not each.zombie]
         pids, cpu_s = [each.pid for each in tree], sum(each.cpu_s for each in tree)
-        computed = cpu_s - self._cpu_s > _COMPUTING * max(now - self._looked, 0.5)
+        before = self._looked
+        computed = cpu_s - self._cpu_s > _COMPUTING * max(now - before, 0.5)
         log, in_all = os.stat(self._run.log), sum(map(details.bytes_written, pids))
         printed = max(log.st_size - self._printed, 0)
         # The sum falls when a process that nobody waits for ends.
         unexplained = in_all - (self._bytes if in_all >= self._bytes else 0) - printed
-        if 0 < self._spec.max_log <= 2 * log.st_size and log.st_mtime > self._looked - _TOGETHER_S:
+        if 0 < self._spec.max_log <= 2 * log.st_size and log.st_mtime > before - _TOGETHER_S:
             unexplained = 0  # A log that is being cut does not grow by what is printed.
-        steady = max(_BYTES_PER_S * (now - self._looked), _BYTES_PER_S / 2, 8 * printed)
+        steady = max(_BYTES_PER_S * (now - before), _BYTES_PER_S / 2, 8 * printed)
         self._bytes, self._printed, self._looked, self._cpu_s = in_all, log.st_size, now, cpu_s
         own = {path for pid in pids for path in details.files_written(pid)}
         for path in self._spec.produces:
             own.update(islice(files_under(os.path.join(self._spec.cwd, path)), _MOST_ENTRIES))
-        near = islice(files_under(self._spec.cwd), _MOST_ENTRIES if unexplained > 0 else 0)
+        near = self._near() if unexplained > 0 else ()
         grown, logs = None, []
         for modified, path, size in sorted(self._changed({*own, *near}, since))[-_MOST_FILES:]:
             growth, self._sizes[path] = size - self._sizes.pop(path, 0), size
@@ -73,9 +77,10 @@ class Writes:
                 continue
             # With `tee`, a file grows by what was printed, and that has been judged already.
             together = log.st_size and abs(modified - log.st_mtime) < _TOGETHER_S
+            filled_in = path in own and size > _LARGE and modified > before and not together
             if _is_log(path):
                 logs.append(path)
-            elif growth > (2 * printed + _LINE_BYTES if together else 0):
+            elif filled_in or growth > (2 * printed + _LINE_BYTES if together else 0):
                 grown = modified, f"it wrote to {shown(path)}"
         if unexplained > steady and not (grown or logs):  # In place, or down a pipe.
             grown = now, "it wrote data"
@@ -83,6 +88,11 @@ class Writes:
             grown = now, "it computed behind a spinner"
         self._sizes = dict(list(self._sizes.items())[-_MOST_FILES:])
         return Written(grown, logs[-_MOST_LOGS:])
+
+    def _near(self) -> Iterator[str]:
+        yield from islice(files_under(self._spec.cwd), _MOST_ENTRIES)
+        for path in _PATH.findall(" ".join(self._spec.command))[-_MOST_NAMED:]:
+            yield from islice(files_under(os.path.join(self._spec.cwd, path)), _MOST_FILES)
 
     def _spins(self) -> bool:
         return bool(_SPINNER.search(last_bytes(self._run.log, 1024).decode(errors="replace")))

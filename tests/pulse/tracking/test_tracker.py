@@ -136,6 +136,26 @@ def test_a_named_file_may_hold_an_earlier_runs_count():
     assert not job.look().unknown
 
 
+def test_a_named_file_may_count_down_but_not_start_over():
+    job = Job(progress_file="left")
+    moves = [job.writes("left", f"{n}\n") for n in (9, 8, 7, 6, 6, 9, 1, 9, 1)]
+    assert moves == [True, False, True, True, False, False, False, False, False]
+
+
+def test_the_time_left_of_a_long_log_is_known_at_first_sight():
+    job = Job()
+    job.clock += 599
+    job.writes(job.log, "".join(f"[{n}/90000] compiling\n" for n in range(10_000, 70_000)))
+    assert job.look().left_s == pytest.approx(200, rel=0.05)
+
+
+def test_the_first_count_of_a_resumed_job_sets_its_pace():
+    job = Job()
+    job.clock += 3
+    job.writes(job.log, "900/1000\n905/1000\n910/1000\n")
+    assert job.look().left_s == 36
+
+
 def test_a_flood_does_not_hide_the_one_new_line():
     job = Job()
     noise = "".join(f"10:00:{n % 60:02}.{n} polling\n" for n in range(5000))
@@ -186,7 +206,8 @@ def test_each_way_of_redrawing_gives_the_fraction(back):
 
 
 @pytest.mark.parametrize(
-    ("data", "counts"), [(bytes(99), True), ("a,b\n", True), ("heartbeat\n", False)]
+    ("data", "counts"),
+    [(bytes(99), True), ("a,b\n", True), ("0.5\n", True), ("heartbeat\n", False)],
 )
 def test_a_named_file_counts_while_it_grows(data, counts):
     job = Job(progress_file="out")
