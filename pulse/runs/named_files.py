@@ -21,7 +21,7 @@ _WORD = f"{_QUOTED}|{_PLAIN}"
 _WRITTEN = rf"(?:>\|?|\btee(?: -a)? ) *(?:{_WORD})"
 _VARIABLE = r"\$(\w+)|\$\{(\w+)(?::?-([^}]*))?\}"
 _MODULE = r"(?:(?<!\S)-m|\bimport|\bfrom(?= \S+ import)) +(\w[\w.]*)"
-_LONGEST_WORD, _MOST_PLACES, _MOST_CHOICES = 1 << 16, 10, 1000
+_LONGEST_WORD, _LONGEST_GLOB, _MOST_PLACES, _MOST_CHOICES = 1 << 16, 500, 10, 200
 
 
 def named_paths(command: Sequence[str], cwd: str) -> list[str]:
@@ -96,8 +96,9 @@ def _existing(path: str, cwd: str) -> list[str]:
     whole = os.path.join(cwd, path := os.path.expanduser(path))
     if os.path.isfile(whole) or os.path.isdir(whole):
         return [path]
+    may_be_glob = len(path) <= _LONGEST_GLOB and " " not in path and re.search(r"[*?[{]", path)
     # Not a bare `*` or `[a-z]*`, which is as often a product or a regex as it is every file.
-    if " " in path or not (re.search(r"[*?[{]", path) and re.search(r"\w(?![^[]*\])", path)):
+    if not (may_be_glob and re.search(r"\w(?![^[]*\])", path)):
         return []
-    found = matching(path, cwd, recursive=path[0].isalnum()) if "\0" not in path else []
+    found = matching(path, cwd, recursive=path[0].isalnum())
     return [name for name in found if os.path.isfile(os.path.join(cwd, name))]

@@ -1,4 +1,4 @@
-"""What `pulse restart` needs beyond a run's record, which is shown too freely to hold it."""
+"""What `restart` and a run's alerts need beyond its record, which is shown too freely."""
 
 import os
 from contextlib import suppress

@@ -271,6 +271,17 @@ def test_what_the_second_release_stored_opens(pulse):
     assert restarting.file(Run(Workspace.find(), "sample")).read().alerts == {"on_alert": ["true"]}
 
 
+def test_what_the_third_release_stores_opens(pulse):
+    sample = Path(__file__).parents[1] / "fixtures/formats/0.3/steps"
+    shutil.copytree(sample, "work/.pulse/runs/sample")
+    shutil.copytree(sample, "work/.pulse/steps", ignore=shutil.ignore_patterns("begun.json"))
+    shutil.copy(sample / "STATE.md", "work")
+    shutil.copy(sample / "all.sh", ".")
+    write("in", "text\n")
+    assert statuses(pulse) == {"take": "done", "later": "pending"}
+    assert "not ready" in restarting.file(Run(Workspace.find(), "sample")).read().not_ready
+
+
 @slow
 @pytest.mark.parametrize("damage", ["{", json.dumps({"version": 1, "spec": 1})])
 def test_a_record_that_cannot_be_read_stops_nothing(pulse, damage):
