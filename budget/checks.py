@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from budget.advice import cheaper
 from budget.limits import DEFAULTS, Limits, Verdict
-from budget.measuring import NOTHING, Scales, Size
+from budget.measuring import NOTHING, Measurer, Size
 from pulse_io.files import StrPath
 from pulse_io.quoting import Shell, quote
 
@@ -88,9 +88,9 @@ def check(
 ) -> Check:
     """Measure files or folders. Raises OSError for one that is missing, a FIFO or a device."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    scales, total, items = Scales(), NOTHING, []
+    measurer, total, items = Measurer(), NOTHING, []
     for path in dict.fromkeys(os.fspath(each) for each in given):
-        size = scales.measure(path)
+        size = measurer.measure(path)
         verdict, reason = _judge(size, limits)
         advice = [] if verdict == "OK" else cheaper(path, size, shell)
         items.append(PathCheck(path, size, verdict, reason, advice))

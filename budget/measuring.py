@@ -51,7 +51,7 @@ class Size(NamedTuple):
 NOTHING = Size("folder", 0, files=0)
 
 
-class Scales:
+class Measurer:
     """Measures paths, counting exactly for `patience` seconds in all and estimating after that."""
 
     def __init__(self, patience: float = 1.0) -> None:

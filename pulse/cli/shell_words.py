@@ -10,7 +10,7 @@ from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace
 from pulse.cli import reporting
 from pulse.executor.shell import policy
-from pulse.executor.shell.lookout import Lookout
+from pulse.executor.shell.monitor import ShellMonitor
 from pulse.platform import prepare_streams
 from pulse.platform.real_shell import RealShell, is_long
 from pulse.runs import summary
@@ -46,15 +46,15 @@ def attend(
         stuck=_stuck(project, agent=agent),
         stdin=True,
     )
-    lookout = Lookout(shell, project, spec, output, agent=agent)
+    monitor = ShellMonitor(shell, project, spec, output, agent=agent)
     if shell.code is None:
-        lookout.watch(_say)
-    lookout.conclude()
-    result = lookout.result
+        monitor.watch(_say)
+    monitor.conclude()
+    result = monitor.result
     if result.ending != "exited":
         _say(result)
         return result.exit_code
-    if result.failed and is_long(result.output_bytes, lookout.lines) and _needs_digest(result):
+    if result.failed and is_long(result.output_bytes, monitor.lines) and _needs_digest(result):
         _say(result)
     return None
 

@@ -32,7 +32,7 @@ class PortOpen(ReadyCheck):
             self.unanswered = f"no answer to the lookup of {address.host}"
 
     def look(self, within: float) -> CheckResult:
-        error = _knock(self.address, min(within, _CONNECT_S))
+        error = _connect(self.address, min(within, _CONNECT_S))
         return CheckResult(False, explain(error)) if error else CheckResult(True, "open")
 
 
@@ -40,7 +40,7 @@ class PortFree(PortOpen):
     kind = "free"
 
     def look(self, within: float) -> CheckResult:
-        error = _knock(self.address, min(within, _CONNECT_S))
+        error = _connect(self.address, min(within, _CONNECT_S))
         # Only a refusal shows that nobody listens. A full backlog gives silence.
         if isinstance(error, ConnectionRefusedError):
             return CheckResult(True, "free")
@@ -93,7 +93,7 @@ class FileSettled(ReadyCheck):
         return CheckResult(True, size)
 
 
-def _knock(address: Address, within: float) -> OSError | None:
+def _connect(address: Address, within: float) -> OSError | None:
     """Connect to all of a host's addresses at once. None if one accepted, else the best reason."""
     try:
         places = _resolve(address)
@@ -138,7 +138,7 @@ def _outcome(client: socket.socket) -> OSError | None:
     if code := client.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
         return OSError(code, os.strerror(code))
     try:
-        # Knock often enough on a closed high port, and the kernel gives us that very port.
+        # Connect often enough to a closed high port, and the kernel gives us that very port.
         return ConnectionRefusedError() if client.getsockname() == client.getpeername() else None
     except OSError:  # Accepted, and hung up on already.
         return None

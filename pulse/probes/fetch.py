@@ -41,27 +41,27 @@ _BROKEN = (OSError, urllib3.exceptions.HTTPError, http.client.HTTPException)
 class HttpRequest:
     def __init__(self, url: str, query: Query, deadline: float) -> None:
         self._url, self._query, self._deadline = url, query, deadline
-        self._line = _CuttableAdapter(insecure=query.insecure)
+        self._adapter = _CuttableAdapter(insecure=query.insecure)
         self._cookies = requests.cookies.RequestsCookieJar()
 
     def make(self) -> CheckResult:
-        with closing(self._line):
-            self._line.cut_in(self._time_left())
+        with closing(self._adapter):
+            self._adapter.cut_in(self._time_left())
             try:
                 return self._follow()
             except _BROKEN as error:
-                return CheckResult(False, self._safe(_failure(error, self._line)))
+                return CheckResult(False, self._safe(_failure(error, self._adapter)))
 
     def _follow(self) -> CheckResult:
         url, method = self._url, self._query.method
         for _ in range(MOST_REDIRECTS + 1):
             with self._send(url, method) as response:
-                if self._line.was_cut:  # Half a head reads as a whole one once it is cut off.
+                if self._adapter.was_cut:  # Half a head reads as a whole one once it is cut off.
                     raise TimeoutError
                 if self._query.expects(response.status_code) or not response.is_redirect:
-                    sight = self._judge(response)
+                    found = self._judge(response)
                     where = f" (redirected to {self._safe(urls.masked(url))})"
-                    return sight._replace(seen=sight.seen + where * (url != self._url))
+                    return found._replace(seen=found.seen + where * (url != self._url))
                 try:
                     url = urls.checked(urljoin(url, response.headers["location"]))
                 except ValueError:
@@ -78,7 +78,7 @@ class HttpRequest:
         request.headers.update(headers)  # Ours win over what requests makes of a URL's password.
         local = is_loopback(urls.host_and_port(url)[0])
         bundle = self._query.ca or next(filter(None, map(os.environ.get, _BUNDLES)), None)
-        response = self._line.send(
+        response = self._adapter.send(
             request,
             stream=True,
             timeout=self._time_left(),
@@ -101,7 +101,7 @@ class HttpRequest:
     def _judge(self, response: requests.Response) -> CheckResult:
         status = f"{response.status_code} {self._safe(response.reason or '', 40)}".strip()
         if not self._query.expects(response.status_code):
-            self._line.cut_in(_FIRST_LINE_S)
+            self._adapter.cut_in(_FIRST_LINE_S)
             wanted = ", ".join(self._query.expect)
             surprise = f", not {wanted}" if response.ok else ""
             return CheckResult(False, status + surprise + self._quote(_first_lines(response)))
@@ -112,7 +112,7 @@ class HttpRequest:
             if needle in (window := window[-len(needle) :] + text):
                 return CheckResult(True, status)
             start += text[: _FIRST_LINE_CHARS - len(start)]
-        how_far = " so far" if self._line.was_cut or not self._in_time() else ""
+        how_far = " so far" if self._adapter.was_cut or not self._in_time() else ""
         lack = f"{status}, without {one_line(needle, 60)!r}{how_far}"
         return CheckResult(False, lack + self._quote(start))
 
@@ -156,14 +156,14 @@ class _CuttableAdapter(HTTPAdapter):
 
     def get_connection_with_tls_context(self, *args: Any, **options: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*args, **options)
-        line, usual = self, type(pool).ConnectionCls
+        adapter, usual = self, type(pool).ConnectionCls
 
         def connect(connection: Any) -> None:
             usual.connect(connection)
-            line.sockets.append(connection.sock)
-            if line.was_cut:
-                line._cut()
-            if line._insecure:  # It was asked for, so urllib3's warning would only be noise.
+            adapter.sockets.append(connection.sock)
+            if adapter.was_cut:
+                adapter._cut()
+            if adapter._insecure:  # It was asked for, so urllib3's warning would only be noise.
                 connection.is_verified = True
 
         def new_socket(connection: Any) -> socket.socket:
@@ -215,15 +215,15 @@ def _first_lines(response: requests.Response) -> str:
     return text
 
 
-def _failure(error: BaseException, line: _CuttableAdapter) -> str:
+def _failure(error: BaseException, adapter: _CuttableAdapter) -> str:
     """The cause at the bottom of what requests raised, whose own message repeats the URL."""
     through = "the proxy failed: " if isinstance(error, requests.exceptions.ProxyError) else ""
     while not isinstance(error, ssl.SSLError) and (inner := error.__cause__ or error.__context__):
         error = inner
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"certificate error: {error.verify_message} (see --ca and --insecure)"
-    if line.was_cut or isinstance(error, TimeoutError):
-        return through + ("connected, but no full answer" if line.sockets else "no answer")
+    if adapter.was_cut or isinstance(error, TimeoutError):
+        return through + ("connected, but no full answer" if adapter.sockets else "no answer")
     if isinstance(error, ssl.SSLError):
         return f"TLS failed ({error.reason}); does it speak plain http://?"
     if isinstance(error, socket.gaierror):

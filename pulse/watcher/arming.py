@@ -42,7 +42,7 @@ class Advice(NamedTuple):
         return f"the longest silence in this command's recent successful runs was {seen}"
 
 
-class Chosen(NamedTuple):
+class ChosenSettings(NamedTuple):
     settings: WatchSettings
     sources: dict[str, str]
 
@@ -56,7 +56,7 @@ class Request(NamedTuple):
     rearm: bool = False
     once: bool = False
     #: The settings, if they were chosen before the run began.
-    chosen: Chosen | None = None
+    chosen: ChosenSettings | None = None
 
 
 def advise(workspace: Workspace, job: str) -> Advice:
@@ -69,7 +69,7 @@ def advise(workspace: Workspace, job: str) -> Advice:
 
 def choose(
     workspace: Workspace, given: Mapping[str, Any], advice: Advice, *, accept: bool
-) -> Chosen:
+) -> ChosenSettings:
     """The settings to arm with. Raises UsageError, or NotArmed with the advisory."""
     standing = Settings(workspace)
     found = {key: standing.get(key, units.duration) for key in ("threshold", "every", "cooldown")}
@@ -89,7 +89,7 @@ def choose(
         flags = " and ".join(f"--{key}" for key in missing)
         raise advisory(f"choose {flags}", advice, threshold)
     settings.setdefault("max_pause", MAX_PAUSE_S)
-    return Chosen(cast(WatchSettings, settings), {"max_pause": "default"} | sources)
+    return ChosenSettings(cast(WatchSettings, settings), {"max_pause": "default"} | sources)
 
 
 def settle(arm: Arm, request: Request, workspace: Workspace, advice: Advice) -> bool:

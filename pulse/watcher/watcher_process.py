@@ -19,7 +19,7 @@ from pulse.platform import child
 from pulse.platform.model import DETACHED
 from pulse.runs.records import Run, by_id
 from pulse.watcher import systemd
-from pulse.watcher.arming import Advice, Chosen, NotArmed, Request
+from pulse.watcher.arming import Advice, ChosenSettings, NotArmed, Request
 from pulse.watcher.observer import Observer, Say
 from pulse.watcher.subject import RunSubject
 
@@ -77,7 +77,7 @@ class WatcherProcess:
 class WatcherPerAttempt(Listener):
     """Gives each try of a run its watcher, without holding up the run."""
 
-    def __init__(self, chosen: Chosen, say: Say, *, watchdog: bool) -> None:
+    def __init__(self, chosen: ChosenSettings, say: Say, *, watchdog: bool) -> None:
         self._request, self._say, self._watchdog = Request({}, chosen=chosen), say, watchdog
         self._watchers: list[WatcherProcess] = []
 

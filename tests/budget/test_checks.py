@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from budget import check, estimate_tokens
-from budget.measuring import Scales
+from budget.measuring import Measurer
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(50_000)
 
@@ -78,7 +78,7 @@ def test_loops_and_fifos_in_a_folder_are_passed_over():
 
 
 def test_out_of_patience_a_count_becomes_an_estimate():
-    size = Scales(patience=-1).measure(file(b"a line\n" * 300_000))
+    size = Measurer(patience=-1).measure(file(b"a line\n" * 300_000))
     assert not size.exact
     assert size.lines == pytest.approx(300_000, rel=0.02)
 

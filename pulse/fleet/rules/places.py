@@ -49,7 +49,7 @@ class Places(NamedTuple):
         return os.path.realpath(self.rules)
 
 
-class Listing:
+class ListFile:
     """A file of the form `{"schema_version": 1, KEY: [...]}`. Raises `stored.Unreadable`."""
 
     def __init__(self, path: str, key: str) -> None:

@@ -11,7 +11,7 @@ from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace, work_folder
 from pulse.fleet.rules import model
 from pulse.fleet.rules.model import AlertRule
-from pulse.fleet.rules.places import Listing, Places
+from pulse.fleet.rules.places import ListFile, Places
 from pulse.runs import history, records
 
 
@@ -44,7 +44,7 @@ class Project(NamedTuple):
 
 class Manifest:
     def __init__(self, places: Places) -> None:
-        self._file = Listing(places.manifest, "projects")
+        self._file = ListFile(places.manifest, "projects")
         self.projects = [self._parse(entry) for entry in self._file.entries]
         self._states: dict[Project, str] = {}
 

@@ -12,7 +12,7 @@ from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import shown
 from pulse.fleet.rules import memory, model
 from pulse.fleet.rules.model import AlertRule, OnEvent, Raw, Schedule, Trigger
-from pulse.fleet.rules.places import Listing, Places
+from pulse.fleet.rules.places import ListFile, Places
 from pulse.watcher import channels
 from pulse.watcher.channels import KINDS
 
@@ -21,7 +21,7 @@ MOST_RULES = 1000
 
 class RulesFile:
     def __init__(self, places: Places) -> None:
-        self._file = Listing(places.rules, "rules")
+        self._file = ListFile(places.rules, "rules")
         self.exists = self._file.exists
         self.modified = os.path.getmtime(places.rules) if self.exists else 0.0
         self._where = shown(places.rules)

@@ -4,7 +4,7 @@ Workers that are stuck together share one item in the queue, whoever watches the
 """
 
 from pulse.fleet.workers.input_safety import InputState
-from pulse.fleet.workers.leftovers import Leftovers
+from pulse.fleet.workers.leftovers import UnsavedWork
 from pulse.fleet.workers.nudges import NudgeStep, Situation
 from pulse.fleet.workers.pane import PaneWorker
 from pulse.fleet.workers.worker import Worker
@@ -19,7 +19,7 @@ _MOST_WORKERS = 50
 
 
 def compile_for(
-    worker: Worker, step: NudgeStep, situation: Situation, git: Leftovers
+    worker: Worker, step: NudgeStep, situation: Situation, git: UnsavedWork
 ) -> WorkerFacts:
     proposing = step.action == "propose"
     return {
@@ -53,7 +53,7 @@ def proposal(worker: Worker, alert: Alert, now: float) -> QueueItem:
     return item._replace(process=worker.host.identity)
 
 
-def closing_commands(worker: Worker, git: Leftovers) -> list[str]:
+def closing_commands(worker: Worker, git: UnsavedWork) -> list[str]:
     if isinstance(worker, PaneWorker) and worker.snapshot:
         return [worker.closing, *git.removal]
     return git.removal
@@ -65,7 +65,7 @@ def _to_look(worker: Worker, situation: Situation) -> str:
     return worker.next_step("escalation")
 
 
-def _recommendation(step: NudgeStep, keyboard: InputState, leftovers: Leftovers | None) -> str:
+def _recommendation(step: NudgeStep, keyboard: InputState, leftovers: UnsavedWork | None) -> str:
     if step.action == "propose":
         if leftovers and leftovers.worktree:
             return "close it; files that git ignores go with its worktree"

@@ -8,7 +8,7 @@ from pulse.base.workspace import Workspace
 from pulse_io import quoting
 
 
-class Leftovers(NamedTuple):
+class UnsavedWork(NamedTuple):
     words: str
     known: bool = True
     clean: bool = False
@@ -22,13 +22,13 @@ class Leftovers(NamedTuple):
         return [quoting.join(words)] if self.worktree else []
 
 
-def check(folder: str) -> Leftovers:
+def check(folder: str) -> UnsavedWork:
     if not os.path.isdir(folder):
-        return Leftovers("its folder is gone, or could not be told", known=False)
+        return UnsavedWork("its folder is gone, or could not be told", known=False)
     if not (top := Workspace.find(folder).git_root):
-        return Leftovers(f"{folder} is not in a git work tree", known=False)
+        return UnsavedWork(f"{folder} is not in a git work tree", known=False)
     unsaved = git.unsaved(top)
     if isinstance(unsaved, git.Unknown):
-        return Leftovers(f"git could not tell what is saved: {unsaved.reason}", known=False)
+        return UnsavedWork(f"git could not tell what is saved: {unsaved.reason}", known=False)
     words = "; ".join(unsaved.describe()) or "nothing is uncommitted or unpushed"
-    return Leftovers(words, clean=unsaved.clean, worktree=top if unsaved.linked else "")
+    return UnsavedWork(words, clean=unsaved.clean, worktree=top if unsaved.linked else "")

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from pulse.base import units
 from pulse.fleet.workers import screen
 from pulse.fleet.workers.input_safety import InputState
-from pulse.fleet.workers.leftovers import Leftovers
+from pulse.fleet.workers.leftovers import UnsavedWork
 
 #: `alert` leaves it to the ladder. The others take the place of its alert.
 Action = Literal["alert", "wait", "nudge", "escalate", "propose"]
@@ -25,7 +25,7 @@ class Situation(NamedTuple):
     keyboard: InputState
     age: float
     #: Only for a worker that has finished.
-    leftovers: Leftovers | None = None
+    leftovers: UnsavedWork | None = None
 
 
 class NudgeHistory(NamedTuple):

@@ -69,7 +69,7 @@ class MemoryCounters(Structure):
     _fields_ = _fields(_head=DWORD * 2, peak=c_size_t, resident=c_size_t, _rest=c_size_t * 6)
 
 
-class Kinship(Structure):
+class BasicInformation(Structure):
     """PROCESS_BASIC_INFORMATION."""
 
     _fields_ = _fields(_head=c_size_t * 5, parent=c_size_t)

@@ -114,7 +114,7 @@ def memory(handle: int) -> api.MemoryCounters:
 
 def _parent(handle: int, started: int) -> int:
     """0 for an orphan. It keeps its dead parent's pid, which may by now be a stranger's."""
-    kinship = api.Kinship()
+    kinship = api.BasicInformation()
     api.QueryProcess(handle, 0, byref(kinship), sizeof(kinship), None)
     with api.closing(api.OpenProcess(_MAY_QUERY, False, kinship.parent)) as parent:
         return int(kinship.parent) if parent and _times(parent)[0] <= started else 0

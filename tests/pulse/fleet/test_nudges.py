@@ -9,13 +9,13 @@ from pulse.diagnose.activity import Sample
 from pulse.diagnose.tree import SampleTree
 from pulse.fleet.workers import escalations, input_safety, screen, tmux
 from pulse.fleet.workers.input_safety import InputState
-from pulse.fleet.workers.leftovers import Leftovers
+from pulse.fleet.workers.leftovers import UnsavedWork
 from pulse.fleet.workers.nudges import NudgeHistory, NudgeSchedule, Situation, plan
 from pulse.platform.evidence.model import ProcessSample, Target, Thread
 
 MESSAGES = (*screen.TO_STALLED, *screen.TO_FINISHED)
 STALLED = Situation(suspected=0, threshold=300, keyboard=InputState("ready"), age=3600)
-UNSAVED = Leftovers("1 uncommitted path")
+UNSAVED = UnsavedWork("1 uncommitted path")
 
 
 def minutes(situation, memory=NudgeHistory()):  # noqa: B008
@@ -51,8 +51,8 @@ def test_no_nudge_in_the_first_five_minutes(age, action):
         ({"keyboard": InputState("unsafe")}, NudgeSchedule(), "escalate"),
         ({"leftovers": UNSAVED}, None, "escalate"),
         ({"leftovers": UNSAVED, "keyboard": InputState("shell")}, NudgeSchedule(), "escalate"),
-        ({"leftovers": Leftovers("git failed", known=False)}, NudgeSchedule(), "escalate"),
-        ({"leftovers": Leftovers("", clean=True)}, NudgeSchedule(), "propose"),
+        ({"leftovers": UnsavedWork("git failed", known=False)}, NudgeSchedule(), "escalate"),
+        ({"leftovers": UnsavedWork("", clean=True)}, NudgeSchedule(), "propose"),
     ],
 )
 def test_what_takes_the_place_of_a_nudge(changes, schedule, action):

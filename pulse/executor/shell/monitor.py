@@ -35,7 +35,7 @@ _LOG_BYTES = 16 << 20
 _AT_A_TERMINAL = b"[pulse: the output went straight to a terminal, and was not kept]\n"
 
 
-class Lookout:
+class ShellMonitor:
     def __init__(
         self, shell: RealShell, project: Workspace, spec: Spec, output: bytes, *, agent: bool
     ) -> None:
