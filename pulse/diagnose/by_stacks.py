@@ -15,6 +15,7 @@ from pulse.platform.evidence.model import ProcessSample, Target
 
 #: A library's thread that wakes at least this often is a heartbeat.
 _HEARTBEAT_S = 10
+_ON_SOCKETS = (Reason.CONNECTED, Reason.OWN_CONNECTION, Reason.LISTENING)
 _WEB_PORTS = (":80", ":443")
 _WAITS_FOR_CHILD = r"(subprocess|popen_fork)\.py |ProcessImpl\.waitFor"
 
@@ -31,7 +32,7 @@ def revised(
         return ProcessFinding(_by_stacks_alone(process, answer), process)
     if reason.cause == "sleeping" and tree.children(process) and _waits_for_child(answer):
         return ProcessFinding(Reason.CHILD, process)
-    if reason in (Reason.CONNECTED, Reason.LISTENING) and _keeps_nothing_alive(answer):
+    if reason in _ON_SOCKETS and _keeps_nothing_alive(answer):
         timed = any(leftover.kind == "timer" for leftover in answer.leftovers)
         finding = ProcessFinding(reason := Reason.SLEEPING if timed else Reason.DEADLOCK, process)
     if any(leftover.kind == "queued" for leftover in answer.leftovers):
@@ -53,10 +54,14 @@ _BEHIND = {
 
 
 def _keeps_nothing_alive(answer: Answer) -> bool:
-    """Node lists what keeps it alive. A socket that is not listed is a tool's, as tsx has one."""
+    """Whether all its sockets are unref()'d, as that of tsx is."""
     kinds = {leftover.kind for leftover in answer.leftovers}
-    on_a_loop = all(stack.task for stack in answer.stacks)
-    return on_a_loop and bool(kinds) and kinds <= {"timer", "thread"}
+    return _lists_all_it_has_open(answer) and bool(kinds) and kinds <= {"timer", "thread"}
+
+
+def _lists_all_it_has_open(answer: Answer) -> bool:
+    """Only Node does, and it has no stacks but its tasks'."""
+    return bool(answer.leftovers) and all(stack.task for stack in answer.stacks)
 
 
 def _is_in_background(
@@ -113,7 +118,7 @@ def _is_blocked(process: ProcessSample, answer: Answer) -> bool:
     timers = [stack for stack in stacks if stack.wait == "timer"]
     if any(stack.wait in ("running", "io") for stack in own) or any(s.main for s in timers):
         return False
-    if any(leftover.kind == "timer" for leftover in answer.leftovers):  # It has listed them all.
+    if _lists_all_it_has_open(answer):
         return not _has_timer(answer) and _awaits_no_reply(answer)
     lengths = (thread.timeout_s or thread.due_s or 0 for thread in process.workers if thread.timed)
     brief = max(lengths, default=0) <= _HEARTBEAT_S

@@ -11,9 +11,11 @@ from pulse.platform.evidence.model import ProcessSample
 
 
 def follow(finding: ProcessFinding, tree: SampleTree, context: RunContext) -> ProcessFinding:
+    process = finding.process
+    if finding.reason.cause == "server" and _serves_only_its_children(process, tree):
+        return ProcessFinding(Reason.CHILD, process)
     if finding.reason not in (Reason.PIPE_EMPTY, Reason.TIMED_WAIT):
         return finding
-    process = finding.process
     waits = [one for one in waits_of(process, tree, context) if one.reason is Reason.PIPE_EMPTY]
     if held := next((one for one in waits if _is_held_by_daemon(one, tree)), None):
         return held._replace(reason=Reason.PIPE_HELD)
@@ -22,6 +24,13 @@ def follow(finding: ProcessFinding, tree: SampleTree, context: RunContext) -> Pr
     if _only_a_helper_reads(finding) and not tree.children(process):
         return ProcessFinding(Reason.DEADLOCK, process)
     return finding
+
+
+def _serves_only_its_children(process: ProcessSample, tree: SampleTree) -> bool:
+    """As tsx and Surefire do, to hear how the program that they run is getting on."""
+    clients = [set(target.peers) for target in process.targets if target.kind == "accepted"]
+    below = {each.pid for each in tree.below(process)} if clients else set()
+    return bool(clients) and all(peers and peers <= below for peers in clients)
 
 
 def _only_a_helper_reads(finding: ProcessFinding) -> bool:

@@ -106,6 +106,9 @@ def _has_returned(
     owed = any(target.traffic and target.traffic.owed for target in process.targets)
     if owed or any(leftover.kind == "request" for leftover in answer.leftovers):
         return False
+    timers = [one for one in answer.leftovers if one.kind == "timer"]
+    if any(not (timer.wakes or timer.repeats) for timer in timers):
+        return False  # A runner's time limit, which is set while a test or a hook runs.
     if printed.is_closing(context.last_line):
         return True
     if printed.is_under_way(context.last_line):
@@ -114,8 +117,7 @@ def _has_returned(
         asks = culprit.reason is Reason.PIPE_EMPTY and culprit.process.parent == process.pid
         return asks and bool(context.last_line)
     # A timer that is minutes off, and that nothing awaits, is a time limit that was not cleared.
-    timers = (one.name for one in answer.leftovers if one.kind == "timer")
-    left_set = any(re.search(r"every|\d[mhd](?!s)", name) for name in timers)
+    left_set = any(re.search(r"every|\d[mhd](?!s)", timer.name) for timer in timers)
     reported = testing and not context.last_line.startswith(("▶", "# Subtest", "TAP"))
     lingers = left_set or culprit.reason is Reason.DEADLOCK  # That is, on an idle worker thread.
     lingers |= reported and culprit.reason in (Reason.LISTENING, Reason.WATCHING)
