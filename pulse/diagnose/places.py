@@ -20,6 +20,7 @@ def places(answers: Sequence[Answer], cwd: str) -> list[Place]:
     programs = [each for each in answers if each not in scripts]
     waits = list(_in_turns([[(f, each.pid) for f in _waits(each)] for each in programs]))
     callers = list(_in_turns([[(f, each.pid) for f in _callers(each)] for each in programs]))
+    scripts.sort(key=lambda each: -each.pid)  # The youngest is the nearest to the wait.
     starts = [(f, each.pid) for each in scripts for f in (*_waits(each), *_callers(each)[:1])]
     found: dict[tuple[str, int], Place] = {}
     for frame, pid in chain(waits, callers[:1], starts, callers[1:]):

@@ -20,7 +20,8 @@ _TEST_RUNNER = (
     r"/(site-packages|dist-packages|node_modules)/"
     r"(_?pytest|pluggy|xdist|execnet|@?jest[\w-]*|mocha|@?vitest)/|^node:internal/test_runner/"
 )
-_NOT_SEARCHED = ("node_modules", "target", "build", "venv", "vendor", "work", "__pycache__")
+_NOT_SEARCHED = ("node_modules", "venv", "vendor", "__pycache__")
+_OUTPUT = ("target", "build", "work")
 _MOST_FOLDERS, _MOST_FILES, _LARGEST = 3000, 300, 1 << 20
 _MOST_GUESSES = 3
 _IMPORTING = {"import", "from", "as", "require", "const", "let", "var", "static"}
@@ -129,7 +130,10 @@ class SourceIndex:
     def _files(self) -> dict[str, list[str]]:
         files: dict[str, list[str]] = {}
         for folder, below, names in islice(os.walk(self._folder), _MOST_FOLDERS):
-            below[:] = sorted(n for n in below if n not in _NOT_SEARCHED and n[0] != ".")
+            # Among the sources, `build` or `target` is only the name of a package.
+            in_sources = "src" in folder.removeprefix(self._folder).split(os.sep)
+            skipped = _NOT_SEARCHED if in_sources else (*_NOT_SEARCHED, *_OUTPUT)
+            below[:] = sorted(n for n in below if n not in skipped and n[0] != ".")
             for name in names:
                 files.setdefault(name, []).append(os.path.join(folder, name))
         return files

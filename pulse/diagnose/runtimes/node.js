@@ -54,8 +54,8 @@
   // candidates may include mocha's runner, or the root of node:test.
   test(...candidates) {
     const key = Object.getOwnPropertySymbols(globalThis).find(s => /JEST_STATE/.test(s.description))
-    const jest = key && globalThis[key].currentlyRunningTest
-    if (jest) return [jest.name, jest.fn]
+    const jest = key && (globalThis[key].currentlyRunningTest ?? this.jestHook(globalThis[key]))
+    if (jest) return [jest.name ?? jest.type, jest.fn]
     const vitest = globalThis.__vitest_worker__?.current
     if (vitest?.result?.state === 'run') return [vitest.name, (vitest.file ?? vitest).filepath]
     const mocha = candidates.find(each => each.currentRunnable && each.state !== 'stopped')
@@ -66,8 +66,17 @@
     return last ? [last.name, last.fn] : []
   },
 
+  // The last beforeAll or afterAll that has begun, while jest is still listening for errors.
+  jestHook({ rootDescribeBlock, parentProcess }) {
+    const inOrder = ({ hooks = [], children = [] }) => [
+      ...hooks.filter(hook => hook.type === 'beforeAll'), ...children.flatMap(inOrder),
+      ...hooks.filter(hook => hook.type === 'afterAll')]
+    const running = parentProcess?.listeners('uncaughtException').some(call => call.name === 'uncaught')
+    return running && inOrder(rootDescribeBlock).filter(hook => 'seenDone' in hook).at(-1)
+  },
+
   // What keeps the event loop alive, each as a kind, a name and the functions that it would call.
-  open(lists = {}) {
+  open(lists = {}, immediates = {}) {
     const timers = []
     for (const list of Object.values(lists)) {
       for (let each = list._idlePrev; each && each !== list; each = each._idlePrev) timers.push(each)
@@ -76,6 +85,7 @@
       each => Object.values(each?._events ?? {}).flat().map(call => call?.listener ?? call))
     const found = timers.filter(timer => timer.hasRef())
       .map(timer => [timer._repeat ? 'interval' : 'timeout', `${timer._idleTimeout}`, timer._onTimeout])
+    if (immediates.head) found.push(['timeout', '0', immediates.head._onImmediate])
     const agents = new Set(), handles = process._getActiveHandles()
     for (const each of handles) {
       const type = each.constructor?.name, request = each._httpMessage

@@ -42,9 +42,8 @@ class Debugger:
         return {p: id_ for id_, p in self._paths.items() if os.path.isabs(p) and sources.is_own(p)}
 
     def next_statement(self) -> tuple[Frame, ...]:
-        """The stack at the next statement that is not Node's own. It may be in a call of ours."""
+        """The stack at whatever it runs next. If nothing else does, that is a call of ours."""
         paths = self._paths
-        self._link.call("Debugger.setBlackboxPatterns", patterns=["^node:"])
         self._link.call("Debugger.pause")
         self.call("idleTime")
         calls = ((each["location"], each["functionName"]) for each in self._link.paused_at)

@@ -135,8 +135,9 @@ def _tasks(node: Debugger, wait: Wait) -> Iterator[Stack]:
 
 
 def _open(node: Debugger) -> Iterator[Leftover]:
-    lists = node.held_by(node.call("timerMethod")).get("timerListMap", {})
-    for each in node.items(node.call("open", lists))[:_MOST_OPEN]:
+    scope = node.held_by(node.call("timerMethod"))
+    queues = (scope.get(name, {}) for name in ("timerListMap", "immediateQueue"))
+    for each in node.items(node.call("open", *queues))[:_MOST_OPEN]:
         what, named, *callbacks = node.items(each)
         (kind, call), name = _KINDS[what["value"]], named.get("value", "")
         defined = list(filter(None, map(node.defined_at, callbacks[:12])))

@@ -150,7 +150,11 @@ def _read_make(subject: AskedProcess, answer: Answer) -> Answer:
 
 def _overhear_make(subject: AskedProcess, answer: Answer, text: str) -> Answer:
     """make names the line of each recipe that is ended."""
-    rules = re.findall(r"\*\*\* \[([^\]:]+):(\d+): ([^\]]+)\] (?!Error 2\b)", text)
+    above = sum(
+        each.name == subject.process.name for each in subject.tree.ancestors(subject.process)
+    )
+    speaker = rf"make\[{above}\]" if above else "make"
+    rules = re.findall(rf"{speaker}: \*\*\* \[([^\]:]+):(\d+): ([^\]]+)\] (?!Error 2\b)", text)
     frames = (sources.frame(file, int(line), goal, subject.folder) for file, line, goal in rules)
     stacks = tuple(Stack("make", (each,)) for each in frames if each.own)
     return answer._replace(stacks=answer.stacks or stacks)
