@@ -33,6 +33,7 @@ class Log:
         self.tap: Callable[[bytes], None] | None = None
         self._run, self._folder = run, folder
         self._limit = self._asked = limit or NO_LOG_LIMIT
+        self._disks = [*filter(None, (folder, run.workspace.root))]
         self._next_look = 0
         #: The start and end of each stretch that came from stderr. None once there are too many.
         self.stderr_spans: list[list[int]] | None = []
@@ -47,7 +48,7 @@ class Log:
         self._error: OSError | None = None
         self._fd: int | None = None
         try:
-            self._fd = _temporary() if apart and not folder else self._create()
+            self._fd = self._temporary() if apart and not folder else self._create()
         except OSError as error:
             self._error = error
 
@@ -148,6 +149,13 @@ class Log:
         self._run.workspace.make("logs")
         return open_regular(self._run.log, os.O_RDWR | os.O_CREAT | os.O_EXCL)
 
+    def _temporary(self) -> int:
+        import tempfile
+
+        self._disks.append(tempfile.gettempdir())
+        with tempfile.TemporaryFile() as file:
+            return os.dup(file.fileno())
+
     def _append(self, fd: int, chunk: bytes) -> None:
         if self.total > self._next_look:
             self._leave_room()
@@ -161,7 +169,7 @@ class Log:
 
     def _leave_room(self) -> None:
         """Take at most a quarter of what is free, where the log is and where it is going."""
-        for folder in filter(None, (self._folder, self._run.workspace.root)):
+        for folder in self._disks:
             with suppress(OSError):
                 share = (free_space(folder) + self._size) // 4
                 floor = max(min(self._size, _SPARED), _SMALLEST)
@@ -182,10 +190,3 @@ class Log:
         os.ftruncate(fd, os.lseek(fd, head, os.SEEK_SET))
         write_all(fd, self._notice + tail)
         self._size = head + len(self._notice) + len(tail)
-
-
-def _temporary() -> int:
-    import tempfile
-
-    with tempfile.TemporaryFile() as file:
-        return os.dup(file.fileno())

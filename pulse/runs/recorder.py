@@ -46,8 +46,9 @@ class Recorder:
         listed, read, followed = walked_by(spec)
         with suppress(OSError):
             self._go_outside(besides=read)
-        # With no folder outside there is no pause file either, which these limits depend on.
-        met = listed + (followed if self.outside or spec.idle or spec.stuck else read)
+        met = listed + followed
+        if not self.outside:  # Then a run that is apart has no record and no pause file.
+            met = [] if spec.yield_ else met if spec.idle or spec.stuck else listed + read
         #: Nothing is written in the project until the command has ended.
         self.apart = _may_be_apart(spec) and (
             outside.is_inside(workspace.work, met) or _needs_empty_folder(workspace, spec)
