@@ -99,7 +99,7 @@ class Recorder:
                 try:
                     self._enter_project()
                 finally:
-                    outside.carry_in(self.outside, Run(self.run.workspace, self.run.id).folder)
+                    outside.carry_in(self.outside, self.run.lasting_folder)
                 self.begin()
                 if self.outside and os.path.exists(os.path.join(self.outside, "unattended")):
                     from pulse.runs import unattended

@@ -100,7 +100,11 @@ class Run(NamedTuple):
 
     @property
     def folder(self) -> str:
-        return self.outside_folder if self.is_apart else self.workspace.private("runs", self.id)
+        return self.outside_folder if self.is_apart else self.lasting_folder
+
+    @property
+    def lasting_folder(self) -> str:
+        return self.workspace.private("runs", self.id)
 
     @property
     def lock(self) -> str:

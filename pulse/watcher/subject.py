@@ -64,7 +64,12 @@ class Subject(Protocol):
 
 class RunSubject:
     def __init__(self, run: Run, record: Record | None = None) -> None:
-        self.run, self.id, self.folder, self.workspace = run, run.id, run.folder, run.workspace
+        self.run, self.id, self.folder, self.workspace = (
+            run,
+            run.id,
+            run.lasting_folder,
+            run.workspace,
+        )
         self._record = record
         self._tracker: Tracker | None = None
         self._baselines: dict[str, Any] = {}
@@ -77,8 +82,8 @@ class RunSubject:
 
     def prepare(self) -> None:
         # A job such as `git clean` may have removed it, and want it gone.
-        os.stat(self.folder)
-        self.run.make()
+        os.stat(self.run.folder)
+        self.workspace.make(".pulse", "runs", self.id)
 
     def gather(self, policy: Policy, now: float) -> WatchEvidence:
         try:

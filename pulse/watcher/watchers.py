@@ -57,7 +57,7 @@ def find(workspace: Workspace, runs: list[records.Run] | None = None) -> list[Wa
 
 
 def of_run(run: records.Run) -> Watcher | None:
-    return _found_in(f"watch-{run.id}", run.id, run.folder)
+    return _found_in(f"watch-{run.id}", run.id, run.lasting_folder)
 
 
 def stop(watcher: Watcher) -> bool:
@@ -82,7 +82,7 @@ def await_departure(stopped: Iterable[records.Run]) -> None:
     """A watcher in the background leaves by itself, a moment after its run."""
     for run in stopped:
         with suppress(stored.Unreadable):
-            holder = (summary_in(run.folder).read() or ArmSummary()).observer
+            holder = (summary_in(run.lasting_folder).read() or ArmSummary()).observer
             if holder and holder.get("detached"):
                 _await_end(_process_of(holder), _NOTICING_S)
 
