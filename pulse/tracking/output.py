@@ -41,6 +41,8 @@ class Advance(NamedTuple):
     meter: Meter | None = None
     #: What it rose from, if that was too soon to be taken for a count.
     earlier: float | None = None
+    #: Other meters are drawn inside this one.
+    outer: bool = False
 
 
 class OutputHistory:
@@ -89,7 +91,7 @@ class OutputHistory:
         totals = dict(self._totals)
         meter = self._how_far(line.meters)
         earlier = totals.get(meter.total or 0) if meter and not meter.certain else None
-        return Advance(text.strip(), meter, earlier)
+        return Advance(text.strip(), meter, earlier, self._drawings < self._outer_until)
 
     def _moves_on(self, line: OutputLine, unseen: bool) -> bool:
         if sum(map(self._rises, line.meters)):

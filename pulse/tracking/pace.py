@@ -19,13 +19,13 @@ class Pace(NamedTuple):
 
 
 def follow(
-    pace: Pace | None, counts: list[tuple[float, float | None]], began: float | None, at: float
+    pace: Pace | None, counts: list[tuple[float, float | None]], began: float, at: float
 ) -> Pace:
     """Take in one look's counts, each with its total. They came between `began` and `at`."""
     for index, (count, total) in enumerate(counts):
         if pace and total == pace.total and count >= pace.latest:
             pace = pace._replace(latest=count)
-        elif index == 0 and began is not None and len(counts) > 1:
+        elif index == 0 and len(counts) > 1:
             pace = Pace(count, began, count, total)
         else:  # When it began is not known, so it is timed from now on.
             pace = Pace(count, at, count, total)

@@ -79,17 +79,17 @@ def read_new(path: str, cursor: ReadPosition) -> News:
     return News(cursor, info.st_mtime, lines[skipped:], unfinished, whole, share, "\0" in text)
 
 
-def sample(lines: list[str], newest: int = NEWEST_OUTPUT) -> list[str]:
-    """The newest lines, and before them two of each kind: enough to see a count rise."""
-    if not (older := lines[:-newest]):
-        return lines
-    shapes = "\n".join(older).translate(_NO_DIGITS).split("\n")
-    chosen: list[int] = []
+def sample(lines: list[str], newest: int = NEWEST_OUTPUT) -> dict[int, str]:
+    """By index: the newest lines, and before them two of each kind, enough to see a count rise."""
+    older = max(len(lines) - newest, 0)
+    shapes = "\n".join(lines[:older]).translate(_NO_DIGITS).split("\n")
+    unusual = set()
     for _ in range(2):
-        for index in dict(zip(shapes, range(len(older)), strict=False)).values():
-            chosen.append(index)
+        for index in dict(zip(shapes, range(older), strict=False)).values():
+            unusual.add(index)
             shapes[index] = "\n"
-    return [older[index] for index in sorted(set(chosen))[-_UNUSUAL_LINES:]] + lines[-newest:]
+    chosen = [*sorted(unusual)[-_UNUSUAL_LINES:], *range(older, len(lines))]
+    return {index: lines[index] for index in chosen}
 
 
 def files_under(path: str) -> Iterator[str]:

@@ -58,7 +58,7 @@ class Tracker:
         #: The counts of this look, with their totals, and the job's own estimate beside the last.
         self._counts: list[tuple[float, float | None]] = []
         self._estimate: float | None = None
-        #: How much of what was new in a file this look has judged.
+        #: How much of what was new in a file came after this look's first count.
         self._share = 1.0
         self._progress = Progress(**kept.get("progress", {"moved": started}))
         self._progress = self._progress._replace(moved=float(self._progress.moved))
@@ -130,13 +130,11 @@ class Tracker:
         at = min(news.modified, now)
         if self._cursors.get(name, news.cursor) != news.cursor and at < self._heard_until - _SKEW_S:
             at = now  # The file changed, so its time is wrong: `rsync -t`, or a server's clock.
-        self._share = news.share
         hear(news if name == "log" else self._with_last_error(name, news, at), at)
         remember(self._cursors, name, news.cursor, _MOST_CURSORS)
         if self._counts:
-            # The newest tenth of the lines took about a tenth of the time. A few may be far apart.
-            timed = self._share == 1 or len(self._counts) > 5
-            began = at - (at - self._heard_until) * self._share if timed else None
+            # The newest tenth of the lines took about a tenth of the time.
+            began = at - (at - self._heard_until) * self._share
             self._pace = pace.follow(self._pace, self._counts, began, at)
             self._update(left_s=self._estimate or self._pace.left_s(at))
             self._counts = []
@@ -225,7 +223,7 @@ class Tracker:
                 self._advance(last.strip(), at)
 
     def _hear_lines(self, news: News, at: float) -> None:
-        for line in self._sample([*news.lines, news.unfinished], NEWEST_OUTPUT):
+        for after, line in self._sample(news, [*news.lines, news.unfinished], NEWEST_OUTPUT):
             # Each look cuts a line short in another place, which makes it seem new.
             if line is news.unfinished and self._output.retrying:
                 continue
@@ -233,28 +231,38 @@ class Tracker:
                 continue
             self._advance(advance.text, at)
             if meter := advance.meter:
-                if advance.earlier is not None and not self._counts:
-                    self._count(advance.earlier, meter.total)
+                if advance.outer and meter.total != self._progress.total:
+                    self._counts = []
+                if not self._counts:
+                    self._share = after
+                    if advance.earlier is not None and after == 1:
+                        self._count(advance.earlier, meter.total)
                 self._count(meter.value, meter.total, meter.left_s)
             elif self._progress.fraction == 1:  # That bar is done, and the job is not.
                 self._update(seq=None, total=None, left_s=None)
                 self._counts = []
 
-    def _sample(self, lines: list[str], newest: int = NEWEST_REPORTS) -> list[str]:
+    def _sample(self, news: News, lines: list[str], newest: int) -> list[tuple[float, str]]:
+        """Each line with the share of the news that it and all after it make up; 1 in a few."""
         chosen = sample(lines := list(filter(str.strip, lines)), newest)
-        self._share *= len(chosen) / len(lines) if lines else 1
-        if self._share < 1:
+        if news.skipped or len(chosen) < len(lines):
             self._doubt("more was written than one look reads, so some lines went unseen")
-        return chosen
+        elif len(lines) <= newest:
+            return [(1, line) for line in lines]
+        return [(news.share * (1 - index / len(lines)), line) for index, line in chosen.items()]
 
     def _reports(self, news: News, at: float, pattern: str | None) -> list[ProgressReport]:
+        def choose(lines: list[str]) -> list[str]:
+            chosen = self._sample(news, lines, NEWEST_REPORTS)
+            self._share = chosen[0][0] if chosen else 1
+            return [line for _, line in chosen]
+
         def read(lines: list[str]) -> list[ProgressReport]:
             if not pattern:
-                return [reports.parse(cut(line), at) for line in self._sample(lines)]
+                return [reports.parse(cut(line), at) for line in choose(lines)]
             found = self._search(pattern, [cut(line) for line in lines if line])
             by_line = {each.line: each for each in found}
-            chosen = self._sample([each.line for each in found])
-            return [reports.matched(by_line[line], at) for line in chosen]
+            return [reports.matched(by_line[line], at) for line in choose([e.line for e in found])]
 
         # Half a line may be news, but must never count against the job: "4" may become "42".
         unfinished = read([news.unfinished]) if news.unfinished else []

@@ -202,7 +202,7 @@ class ProcessWorker(Worker):
             at = min(news.modified, now)
             if keys[0] in self.notes and news.cursor != before:
                 self.progress = self.progress._replace(printed=at, signal="output", doubts=())
-            self.hear(sample([*news.lines, news.unfinished]), at)
+            self.hear(sample([*news.lines, news.unfinished]).values(), at)
             self.screen = [*self.screen, *news.lines][-40:]
             self.notes |= zip(keys, news.cursor, strict=True)
 
