@@ -1,9 +1,10 @@
 """`typing`, for the modules that run in front of every command.
 
-A type checker sees the real names. A running program gets stand-ins, since loading `typing` and
-building its classes would be a tenth of `pulse run -- true`.
+Loading `typing` and building its classes would be a tenth of `pulse run -- true`, so pulse's own
+processes get stand-ins. A type checker and a program that imports our packages get the real ones.
 """
 
+import sys
 from collections import namedtuple
 
 __all__ = [
@@ -20,7 +21,7 @@ __all__ = [
 ]
 
 TYPE_CHECKING = False
-if TYPE_CHECKING:
+if TYPE_CHECKING or "pulse_io.bytecode" not in sys.modules:  # Only the launcher loads that.
     from typing import (
         Any,
         ClassVar,

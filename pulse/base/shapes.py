@@ -19,7 +19,7 @@ def decoder(hint: Any) -> Decoder:
         return lambda value: value
     if hasattr(hint, "from_json"):
         return cast(Decoder, hint.from_json)
-    if words := literal_words(hint):
+    if words := _literal_words(hint):
         return lambda value: value if value in words else _refuse(value)
     if kind in (Union, UnionType):
         return _either([decoder(part) for part in parts if part is not NoneType], NoneType in parts)
@@ -39,7 +39,7 @@ def decoder(hint: Any) -> Decoder:
     return lambda value: kind(map(each[0], _a(value, list)))
 
 
-def literal_words(hint: Any) -> tuple[Any, ...]:
+def _literal_words(hint: Any) -> tuple[Any, ...]:
     """What a `Literal` allows, be it from `typing` or `hints`. Empty for any other type."""
     return get_args(hint) if get_origin(hint) is Literal else getattr(hint, "__words__", ())
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import typing
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,6 @@ import surface
 
 from pulse.agents import said_once
 from pulse.base import settings, stored
-from pulse.base.shapes import literal_words
 from pulse.base.workspace import Workspace
 from pulse.fleet.rules import memory
 from pulse.fleet.rules.places import Places
@@ -40,7 +40,7 @@ def test_the_reference_has_every_setting_key_ending_code_and_format():
     page = reference.PAGE.read_text(encoding="utf-8").partition(reference.HEADING)[0]
     quoted = set(re.findall(r"`([^`\n]+)`", page))
     tables = [f"[{table}]" for table in settings.TABLES]
-    assert {*settings.KEYS, *tables, *Result(), *literal_words(Ending)} <= quoted
+    assert {*settings.KEYS, *tables, *Result(), *typing.get_args(Ending)} <= quoted
     for ending, code in LIMIT_CODES.items():
         assert re.search(rf"(?m)^\| {code} \|.*`{ending}`", page)
     names = {

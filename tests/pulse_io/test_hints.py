@@ -1,4 +1,8 @@
+import runpy
+import subprocess
+import sys
 import typing
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,8 +10,17 @@ from pulse.base.shapes import decoder
 from pulse_io import hints
 
 
-@pytest.mark.parametrize("names", [typing, hints])
-def test_a_stand_in_behaves_like_the_real_name(names):
+def test_a_program_that_imports_us_gets_real_types():
+    code = "import guard, typing; print(*typing.get_args(guard.Verdict))"
+    assert "BLOCK" in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+@pytest.mark.parametrize("in_pulse", [False, True])
+def test_a_stand_in_behaves_like_the_real_name(in_pulse, monkeypatch):
+    if in_pulse:
+        monkeypatch.setitem(sys.modules, "pulse_io.bytecode", sys)
+    names = SimpleNamespace(**runpy.run_path(hints.__file__))
+    assert (names.Literal is not typing.Literal) == in_pulse
     colours = names.Literal["red", "green"]
 
     class Light(names.NamedTuple):

@@ -8,6 +8,7 @@ import inspect
 import json
 import os
 import tempfile
+import typing
 from contextlib import chdir
 from pathlib import Path
 
@@ -19,7 +20,6 @@ import checkpoint
 import guard
 import pulse
 from pulse.base import settings
-from pulse.base.shapes import literal_words
 from pulse.diagnose.context import Cause
 from pulse.runs.result import Ending
 from pulse.watcher.model import Outcome
@@ -36,7 +36,7 @@ def declared():
             yield from (f"flag {words} {name}" for name in names if name)
     yield from (f"setting {key}" for key in (*settings.KEYS, *settings.TABLES))
     for kind, values in {"ending": Ending, "cause": Cause, "outcome": Outcome}.items():
-        yield from (f"{kind} {value}" for value in literal_words(values))
+        yield from (f"{kind} {value}" for value in typing.get_args(values))
     for package in (pulse, guard, budget, checkpoint):
         for name in package.__all__:
             yield f"python {package.__name__}.{name}"
