@@ -192,6 +192,9 @@ def _without_pager(finding: ProcessFinding, tree: SampleTree, context: RunContex
 def _in_background(finding: ProcessFinding, tree: SampleTree, context: RunContext) -> str:
     if runners.running(tree):  # `pulse start` is no place for a test suite.
         return "have the test stop its server, or give it a client"
+    readers = (t for p in tree.ancestors(finding.process) for t in p.workers if t.id == p.pid)
+    if any(t.state == "blocked" and finding.process.pid in t.targets[0].peers for t in readers):
+        return "its starter waits for all its output; run it in the background, writing to a file"
     address = finding.target.name if finding.target else ""
     port = re.search(r":(\d+)$", address)
     service = re.sub(r"\W+", "-", name(finding.process).split()[-1].split(".")[0], flags=re.ASCII)

@@ -5,6 +5,7 @@ waiting for. If it waits for none, they are only in the background, and the work
 """
 
 import re
+from itertools import takewhile
 
 from pulse.diagnose import heartbeats, printed, sources
 from pulse.diagnose.answers import Answer, Stack
@@ -17,6 +18,8 @@ from pulse.platform.evidence.model import ProcessSample, Target
 _HEARTBEAT_S = 10
 _ON_SOCKETS = (Reason.CONNECTED, Reason.OWN_CONNECTION, Reason.LISTENING)
 _WEB_PORTS = (":80", ":443")
+#: With a timeout these look like sleep, but they wait for another thread, or for a child.
+_JOINS = r"\b(join|result|as_completed|wait_for|awaitTermination|Shutdown|Future\w*\.get)$"
 _WAITS_FOR_CHILD = r"(subprocess|popen_fork)\.py |ProcessImpl\.waitFor"
 
 
@@ -30,7 +33,8 @@ def revised(
         return _as_goroutines_show(finding, answer)
     if reason is Reason.UNREADABLE and not tree.children(process):
         return ProcessFinding(_by_stacks_alone(process, answer), process)
-    if reason.cause == "sleeping" and tree.children(process) and _waits_for_child(answer):
+    for_child = any(_is_in(stack, _WAITS_FOR_CHILD) for stack in _the_work(answer))
+    if reason.cause == "sleeping" and for_child and tree.children(process):
         return ProcessFinding(Reason.CHILD, process)
     if reason in _ON_SOCKETS and _keeps_nothing_alive(answer):
         timed = any(leftover.kind == "timer" for leftover in answer.leftovers)
@@ -69,12 +73,13 @@ def _is_in_background(
 ) -> bool:
     """Whether what the kernel shows it waiting for is not what its work waits for."""
     reason, process = finding.reason, finding.process
-    if reason not in _BEHIND or answer.finished:
+    # Node takes itself for finished when a promise has been lost, and then guesses which.
+    if reason not in _BEHIND or (answer.finished and not any(s.task for s in answer.stacks)):
         return False
     if reason is Reason.CONNECTED:
         return _all_answered(process) and _awaits_no_reply(answer)
     if reason is Reason.LISTENING:
-        return (bool(answer.test) or _is_unannounced(finding, context)) and _awaits_no_reply(answer)
+        return (bool(answer.test) or is_unannounced(finding, context)) and _awaits_no_reply(answer)
     if reason is Reason.WATCHING and not answer.test:
         return False
     # A child may be what it waits for. esbuild only ever serves its parent.
@@ -116,6 +121,9 @@ def _is_blocked(process: ProcessSample, answer: Answer) -> bool:
     stacks = _at_work(answer)
     own = [stack for stack in stacks if stack.place]
     timers = [stack for stack in stacks if stack.wait == "timer"]
+    if joining := [stack for stack in timers if stack.place and _is_in(stack, _JOINS)]:
+        others = [s for s in own if s not in joining and not heartbeats.is_heartbeat(s)]
+        return bool(others) and all(stack.wait in ("lock", "result") for stack in others)
     if any(stack.wait in ("running", "io") for stack in own) or any(s.main for s in timers):
         return False
     if _lists_all_it_has_open(answer):
@@ -145,10 +153,9 @@ def _awaits_no_reply(answer: Answer) -> bool:
     )
 
 
-def _waits_for_child(answer: Answer) -> bool:
-    """With a timeout, that looks like sleep."""
-    calls = (f"{f.file} {f.function}" for s in _the_work(answer) for f in s.frames)
-    return any(re.search(_WAITS_FOR_CHILD, call) for call in calls)
+def _is_in(stack: Stack, calls: str) -> bool:
+    theirs = takewhile(lambda frame: not frame.own, stack.frames)
+    return any(re.search(calls, f"{frame.file} {frame.function}") for frame in theirs)
 
 
 def is_in_wait(process: ProcessSample, answer: Answer) -> bool:
@@ -173,7 +180,7 @@ def _the_work(answer: Answer) -> list[Stack]:
     return [stack for stack in own if stack.main] or [stack for stack in own if stack.task]
 
 
-def _is_unannounced(finding: ProcessFinding, context: RunContext) -> bool:
+def is_unannounced(finding: ProcessFinding, context: RunContext) -> bool:
     """It has told nobody the port that it was given."""
     port = finding.target.name.rpartition(":")[2] if finding.target else ""
     if not port.isdigit() or int(port) < FIRST_CHOSEN_PORT:
@@ -192,7 +199,9 @@ def _talks_to_itself(process: ProcessSample, answer: Answer) -> bool:
     """It has both ends of every connection, and any timer that it has is a library's."""
     connections = (target for target in process.targets if target.kind == "connection")
     own = [stack for stack in answer.stacks if stack.place]
-    moves = _has_timer(answer) or any(stack.wait in ("timer", "running") for stack in own)
+    moves = _has_timer(answer) or any(
+        stack.wait in ("timer", "running") and not _is_in(stack, _JOINS) for stack in own
+    )
     # A receive timeout is the program's own, though no stack shows it.
     moves = moves or any(
         thread.state == "blocked" and thread.timed is not False for thread in process.workers

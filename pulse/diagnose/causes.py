@@ -109,12 +109,20 @@ def rank(finding: ProcessFinding, tree: SampleTree, activity: Activity) -> tuple
     process = finding.process
     # Nobody waits for a daemon that has been left to itself, such as ssh-agent.
     aside = process.pid in tree.orphans and finding.reason.cause in _AT_EASE
-    place: float = _RANK[finding.reason]
-    readers = finding.target.peers if finding.reason is Reason.PIPE_FULL and finding.target else ()
-    # A parent that polls for its child's end, or waits with a timeout, only seems to sleep.
-    if readers and any(above.pid in readers for above in tree.ancestors(process)):
-        place = _RANK[Reason.SLOW_READER]
-    return aside, place, -share, fed, bool(tree.children(process)), process.pid
+    # While its script runs, npm looks for a newer npm.
+    aside |= process.spins and finding.reason.cause == "network"
+    reason = Reason.SLOW_READER if _outranks_sleep(finding, tree) else finding.reason
+    return aside, _RANK[reason], -share, fed, bool(tree.children(process)), process.pid
+
+
+def _outranks_sleep(finding: ProcessFinding, tree: SampleTree) -> bool:
+    """Whether the other end of its pipe will not read or write even when it wakes."""
+    reason, process, _, target = finding
+    peers = [tree.by_pid.get(pid) for pid in target.peers] if target else []
+    if reason is Reason.PIPE_FULL:  # That is a parent which polls for its child's end.
+        return any(above in peers for above in tree.ancestors(process))
+    on_stdin = reason is Reason.PIPE_EMPTY and target is not None and target.fd == 0
+    return on_stdin and {peer and peer.name for peer in peers} == {"sleep"}
 
 
 def finding_of(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pulse.diagnose import printed, runners
 from pulse.diagnose.answers import Answer, Leftover
+from pulse.diagnose.by_stacks import is_unannounced
 from pulse.diagnose.causes import ProcessFinding, Reason
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.tree import SampleTree, program
@@ -111,7 +112,7 @@ def _has_returned(
         return False  # A runner's time limit, which is set while a test or a hook runs.
     if printed.is_closing(context.last_line):
         return True
-    if printed.is_under_way(context.last_line):
+    if printed.is_under_way(context.last_line) or any(stack.task for stack in answer.stacks):
         return False
     if culprit.process.pid != process.pid:  # A helper that is waiting for its next order.
         asks = culprit.reason is Reason.PIPE_EMPTY and culprit.process.parent == process.pid
@@ -120,7 +121,10 @@ def _has_returned(
     left_set = any(re.search(r"every|\d[mhd](?!s)", timer.name) for timer in timers)
     reported = testing and not context.last_line.startswith(("▶", "# Subtest", "TAP"))
     lingers = left_set or culprit.reason is Reason.DEADLOCK  # That is, on an idle worker thread.
-    lingers |= reported and culprit.reason in (Reason.LISTENING, Reason.WATCHING)
+    if culprit.reason is Reason.LISTENING:
+        lingers |= reported or (not testing and is_unannounced(culprit, context))
+    elif culprit.reason is Reason.WATCHING:
+        lingers |= reported or not (testing or "watch" in " ".join(process.argv).lower())
     return culprit.reason is Reason.CONNECTED or (lingers and bool(context.last_line))
 
 

@@ -19,7 +19,7 @@ _EXPECTING = r"(?i)\b(wait(ing|s)?|await(ing)?|expecting|listening) for (?!.*cha
 _CLOSING = (
     r"(?i)\b(done|finished|completed?|success(ful(ly)?)?|succeeded|passed|stopped|exiting|bye"
     r"|goodbye|closed|wrote|written|saved|built|seeded|migrated|imported|exported|processed"
-    r"|uploaded|copied|generated|deployed|published|synced)\b"
+    r"|created|compiled|uploaded|copied|generated|deployed|published|synced)\b"
 )
 _PART_WAY = r"(?i)\b(not|step|stage|phase|startup|setup|init\w*)\b|\b(\d+) ?(/|of) ?(?!\3\b)\d"
 _UNDER_WAY = r"(?i)\w ?(\.\.\.|…)$|^\W*(?!exiting)[a-z]+ing\b|\bwaiting\b"

@@ -151,12 +151,12 @@ def _is_receiving(process: ProcessSample, activity: Activity) -> bool:
     lately = min(_ARRIVING_S, process.age_s / 4)
 
     def moves(target: Target) -> bool:
-        ago = target.traffic and (
-            target.traffic.sent_s if target.writing else target.traffic.heard_s
-        )
+        if not target.traffic:  # Any I/O has to stand for it, though an event loop has its own.
+            return activity.bytes_per_s > 0
+        ago = target.traffic.sent_s if target.writing else target.traffic.heard_s
         return ago is not None and ago <= lately
 
-    return activity.bytes_per_s > 0 or any(map(moves, process.targets))
+    return any(moves(target) for target in process.targets if target.kind == "connection")
 
 
 def _off_duty(worker: ProcessSample) -> ProcessSample:

@@ -74,7 +74,7 @@ def questions(node: Debugger, subject: AskedProcess, answer: Answer) -> Iterator
         return
     if tasks := tuple(_tasks(node, wait)) if files else ():
         yield answer._replace(stacks=tasks, finished=False)
-    elif test or printed.is_under_way(subject.context.last_line):
+    elif test or not (said := subject.context.last_line) or printed.is_under_way(said):
         # What awaits a promise that nothing can settle is garbage, and leaves no trace.
         made = sources.lines_with(files, r"\bnew Promise[(<]")
         lost = _as_tasks([each._replace(guessed=True) for each in made], wait)

@@ -121,3 +121,13 @@ def test_a_far_timer_that_nothing_awaits_is_a_leftover(name, over):
     answer = Answer(10, leftovers=(Leftover("timer", name),), finished=True)
     found = diagnosed(loop("node a.js", timed=True), answers=[answer], tail=["12 rows"])
     assert found["finished"] is over
+
+
+@pytest.mark.parametrize(
+    ("words", "said", "over"),
+    [("python -m pytest", "1 passed in 0.1s", True), ("python app.py", "12 rows", False)],
+)
+def test_a_thread_that_computes_is_a_leftover_only_after_the_totals(words, said, over):
+    job = process(10, words, thread("parked"), thread("running"), age_s=9)
+    answer = Answer(10, (stack("running"),), finished=True)
+    assert diagnosed(job, answers=[answer], tail=[said], quiet_s=5)["finished"] is over

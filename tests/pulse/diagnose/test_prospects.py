@@ -80,3 +80,43 @@ def test_a_prompt_under_a_parent_that_ticks_is_stuck_only_behind_a_spinner(lines
     for now, line in enumerate(lines):
         found = detector.advance(tree, RunContext(tail=[line], quiet_s=quiet[now]), now)
     assert found.stuck_s == stuck_s
+
+
+SHELL = process(9, "sh", thread("child"))
+OWN_PIPE = Target("pipe", fd=3, peers=(10,))
+
+
+@pytest.mark.parametrize(
+    ("waiter", "dead_s", "stuck_s"),
+    [
+        (process(10, "cat", thread("blocked", Target("fifo", "jobs"))), 900, 0),
+        (PARKED._replace(alarm_s=5), 900, 0),
+        (PARKED._replace(alarm_s=2000), 900, 900),
+        (process(10, "job", thread("blocked", OWN_PIPE._replace(shared=True))), 0, 0),
+    ],
+    ids=["a FIFO", "an alarm", "an alarm after the limit", "a pipe that an outsider has"],
+)
+def test_some_waits_are_worth_a_word_but_never_an_ending(waiter, dead_s, stuck_s):
+    found = standstill(SHELL, waiter._replace(parent=9), seconds=900, time_left_s=1000)
+    assert (found.dead_s, found.stuck_s) == (dead_s, stuck_s)
+
+
+@pytest.mark.parametrize(
+    ("state", "due_s", "time_left_s", "stuck_s"),
+    [
+        ("polling", 3600, 600, 3),
+        ("polling", 3600, None, 0),
+        ("polling", 1e10, None, 3),
+        ("polling", 20, 10, 0),
+        ("sleeping", 3600, 600, 0),
+    ],
+)
+def test_a_long_timeout_that_the_run_will_not_live_to_see(state, due_s, time_left_s, stuck_s):
+    job = process(10, "job", thread(state, timed=True, due_s=due_s))
+    assert standstill(job, time_left_s=time_left_s).stuck_s == stuck_s
+
+
+@pytest.mark.parametrize(("words", "stuck_s"), [("-k 5 10m", 3), ("-k 600 5", 0), ("-v 0.1h", 3)])
+def test_timeout_is_left_to_do_its_job_if_it_comes_first(words, stuck_s):
+    timeout = process(9, f"timeout {words} job", thread("signal"), alarmed=True)
+    assert standstill(timeout, PARKED._replace(parent=9), time_left_s=60).stuck_s == stuck_s

@@ -104,7 +104,9 @@ def unix(table: str, peers: dict[int, int]) -> dict[int, Socket]:
     for inode, (connected, path) in rows.items():
         peer = peers.get(inode, 0) if peers else _neighbour(inode, rows)
         peer_path = rows[peer][1] if peer and peer in rows else None
-        if path:
+        if "/pymp-" in path and not connected:  # Only Python's own workers know of this one.
+            found[inode] = Socket("wakeup", path)
+        elif path:
             found[inode] = Socket("accepted" if connected else "listener", path, peer)
         elif peer_path == "":
             found[inode] = Socket("pipe", "a socket pair", peer)
