@@ -17,8 +17,8 @@ from pulse.tracking.progress_history import ProgressHistory, remember
 _MOST_METERS, _MOST_TOTALS, _MOST_STEPS = 256, 32, 2048
 #: A look can easily miss a bar's last drawings.
 _FULL = 0.75
-#: The drawings of other meters for which an outer one is at least waited for.
-_PATIENCE = 200
+#: The lines for which an outer meter is at least waited for.
+_PATIENCE = 20
 _TICKS = re.compile(r"\.$|[.#*=+FEsx\u2588]{4}$")
 _ROW_OF_DOTS = re.compile(r"\s*\.[.FEsx*]{19,}\s*")
 
@@ -30,7 +30,7 @@ class _MeterValue(NamedTuple):
     #: It fell back after the same old failure, so up to `best` it only does the same again.
     retrying: bool = False
     best: float = 0
-    #: When it last started and last moved, counted in drawings of any meter.
+    #: When it last started and last moved, as numbers of lines.
     began: int = 0
     moved: int = 0
 
@@ -59,7 +59,7 @@ class OutputHistory:
         #: The lines since the last one that was never seen before.
         self._since_new = set(map(int, stored.get("since_new", ())))
         #: The meter of the whole job, if others are drawn beside it, and until when it is believed.
-        self._outer, self._outer_until, self._drawings = map(int, stored.get("outer", (0, 0, 0)))
+        self._outer, self._outer_until, self._lines = map(int, stored.get("outer", (0, 0, 0)))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -69,7 +69,7 @@ class OutputHistory:
             "fresh": self._fresh,
             "took_s": self._took_s,
             "since_new": list(self._since_new),
-            "outer": [self._outer, self._outer_until, self._drawings],
+            "outer": [self._outer, self._outer_until, self._lines],
         }
 
     @property
@@ -77,8 +77,11 @@ class OutputHistory:
         """Whether the meter that was drawn last is only doing the same again."""
         return bool(self._meters) and next(reversed(self._meters.values())).retrying
 
-    def hear(self, text: str, at: float, *, in_order: bool = True) -> Advance | None:
+    def hear(
+        self, text: str, at: float, *, in_order: bool = True, unread: int = 0
+    ) -> Advance | None:
         """A screen that is read whole, again and again, does not give its lines `in_order`."""
+        self._lines += unread + 1
         line = meters.read(text, at)
         report = reports.keyed_milestone(text, line.key)
         news = self._said.hear(report)
@@ -91,7 +94,7 @@ class OutputHistory:
         totals = dict(self._totals)
         meter = self._how_far(line.meters)
         earlier = totals.get(meter.total or 0) if meter and not meter.certain else None
-        return Advance(text.strip(), meter, earlier, self._drawings < self._outer_until)
+        return Advance(text.strip(), meter, earlier, self._lines < self._outer_until)
 
     def _moves_on(self, line: OutputLine, unseen: bool) -> bool:
         if sum(map(self._rises, line.meters)):
@@ -116,8 +119,7 @@ class OutputHistory:
         return len(self._since_new) > known and not idle
 
     def _rises(self, meter: Meter) -> bool:
-        self._drawings += 1
-        key, value, now = _hash(meter.name), meter.value, self._drawings
+        key, value, now = _hash(meter.name), meter.value, self._lines
         seen = self._meters.get(key) or _MeterValue(value, value, False, value, now, now)
         # Two bars that look alike and stand still are drawn by turns.
         rose = seen.value < value != seen.earlier
@@ -128,6 +130,8 @@ class OutputHistory:
             retrying = self._failed and not (self._fresh or was_full)
             best = max(seen.value, seen.best * retrying)
             seen = seen._replace(retrying=retrying, best=best, began=now)
+        if key == self._outer and now < self._outer_until:
+            self._outer_until = max(self._outer_until, now + _PATIENCE)
         if value != seen.value:
             self._follow_outer(key, meter, seen)
             retrying, best = seen.retrying and value <= seen.best, max(seen.best, value)
@@ -138,13 +142,13 @@ class OutputHistory:
 
     def _follow_outer(self, key: int, meter: Meter, seen: _MeterValue) -> None:
         """Of meters that move by turns, as epochs and batches do, the oldest is the job's."""
-        outer = self._meters.get(self._outer) if self._drawings < self._outer_until else None
+        outer = self._meters.get(self._outer) if self._lines < self._outer_until else None
         by_turns = any(other.moved > seen.moved for other in self._meters.values())
         if not seen.value < meter.value < (meter.total or 0):
             self._outer_until *= key != self._outer
         elif by_turns and (not outer or seen.began <= outer.began):
-            waited = self._drawings - seen.moved
-            self._outer, self._outer_until = key, self._drawings + max(3 * waited, _PATIENCE)
+            waited = self._lines - seen.moved
+            self._outer, self._outer_until = key, self._lines + 3 * waited + _PATIENCE
 
     def _how_far(self, drawn: tuple[Meter, ...]) -> Meter | None:
         """A lone `3/4` may be anything. One that rises is the job's progress."""
@@ -154,7 +158,7 @@ class OutputHistory:
                 rose = meter.value > self._totals.get(meter.total, meter.value)
                 remember(self._totals, meter.total, meter.value, _MOST_TOTALS)
                 chosen = meter if rose or (meter.certain and len(drawn) == 1) else chosen
-        if self._drawings < self._outer_until:
+        if self._lines < self._outer_until:
             return next((meter for meter in drawn if _hash(meter.name) == self._outer), None)
         return chosen
 

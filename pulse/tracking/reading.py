@@ -3,7 +3,7 @@
 import os
 import re
 import zlib
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -15,7 +15,7 @@ from pulse_io.text import decode_as, plain, sniff
 #: Of more than this, only the newest is read.
 WINDOW = 1 << 19
 #: A line of output costs ten times as much to judge as a report does.
-NEWEST_REPORTS, NEWEST_OUTPUT, _UNUSUAL_LINES = 500, 100, 100
+NEWEST_REPORTS, NEWEST_OUTPUT, _UNUSUAL_LINES = 500, 50, 100
 _EDGE, _MOST_ENTRIES = 4096, 10_000
 #: The other ways in which a program goes back to draw a line again.
 _REDRAWN = r"\x08+|\x1b\[[\d;]*[ADFGHu]|\x1b8"
@@ -68,7 +68,9 @@ def read_new(path: str, cursor: ReadPosition) -> News:
         data = file.read(max(size - start, 0))
         offset = start + _end_of_last_line(data, encoding)
         cursor = ReadPosition(offset, _checksum(file, offset), size, info.st_mtime_ns)
-    text = decode_as(data, encoding).replace("\r\n", "\n").replace("\r", "\n")
+    text = decode_as(data, encoding)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\b" in text or "\x1b" in text:
         text = re.sub(_REDRAWN, "\n", text)
     *lines, unfinished = plain(text).split("\n")
@@ -81,15 +83,14 @@ def read_new(path: str, cursor: ReadPosition) -> News:
 
 def sample(lines: list[str], newest: int = NEWEST_OUTPUT) -> dict[int, str]:
     """By index: the newest lines, and before them two of each kind, enough to see a count rise."""
-    older = max(len(lines) - newest, 0)
-    shapes = "\n".join(lines[:older]).translate(_NO_DIGITS).split("\n")
-    unusual = set()
-    for _ in range(2):
-        for index in dict(zip(shapes, range(older), strict=False)).values():
-            unusual.add(index)
-            shapes[index] = "\n"
-    chosen = [*sorted(unusual)[-_UNUSUAL_LINES:], *range(older, len(lines))]
-    return {index: lines[index] for index in chosen}
+    older, latest = max(len(lines) - newest, 0), 0
+    shapes = "\n".join(lines[:older]).translate(_NO_DIGITS).split("\n")[:older][::-1]
+    unusual = []
+    for shape, times in islice(Counter(shapes).items(), _UNUSUAL_LINES):
+        latest = shapes.index(shape, latest)
+        unusual += [latest, shapes.index(shape, latest + 1)] if times > 1 else [latest]
+    chosen = sorted(older - 1 - back for back in unusual[:_UNUSUAL_LINES])
+    return {index: lines[index] for index in (*chosen, *range(older, len(lines)))}
 
 
 def files_under(path: str) -> Iterator[str]:

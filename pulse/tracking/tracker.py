@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from pulse.base import matching, stored, units
 from pulse.base.workspace import shown
@@ -29,6 +30,14 @@ from pulse_io.text import one_line
 _MOST_CURSORS = 20
 #: Some file systems keep times in steps this large.
 _SKEW_S = 2.0
+
+
+class _Line(NamedTuple):
+    text: str
+    #: How many lines just before it were left out.
+    unread: int = 0
+    #: The share of the news that it and all after it make up. A few lines all have 1.
+    share: float = 1.0
 
 
 class Tracker:
@@ -223,39 +232,41 @@ class Tracker:
                 self._advance(last.strip(), at)
 
     def _hear_lines(self, news: News, at: float) -> None:
-        for after, line in self._sample(news, [*news.lines, news.unfinished], NEWEST_OUTPUT):
+        for line in self._sample(news, [*news.lines, news.unfinished], NEWEST_OUTPUT):
             # Each look cuts a line short in another place, which makes it seem new.
-            if line is news.unfinished and self._output.retrying:
+            if line.text is news.unfinished and self._output.retrying:
                 continue
-            if not (advance := self._output.hear(cut(line), at)):
+            if not (advance := self._output.hear(cut(line.text), at, unread=line.unread)):
                 continue
             self._advance(advance.text, at)
             if meter := advance.meter:
                 if advance.outer and meter.total != self._progress.total:
                     self._counts = []
                 if not self._counts:
-                    self._share = after
-                    if advance.earlier is not None and after == 1:
+                    self._share = line.share
+                    if advance.earlier is not None and line.share == 1:
                         self._count(advance.earlier, meter.total)
                 self._count(meter.value, meter.total, meter.left_s)
             elif self._progress.fraction == 1:  # That bar is done, and the job is not.
                 self._update(seq=None, total=None, left_s=None)
                 self._counts = []
 
-    def _sample(self, news: News, lines: list[str], newest: int) -> list[tuple[float, str]]:
-        """Each line with the share of the news that it and all after it make up; 1 in a few."""
+    def _sample(self, news: News, lines: list[str], newest: int) -> list[_Line]:
         chosen = sample(lines := list(filter(str.strip, lines)), newest)
         if news.skipped or len(chosen) < len(lines):
             self._doubt("more was written than one look reads, so some lines went unseen")
         elif len(lines) <= newest:
-            return [(1, line) for line in lines]
-        return [(news.share * (1 - index / len(lines)), line) for index, line in chosen.items()]
+            return list(map(_Line, lines))
+        return [
+            _Line(lines[index], index - before - 1, news.share * (1 - index / len(lines)))
+            for before, index in pairwise([-1, *chosen])
+        ]
 
     def _reports(self, news: News, at: float, pattern: str | None) -> list[ProgressReport]:
         def choose(lines: list[str]) -> list[str]:
             chosen = self._sample(news, lines, NEWEST_REPORTS)
-            self._share = chosen[0][0] if chosen else 1
-            return [line for _, line in chosen]
+            self._share = chosen[0].share if chosen else 1
+            return [line.text for line in chosen]
 
         def read(lines: list[str]) -> list[ProgressReport]:
             if not pattern:
