@@ -99,8 +99,8 @@ def guesses(found: Sequence[Frame]) -> tuple[Frame, ...]:
     return marked if len(found) <= _MOST_GUESSES else ()
 
 
-def line_that_runs(code: Iterable[tuple[Frame, str]], argv: Sequence[str]) -> Frame | None:
-    """The line that shares the most words with this command, unless another does as well."""
+def lines_that_run(code: Iterable[tuple[Frame, str]], argv: Sequence[str]) -> tuple[Frame, ...]:
+    """Those that share the most words with this command, unless they are many."""
     first, *others = " ".join(argv[:30]).split() or [""]  # npm and others make it all one word.
     program = _words(os.path.basename(first))[:1]
     wanted = {*program, *_words(" ".join(others))}
@@ -112,8 +112,8 @@ def line_that_runs(code: Iterable[tuple[Frame, str]], argv: Sequence[str]) -> Fr
         telling = score > 1 or any(len(word) > 5 for word in shared)
         if telling and (program == ["echo"] or not re.fullmatch(r"\s*@?echo [^|;&`(]*", text)):
             scores[place] = score
-    best = sorted(scores, key=scores.__getitem__, reverse=True)[:2]
-    return best[0] if best and (len(best) == 1 or scores[best[0]] > scores[best[1]]) else None
+    best = max(scores.values(), default=0)
+    return guesses([place for place, score in scores.items() if score == best])
 
 
 def _words(text: str) -> list[str]:

@@ -19,9 +19,9 @@ def without_instruments(members: Callable[[], list[int]]) -> list[int]:
 
 
 def output_of(words: Sequence[str], within: float, keep: Sequence[int] = ()) -> bytes:
-    """With its complaints, and empty if it cannot be run or is too slow. It inherits `keep`.
+    """With its complaints, empty if it cannot be run and cut short if too slow.
 
-    The supervisor may collect this child first, so its exit status means nothing.
+    It inherits `keep`. The supervisor may collect it first, so its exit status means nothing.
     """
     from subprocess import DEVNULL, PIPE, STDOUT, Popen, TimeoutExpired
 
@@ -41,8 +41,8 @@ def output_of(words: Sequence[str], within: float, keep: Sequence[int] = ()) -> 
         with child:
             try:
                 return child.communicate(timeout=within)[0]
-            except TimeoutExpired:
+            except TimeoutExpired as late:
                 child.kill()
-                return b""
+                return late.output or b""
     finally:
         _running.discard(child.pid)

@@ -34,6 +34,8 @@ _ECHO_S = 0.3
 _MOST_HELD_BYTES = 1 << 23
 #: These pass on what a test binary prints, and so must not be held still.
 _RUNNERS = ("go", "gotestsum")
+#: make needs only a moment, and Node is asked about its handlers once it listens.
+_ALWAYS_CATCH_TERM = ("make", "gmake", "node", "nodejs")
 
 Await = Callable[[Callable[[], None], float], None]
 Signalled = list[tuple[AskedProcess, Runtime, str]]
@@ -91,7 +93,7 @@ class Asking:
         system.send(self._held, "CONT")  # One may have been spared.
         inquiry, text = self._inquiry, last_output[-_LAST_WORDS_BYTES:].decode(errors="replace")
         for subject, runtime in inquiry.ours:
-            if not subject.answer.stacks:
+            if all(stack.place and stack.place.guessed for stack in subject.answer.stacks):
                 subject.answer = runtime.overhear(subject, subject.answer, text)
         found = inquiry.verdict().diagnosis
         if said := inquiry.dump().encode(errors="replace"):
@@ -101,12 +103,11 @@ class Asking:
         return found
 
     def _cleans_up(self) -> bool:
-        """Node always catches TERM, and so is asked about that once it listens."""
         pids = self._inquiry.pids()
         return len(pids) > _MOST_EXAMINED or any(
             stop_signal(processes.command_line(pid)) or inside.catches(pid, "TERM") is not False
             for pid in pids
-            if os.path.basename(inside.executable(pid)) not in ("node", "nodejs")
+            if os.path.basename(inside.executable(pid)) not in _ALWAYS_CATCH_TERM
         )
 
     def _ask(self, deadline: float, early_deadline: float) -> None:
@@ -145,9 +146,17 @@ class Asking:
 
 @contextmanager
 def _holding(inquiry: Inquiry, relay: Output) -> Iterator[Callable[[], str]]:
-    patterns = {runtime.prints.encode() for _, runtime in inquiry.ours if runtime.prints}
+    printing = {runtime for _, runtime in inquiry.ours if runtime.prints}
+    # One that is asked through a socket may be slow to say that it has hung up.
+    slow = {runtime for runtime in printing if runtime.ask}
     held: dict[int, bytearray] = {1: bytearray(), 2: bytearray()}
     guard, released = threading.Lock(), threading.Event()
+
+    def pass_on(stream: int, output: bytes, without: set[Runtime]) -> None:
+        for runtime in without:
+            output = re.sub(runtime.prints.encode(), b"", output)
+        if output:
+            relay.carry(stream, output)
 
     def take(stream: int, chunk: bytes) -> bool:
         if len(held[stream]) > _MOST_HELD_BYTES:
@@ -155,20 +164,18 @@ def _holding(inquiry: Inquiry, relay: Output) -> Iterator[Callable[[], str]]:
         with guard:
             if not released.is_set():
                 held[stream] += chunk
-            return not released.is_set()
+                return True
+        if late := any(re.search(runtime.prints.encode(), chunk) for runtime in slow):
+            pass_on(stream, chunk, slow)
+        return late
 
-    relay.divert = take if patterns else None
+    relay.divert = take if printing else None
     try:
         yield lambda: (held[1] + held[2]).decode(errors="replace")
     finally:
         with guard:
-            relay.divert = None
             try:
                 for stream, output in held.items():
-                    rest = bytes(output)
-                    for pattern in patterns:
-                        rest = re.sub(pattern, b"", rest)
-                    if rest:
-                        relay.carry(stream, rest)
+                    pass_on(stream, bytes(output), printing)
             finally:
                 released.set()

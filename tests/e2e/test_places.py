@@ -11,6 +11,10 @@ import psutil
 import pytest
 from harness import alive, eventually
 
+from pulse.diagnose import RunContext
+from pulse.diagnose.collect import diagnose
+from pulse.diagnose.runtimes import python
+
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or (os.getuid() and YAMA.exists() and int(YAMA.read_text())),
@@ -66,6 +70,21 @@ work() {
   sleep 80
 }
 rest; work
+"""
+SOURCED = """
+rest() {
+  : >hanging
+  read -rt 80 <>fifo  # HERE
+}
+"""
+LOST = """
+import { test } from 'node:test'
+import { writeFileSync } from 'node:fs'
+setTimeout(process.exit, 80000)
+test('waits', async () => {
+  writeFileSync('hanging', '')
+  await new Promise(() => {})  // HERE
+})
 """
 AWAIT = """
 const fs = require('fs'), waiting = []
@@ -163,11 +182,12 @@ def test_a_live_run_is_placed_unnoticed(pulse, name, source, program):
         ("job.js", AWAIT, "node --check job.js", "node job.js"),
         ("job.js", LOOP, "node --check job.js", "node job.js"),
         ("job.js", WORKER, "node --check job.js", "node job.js"),
+        ("job.mjs", LOST, "node --check job.mjs", "node --test job.mjs"),
         ("job.go", GO, "go build -o job job.go", "./job"),
         ("Job.java", JAVA, "javac Job.java", "java Job"),
         ("job.c", C, "gcc -g -o job job.c && eu-stack --version", "./job"),
     ],
-    ids=["node-await", "node-loop", "node-worker", "go", "java", "c"],
+    ids=["node-await", "node-loop", "node-worker", "node-test", "go", "java", "c"],
 )
 def test_a_run_that_is_ended_is_placed_and_its_output_stays_its_own(
     pulse, name, source, build, command
@@ -179,6 +199,25 @@ def test_a_run_that_is_ended_is_placed_and_its_output_stays_its_own(
     assert name in Path(result["diagnosis"]["dump"]).read_text()
     assert not re.search("Debugger|goroutine|Full thread", Path(result["log"]).read_text())
     assert Path("cleaned").exists() == ("cleaned" in source)
+
+
+def test_a_bash_function_is_placed_in_the_file_that_it_came_from(pulse):
+    wanted = write("lib.sh", SOURCED, "bash")
+    write("job.sh", 'mkfifo fifo\nname=lib\n. "./$name.sh"\necho 4\nrest\n')
+    pulse.spawn("run", "--", "bash", "job.sh")
+    eventually(Path("hanging").exists, 60)
+    eventually(lambda: wanted <= lines(pulse.json("why").get("diagnosis")), 40)
+
+
+def test_both_threads_are_placed_where_py_spy_is_refused_or_missing(project, monkeypatch):
+    monkeypatch.setattr(python, "py_spy", lambda: None)
+    wanted, context = write("job.py", THREADS), RunContext(cwd=str(project))
+    with subprocess.Popen([sys.executable, "job.py"]) as job:
+        try:
+            eventually(Path("hanging").exists, 60)
+            eventually(lambda: wanted <= lines(diagnose(lambda: [job.pid], context, 5)), 40)
+        finally:
+            job.kill()
 
 
 def test_a_task_that_outlives_the_main_one_is_a_leftover(pulse):

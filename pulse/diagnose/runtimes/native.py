@@ -13,7 +13,8 @@ from pulse.diagnose.tools import output_of
 _GDB = (
     *("-nx", "-batch", "-iex", "set auto-load off", "-ex", "set width 0"),
     *("-ex", "set filename-display absolute", "-ex", "set print frame-arguments none"),
-    *("-ex", "thread apply all -ascending bt 80"),
+    # It is slow. So leave the system's symbols unread, and a test harness's own thread for last.
+    *("-iex", "set debug-file-directory", "-ex", "thread apply all bt 80"),
 )
 _THREAD = r"(?m)^(?:TID |Thread .*?(?:LWP|process) )(\d+).*\n((?:[# ].*\n)*)"
 _CALL = r"(?m)^#\d+ +(?:0x\w+ +(?:in )?)?(.*?)(?:(?: at |\n +)(\S.*?):(\d+)(?::\d+)?)?$(?!\n )"
@@ -33,7 +34,7 @@ def _read(subject: AskedProcess, answer: Answer) -> Answer:
 
 def _ask(subject: AskedProcess, answer: Answer) -> Answer:
     if tool := shutil.which("eu-stack"):
-        words = [tool, "--source", "--inlines", "-n", "80"]
+        words = [tool, "--source", "--inlines", "--debuginfo-path=:.debug", "-n", "80"]
     elif tool := shutil.which("gdb"):
         words = [tool, *_GDB]
     else:
@@ -41,15 +42,17 @@ def _ask(subject: AskedProcess, answer: Answer) -> Answer:
     dump = output_of([*words, "-p", str(subject.pid)], subject.time_left).decode(errors="replace")
     found = with_dump(answer, dump, subject)
     if not any(stack.frames for stack in found.stacks):
-        raise NoAnswer(f"{tool} {'may not trace it' if dump else 'did not answer in time'}")
+        why = "may not trace it" if subject.time_left else "did not answer in time"
+        raise NoAnswer(f"{os.path.basename(tool)} {why}")
     missing = "none of its frames has a line of yours: was it built with -g?"
+    missing = missing if subject.time_left else f"{os.path.basename(tool)} did not finish in time"
     return found._replace(stacks=found.stacks + answer.stacks, missing=missing)
 
 
 def with_dump(answer: Answer, dump: str, subject: AskedProcess) -> Answer:
     kernel = {thread.id: thread for thread in subject.process.threads}
     stacks, test, finished = [], answer.test, None
-    for id_, body in re.findall(_THREAD, dump):
+    for id_, body in sorted(re.findall(_THREAD, dump), key=lambda found: int(found[0])):
         frames = tuple(_frame(subject, *call) for call in re.findall(_CALL, body))
         frames = _awaits(frames) + frames
         thread, own = kernel.get(int(id_)), [each for each in frames if each.own]

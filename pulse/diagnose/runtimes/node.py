@@ -46,7 +46,7 @@ def _read(subject: AskedProcess, answer: Answer) -> Answer:
     blocking = _RUNNING_SYNC if starts_others else _READING_SYNC
     files = sources.SourceIndex(subject.folder).ending_in(".js", ".mjs", ".cjs", ".ts")
     calls = list(sources.code_in(files, blocking))
-    found = list(shell.started_from(subject, calls))[:1] or sources.guesses([c[0] for c in calls])
+    found = next(shell.started_from(subject, calls), sources.guesses([at for at, _ in calls]))
     return answer._replace(stacks=tuple(Stack("script", (frame,)) for frame in found))
 
 

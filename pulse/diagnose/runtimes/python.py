@@ -35,6 +35,7 @@ _MAKERS = {
     "threading.py": r"\bThread\((?!.*daemon=True)",
 }
 _MOST_SEARCHES = 6
+_ABSENT, _REFUSED = "py-spy is not installed", "this system does not let py-spy read it"
 _TRACEBACK = r"Traceback \(most recent call last\):\r?\n(?:[ \t].*\n)+"
 _CHAINED = r"\r?\nDuring handling of the above exception, another exception occurred:\s+"
 _INTERRUPTED = (
@@ -82,7 +83,7 @@ def _after_main_task(answer: Answer) -> Answer:
 
 def _spied(subject: AskedProcess) -> list[Thread]:
     if not (tool := py_spy()):
-        raise NoAnswer("py-spy is not installed")
+        raise NoAnswer(_ABSENT)
     # Without --nonblocking it would stop the process. With it, a busy one may need several tries.
     words = [tool, "dump", "--nonblocking", "--json", "--pid", str(subject.pid)]
     for _ in range(3):
@@ -90,7 +91,7 @@ def _spied(subject: AskedProcess) -> list[Thread]:
         if not said:
             raise NoAnswer("py-spy did not answer in time")
         if re.search(r"(?i)permission denied|requires root", said[:500]):
-            raise NoAnswer("this system does not let py-spy read it")
+            raise NoAnswer(_REFUSED)
         if said.startswith("["):
             return [
                 (
@@ -217,6 +218,7 @@ RUNTIME = Runtime(
     matches=lambda subject: subject.program.startswith(("python", "pypy", "pytest")),
     read=_read,
     last_question=_last_question,
+    parting_signal=lambda subject: "INT" if subject.answer.missing in (_ABSENT, _REFUSED) else None,
     overhear=_overhear,
     prints=_INTERRUPTED,
     test=lambda subject: pytest.current_test(subject.pid),

@@ -18,16 +18,17 @@ _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _LONGEST_LOOP = 20
 
 Code = list[tuple[Frame, str]]
+Lines = tuple[Frame, ...]
 
 
-def started_from(subject: AskedProcess, code: Iterable[tuple[Frame, str]]) -> Iterator[Frame]:
-    """For each child the line that names it, or names a program that it runs in turn."""
+def started_from(subject: AskedProcess, code: Iterable[tuple[Frame, str]]) -> Iterator[Lines]:
+    """For each child the lines that name it, or name a program that it runs in turn."""
     code, tree = list(code), subject.tree
     # The youngest is the likeliest to be waited for.
     for child in sorted(tree.children(subject.process), key=lambda child: -child.pid)[:4]:
         below = (p for p in (child, *tree.below(child)[:8]) if p.argv != subject.process.argv)
         commands = (_command(process.argv) for process in below)
-        if found := next(filter(None, (sources.line_that_runs(code, c) for c in commands)), None):
+        if found := next(filter(None, (sources.lines_that_run(code, c) for c in commands)), ()):
             yield found
 
 
@@ -68,7 +69,8 @@ def _read_script(subject: AskedProcess, answer: Answer) -> Answer:
         raise NoAnswer(f"no single line of {os.path.basename(path)} names what it is waiting for")
     # Of a `sleep` in a loop, one wants to know the condition.
     frames[1:1] = filter(None, [_loop_around(frames[0])] if frames else [])
-    return answer._replace(stacks=(Stack("script", tuple(dict.fromkeys(frames))),))
+    guessed = [Stack("script", (frame,)) for frame in frames[1:] if frame.guessed]
+    return answer._replace(stacks=(Stack("script", tuple(dict.fromkeys(frames))), *guessed))
 
 
 def _bash_line(subject: AskedProcess, path: str, code: Code) -> list[Frame]:
@@ -101,15 +103,17 @@ def _first_line(place: Frame) -> Frame:
 
 
 def _likely_lines(subject: AskedProcess, path: str, code: Code) -> list[Frame]:
-    frames = list(started_from(subject, code))[:1]
+    frames = list(next(started_from(subject, code), ()))
     running = _line_reached(subject, path)
     text = sources.text_at(running) if running else ""
     # The offset moves only when bash starts something, so it says nothing of a builtin.
-    if running and (running in frames or re.search(r"\$\(|`", text)):
+    if running and (
+        running._replace(guessed=len(frames) > 1) in frames or re.search(r"\$\(|`", text)
+    ):
         return [running]
-    if not frames:  # Of several lines that are alike, one in a loop is the likeliest to last.
+    if len(frames) != 1:  # Of several lines that are alike, one in a loop is the likeliest to last.
         looping = [(place, text) for place, text in code if "sleep" in text and _loop_around(place)]
-        frames = list(started_from(subject, looping))[:1]
+        frames = list(next(started_from(subject, looping), frames))
     if not frames or re.search(_IN_BACKGROUND, sources.text_at(frames[0])):
         # A bare `wait` is for every child, and so the likeliest to be for one that stays.
         waits = (r"\bwait\s*($|[;}#])", r"(^|[;&{]|do|then)\s*wait\b")
@@ -144,7 +148,7 @@ def _read_make(subject: AskedProcess, answer: Answer) -> Answer:
     # A line with neither a recipe nor `$(shell ...)` runs nothing.
     running = [(place, text) for place, text in code if re.search(r"^\t|;|\(shell |!=", text)]
     return answer._replace(
-        stacks=tuple(Stack("make", (f,)) for f in started_from(subject, running))
+        stacks=tuple(Stack("make", (f,)) for lines in started_from(subject, running) for f in lines)
     )
 
 
@@ -157,7 +161,7 @@ def _overhear_make(subject: AskedProcess, answer: Answer, text: str) -> Answer:
     rules = re.findall(rf"{speaker}: \*\*\* \[([^\]:]+):(\d+): ([^\]]+)\] (?!Error 2\b)", text)
     frames = (sources.frame(file, int(line), goal, subject.folder) for file, line, goal in rules)
     stacks = tuple(Stack("make", (each,)) for each in frames if each.own)
-    return answer._replace(stacks=answer.stacks or stacks)
+    return answer._replace(stacks=stacks or answer.stacks)
 
 
 SCRIPT = Runtime(lambda subject: bool(re.fullmatch(_INTERPRETERS, subject.program)), _read_script)

@@ -49,20 +49,20 @@ def test_a_stack_runs_from_the_library_call_out_to_the_runner():
 
 
 @pytest.mark.parametrize(
-    ("argv", "line"),
+    ("argv", "lines"),
     [
-        (["curl", "-s", "http://a/two"], 4),
-        (["/usr/bin/cc", "-c", "main.c", "-o", "main.o"], 5),
-        (["npm exec bundler"], 6),
-        (["curl"], None),
-        (["sleep", "9"], None),
+        (["curl", "-s", "http://a/two"], [4]),
+        (["/usr/bin/cc", "-c", "main.c", "-o", "main.o"], [5]),
+        (["npm exec bundler"], [6]),
+        (["curl"], [3, 4]),
+        (["sleep", "9"], []),
     ],
 )
-def test_the_line_that_runs_a_command(argv, line):
+def test_the_line_that_runs_a_command(argv, lines):
     script = "# curl two\necho curl -s two\ncurl -s $URL/one\ncurl -s $URL/two\n"
     Path("script").write_text(script + "$CC -c main.c\nnpx bundler\n")
-    found = sources.line_that_runs(sources.code_in(["script"]), argv)
-    assert (found and found.line) == line
+    found = sources.lines_that_run(sources.code_in(["script"]), argv)
+    assert [(each.line, each.guessed) for each in found] == [(n, len(lines) > 1) for n in lines]
 
 
 def test_goroutines_name_the_test_that_runs_and_not_the_one_that_waits_for_it(project):
@@ -122,3 +122,46 @@ def test_a_few_calls_that_are_alike_are_each_a_guess(project, calls, guessed):
     made = sources.lines_with(["job.py"], "Pool", "Timer", "Thread")
     found = places.places([Answer(1, leftovers=(Leftover("thread", "", made),))], "")
     assert [place.get("guessed") for place in found] == guessed
+
+
+def test_the_awaits_of_one_function_and_not_of_the_next(project):
+    Path("a.js").write_text(
+        "it('a', async () => {\n  // await x\n  if (b) {\n    await c()\n  }\n})\nawait d()\n"
+    )
+    assert [at.line for at in sources.lines_in_block(Frame("a.js", 1), "await")] == [4]
+
+
+@pytest.mark.parametrize(
+    ("code", "lines"),
+    [
+        ("from lib import Pool\nother.Pool()\npool = Pool(2)\n", [3]),
+        ("import lib\nlib.pools.start()\n", [2]),
+        ("import lib\n" + "lib.call()\n" * 4, [1]),
+        ("import library\nlibrary.call()\n", []),
+    ],
+)
+def test_a_dependency_is_placed_where_it_is_called_or_else_imported(project, code, lines):
+    Path("job.py").write_text(code)
+    assert [at.line for at in sources.uses_of(["job.py"], r"^(from|import) lib\b")] == lines
+
+
+def test_a_package_may_be_called_build(project):
+    for folder in ("src/app/build", "build"):
+        Path(folder).mkdir(parents=True)
+        Path(folder, "A.java").touch()
+    assert sources.SourceIndex(str(project)).named("A.java") == [
+        str(project / "src/app/build/A.java")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "wait", "finished"), [(2, "result", False), (4, "timer", True), (8, "result", True)]
+)
+def test_go_tells_a_timeout_and_a_teardown_by_the_source(project, line, wait, finished):
+    Path("a_test.go").write_text(
+        "func TestMain(m *testing.M) {\n<-up\nm.Run()\n"
+        "select {\ncase <-down:\ncase <-time.After(hour):\n}\n<-gone\n}\n"
+    )
+    dump = f"goroutine 1 [select]:\napp.TestMain(0x1)\n\t{project}/a_test.go:{line} +0x2\n"
+    answer = go.with_dump(Answer(1), dump, str(project))
+    assert (answer.stacks[0].wait, answer.finished) == (wait, finished)
