@@ -75,7 +75,7 @@ def attempt(workspace: Workspace, spec: Spec, listener: Listener, held: Sequence
             return Result(heard["result"])
         return _lost(recorder, killed, heard.get("crashed"))
     finally:
-        recorder.release()
+        recorder.files.release()
         recorder.run.obey_masks()
 
 
@@ -90,7 +90,7 @@ def _launch(recorder: Recorder) -> Launch:
         MARKER_VARIABLE: f"{os.environ.get(MARKER_VARIABLE, '')} {recorder.marker}".strip(),
     }
     merged = not spec.passthrough or system.same_destination(1, 2)
-    keys = os.path.join(recorder.outside or recorder.run.folder, INPUT)
+    keys = os.path.join(recorder.files.outside or recorder.run.folder, INPUT)
     return Launch(
         spec.command, spec.cwd, environment, recorder.marker, spec.stdin, spec.pty, merged, keys
     )

@@ -18,9 +18,9 @@ from pulse.executor.attempt import Listener
 from pulse.platform import locks, processes
 from pulse.runs import entries, pipeline, records, step_store
 from pulse.runs.environment import Fingerprint
+from pulse.runs.live_files import walked_by
 from pulse.runs.outside import is_inside
 from pulse.runs.project_files import ProjectFiles
-from pulse.runs.recorder import walked_by
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.runs.state_file import edit_state

@@ -44,7 +44,9 @@ def supervise(
     send: Send,
     listen: Callable[[], None],
 ) -> None:
-    log = Log(recorder.run, recorder.spec.max_log, recorder.outside, apart=recorder.apart)
+    log = Log(
+        recorder.run, recorder.spec.max_log, recorder.files.outside, apart=recorder.files.apart
+    )
     recorder.move_log_in = log.restore
     recorder.result.log = log.path
     oom_kills = processes.oom_kills()

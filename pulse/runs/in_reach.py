@@ -23,7 +23,7 @@ _NOTICE = b"[pulse: the log was lost with its container; this is the last copy o
 class InReach:
     def __init__(self, recorder: Recorder, recent_output: Callable[[], bytes]) -> None:
         self._recorder, self._run, self._recent_output = recorder, recorder.run, recent_output
-        self._fleeting = _is_fleeting(recorder.outside, self._run.workspace.root)
+        self._fleeting = _is_fleeting(recorder.files.outside, self._run.workspace.root)
         spec = recorder.spec
         self._must_return = (
             spec.stall or spec.watched or (self._fleeting and spec.service is not None)
@@ -32,7 +32,7 @@ class InReach:
         self._copied, self._due, self._every = b"", 0.0, _FIRST_S
 
     def keep(self, members: list[Process]) -> None:
-        if self._recorder.apart or self._recorder.shared or not self._recorder.outside:
+        if self._recorder.files.apart or self._recorder.shared or not self._recorder.files.outside:
             return
         if os.path.lexists(self._run.file(LOG_WANTED)):
             self._recorder.share(members)

@@ -48,7 +48,7 @@ class ShellMonitor:
         with suppress(OSError):  # With no place for a record, a hang is still explained.
             self._store = shell_store.of(project)
         self._recorder = recorder = Recorder(self._store, spec)
-        self._log = Log(recorder.run, _LOG_BYTES, recorder.outside)
+        self._log = Log(recorder.run, _LOG_BYTES, recorder.files.outside)
         self.result = recorder.result
         began = time.time() - (time.monotonic() - shell.began)
         self.result.update(pid=shell.pid, log=self._log.path, started_at=units.utc(began))

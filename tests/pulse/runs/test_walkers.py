@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pulse.runs import recorder, walkers
+from pulse.runs import live_files, walkers
 
 
 def stays_out(command, here):
@@ -53,4 +53,4 @@ def test_a_program_is_judged_by_its_own_words(tmp_path):
 
 
 def test_the_quick_look_lets_every_walker_through():
-    assert set(recorder.WALKERS_AND_SHELLS) == {*walkers.WALKERS, *walkers.SHELLS}
+    assert set(live_files.WALKERS_AND_SHELLS) == {*walkers.WALKERS, *walkers.SHELLS}
