@@ -30,7 +30,8 @@ _SOURCE = re.compile(r"(?:> *)?\d+ ?[|│]|(?:Message|Stack|Stack Trace|stack ba
 _GO_LOG = re.compile(r"\S+\.go:\d+: ")
 #: A message that means little without the lines after it.
 _OPEN_ENDED = re.compile(
-    rf"(?::|^\|[-+]?|: Failure|` failed| but was)$|^(?:# +|Error: )?(?:expect\(|Failure/|{_VALUE})"
+    r"(?::|^\|[-+]?|: Failure|` failed| but was|^Problem \d+)$"
+    rf"|^(?:# +|Error: )?(?:expect\(|Failure/|{_VALUE})"
 )
 #: What stands around a message and is no part of it.
 _MARKS = re.compile(
@@ -118,6 +119,8 @@ def _likeliest(entries: Sequence[LogLine], report: ToolReport, lines: list[int])
     if report.format.role is Role.WRAPPER or (lines and lines[0] < start):
         lines = sorted(lines, key=lambda index: -_weight(entries[index]))
         return lines[0] if lines and _weight(entries[lines[0]]) else start
+    if report.format.role is Role.SUSPECT:
+        lines = sorted(lines, key=lambda index: _weight(entries[index]) < WEIGHTS[Kind.COMPLAINT])
     return lines[0] if lines else start
 
 
@@ -200,5 +203,6 @@ def _own_frames(
         if place := locate(text):
             # A compiler's note goes on to name functions, which may well be a library's.
             frame = text.partition(": ")[0] if text.startswith(place[0]) else text
+            frame = re.sub(r"^\S+ at (?=\S+$)", "", frame)  # Gradle names the exception first.
             if not is_library(frame, entries[index - 1].body):
                 yield index, place

@@ -33,7 +33,11 @@ def grouped(
         for order, report in enumerate(_believed(entries, found, scores))
         if order < _ALWAYS_READ or time.monotonic() < deadline
     ]
-    accounts = _once_each(entries, read)
+    # A script that crashes because a command failed adds nothing to what the command said.
+    telling = [
+        each for each in read if each.report.fields or entries[each.message].kind is not Kind.ECHO
+    ]
+    accounts = _once_each(entries, telling or read)
     spread = Counter(failure.message for failure in {each.failure for each in accounts})
     groups: dict[str, Group] = defaultdict(list)
     for account in accounts:
@@ -91,14 +95,17 @@ def _without_listings(accounts: list[Account]) -> Iterator[Account]:
     reported = {_test(account) for account in accounts if account.report.body}
     listed: dict[str, list[Account]] = defaultdict(list)
     for account in accounts:
-        if account.report.format.role is Role.LISTING and ".py::" in account.failure.name:
+        if (
+            account.report.format.role is Role.LISTING
+            and "<message>" in account.report.format.heading
+        ):
             listed[_test(account)].append(account)
     for account in accounts:
         if account.report.body and listed[_test(account)]:
-            # Only pytest's listing has the test's whole name, and it often has the message too.
+            # Such a listing has the name and the message in one line, and pytest's the file too.
             listing = listed[_test(account)].pop(0)
-            failure = account.failure._replace(name=listing.failure.name)
-            yield account._replace(failure=failure, name=listing.name)
+            name = max(listing.failure.name, account.failure.name, key=len)
+            yield account._replace(failure=account.failure._replace(name=name), name=listing.name)
         elif account.report.body or _test(account) not in reported or _is_unnamed(account):
             yield account
 
@@ -108,4 +115,6 @@ def _is_unnamed(account: Account) -> bool:
 
 
 def _test(account: Account) -> str:
-    return re.sub(r"^\S+\.py::", "", account.failure.name).replace("::", ".")
+    """Its class and its own name, without the file or the package."""
+    name = re.sub(r"^(\w+)\(([\w.]+)\)$", r"\2.\1", account.failure.name)
+    return re.sub(r"^\S+\.py::|^(?:[a-z]\w*\.)+(?=[A-Z])", "", name).replace("::", ".")

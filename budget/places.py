@@ -7,8 +7,8 @@ _FILE = (
 )
 _START = r"(?<![\w./\\@+~-])"
 _FORMS = (
-    r'File "(?P<file>[^"<>]+)", line (?P<line>\d{1,9})\b',  # Python
-    rf"{_START}{_FILE}\((?P<line>\d{{1,9}})(?:,\d+)*\) ?:",  # tsc, MSBuild
+    r'[Ff]ile "(?P<file>[^"<>]+)", line (?P<line>\d{1,9})\b',  # Python, OCaml
+    rf"{_START}{_FILE}\((?P<line>\d{{1,9}})(?:, ?\d+)*\)(?: ?:| |$)",  # tsc, MSBuild
     rf"{_START}{_FILE}:\[(?P<line>\d{{1,9}}),\d+\]",  # Maven
     rf"{_START}{_FILE}(?::|[:,]? (?:on )?line |:line )(?P<line>\d{{1,9}})\b",
 )
@@ -18,6 +18,7 @@ _LIBRARY = (
     r"node_modules|node:|(?:^|[ (])internal/\S+\.js|(?:site|dist)-packages|<frozen|/gems/|/vendor/"
     r"|[/\\](?:lib(?:64)?/(?:python|pypy|ruby)|Lib\\)|/rustc/|/rustlib/|\.cargo[/\\]|/pkg/mod/"
     r"|/usr/(?!src/|home/)|/include/c\+\+/|/sysdeps/|/libsanitizer/|eunit_\w+\.erl|_testmain\.go"
+    r"|\b(?:Stdlib_|OUnit[A-Z])"
     r"|/src/(?:runtime|testing)/\w+\.(?:go|s):|^(?:testing|runtime)\."
     r"|(?<![\w.])(?:javax?|jdk|sun|kotlinx?|scala|junit|clojure|System|Microsoft|core|std|__rustc"
     r"|org\.(?:junit|opentest4j|assertj|hamcrest|mockito|testng|gradle|apache|springframework)"

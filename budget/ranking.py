@@ -2,37 +2,40 @@
 
 A line with a sign of failure is an anchor. Its strength is the sign's weight, lessened if it
 lies outside the step that failed, is far from the end, or is one of many alike. An anchor lends
-fading strength to the report around it. The end of the output gets a little on its own account,
+fading strength to the report around it. The end of the output has some on its own account,
 since a program that fails in words we do not know usually does so last. The best lines win.
 """
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from budget.places import is_library
 from budget.reading import LogLine
 from budget.signs import WEIGHTS, Kind
+from budget.verdicts import lead_up
 
 # Each of these is the share of strength that is left...
 _ELSEWHERE = 0.15  # outside every failed step;
+_PASSED = 0.4  # in a test or a stage that passed;
 _LATER_STEP = 0.85  # in a step that failed after another had;
-_FAR = 0.65  # far above the end of the step;
+_FAR = 0.65  # far above the end of the step,
+_FAR_IF_WEAK = 0.4  # or only this for a mere word or phrase, of which long logs are full;
 _LATER_SIGN = 0.97  # for each sign before it in one burst, since the first is the likely cause;
-_REPEAT = 0.75  # for each earlier line that says the same;
+_REPEAT = 0.8  # for each earlier line that says the same;
 _ONWARD = 0.95  # for each line after an anchor;
-_BACK = 0.7  # for each line before it;
+_BACK = 0.8  # for each line before it;
 _BACK_FROM_ECHO = 0.9  # for each line before one that only says "failed";
-_BREAK = 0.85  # across a blank line, or on leaving the anchor's indentation;
-_FRAME = 0.85  # for each frame of a stack trace;
+_BREAK = 0.9  # across a blank line, or on leaving the anchor's indentation;
+_FRAME = 0.8  # for each frame of a stack trace;
 _ASIDE = 0.6  # for a warning, a log record, chatter or a frame in somebody else's code;
 _HEADING = 0.75  # for the line that an anchor is indented under, and the place that it names;
 _ALIKE = 0.85  # for each line of the same shape that is shown already;
-_ECHOED = 0.8  # for each line shown already that only says "failed";
+_ECHOED = 0.6  # for each line shown already that only says "failed";
 _HEADINGS = 0.85  # for each failed test that is named already, beyond the first few;
-_END_FADE = 0.96  # for each line above the last,
-_ROUTINE_FADE = 0.995  # unless that line is routine.
+_END_FADE = 0.95  # for each line above the last,
+_ROUTINE_FADE = 0.995  # unless that line has nothing to tell.
 
 _END = 5.0  # The strength of a step's last line,
 _END_IF_EXPLAINED = 3.5  # and if the step has a firm sign of its own.
@@ -40,15 +43,17 @@ _NEAR_LINES = 80  # Half of what distance can cost is lost this far above the en
 _REACH = 20  # How far above an anchor its report may begin. It may end twice as far below.
 _BURST_LINES = 15  # Signs this close together belong to one burst.
 _LOOK_BACK = 15  # How many digests' worth of a step's last lines are its ending.
-_CROWD = 0.2  # How much it counts against a line that there are many like it.
-_NAMED = 6  # This many failed tests are named at full strength.
-_OFTEN = 8  # This many lines that begin alike are chatter.
-_RANK = 0.04  # How much less each further anchor lends to its surroundings.
-_FLOOR = 0.2  # Lines weaker than this share of the strongest are not worth their space.
+_OPENING = 30  # Lines that begin alike for so many characters are near repeats.
+_NAMED = 8  # This many failed tests are named at full strength.
+_OFTEN = 30  # This many lines that begin alike are chatter.
+_FLOOR = 0.2  # Lines weaker than this share of the strongest are not worth their space,
+_SPARE = 0.1  # or this share, if there is room to spare and they are part of what failed.
 
 FIRM = (Kind.TEST, Kind.DIAGNOSTIC, Kind.EXCEPTION)
 _CLOSERS = (Kind.ROUTINE, Kind.ECHO)
 _SLIGHT = (Kind.WARNING, Kind.LOGGED)
+_WEAK = (Kind.COMPLAINT, Kind.FINDING, Kind.MENTION, *_SLIGHT)
+_UNTELLING = (*_CLOSERS, Kind.FRAME)
 #: What it adds to the weight of a line that the tool printed it in red.
 _RED = {Kind.OTHER: 5.5, Kind.MENTION: 3.0, Kind.FINDING: 2.0, Kind.COMPLAINT: 2.0}
 _NUMBERED = re.compile(r"(?::|line )\d")
@@ -56,22 +61,32 @@ _NUMBERED = re.compile(r"(?::|line )\d")
 Shares = Iterator[tuple[int, float]]
 
 
-def score(entries: Sequence[LogLine], steps: Sequence[range], count: int) -> list[float]:
+def score(
+    entries: Sequence[LogLine], steps: Sequence[range], count: int, passed: set[int]
+) -> list[float]:
     """How well each line explains the failure, where `count` lines are to be shown."""
     # The line after a step is CI's own word on which command failed.
     inside = {index for step in steps for index in (*step, step.stop)}
     scores = [0.0] * len(entries)
     anchors = sorted(_anchors(entries, steps), key=lambda anchor: -anchor[1])
-    for rank, (index, strength) in enumerate(anchors[: count * 5]):
+    for index, strength in anchors[: count * 5]:
         scores[index] = max(scores[index], strength)
         for near, share in _report(entries, index):
             if near in inside or index not in inside:
-                scores[near] = max(scores[near], strength * share / (1 + _RANK * rank))
+                scores[near] = max(scores[near], strength * share)
     for order, step in enumerate(steps[:count]):
         for index, strength in _ending(entries, step, count):
             scores[index] = max(scores[index], strength * _LATER_STEP**order)
-    for index in _chatter(entries):
+    for index in set(_chatter(entries, steps[0])):
         scores[index] *= _ASIDE
+    for index in passed:
+        scores[index] *= _PASSED
+    top = max(scores, default=0)
+    involved = (inside | set(lead_up(entries, steps[0]))) - passed
+    for index, entry in enumerate(entries):
+        spare = index in involved and entry.kind not in (Kind.ROUTINE, *_SLIGHT)
+        if scores[index] <= top * (_SPARE if spare else _FLOOR):
+            scores[index] = 0
     return scores
 
 
@@ -80,15 +95,24 @@ def _weight(entry: LogLine) -> float:
     return weight + _RED.get(entry.kind, 0) if entry.red else weight
 
 
-def _chatter(entries: Sequence[LogLine]) -> list[int]:
-    """Work goes on in lines that begin alike, and a failure may happen to fall among them."""
+def _chatter(entries: Sequence[LogLine], step: range) -> Iterator[int]:
+    """The lines of ordinary work, among which a failure may happen to fall."""
     plain = {
         index: entry.shape[:6]
         for index, entry in enumerate(entries)
         if entry.kind is Kind.OTHER and entry.text[:1].isalpha() and not entry.red
     }
     openings = Counter(plain.values())
-    return [index for index, opening in plain.items() if openings[opening] >= _OFTEN]
+    yield from (index for index, opening in plain.items() if openings[opening] >= _OFTEN)
+    earlier = {entry.shape for entry in entries[: step.start]}
+    for index in range(max(step.start, 1), len(entries) - 1):
+        before, entry, after = entries[index - 1 : index + 2]
+        # It stands alone among lines of good news, or is the heading of some.
+        amid = after.kind is Kind.ROUTINE and (
+            before.kind is Kind.ROUTINE or after.indent > entry.indent
+        )
+        if entry.kind not in FIRM and (amid or entry.shape in earlier):
+            yield index
 
 
 def _anchors(entries: Sequence[LogLine], steps: Sequence[range]) -> Shares:
@@ -107,16 +131,16 @@ def _anchors(entries: Sequence[LogLine], steps: Sequence[range]) -> Shares:
     for group in alike.values():
         # The first of a kind speaks for them all, so it takes the best standing among them.
         best = max(standing.get(index, _ELSEWHERE) for index in group)
-        crowd = 1 + _CROWD * math.log(max(len({entries[index].body for index in group}) / 3, 1))
         for repeat, index in enumerate(group[:8]):
-            yield index, _weight(entries[index]) * best * _REPEAT**repeat / crowd
+            yield index, _weight(entries[index]) * best * _REPEAT**repeat
 
 
 def _standing(entries: Sequence[LogLine], step: range) -> Shares:
     """What its place in a step leaves of each sign."""
 
     def nearness(index: int) -> float:
-        return _FAR + (1 - _FAR) * _NEAR_LINES / (_NEAR_LINES + step.stop - index)
+        far = _FAR_IF_WEAK if entries[index].kind in _WEAK and not entries[index].red else _FAR
+        return far + (1 - far) * _NEAR_LINES / (_NEAR_LINES + step.stop - index)
 
     bursts: list[list[int]] = []
     for index in step:
@@ -197,15 +221,21 @@ def _ending(entries: Sequence[LogLine], step: range, reach: int) -> Shares:
     # With nothing worse in sight, a warning may well be what the command failed on.
     slight = (Kind.ROUTINE, Kind.FRAME, *(_SLIGHT if explained else ()))
     for index in reversed(step[-reach * _LOOK_BACK :]):
-        yield index, strength * (0.3 if entries[index].kind in slight else 1)
+        kind = entries[index].kind
+        yield index, strength * (0.3 if kind in slight else _ASIDE if kind is Kind.ECHO else 1)
         # Work that runs side by side goes on for a while after one part of it has failed.
-        strength *= _ROUTINE_FADE if entries[index].kind is Kind.ROUTINE else _END_FADE
+        strength *= _ROUTINE_FADE if kind in _UNTELLING else _END_FADE
+
+
+def last_words(entries: Sequence[LogLine], step: range, passed: set[int]) -> Iterator[int]:
+    """The last lines of a step that tell anything, the last first."""
+    ending = takewhile(lambda index: index not in passed, reversed(step[-_REACH * 3 :]))
+    return (index for index in ending if entries[index].kind not in (*_UNTELLING, *_SLIGHT))
 
 
 def best(entries: Sequence[LogLine], scores: Sequence[float], count: int) -> list[int]:
     """The highest scores, with exact repeats left out and near repeats held back."""
-    floor = max(scores, default=0) * _FLOOR
-    worthy = (index for index, score in enumerate(scores) if score > floor)
+    worthy = (index for index, score in enumerate(scores) if score)
     shown: set[str] = set()
     shapes: Counter[str] = Counter()
     folded, numbers, echoes, headings = {}, set(), 0, 0
@@ -214,7 +244,7 @@ def best(entries: Sequence[LogLine], scores: Sequence[float], count: int) -> lis
         # An enormous line comes in parts, of which only the best is shown.
         if entry.body not in shown and entry.number not in numbers:
             numbers.add(entry.number)
-            folded[index] = scores[index] * _ALIKE ** max(shapes[entry.shape] - 1, 0)
+            folded[index] = scores[index] * _ALIKE ** max(shapes[entry.shape[:_OPENING]] - 1, 0)
             if entry.kind is Kind.TEST:
                 # Many headings may have one cause, which must not be crowded out by them.
                 folded[index] *= _HEADINGS ** max(headings - _NAMED, 0)
@@ -223,6 +253,8 @@ def best(entries: Sequence[LogLine], scores: Sequence[float], count: int) -> lis
                 folded[index] *= _ECHOED**echoes
                 echoes += 1
             shown.add(entry.body)
-            shapes[entry.shape] += 1
-    ranked = sorted(folded, key=lambda index: -folded[index])
-    return [index for index in ranked[:count] if folded[index] > floor]
+            shapes[entry.shape[:_OPENING]] += 1
+    # Spare room is no reason to say the same again.
+    floor = max(scores, default=0) * _FLOOR
+    kept = (index for index in folded if folded[index] >= min(floor, scores[index]))
+    return sorted(kept, key=lambda index: -folded[index])[:count]

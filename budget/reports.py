@@ -49,7 +49,8 @@ def find(entries: Sequence[LogLine], counting: set[int]) -> list[ToolReport]:
         if start in taken:
             continue
         above = printed.get(start) or _above(entries, report, headings)
-        report.body.extend([*above, *_below(entries, report, headings)])
+        below = takewhile(counting.__contains__, _below(entries, report, headings))
+        report.body.extend([*above, *below])
         if report.format.role is not Role.WRAPPER:
             taken.update(report.lines)
         reports.append(report)

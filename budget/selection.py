@@ -5,21 +5,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from budget import failures, ranking, reports, verdicts
+from budget import ranking, reports, verdicts
 from budget.failures import Account, Failure
-from budget.formats.model import Format, Role
+from budget.formats.model import Role
 from budget.grouping import FEW, UNNAMED, Group, grouped
+from budget.guessing import guess
 from budget.reading import LogLine
 from budget.reports import ToolReport
-from budget.signs import WEIGHTS, Kind
+from budget.signs import Kind
 
 _LINES_EACH = 7  # The most that one failure gets before the ranking has its turn.
 _SAMPLES = 3
 _HEAD_START = 4  # The lines that the first failure gets before any other is explained.
+_FOR_THE_END = 0.2
 _STRANGERS = 4  # Among this many of the best lines, an error in no report is shown all the same.
-_EXCUSED = 0.4  # The share of its score that is left to a line from something that passed.
-_EVIDENCE = (Kind.DIAGNOSTIC, Kind.EXCEPTION, Kind.MISMATCH, Kind.COMPLAINT, Kind.FRAME)
-_ANY = Format("any other tool", "", "", Role.SUSPECT)
 
 
 class Selection(NamedTuple):
@@ -34,16 +33,19 @@ def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Se
     """At most `count` lines, and the failures that they tell of."""
     steps = verdicts.failed_steps([entry.text for entry in entries])
     found, excused = _reports(entries, steps)
-    scores = ranking.score(entries, steps, count)
-    for index in excused:
-        scores[index] *= _EXCUSED
+    scores = ranking.score(entries, steps, count, excused)
     groups = grouped(entries, found, scores, deadline)
     for repeat in (account for group in groups for account in group[1:]):
         for index in {*repeat.report.lines, *repeat.report.wrapper, repeat.name}:
             scores[index] = 0
     ranked = ranking.best(entries, scores, count)
+    # Every sign may be a false one, so some lines are kept for how the first failed step ends.
+    kept = int(count * _FOR_THE_END)
+    last = [at for at in islice(ranking.last_words(entries, steps[0], excused), kept) if scores[at]]
+    ranked = _distinct(entries, [*ranked[: count - len(last)], *last, *ranked])[:count]
     if not groups:
-        return Selection(ranked, *(_guess(entries, ranked[0]) if ranked else (None, [])))
+        best = next(iter(ranked), None)
+        return Selection(ranked, best, [] if best is None else guess(entries, scores, best))
     # A text is shown a second time only for another failure.
     chosen: dict[tuple[str, int], int] = {}
     for index, owner in _in_order(entries, groups, ranked, count):
@@ -53,6 +55,13 @@ def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Se
     lines = list(dict.fromkeys([*chosen.values(), *rest]))[:count]
     summed = [group[0].failure._replace(count=len(group)) for group in groups]
     return Selection(lines, groups[0][0].message, summed)
+
+
+def _distinct(entries: Sequence[LogLine], lines: list[int]) -> list[int]:
+    firsts: dict[str, int] = {}
+    for index in lines:
+        firsts.setdefault(entries[index].body, index)
+    return list(firsts.values())
 
 
 def _reports(entries: list[LogLine], steps: list[range]) -> tuple[list[ToolReport], set[int]]:
@@ -83,20 +92,6 @@ def _relabel(entries: list[LogLine], lines: Iterable[int], kind: Kind) -> None:
         entries[index] = entries[index]._replace(kind=kind)
 
 
-def _guess(entries: Sequence[LogLine], best: int) -> tuple[int, list[Failure]]:
-    """The failure in a log of no known format, from its strongest line."""
-    entry = entries[best]
-    if WEIGHTS.get(entry.kind, 0) < WEIGHTS[Kind.LOGGED]:
-        return best, []
-    near = range(best, len(entries))
-    if entry.kind is Kind.TEST:
-        field, body = "name", [index for index in near[1:12] if entries[index].kind in _EVIDENCE]
-    else:
-        field, body = "message", list(near[:4])
-    report = ToolReport(_ANY, {field: entry.body}, {field: best}, near[:1], body)
-    return best, [failures.read(entries, report).failure]
-
-
 def _in_order(
     entries: Sequence[LogLine], groups: list[Group], ranked: list[int], count: int
 ) -> Iterator[tuple[int, int]]:
@@ -108,11 +103,15 @@ def _in_order(
     yield from ((index, 0) for index in islice(totals, 1))
     yield from ((index, first.name) for index in _telling(first)[:_HEAD_START])
     told = {index for group in groups for account in group for index in account.report.lines}
+    strangers = [at for at in ranked if at not in told and entries[at].kind is not Kind.ECHO]
     for index in ranked[:_STRANGERS]:
-        if index not in told and entries[index].kind in ranking.FIRM:
+        if index in strangers and entries[index].kind in ranking.FIRM:
             yield index, 0
     turns = [(group[0].name, _telling(group[0])) for group in groups[: len(named)]]
     for turn in range(_LINES_EACH):
+        if turn == _HEAD_START:
+            # The reports may not be the whole story, which matters more than their small print.
+            yield from ((index, 0) for index in strangers[:_STRANGERS])
         yield from ((lines[turn], owner) for owner, lines in turns if turn < len(lines))
     # A few more of the tests or places that one cause affects show how far it reaches.
     yield from ((account.name, 0) for group in groups for account in group[1:_SAMPLES])

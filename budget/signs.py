@@ -136,6 +136,7 @@ SIGNS = (
             r'File ".*", line \d+',  # Python
             r"[\w.$/<>]+\((?:\w+\.\w+:\d+|Native Method|Unknown Source)\)$",  # JUnit's console
             r"[\w.$]+ \(\w+\.(?:java|clj[cs]?):\d+\)$|in (?:function|call from) \S+/\d",
+            r"(?:Raised|Re-raised|Called) (?:at|from|by) ",  # OCaml
             r"(?:\S+\.lua:\d+|\[C\]): (?:in (?:function|main|local|field|method|upvalue)|\?)",
             r"#\d+ +(?:0x|\S+\(\d+\): )|\d+: +(?:0x|\S+::)",  # gdb, sanitizers, PHP, Rust
             r"(?:from |# )?\S+:\d+:in [`'][^']*'$",  # Ruby
@@ -165,11 +166,14 @@ SIGNS = (
             r"code \w+$|errno |Failed at the |Test failed\.|Lifecycle script|command failed$",
             r"\[ FAIL \d+ \||Error: Test failures$",  # testthat
             r"Tests run: (?!.*<<<)|Result: FAIL$|Test suite \S+: FAIL$|Execution halted$",
+            r"\S+: FAIL (?:code|✖)|# (?:FAIL|ERROR): +\d+$",  # tox, Automake
+            r"Error: (?:Command failed: |execution of an external program)",
             r"(?:\S+ )?(?i:build|tests?|compilation|job|task|checks?) (?i:failed|failure)[.!]*$",
         ),
         holds=(
             r"(?i:\bexit(?:ed)?(?: with)?(?: (?:exit|error))?[ -](?:code|status):? \(?-?[1-9])",
             r"(?i:non-zero (?:exit|code))|recipe for target .* failed|errors occurred!",
+            r"There (?:were failing tests|are test failures)",
             r"(?<![\w.:/-])[1-9]\d* (?:(?:tests?|examples?|specs?) )?"
             r"(?i:failed|failing|failures?|errors?|problems?|offenses?)\b",
         ),
@@ -211,6 +215,7 @@ SIGNS = (
             r"[Ee]: |E {3}|\d+(?::\d+ +error| \| ERROR) ",  # apt, Kotlin, pytest, ESLint, PHPCS
             rf"CMake Error|\* What went wrong|Execution failed for|{_MAKE}\*\*\*",
             CUT_OFF,
+            r"\* checking .* WARNING$",  # R CMD check, which is mostly run to fail on these.
             r"Problem \d+$|! [A-Z]\w+ \w|[│╷] Error: ",  # Composer, TeX, Terraform
         ),
         holds=(
@@ -267,7 +272,7 @@ SIGNS = (
             r"[\w./\\@+~:-]*\w\.[A-Za-z]\w{0,7}(?::\s?\d+|\(\d+(?:,\d+)*\)|:\[\d+,\d+\])[:\d]* +\S",
             r"diff (?:--git|-u) |@@ -\d",  # What a check for stale or unformatted files prints.
             r"[A-Z]{1,4}\d{3,4} \S|\S+ would be reformatted|(?i:would reformat)|Diff in ",
-            r"\* checking .* WARNING$|.* at \S+ line \d+[.,]",  # R CMD check, Perl
+            r".* at (?:\S+ )?line \d+[.,]",  # Perl
             # What opens the list of failures, in whatever form they come.
             r"\W*(?i:(?:test )?(?:failures|errors|issues|offenses)|fail(?:ed|ing) \w+s)\W*$",
         ),

@@ -84,6 +84,15 @@ def _output(texts: Sequence[str], step: range) -> range:
     return range(start, stop)
 
 
+def lead_up(entries: Sequence[LogLine], step: range) -> range:
+    """The command before a step, if it gave up on something and CI has not said that it passed."""
+    starts = (at for at in reversed(range(step.start)) if entries[at].text.startswith("$ "))
+    lines = range(next(starts, step.start), step.start)
+    texts = [entries[at].text for at in (*lines, step.start)] if lines else []
+    doubtful = any(map(_GAVE_UP.search, texts)) and not any(map(_STARTED.match, texts))
+    return lines if doubtful else range(0)
+
+
 def is_total(entry: LogLine) -> bool:
     return bool(_TOTALS.match(entry.text, entry.indent))
 
@@ -129,6 +138,12 @@ def excused(entries: Sequence[LogLine]) -> Iterator[int]:
             passes = bool(re.match("=+ (?:X?PASSES|XFAILURES) ", entry.text))
         if passes:
             yield index
+        elif "# TODO" in entry.text and entry.kind is Kind.TEST:  # It was expected to fail.
+            yield index
+            for below in range(index + 1, len(entries)):
+                if entries[below].indent <= entry.indent:
+                    break
+                yield below
     # If a pass is the last word, what failed must be above it after all.
     last = len(entries) - _LATER_LINES
     last = max([last, *(at for at in range(max(last, 0), len(entries)) if _is_sign(entries[at]))])

@@ -88,7 +88,15 @@ BUILDS = (
         "Gradle",
         "* What went wrong:\nExecution failed for task ':app:lint'.",
         r"\* What went wrong:\n(?!.*\n> (?:There were failing tests|Compilation ))"
-        r"(?:Execution failed for task '(?P<name>.+)'\.\n(?:> )?)?(?P<message>.+)",
+        r"(?:Execution failed for task '(?P<name>.+)'\.\n)?"
+        r"(?:.+\n(?=> )){0,5}(?:> )?(?P<message>.+)",
+        Role.ERROR,
+        until=r"\* What went wrong|BUILD FAILED",
+    ),
+    Format(
+        "TeX",
+        "! Undefined control sequence.\nl.3 \\totl",
+        r"! (?!Emergency stop| ==> )(?P<message>[A-Z].+)(?=(?:\n.*){0,9}?\nl\.\d+ )",
         Role.ERROR,
         Extent.BRIEF,
     ),
@@ -126,6 +134,13 @@ BUILDS = (
         "In a.sh line 2:\nrm $1\n^-- SC2086 (info): Double quote",
         rf"In (?P<file>.+) line {LINE}:\n.*\n\^[-^]* (?P<message>SC\d+.*)",
         Role.SUSPECT,
+        Extent.NONE,
+    ),
+    Format(
+        "JSHint, ESLint's compact form",
+        "a.js: line 1, col 10, Missing semicolon.",
+        rf"{FILE}: line {LINE}, col \d+, (?!Warning)(?P<message>.+)",
+        Role.ERROR,
         Extent.NONE,
     ),
     Format(

@@ -157,11 +157,16 @@ RUNNERS = (
         Extent.NONE,
     ),
     Format(
-        "googletest",
+        "googletest, cmocka",
         "[  FAILED  ] Cart.Sums (0 ms)",
-        r"\[  FAILED  \] (?P<name>\S+\.[^\s,]+)(?:$|,| \()",
+        r"\[  FAILED  \] (?P<name>[^\s,]+)(?:$|,| \()",
         extent=Extent.NONE,
-        says=r"\S.*: Failure$",
+        says=r"\S.*: Failure$|\[  ERROR   \] --- ",
+    ),
+    Format(
+        "Boost.Test",
+        't.cc(4): error: in "sums": check 3 == 4 has failed',
+        rf'(?=.*error: in ")(?:{PLACE}|.+?): (?:fatal )?error: in "(?P<name>.+?)": (?P<message>.+)',
     ),
     Format(
         "Catch2",
@@ -193,6 +198,15 @@ RUNNERS = (
         "shop.CartTest.sums -- Time elapsed: 0.01 s <<< FAILURE!",
         r"(?=.*<<< )(?!Tests run)(?P<name>\S.*?) +(?:-- )?Time elapsed: .*<<< (?:FAILURE|ERROR)!",
         extent=Extent.TRACE,
+    ),
+    Format(
+        "Maven",
+        "CartTest.sums:4 expected:<4> but was:<3>",
+        r"(?P<name>[A-Z][\w$]*\.\w+|\w+\([\w.]+\))(?::\d+\S*|:|(?= »)) (?P<message>.+)",
+        Role.LISTING,
+        Extent.NONE,
+        after=r"Results ?:$",
+        before=r"Tests run: ",
     ),
     Format(
         "Gradle",
@@ -234,6 +248,29 @@ RUNNERS = (
         "testthat",
         "── Failure ('test-cart.R:1'): sums ──",
         rf"(?:[─-]{{2}} )?(?:Failure|Error) \('?{PLACE}'?\): (?P<name>.+?)(?: [─-]+)?$",
+    ),
+    Format(
+        "R CMD check",
+        "* checking examples ... ERROR",
+        r"\* (?P<name>checking .+?) \.\.\.(?:.*\n(?!\* )){0,20}?(?: \[\S+\])? ?ERROR$",
+        Role.WRAPPER,
+        until=r"\* ",
+        says=r"(?=Error\b|Package.* required)",
+    ),
+    Format(
+        "OUnit",
+        'Error: cart:0:sums.\nFile "oUnit-cart.log", line 2, characters 1-1:\n'
+        "Error: cart:0:sums (in the log).",
+        r"Error: (?P<name>.*\d:.+?)\.?\n(?:File .*\nError: .* \(in the log\)\.$|(?=Raised at ))",
+        until=r"Error: .*\d:|Ran: ",
+    ),
+    Format(
+        "Cucumber, Behave",
+        "Scenario: sums # a.feature:2\nGiven a total # steps.rb:1\nwanted 4\nsteps.rb:1:in `total'",
+        r"(?:\d+\) )?Scenario(?: Outline)?: (?P<name>.+?) +# \S+$"
+        r"(?:\n(?!Scenario)(?:.* # \S+|\|.*\|)$)++"
+        r"(?=(?:\n(?!Scenario|Fail).*){0,9}?\n(?:\S+:\d+:in |at |Traceback|(?i:assert.* failed)))",
+        until=r"(?:\d+\) )?Scenario|Feature: |Failing [Ss]cenarios|\d+ (?:scenario|feature)",
     ),
     Format(
         "ERT", "Test sums condition:", r"Test (?P<name>\S+) condition:$", extent=Extent.INDENTED

@@ -103,6 +103,25 @@ def test_only_the_failed_step_of_a_ci_log_counts(begin, end):
     assert not {"error: no cache", "fatal: no upload"} & set(shown)
 
 
+@pytest.mark.parametrize(
+    ("verdict", "shown"), [("make: *** [all] Error 1", True), ("carrying on", False)]
+)
+def test_spare_lines_go_to_the_command_before_only_if_it_gave_up(verdict, shown):
+    before = ["$ ./fetch", "fatal: the remote is gone", verdict]
+    log = [*before, "$ make", ERROR, 'The command "make" exited with 2.']
+    assert (before[1] in texts(log)) is shown
+
+
+def test_the_last_words_are_shown_whatever_signs_came_before():
+    survived = [line for word in words(30) for line in (f"{word}Error: {word}", word, word * 2)]
+    assert "no biscuits today" in texts([*survived, *chatter(20, "ok {}"), "no biscuits today"])
+
+
+def test_a_report_ends_with_its_step():
+    log = ["$ make", ERROR, 'The command "make" exited with 2.', "storing the cache"]
+    assert log[-1] not in texts(log)
+
+
 def test_a_command_that_ci_cut_off_is_the_failed_step():
     end = ["waiting for the till", "No output has been received in the last 10m0s"]
     log = ["$ make extras", ERROR, "$ make check", *chatter(30), *end]

@@ -97,6 +97,20 @@ EXPECTED = {
                ("", "E0602", "a.py:2", 1), ("", "W0611", "a.py:1", 1)],
     "eslint": [("", "'total' is not", "b.js:1", 1), ("", "'count' is not", "b.js:2", 1)],
     "shellcheck": [("", "SC2086", "a.sh:2", 1)],
+    "maven": [("shipsAbroad", "no courier", "java:6", 1), ("namesOwner", "bob", "java:7", 1),
+              ("sumsLines", "<3>", "java:4", 1)],
+    "cucumber": [("sums lines", "wanted 4", "a.rb:1", 1), ("ships abroad", "`city'", "a.rb:2", 1),
+                 ("pays late", "wanted 9", "a.rb:1", 1)],
+    "behave": [("sums lines", "wanted 4", "", 1), ("ships abroad", "KeyError", "a.py:5", 1)],
+    "ounit": [("ships", "Not_found", "", 1), ("sums", "but got: 3", "", 1)],
+    "rcheck": [("checking examples", "'rate' not found", "", 1)],
+    "cmocka": [("sums_lines", "0x3 != 0x4", "t.c:5", 1), ("names_owner", "bob", "t.c:7", 1)],
+    "boost": [("sums_lines", "[3 != 4]", "t.cc:4", 1), ("ships_abroad", "no courier", "", 1)],
+    "gulp_jshint": [("", "Missing semicolon", "a.js:1", 1), ("", "an assignment", "b.js:2", 1)],
+    # These have no format: their failures are found by having one form.
+    "nim": [("sums lines", "total == 4", "t.nim:4", 1), ("ships abroad", "no courier", "m:6", 1)],
+    "automake": [("sums.sh", "", "", 1), ("ships.sh", "", "", 1)],
+    "gfortran": [("", "IMPLICIT", "a.f90:4", 1), ("", "Cannot convert", "a.f90:5", 1)],
     "prettier": [("a.js", "", "", 1), ("b.js", "", "", 1)],
 }
 # fmt: on
