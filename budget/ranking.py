@@ -8,8 +8,8 @@ since a program that fails in words we do not know usually does so last. The bes
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, takewhile
 
 from budget.places import is_library
 from budget.reading import LogLine
@@ -39,6 +39,7 @@ _ROUTINE_FADE = 0.995  # unless that line has nothing to tell.
 
 _END = 5.0  # The strength of a step's last line,
 _END_IF_EXPLAINED = 3.5  # and if the step has a firm sign of its own.
+_FOR_THE_END = 0.2  # The share of a digest that is kept for the last words.
 _NEAR_LINES = 80  # Half of what distance can cost is lost this far above the end.
 _REACH = 20  # How far above an anchor its report may begin. It may end twice as far below.
 _BURST_LINES = 15  # Signs this close together belong to one burst.
@@ -233,8 +234,18 @@ def last_words(entries: Sequence[LogLine], step: range, passed: set[int]) -> Ite
     return (index for index in ending if entries[index].kind not in (*_UNTELLING, *_SLIGHT))
 
 
-def best(entries: Sequence[LogLine], scores: Sequence[float], count: int) -> list[int]:
-    """The highest scores, with exact repeats left out and near repeats held back."""
+def best(
+    entries: Sequence[LogLine], scores: Sequence[float], count: int, ending: Iterable[int]
+) -> list[int]:
+    """The highest scores. As every sign may be a false one, some room is kept for the `ending`."""
+    folded = _folded(entries, scores)
+    ranked = sorted(folded, key=lambda index: -folded[index])
+    last = list(islice(filter(folded.__contains__, ending), int(count * _FOR_THE_END)))
+    return list(dict.fromkeys([*ranked[: count - len(last)], *last, *ranked]))[:count]
+
+
+def _folded(entries: Sequence[LogLine], scores: Sequence[float]) -> dict[int, float]:
+    """The scores, with exact repeats left out and near repeats held back."""
     worthy = (index for index, score in enumerate(scores) if score)
     shown: set[str] = set()
     shapes: Counter[str] = Counter()
@@ -256,5 +267,4 @@ def best(entries: Sequence[LogLine], scores: Sequence[float], count: int) -> lis
             shapes[entry.shape[:_OPENING]] += 1
     # Spare room is no reason to say the same again.
     floor = max(scores, default=0) * _FLOOR
-    kept = (index for index in folded if folded[index] >= min(floor, scores[index]))
-    return sorted(kept, key=lambda index: -folded[index])[:count]
+    return {index: score for index, score in folded.items() if score >= min(floor, scores[index])}

@@ -17,7 +17,6 @@ from budget.signs import Kind
 _LINES_EACH = 7  # The most that one failure gets before the ranking has its turn.
 _SAMPLES = 3
 _HEAD_START = 4  # The lines that the first failure gets before any other is explained.
-_FOR_THE_END = 0.2
 _STRANGERS = 4  # Among this many of the best lines, an error in no report is shown all the same.
 
 
@@ -38,11 +37,7 @@ def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Se
     for repeat in (account for group in groups for account in group[1:]):
         for index in {*repeat.report.lines, *repeat.report.wrapper, repeat.name}:
             scores[index] = 0
-    ranked = ranking.best(entries, scores, count)
-    # Every sign may be a false one, so some lines are kept for how the first failed step ends.
-    kept = int(count * _FOR_THE_END)
-    last = [at for at in islice(ranking.last_words(entries, steps[0], excused), kept) if scores[at]]
-    ranked = _distinct(entries, [*ranked[: count - len(last)], *last, *ranked])[:count]
+    ranked = ranking.best(entries, scores, count, ranking.last_words(entries, steps[0], excused))
     if not groups:
         best = next(iter(ranked), None)
         return Selection(ranked, best, [] if best is None else guess(entries, scores, best))
@@ -55,13 +50,6 @@ def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Se
     lines = list(dict.fromkeys([*chosen.values(), *rest]))[:count]
     summed = [group[0].failure._replace(count=len(group)) for group in groups]
     return Selection(lines, groups[0][0].message, summed)
-
-
-def _distinct(entries: Sequence[LogLine], lines: list[int]) -> list[int]:
-    firsts: dict[str, int] = {}
-    for index in lines:
-        firsts.setdefault(entries[index].body, index)
-    return list(firsts.values())
 
 
 def _reports(entries: list[LogLine], steps: list[range]) -> tuple[list[ToolReport], set[int]]:

@@ -132,18 +132,7 @@ def excused(entries: Sequence[LogLine]) -> Iterator[int]:
     for _, failed, lines in test_outputs(entries):
         if not failed:
             yield from lines
-    passes = False  # pytest's section for what passing tests printed.
-    for index, entry in enumerate(entries):
-        if entry.text.startswith("==="):
-            passes = bool(re.match("=+ (?:X?PASSES|XFAILURES) ", entry.text))
-        if passes:
-            yield index
-        elif "# TODO" in entry.text and entry.kind is Kind.TEST:  # It was expected to fail.
-            yield index
-            for below in range(index + 1, len(entries)):
-                if entries[below].indent <= entry.indent:
-                    break
-                yield below
+    yield from _tolerated(entries)
     # If a pass is the last word, what failed must be above it after all.
     last = len(entries) - _LATER_LINES
     last = max([last, *(at for at in range(max(last, 0), len(entries)) if _is_sign(entries[at]))])
@@ -159,6 +148,18 @@ def excused(entries: Sequence[LogLine]) -> Iterator[int]:
             start = index + 1
         elif entry.kind in (Kind.ECHO, Kind.TEST):
             start = None  # One suite may fail, and the next still pass.
+
+
+def _tolerated(entries: Sequence[LogLine]) -> Iterator[int]:
+    """pytest's section for what passing tests printed, and the report of a test marked TODO."""
+    passes, todo = False, None
+    for index, entry in enumerate(entries):
+        if entry.text.startswith("==="):
+            passes = bool(re.match("=+ (?:X?PASSES|XFAILURES) ", entry.text))
+        if not todo or entry.indent <= todo.indent:
+            todo = entry if entry.kind is Kind.TEST and "# TODO" in entry.text else None
+        if passes or todo:
+            yield index
 
 
 def survived(entries: Sequence[LogLine]) -> Iterator[int]:
