@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, takewhile, zip_longest
+from itertools import chain, takewhile, zip_longest
 
 from pulse.base import secrets
 from pulse.diagnose import sources
@@ -70,14 +70,15 @@ def _waits(answer: Answer) -> list[Frame]:
     main = next((stack.place for stack in ranked if stack.main), None)
     left = chain.from_iterable(zip_longest(*(each.frames for each in answer.leftovers)))
     frames = [*left, *waits] if answer.finished else [*waits[:2], main, *waits[2:], *left]
-    found = sorted(dict.fromkeys(filter(None, frames)), key=lambda frame: frame.guessed)
-    return found or list(islice(_in_dependency(answer), 1))
+    found = sorted(dict.fromkeys(filter(None, frames)), key=lambda f: (not f.own, f.guessed))
+    return found or _in_dependency(answer)
 
 
-def _in_dependency(answer: Answer) -> Iterator[Frame]:
-    """With none of the user's code involved, it is some package's own script that hangs."""
-    frames = (f for stack in _by_interest(answer) if stack.main for f in stack.frames)
-    return (f for f in frames if sources.is_dependency(f.file) and not sources.is_runner(f.file))
+def _in_dependency(answer: Answer) -> list[Frame]:
+    """With none of the user's code involved, it is some installed package that hangs."""
+    stacks = (s for s in _by_interest(answer) if s.main or s.wait in ("lock", "result", "running"))
+    theirs = ([f for f in stack.frames if sources.is_library(f.file)] for stack in stacks)
+    return [frames[0] for frames in theirs if frames][:2]
 
 
 def _callers(answer: Answer) -> list[Frame]:

@@ -41,6 +41,10 @@ def is_runner(path: str) -> bool:
     return bool(re.search(_TEST_RUNNER, path.replace("\\", "/")))
 
 
+def is_library(path: str) -> bool:
+    return is_dependency(path) and not is_runner(path)
+
+
 def frame(file: str, line: int, function: str = "", folder: str = "") -> Frame:
     """`folder` is what a relative `file` is relative to."""
     path = os.path.normpath(os.path.join(folder, file))
@@ -76,8 +80,9 @@ def lines_with(files: Sequence[str], *patterns: str) -> tuple[Frame, ...]:
 def uses_of(files: Sequence[str], importing: str) -> tuple[Frame, ...]:
     """Of a dependency: the calls of what these lines import or, if those are many, the lines."""
     imports = list(code_in(files, importing))
-    names = {word for _, text in imports for word in re.findall(r"\w{2,}", text)} - _IMPORTING
-    calling = rf"^(?!.*{importing}).*(?<![\w.])({'|'.join(names)})(\.\w+)*\("
+    unquoted = " ".join(re.sub(r"['\"].*", "", text) for _, text in imports)
+    names = set(re.findall(r"\w+", unquoted)) - _IMPORTING
+    calling = rf"^(?!.*{importing}).*(?<![\w.])(?=\w)({'|'.join(names)})(\.\w+)*\("
     places = [place for place, _ in imports]
     return lines_with(list(dict.fromkeys(p.file for p in places)), calling) or guesses(places)
 

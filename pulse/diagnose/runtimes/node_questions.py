@@ -147,23 +147,24 @@ def _open(node: Debugger) -> Iterator[Leftover]:
         made = made or sources.lines_with(list(node.own), call)
         if called and (above := [place for place in made if place[:2] <= called[0][:2]]):
             made = (above[-1]._replace(guessed=False),)
+        elif not called and (kind == "timer" or len(made) != 1):
+            made = _theirs(node, defined, made)
         if kind == "timer":
             when = "every" if what["value"] == "interval" else "after"
             name = f"{when} {units.show_duration(float(name) / 1000)}"
-            frames = called + made if called else _theirs(node, defined, made)
             beats = when == "every" and "clearInterval" not in callbacks[0].get("description", "")
             runners = any(sources.is_runner(place.file) for place in defined)
-            yield Leftover(kind, name, frames, wakes=not (beats or runners))
+            yield Leftover(kind, name, () if runners else called + made, not (beats or runners))
         else:
             yield Leftover(kind, name, made + called)
 
 
-def _theirs(node: Debugger, callback: list[Frame], made: tuple[Frame, ...]) -> tuple[Frame, ...]:
-    """For a dependency's timer: the line that uses that package, and the callback's own."""
-    path = callback[0].file if callback else ""
-    if not (package := re.fullmatch(r".*/node_modules/((?:@[^/]+/)?[^/]+)/.*", path)):
-        return made
-    if sources.is_runner(path):
-        return ()
-    uses = sources.uses_of(list(node.own), rf"['\"]{re.escape(package[1])}['\"/]")
-    return (*uses, *callback) if uses else made
+def _theirs(node: Debugger, callbacks: list[Frame], made: tuple[Frame, ...]) -> tuple[Frame, ...]:
+    """For what a dependency has opened: the line that uses that package, and a callback of its."""
+    theirs = [f for f in callbacks if sources.is_library(f.file)]
+    for callback in theirs:
+        package = re.search(r".*/node_modules/((?:@[^/]+/)?[^/]+)/", callback.file)
+        quoted = package and rf"['\"]{re.escape(package[1])}['\"/]"
+        if quoted and (uses := sources.uses_of(list(node.own), quoted)):
+            return (*uses, callback)
+    return made or tuple(theirs[:1])
