@@ -54,21 +54,16 @@ _LEFTOVERS = {
     "stdin": "close the readline interface, or pause stdin, when the work is done",
     "child": "stop that process when the work is done",
 }
+#: By the program that asks, and then its last line.
+_QUESTIONS = {
+    r"\(Pdb\)$": "remove the breakpoint() or set_trace() that it has stopped at",
+    "continue connecting": "add the host's key to known_hosts, or set "
+    "StrictHostKeyChecking=accept-new",
+    # It asks about a changed file, whatever DEBIAN_FRONTEND says.
+    "^dpkg ": "give dpkg --force-confold, or apt-get -o Dpkg::Options::=--force-confold",
+}
 #: Given no file, these read the terminal.
-_READ_FILES = (
-    "grep",
-    "cat",
-    "sed",
-    "awk",
-    "sort",
-    "wc",
-    "head",
-    "tail",
-    "cut",
-    "tr",
-    "jq",
-    "xargs",
-)
+_READ_FILES = "grep|cat|sed|awk|sort|wc|head|tail|cut|tr|jq|xargs"
 
 
 def advise(finding: ProcessFinding, tree: SampleTree, context: RunContext, test: str | None) -> str:
@@ -130,6 +125,8 @@ def _for_lock(finding: ProcessFinding, target: Target, tree: SampleTree) -> str:
         if target.peers:
             return "commit, roll back or close that connection first; lock_timeout makes this fail"
         return "end the session that has the lock; pg_blocking_pids() in pg_stat_activity names it"
+    if finding.reason is Reason.LOCK_FILE:
+        return "if whoever made that lock is gone, remove it"
     holder = target.peers[0] if target.peers else None
     if holder in [process.pid for process in tree.ancestors(finding.process)]:
         return "let go of the lock first, or give the inner command another folder or file"
@@ -147,18 +144,17 @@ def _unattended(finding: ProcessFinding, tree: SampleTree, context: RunContext) 
         if any(program(process) == "git" for process in family):
             return "give git the message with -m, or keep the one it has with --no-edit"
         return "supply the text with a flag or a file, so that no editor opens"
-    if waiter in _READ_FILES and target.fd == 0:
+    if re.fullmatch(_READ_FILES, waiter) and target.fd == 0:
         return f"{waiter} was given no file, so it reads the terminal; check its arguments"
     if context.attended:
         return "answer it in the terminal, or give the answer with a flag"
     if any("/debconf/" in word for process in family for word in process.argv[:3]):
         return _with_variable("DEBIAN_FRONTEND=noninteractive", family, context)
-    if waiter == "dpkg":  # It asks about a changed file, whatever DEBIAN_FRONTEND says.
-        return "give dpkg --force-confold, or apt-get -o Dpkg::Options::=--force-confold"
     if waiter.startswith("npm exec"):
         return _with_variable("npm_config_yes=true", family, context)
-    if "continue connecting" in context.last_line:
-        return "add the host's key to known_hosts, or set StrictHostKeyChecking=accept-new"
+    for asked, advice in _QUESTIONS.items():
+        if re.search(asked, f"{waiter} {context.last_line}"):
+            return advice
     if target.mode == "secret" or re.search(r"(?i)pass(word|phrase)|username", context.last_line):
         return "supply the credential beforehand, by a flag, an agent or a credential helper"
     if waiter in ("apt", "apt-get", "dnf", "yum") and printed.is_prompt(context.last_line):

@@ -20,6 +20,11 @@ _ON_SOCKETS = (Reason.CONNECTED, Reason.OWN_CONNECTION, Reason.LISTENING)
 _WEB_PORTS = (":80", ":443")
 #: With a timeout these look like sleep, but they wait for another thread, or for a child.
 _JOINS = r"\b(join|result|as_completed|wait_for|awaitTermination|Shutdown|Future\w*\.get)$"
+_AWAITS_BODY = r"\.(text|json|arrayBuffer|blob)\(\)|for await .*\.body\b"
+_TRIES_LOCK = (
+    r"(?i)^(?!\s*(#|//))(?=.*(?<![a-z])lock)"
+    r".*(mkdir|O_EXCL|exists|createNewFile|['\"]w?x['\"]| -[def] )"
+)
 _WAITS_FOR_CHILD = r"(subprocess|popen_fork)\.py |ProcessImpl\.waitFor"
 
 
@@ -36,6 +41,9 @@ def revised(
     for_child = any(_is_in(stack, _WAITS_FOR_CHILD) for stack in _the_work(answer))
     if reason.cause == "sleeping" and for_child and tree.children(process):
         return ProcessFinding(Reason.CHILD, process)
+    pauses = reason is Reason.CHILD and {p.name for p in tree.children(process)} == {"sleep"}
+    if (pauses or reason is Reason.SLEEPING) and any(map(_retries_a_lock, _the_work(answer))):
+        return ProcessFinding(Reason.LOCK_FILE, process)
     if reason in _ON_SOCKETS and _keeps_nothing_alive(answer):
         timed = any(leftover.kind == "timer" for leftover in answer.leftovers)
         finding = ProcessFinding(reason := Reason.SLEEPING if timed else Reason.DEADLOCK, process)
@@ -144,13 +152,30 @@ def _has_timer(answer: Answer) -> bool:
 
 def _awaits_no_reply(answer: Answer) -> bool:
     """Its work waits, and none of its own code is on a socket."""
-    reads = any(stack.wait == "io" and stack.place for stack in _at_work(answer))
-    if reads or any(leftover.kind == "request" for leftover in answer.leftovers):
+    if any(map(_reads, _at_work(answer))) or any(
+        leftover.kind == "request" for leftover in answer.leftovers
+    ):
         return False
     return any(
         stack.wait in ("lock", "result") or (stack.task and stack.wait == "unknown")
         for stack in _the_work(answer)
     )
+
+
+def _reads(stack: Stack) -> bool:
+    """An HTTP client that has had half of a reply shows as a wait for a result."""
+    if not stack.place:
+        return False
+    fetches = re.search(_AWAITS_BODY, sources.text_at(stack.place))
+    return stack.wait == "io" or bool(fetches) or _is_in(stack, "HttpClient")
+
+
+def _retries_a_lock(stack: Stack) -> bool:
+    """A lock that is only a file or a folder leaves the kernel nothing to show."""
+    place = stack.place
+    loop = sources.lines_of(place.file)[max(place.line - 8, 0) : place.line + 2] if place else []
+    tries = any(re.search(_TRIES_LOCK, line[:300]) for line in loop)
+    return tries or _is_in(stack, "filelock|lockfile")
 
 
 def _is_in(stack: Stack, calls: str) -> bool:
@@ -177,7 +202,8 @@ def _at_work(answer: Answer) -> list[Stack]:
 def _the_work(answer: Answer) -> list[Stack]:
     """The main thread or task, or the test. Where none is known to be that, every task."""
     own = [stack for stack in _at_work(answer) if stack.place]
-    return [stack for stack in own if stack.main] or [stack for stack in own if stack.task]
+    alone = own if len(answer.stacks) == 1 and not answer.finished else []
+    return [s for s in own if s.main] or [s for s in own if s.task] or alone
 
 
 def is_unannounced(finding: ProcessFinding, context: RunContext) -> bool:

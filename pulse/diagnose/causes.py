@@ -1,8 +1,8 @@
-"""Decide, from evidence alone, what each process is waiting for and which of them matters.
+"""Decide, from evidence alone, what each process is waiting for.
 
-Every process gets one finding, which `chains` may revise. The finding of highest rank in the tree
-is the diagnosis. The order puts causes before their effects: when a compiler spins, `make` waits
-for it, `tee` reads from it and a progress bar sleeps, and only the compiler is worth naming.
+Every process gets one finding, and `ranking` makes the one of highest rank the diagnosis. The
+order puts causes before their effects: when a compiler spins, `make` waits for it, `tee` reads
+from it and a progress bar sleeps, and only the compiler is worth naming.
 """
 
 from collections.abc import Iterator
@@ -25,6 +25,7 @@ class Reason(Enum):
     BUSY = "busy", "computing or moving data"
     LOCK_QUEUE = "lock", "in the kernel's queue"
     LOCK_POLL = "lock", "asleep between tries"
+    LOCK_FILE = "lock", "that is no more than a file, by its code"
     DATABASE_LOCK = "lock", "in a database server"
     LOCK_CYCLE = "deadlock", "by the runtime's own account"
     FAKE_TIMERS = "deadlock", "on a clock that a test has stopped"
@@ -65,7 +66,7 @@ class Reason(Enum):
         return cause
 
 
-_RANK = {reason: rank for rank, reason in enumerate(Reason)}
+RANK = {reason: rank for rank, reason in enumerate(Reason)}
 _BY_KIND = {
     "lock": Reason.LOCK_QUEUE,
     "database": Reason.DATABASE_LOCK,
@@ -90,7 +91,6 @@ _BY_STATE = {
 SERVE_FOREVER_POLL_S = 0.5
 #: From here on are the ports that the kernel gives to whoever asks for any.
 FIRST_CHOSEN_PORT = 32768
-_AT_EASE = ("server", "file-watch", "sleeping", "deadlock")
 _MAIN_BUSINESS = ("listener", "watch", "connection", "connecting")
 
 
@@ -99,30 +99,6 @@ class ProcessFinding(NamedTuple):
     process: ProcessSample
     thread: Thread | None = None
     target: Target | None = None
-
-
-def rank(finding: ProcessFinding, tree: SampleTree, activity: Activity) -> tuple[float, ...]:
-    """The culprit's is the lowest."""
-    share = activity.share if finding.reason is Reason.BUSY else 0
-    # Of two that read pipes, the one whose writer is out of sight is the nearer to the cause.
-    fed = finding.reason is Reason.PIPE_EMPTY and bool(finding.target and finding.target.peers)
-    process = finding.process
-    # Nobody waits for a daemon that has been left to itself, such as ssh-agent.
-    aside = process.pid in tree.orphans and finding.reason.cause in _AT_EASE
-    # While its script runs, npm looks for a newer npm.
-    aside |= process.spins and finding.reason.cause == "network"
-    reason = Reason.SLOW_READER if _outranks_sleep(finding, tree) else finding.reason
-    return aside, _RANK[reason], -share, fed, bool(tree.children(process)), process.pid
-
-
-def _outranks_sleep(finding: ProcessFinding, tree: SampleTree) -> bool:
-    """Whether the other end of its pipe will not read or write even when it wakes."""
-    reason, process, _, target = finding
-    peers = [tree.by_pid.get(pid) for pid in target.peers] if target else []
-    if reason is Reason.PIPE_FULL:  # That is a parent which polls for its child's end.
-        return any(above in peers for above in tree.ancestors(process))
-    on_stdin = reason is Reason.PIPE_EMPTY and target is not None and target.fd == 0
-    return on_stdin and {peer and peer.name for peer in peers} == {"sleep"}
 
 
 def finding_of(
@@ -140,30 +116,13 @@ def finding_of(
             found.append(ProcessFinding(Reason.BUSY, process))
     nothing = ProcessFinding(Reason.UNREADABLE if process.missing else Reason.OTHER, process)
     # Of several connections, one on which a reply is owed.
-    return min(found, key=lambda one: (_RANK[one.reason], _is_pooled(one)), default=nothing)
+    return min(found, key=lambda one: (RANK[one.reason], _is_pooled(one)), default=nothing)
 
 
 def _is_pooled(finding: ProcessFinding) -> bool:
     elsewhere = finding.target and finding.process.pid not in finding.target.peers
     in_loop = finding.thread and finding.thread.state == "polling"
     return bool(in_loop and elsewhere and finding.target and finding.target.is_idle)
-
-
-def without_servers(process: ProcessSample) -> ProcessSample:
-    """A test's own server is only scenery, unless the test itself is blocked in it."""
-
-    def strip(thread: Thread) -> Thread:
-        rest = tuple(t for t in thread.targets if t.kind not in ("listener", "accepted"))
-        blocks_test = thread.id == process.pid and (
-            thread.state == "blocked" or is_serve_forever(thread)
-        )
-        if rest == thread.targets or thread.inferred or blocks_test:
-            return thread
-        if not rest and thread.id != process.pid:
-            return thread._replace(housekeeping=True)
-        return thread._replace(targets=rest)
-
-    return process._replace(threads=tuple(map(strip, process.threads)))
 
 
 def is_serve_forever(thread: Thread) -> bool:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pulse.diagnose import advice, by_stacks, printed, runners, wording
+from pulse.diagnose import advice, printed, wording
 from pulse.diagnose.activity import Activity, Sample, at_rest, measure
 from pulse.diagnose.answers import Answer
-from pulse.diagnose.causes import ProcessFinding, Reason, finding_of, rank, without_servers
-from pulse.diagnose.chains import follow
+from pulse.diagnose.causes import ProcessFinding, Reason
 from pulse.diagnose.context import Diagnosis, RunContext, unknown
-from pulse.diagnose.finished import finished, tests_are_over
+from pulse.diagnose.finished import finished
+from pulse.diagnose.ranking import findings
 from pulse.diagnose.tree import SampleTree, command
 from pulse.diagnose.watchdogs import without_watchdogs
 from pulse.platform.evidence.model import ProcessSample, Target, Thread
@@ -52,7 +52,7 @@ def decide(
     activity = measure(samples)
     busy = [p for p in samples[-1].tree if activity.get(p.pid, Activity()).busy]
     tree = _as_it_stands(samples, busy, context)
-    if not (found := _findings(tree, activity, context, answers)):
+    if not (found := findings(tree, activity, context, answers)):
         return Verdict(unknown("no process was left to inspect"), tree)
     verdict = Verdict(unknown(""), tree, found)
     hosts = (p for p in verdict.suspects if p.pid in answers and answers[p.pid].test)
@@ -61,7 +61,7 @@ def decide(
         # What was blamed is only the controller, waiting for the worker that has the test.
         tree = SampleTree([*tree, _off_duty(host)])
         its_own = {host.pid, *(process.pid for process in tree.below(host))}
-        found = _findings(tree, activity, context, answers)
+        found = findings(tree, activity, context, answers)
         found.sort(key=lambda finding: finding.process.pid not in its_own)
     culprit = found[0]
     its = activity.get(culprit.process.pid, Activity())
@@ -109,41 +109,6 @@ def _as_it_stands(
     # The resting sample may be older than a process that has been computing ever since.
     tree = without_watchdogs(SampleTree([*at_rest(samples), *busy]), context)
     return SampleTree(map(revised, tree))
-
-
-def _findings(
-    tree: SampleTree,
-    activity: Mapping[int, Activity],
-    context: RunContext,
-    answers: Mapping[int, Answer],
-) -> list[ProcessFinding]:
-    """One for each process, the culprit's first."""
-    hosts = {process.pid for process, _ in runners.running(tree)}
-    hosts |= {pid for pid, answer in answers.items() if answer.test}
-    done = tests_are_over(tree, context) or any(answers.get(p, Answer(p)).finished for p in hosts)
-    testing = bool(hosts) and not done
-    waiting = {p.pid for p in tree if p.pid in answers and by_stacks.is_in_wait(p, answers[p.pid])}
-    found = {}
-    for process in tree:
-        seen = without_servers(process) if testing and process.pid in hosts else process
-        one = finding_of(seen, activity.get(process.pid, Activity()), tree, context)
-        if testing and process.pid not in hosts and one.reason.cause == "server":
-            one = one._replace(reason=Reason.HELPER)
-        elif process.parent in waiting and one.reason.cause == "server":
-            announced = printed.says_it_serves(context.tail[-3:])
-            one = one if announced else one._replace(reason=Reason.AWAITED)
-        found[process.pid] = follow(one, tree, context)
-        if answer := answers.get(process.pid):
-            found[process.pid] = by_stacks.revised(found[process.pid], answer, tree, context)
-    ranked = sorted(
-        found.values(), key=lambda one: rank(one, tree, activity.get(one.process.pid, Activity()))
-    )
-    if ranked and ranked[0].reason is Reason.OWN_CONNECTION and ranked[0].target:
-        # The client is only waiting. If its server is stuck on something else, that is the fault.
-        server = found.get(ranked[0].target.peers[0])
-        if server and server.reason in (Reason.DEADLOCK, Reason.PIPE_FULL):
-            ranked.sort(key=lambda one: one is not server)
-    return ranked
 
 
 def _is_receiving(process: ProcessSample, activity: Activity) -> bool:

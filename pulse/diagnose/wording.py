@@ -33,6 +33,7 @@ _PHRASES = {
     Reason.QUESTION: "seems to be waiting for an answer",
     Reason.LOCK_QUEUE: "is waiting for the lock on {name}{holder}",
     Reason.LOCK_POLL: "keeps trying for the lock on {name}{holder}",
+    Reason.LOCK_FILE: "seems to keep trying for a lock file that does not go away",
     Reason.DATABASE_LOCK: "is waiting for a lock in PostgreSQL, for its {name}{session}",
     Reason.LOCK_CYCLE: "is deadlocked: each of its threads in a cycle holds what the next wants",
     Reason.PIPE_HELD: "is reading a pipe that {peer} was left holding when its starter exited",

@@ -94,3 +94,20 @@ def test_a_server_that_a_script_waits_for_is_not_for_pulse_start():
 def test_a_parent_that_listens_to_its_child_is_no_server():
     hears = thread("polling", PORT, Target("accepted", peers=(11,)))
     assert diagnosed(process(10, "tsx", hears), process(11, "node", ASLEEP, parent=10))["pid"] == 11
+
+
+@pytest.mark.parametrize(
+    ("code", "wait", "cause"),
+    [
+        ("while os.path.exists(LOCK_FILE):\n  sleep(1)", ASLEEP, "lock"),
+        ("until mkdir .lock; do\n  sleep 1", ASLEEP, "lock"),
+        ("with lock:\n  sleep(1)", ASLEEP, "sleeping"),
+        ("while not exists(block):\n  sleep(1)", ASLEEP, "sleeping"),
+        ("const reply = await fetch(url)\nawait reply.text()", thread("polling", IDLE), "network"),
+    ],
+)
+def test_the_code_around_a_wait_can_say_what_it_is_for(project, code, wait, cause):
+    (project / "code").write_text(code)
+    place = Frame(str(project / "code"), 2, own=True)
+    answer = Answer(10, (Stack("main", (place,), task=True),))
+    assert diagnosed(process(10, "job", wait), answers=[answer])["cause"] == cause

@@ -3,6 +3,15 @@
 import os
 import struct
 import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    permissions: str
+    path: str
 
 
 def read(path: str, limit: int = 1 << 24) -> bytes:
@@ -53,6 +62,13 @@ def numbers(folder: str) -> list[int]:
         return [int(name) for name in os.listdir(folder) if name.isdigit()]
     except OSError:
         return []
+
+
+def mappings(pid: int) -> Iterator[Mapping]:
+    for line in text(f"/proc/{pid}/maps").splitlines():
+        span, permissions, _, _, _, *path = line.split(None, 5)
+        start, end = span.split("-")
+        yield Mapping(int(start, 16), int(end, 16), permissions, "".join(path))
 
 
 def memory(pid: int, address: int, size: int) -> bytes:

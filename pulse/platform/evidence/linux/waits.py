@@ -194,13 +194,8 @@ class Waits:
 
     def _shared_memory(self, address: int) -> str | None:
         """The path of the shared mapping that holds this address, if one does."""
-        for line in procfs.text(f"/proc/{self.pid}/maps").splitlines():
-            span, permissions, _, _, _, *path = line.split(None, 5)
-            if permissions.endswith("s"):
-                low, high = span.split("-")
-                if int(low, 16) <= address < int(high, 16):
-                    return "".join(path)
-        return None
+        shared = (each for each in procfs.mappings(self.pid) if each.permissions.endswith("s"))
+        return next((each.path for each in shared if each.start <= address < each.end), None)
 
     def sleep(self, thread: Thread, call: Syscall) -> Thread:
         if call.name == "nanosleep":

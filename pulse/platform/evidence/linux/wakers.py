@@ -40,9 +40,7 @@ def _program_text(process: ProcessSample) -> str:
 def _has_java_handler(pid: int) -> bool:
     """The JVM catches HUP and TERM in any case, so look among the names of its classes."""
     room = _MOST_BYTES
-    for line in procfs.text(f"/proc/{pid}/maps").splitlines():
-        span, permissions, _, _, _, *path = line.split(None, 5)
-        start, end = (int(address, 16) for address in span.split("-"))
+    for start, end, permissions, path in procfs.mappings(pid):
         if permissions == "rw-p" and not path and start % _ARENA == 0 and start >= _LOWEST_ARENA:
             if _JVM_HANDLER in (found := procfs.memory(pid, start, min(end - start, room))):
                 return True
