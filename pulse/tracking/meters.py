@@ -70,8 +70,13 @@ class OutputLine(NamedTuple):
     #: The likeliest first. Of `Epoch 1/3, step 8/90`, only moving will tell.
     meters: tuple[Meter, ...] = ()
     failure: bool = False
-    #: How long a piece of work took that the line says is done.
+    #: How long a piece of work took that the line says is done, or a unit of it.
     took_s: float | None = None
+
+    @property
+    def is_drawing(self) -> bool:
+        """Whether it is a meter at all: `took 3s` only may be a countdown."""
+        return any(meter.value >= 0 for meter in self.meters)
 
 
 class _Found(NamedTuple):
@@ -99,7 +104,7 @@ def read(line: str, now: float) -> OutputLine:
         text = f"{_BAR.sub(' ', text)} {20 * len(bar[1]) // len(bar[0]) if bar else 0}"
     own = "" if sameness.is_waiting(lower) else sameness.own_times(line, now)
     failure = failure and not any(meter.certain for meter in meters)
-    return OutputLine(f"{sameness.tidy(text)} {own}".rstrip(), meters, failure, _took(lower))
+    return OutputLine(f"{sameness.tidy(text)} {own}".rstrip(), meters, failure, _took(text, lower))
 
 
 @lru_cache(maxsize=1024)
@@ -134,9 +139,7 @@ def _fractions(text: str, whole_line: str) -> tuple[Meter, ...]:
 
 
 def _without_total(text: str, whole_line: str, failure: bool) -> tuple[Meter, ...]:
-    # A rate that is all there is to go by can only rise if work is being done.
-    rate = re.search(sameness.RATE, whole_line)
-    if rate and not failure and (found := _FIGURE.search(text) or _FIGURE.search(rate[0])):
+    if re.search(sameness.RATE, whole_line) and not failure and (found := _FIGURE.search(text)):
         return (Meter(_name("", text), _amount(*found.groups())),)
     if (found := _BARE_BAR.search(text)) and len(found[0]) >= 10 and not failure:
         return (Meter(f"{_name('', text)} {len(found[0])}", len(found[1])),)
@@ -146,7 +149,11 @@ def _without_total(text: str, whole_line: str, failure: bool) -> tuple[Meter, ..
     return tuple(Meter(sameness.tidy(text), -_seconds(time)) for time in times[-1:])
 
 
-def _took(line: str) -> float | None:
+def _took(text: str, line: str) -> float | None:
+    # A rate that is all there is to go by holds up only if work is being done.
+    if not re.search(r"\d", text) and (rate := re.search(sameness.RATE, line)):
+        per_s = _amount(*found.groups()) if (found := _FIGURE.search(rate[0])) else 0
+        return 1 / per_s if per_s else None
     found = _TOOK.search(line)
     if not (found and re.search(_DONE, line)) or re.search(r"\b(?:0|no|nothing)\b(?!\.)", line):
         return None

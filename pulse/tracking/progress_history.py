@@ -90,7 +90,11 @@ class ProgressHistory:
 
 
 def _hash(report: ProgressReport) -> int:
-    return zlib.crc32(f"{report.kind} {report.key}".encode(errors="replace"))
+    return checksum(f"{report.kind} {report.key}")
+
+
+def checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
 
 
 def remember(memory: dict[K, T], key: K, value: T, most: int) -> None:

@@ -13,6 +13,7 @@ from pulse.runs.spec import Spec
 from pulse.tracking import pace, reports
 from pulse.tracking.model import Progress
 from pulse.tracking.output import OutputHistory, is_ticking
+from pulse.tracking.overall import Count
 from pulse.tracking.pace import Pace
 from pulse.tracking.progress_history import ProgressHistory, remember
 from pulse.tracking.reading import (
@@ -239,17 +240,21 @@ class Tracker:
             if not (advance := self._output.hear(cut(line.text), at, unread=line.unread)):
                 continue
             self._advance(advance.text, at)
-            if meter := advance.meter:
-                if advance.outer and meter.total != self._progress.total:
-                    self._counts = []
-                if not self._counts:
-                    self._share = line.share
-                    if advance.earlier is not None and line.share == 1:
-                        self._count(advance.earlier, meter.total)
-                self._count(meter.value, meter.total, meter.left_s)
+            if advance.how_far:
+                self._count_drawn(advance.how_far, line.share)
             elif self._progress.fraction == 1:  # That bar is done, and the job is not.
                 self._update(seq=None, total=None, left_s=None)
                 self._counts = []
+
+    def _count_drawn(self, count: Count, share: float) -> None:
+        meter = count.meter
+        if count.outer and meter.total != self._progress.total:
+            self._counts = []
+        if not self._counts:
+            self._share = share
+            if count.earlier is not None and share == 1:
+                self._count(count.earlier, meter.total)
+        self._count(meter.value, meter.total, meter.left_s)
 
     def _sample(self, news: News, lines: list[str], newest: int) -> list[_Line]:
         chosen = sample(lines := list(filter(str.strip, lines)), newest)

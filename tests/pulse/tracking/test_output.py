@@ -2,6 +2,7 @@
 
 import calendar
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -44,6 +45,8 @@ def heard(*lines):
         "waiting for workers ({0}/8)",
         "A: 00:00:0{0} / 00:03:00",
         "test_parse[1{0}] FAILED",
+        "in: 0:00:0{0} [1.01MiB/s]",
+        "BenchmarkA-2   5   10152{1}170 ns/op",
         "saved a batch in 0.{1}s",
     ],
 )
@@ -87,6 +90,7 @@ def test_noise(template):
         ("10%;50%;100%;error: no metrics;10%;50%", "++++-+"),
         ("cooling 9s;cooling 8s;cooling 7s;cooling 6s", "+-++"),
         ("next in 9s;next in 4s;next in 3s;next in 7s", "+---"),
+        ("0/1;1/1;0/1;1/1", "++-+"),
         ("30%;60%;30%;60%;30%;60%", "++----"),
         ("epoch 1;load;fit;epoch 2;load;fit;load;fit", "++++++--"),
     ],
@@ -119,8 +123,21 @@ def test_how_far_a_line_says_the_job_is(line, expected):
 def test_of_two_counts_in_a_line_the_outer_is_shown_once_it_has_moved():
     output = OutputHistory(ProgressHistory())
     lines = [f"Epoch [{epoch}/5], Step [{step}/90]" for epoch in (1, 2) for step in (30, 60, 90)]
-    shown = [output.hear(line, NOW).meter for line in lines]
-    assert [meter and meter.value for meter in shown] == [None, 60, 90, 2, 2, 2]
+    shown = [output.hear(line, NOW).how_far for line in lines]
+    assert [count and count.meter.value for count in shown] == [None, 60, 90, 2, 2, 2]
+
+
+def test_one_count_under_several_names_has_no_outer_meter():
+    output = OutputHistory(ProgressHistory())
+    verbs = ["Linking", "Building", "Linking", "Building", "Building"]
+    shown = [output.hear(f"[{n}%] {verb}", NOW).how_far for n, verb in enumerate(verbs)]
+    assert [count.meter.value for count in shown[1:]] == [1, 2, 3, 4]
+
+
+def test_a_stored_history_still_knows_its_outer_meter():
+    sample = Path(__file__).parents[2] / "fixtures/formats/0.3/output_history.json"
+    output = OutputHistory(ProgressHistory(), json.loads(sample.read_text()))
+    assert output.hear("Epoch 2/5, step 70/90", NOW).how_far.meter.total == 5
 
 
 def test_time_left_goes_by_what_this_run_has_done():

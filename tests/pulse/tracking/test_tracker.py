@@ -156,6 +156,15 @@ def test_the_first_count_of_a_resumed_job_sets_its_pace():
     assert job.look().left_s == 36
 
 
+def test_dots_count_again_once_a_restart_loop_is_over():
+    job = Job()
+    for _ in range(3):
+        job.writes(job.log, "1%\n2%\nerror: reset\n")
+    assert not job.writes(job.log, "1%\n....")
+    job.writes(job.log, "\ntesting\n....")
+    assert job.writes(job.log, ".")
+
+
 def test_a_flood_does_not_hide_the_one_new_line():
     job = Job()
     noise = "".join(f"10:00:{n % 60:02}.{n} polling\n" for n in range(5000))
