@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -216,6 +217,20 @@ def test_both_threads_are_placed_where_py_spy_is_refused_or_missing(project, mon
         try:
             eventually(Path("hanging").exists, 60)
             eventually(lambda: wanted <= lines(diagnose(lambda: [job.pid], context, 5)), 40)
+        finally:
+            job.kill()
+
+
+@pytest.mark.slow
+def test_gdb_gives_the_line_where_there_is_no_eu_stack(project, monkeypatch):
+    wanted, which = write("job.c", C, "gcc", "gdb"), shutil.which
+    subprocess.run(["gcc", "-g", "-o", "job", "job.c"], check=True)
+    monkeypatch.setattr(shutil, "which", lambda name: None if name == "eu-stack" else which(name))
+    with subprocess.Popen(["./job"]) as job:
+        try:
+            eventually(Path("hanging").exists, 60)
+            asked = partial(diagnose, lambda: [job.pid], RunContext(cwd=str(project)), 20, ask=True)
+            eventually(lambda: wanted <= lines(asked()), 60)
         finally:
             job.kill()
 

@@ -6,16 +6,12 @@ import shutil
 
 from pulse.diagnose import sources
 from pulse.diagnose.answers import Answer, Frame, Leftover, Stack, kernel_wait
+from pulse.diagnose.runtimes import gdb
 from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer, Runtime
 from pulse.diagnose.tools import output_of
 
-#: Nothing that gdb finds beside the program may run, and nothing is downloaded.
-_GDB = (
-    *("-nx", "-batch", "-iex", "set auto-load off", "-ex", "set width 0"),
-    *("-ex", "set filename-display absolute", "-ex", "set print frame-arguments none"),
-    # It is slow. So leave the system's symbols unread, and a test harness's own thread for last.
-    *("-iex", "set debug-file-directory", "-ex", "thread apply all bt 80"),
-)
+#: The system's own symbols take long to read, and tell nothing of the user's code.
+_EU_STACK = ("--source", "--inlines", "--debuginfo-path=:.debug", "-n", "80")
 _THREAD = r"(?m)^(?:TID |Thread .*?(?:LWP|process) )(\d+).*\n((?:[# ].*\n)*)"
 _CALL = r"(?m)^#\d+ +(?:0x\w+ +(?:in )?)?(.*?)(?:(?: at |\n +)(\S.*?):(\d+)(?::\d+)?)?$(?!\n )"
 _LOCKING = r"(?i)mutex|rwlock|lock_wait"
@@ -34,12 +30,12 @@ def _read(subject: AskedProcess, answer: Answer) -> Answer:
 
 def _ask(subject: AskedProcess, answer: Answer) -> Answer:
     if tool := shutil.which("eu-stack"):
-        words = [tool, "--source", "--inlines", "--debuginfo-path=:.debug", "-n", "80"]
+        said = output_of([tool, *_EU_STACK, "-p", str(subject.pid)], subject.time_left)
+        dump = said.decode(errors="replace")
     elif tool := shutil.which("gdb"):
-        words = [tool, *_GDB]
+        dump = gdb.stacks(tool, subject)
     else:
         raise NoAnswer("reading a compiled program needs eu-stack (from elfutils) or gdb")
-    dump = output_of([*words, "-p", str(subject.pid)], subject.time_left).decode(errors="replace")
     found = with_dump(answer, dump, subject)
     if not any(stack.frames for stack in found.stacks):
         why = "may not trace it" if subject.time_left else "did not answer in time"
