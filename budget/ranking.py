@@ -14,7 +14,6 @@ from itertools import islice, takewhile
 from budget.places import is_library
 from budget.reading import LogLine
 from budget.signs import WEIGHTS, Kind
-from budget.verdicts import lead_up
 
 # Each of these is the share of strength that is left...
 _ELSEWHERE = 0.15  # outside every failed step;
@@ -82,13 +81,15 @@ def score(
         scores[index] *= _ASIDE
     for index in passed:
         scores[index] *= _PASSED
-    top = max(scores, default=0)
-    involved = (inside | set(lead_up(entries, steps[0]))) - passed
-    for index, entry in enumerate(entries):
-        spare = index in involved and entry.kind not in (Kind.ROUTINE, *_SLIGHT)
-        if scores[index] <= top * (_SPARE if spare else _FLOOR):
-            scores[index] = 0
     return scores
+
+
+def pruned(entries: Sequence[LogLine], scores: Sequence[float], spare: set[int]) -> list[float]:
+    """With 0 for each line that is not worth its space. Those in `spare` need less to stay."""
+    top = max(scores, default=0)
+    lenient = {index for index in spare if entries[index].kind not in (Kind.ROUTINE, *_SLIGHT)}
+    floors = (top * (_SPARE if index in lenient else _FLOOR) for index in range(len(scores)))
+    return [score if score > floor else 0 for score, floor in zip(scores, floors, strict=True)]
 
 
 def _weight(entry: LogLine) -> float:

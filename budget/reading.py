@@ -149,7 +149,7 @@ def _asides(entries: list[LogLine]) -> Iterator[tuple[int, Kind]]:
         firm = entry.kind in (Kind.TEST, Kind.ROUTINE) or (
             kind is Kind.WARNING and entry.kind in (Kind.DIAGNOSTIC, Kind.EXCEPTION)
         )
-        if opener and entry.indent > opener.indent and entry.gap <= 2 and not firm:
+        if opener and entry.indent > opener.indent and entry.gap <= 3 and not firm:
             yield index, kind
         elif entry.kind is Kind.WARNING:
             opener, kind = entry, Kind.WARNING

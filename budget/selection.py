@@ -34,9 +34,12 @@ def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Se
     found, excused = _reports(entries, steps)
     scores = ranking.score(entries, steps, count, excused)
     groups = grouped(entries, found, scores, deadline)
-    for repeat in (account for group in groups for account in group[1:]):
-        for index in {*repeat.report.lines, *repeat.report.wrapper, repeat.name}:
-            scores[index] = 0
+    roles = {group[0].report.format.role for group in groups}
+    # Where no tool has said for certain what failed, spare room goes to more of its surroundings.
+    around = [*steps, verdicts.lead_up(entries, steps[0])] if roles <= {Role.SUSPECT} else []
+    scores = ranking.pruned(entries, scores, {at for lines in around for at in lines} - excused)
+    for index in _needless(entries, groups, tested=Role.TEST in roles):
+        scores[index] = 0
     ranked = ranking.best(entries, scores, count, ranking.last_words(entries, steps[0], excused))
     if not groups:
         best = next(iter(ranked), None)
@@ -50,6 +53,16 @@ def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Se
     lines = list(dict.fromkeys([*chosen.values(), *rest]))[:count]
     summed = [group[0].failure._replace(count=len(group)) for group in groups]
     return Selection(lines, groups[0][0].message, summed)
+
+
+def _needless(entries: Sequence[LogLine], groups: list[Group], *, tested: bool) -> Iterator[int]:
+    """The further reports of each cause, and what was logged while tests ran."""
+    for repeat in (account for group in groups for account in group[1:]):
+        yield from (*repeat.report.lines, *repeat.report.wrapper, repeat.name)
+    if tested:
+        own = {index for group in groups for index in group[0].report.lines}
+        logged = (index for index, entry in enumerate(entries) if entry.kind is Kind.LOGGED)
+        yield from (index for index in logged if index not in own)
 
 
 def _reports(entries: list[LogLine], steps: list[range]) -> tuple[list[ToolReport], set[int]]:

@@ -67,6 +67,11 @@ def test_console_noise_does_not_crowd_out_a_failed_test():
     assert texts([*failing, *noise], lines=3) == failing
 
 
+def test_what_was_logged_does_not_fill_the_room_beside_a_failed_test():
+    noise = ["  console.error", "    Error: busy", "        at retry (cart.js:1:2)"]
+    assert texts([*noise, "  ● sums", "    Expected: 4"]) == ["  ● sums", "    Expected: 4"]
+
+
 def test_a_linters_file_heading_comes_with_its_error():
     warnings = chatter(30, "  {}:1  warning  'error' is unused  no-unused-vars")
     error = "  55:5  error  Duplicate key  no-dupe-keys"
@@ -108,7 +113,7 @@ def test_only_the_failed_step_of_a_ci_log_counts(begin, end):
 )
 def test_spare_lines_go_to_the_command_before_only_if_it_gave_up(verdict, shown):
     before = ["$ ./fetch", "fatal: the remote is gone", verdict]
-    log = [*before, "$ make", ERROR, 'The command "make" exited with 2.']
+    log = [*before, "$ make", "fatal: no source", 'The command "make" exited with 2.']
     assert (before[1] in texts(log)) is shown
 
 
