@@ -53,9 +53,9 @@ class Sign(NamedTuple):
 #: Whatever a `holds` matches has one of these in it, in either case. Most lines have none, and
 #: finding that out is far cheaper than trying every pattern.
 CUES = (
-    r"err|fail|fatal|exce|exit|expect|not\b|n't|no |un[adkr]|warn|note|time|pani|fault|dump|sig"
+    r"err|fail|fatal|exce|exit|expect|not\b|n't|no |un[adkrs]|warn|note|time|pani|fault|dump|sig"
     r"|denied|miss|mism|abort|crash|inval|illeg|refus|reset|memory|race|want|problem|offense|viola"
-    r"|kill|zero|dubious|sanitiz|multiple|[✗✘❌]"
+    r"|kill|zero|dubious|sanitiz|multiple|forbid|conflict|broken|[✗✘❌]"
 )
 
 _ERROR = r"(?i:(?:fatal |parse |syntax )?error|fatal)(?:\[\w+\]| [A-Z]+\d+)?"
@@ -219,7 +219,7 @@ SIGNS = (
             r"Problem \d+$|! [A-Z]\w+ \w|[│╷] Error: ",  # Composer, TeX, Terraform
         ),
         holds=(
-            rf"(?:[:)\]]| -) {_ERROR}:|==ERROR: |: (?:command )?not found$|{STRICT}",
+            rf"(?:[:)\]]| -) {_ERROR}:|\b(?:ERROR|FATAL): |: (?:command )?not found$|{STRICT}",
             r"undefined reference to|Undefined symbols? |multiple definition of",
             r": error while loading",
         ),
@@ -282,7 +282,8 @@ SIGNS = (
         ("Upload failed, giving up",),
         holds=(
             r"(?<![\w./=$-])(?i:errors?|fail(?:ed|ure|ures|ing|s)?|fatal|exception|denied|missing"
-            r"|abort(?:ed|ing)|mismatch|crash(?:ed)?|panic|violations?)(?![\w/=-]|\.\w)",
+            r"|abort(?:ed|ing)|mismatch|crash(?:ed)?|panic|violations?"
+            r"|unavailable|unauthori[sz]ed|unsupported|forbidden|conflicts?|broken)(?![\w/=-]|\.\w)",
         ),
     ),
 )

@@ -117,6 +117,12 @@ RUNNERS = (
         above=r"(?!\s*(?:(?:not )?ok\b|\d+\.\.\d|TAP version))",
     ),
     Format(
+        "tape",
+        "# sums\nnot ok 1 should be equal\noperator: equal",
+        r"# (?P<name>.+)\n(?:ok .*\n){0,50}not ok \d+ .*(?=\noperator: )",
+        until=r"(?:not )?ok |# |1\.\.\d",
+    ),
+    Format(
         "TAP, Bats",
         "not ok 3 - sums",
         _NOT_OK,
