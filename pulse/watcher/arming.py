@@ -94,7 +94,9 @@ def choose(
 
 def settle(arm: Arm, request: Request, workspace: Workspace, advice: Advice) -> bool:
     """Give the record its settings. False if it keeps others than those that were typed."""
-    first, was_provisional = arm.observer is None, arm.provisional
+    first = arm.observer is None
+    looked_by_0_1 = bool(arm.observer and arm.observer["once"] and "started" not in arm.observer)
+    was_provisional = arm.provisional or looked_by_0_1
     arm.provisional = request.once and (first or was_provisional)
     earlier: dict[str, Any] = dict(arm.settings or {})
     changes = {key: value for key, value in request.given.items() if earlier.get(key) != value}

@@ -38,6 +38,7 @@ def climb(evidence: WatchEvidence, policy: Policy, alerted: Alerted, now: float)
         or _suspicion(evidence, policy, now)
     )
     wake = _alert(wake, evidence, policy, alerted, now)
+    wake = _lasting_unknown(wake, evidence, policy, now)
     return _proposal(wake, evidence, policy, now)
 
 
@@ -109,7 +110,7 @@ def _alert(
 ) -> Wake:
     """Rung 6."""
     if alerted.moved != evidence.progress.moved:
-        alerted = Alerted(evidence.progress.moved)
+        alerted = alerted._replace(moved=evidence.progress.moved, last=(), about_stall=0)
     last = dict(alerted.last)
     cooling = wake.outcome in last and 0 <= now - last[wake.outcome] < (policy.cooldown or 0)
     # What cannot be read for a moment is no news. Once it could be hiding a stall, it is.
@@ -119,9 +120,23 @@ def _alert(
         return wake._replace(alerted=alerted)
     about_stall = wake.rung == SUSPICION or wake.outcome == "three-strikes"
     count = alerted.about_stall + about_stall
-    alerted = Alerted(alerted.moved, tuple((last | {wake.outcome: now}).items()), count)
+    alerted = alerted._replace(last=tuple((last | {wake.outcome: now}).items()), about_stall=count)
     escalation = about_stall and count >= _ESCALATION
     return wake._replace(alert=True, escalation=escalation, alerted=alerted)
+
+
+def _lasting_unknown(wake: Wake, evidence: WatchEvidence, policy: Policy, now: float) -> Wake:
+    """Rung 6 too. While a job moves, a file that stays unreadable is worth one alert."""
+    if wake.outcome != "unknown" and not evidence.absent:
+        return wake._replace(alerted=wake.alerted._replace(unknown_since=0.0, unknown_told=False))
+    since, told = wake.alerted.unknown_since or now, wake.alerted.unknown_told
+    moves = wake.due is not None and evidence.progress.moved > since
+    if moves and not told and now - since >= policy.threshold:
+        trouble = wake.reason if wake.outcome == "unknown" else f"{evidence.absent} does not exist"
+        reason = f"{trouble}; the job still moves, so this is said only once"
+        wake = wake._replace(outcome="unknown", reason=reason, alert=True)
+    alerted = wake.alerted._replace(unknown_since=since, unknown_told=told or wake.alert)
+    return wake._replace(alerted=alerted)
 
 
 def _proposal(wake: Wake, evidence: WatchEvidence, policy: Policy, now: float) -> Wake:

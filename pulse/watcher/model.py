@@ -88,6 +88,8 @@ class WatchEvidence(NamedTuple):
     pause: Pause
     progress: Progress
     recovery: Recovery | None = None
+    #: A `--progress-file` that is not there. Until it comes, the job is judged by its output.
+    absent: str = ""
 
 
 class Alerted(NamedTuple):
@@ -97,6 +99,9 @@ class Alerted(NamedTuple):
     #: When each signal was last raised.
     last: tuple[tuple[str, float], ...] = ()
     about_stall: int = 0
+    #: Since when a file has not been readable, moving or not, and whether that has been said.
+    unknown_since: float = 0.0
+    unknown_told: bool = False
 
     def to_json(self) -> list[object]:
         return list(self)

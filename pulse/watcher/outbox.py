@@ -4,13 +4,13 @@ import os
 
 from pulse.base import sameness
 from pulse.runs import unattended
-from pulse.watcher import alerts, channels, ladder
+from pulse.watcher import alerts, channels
 from pulse.watcher.arm import Arm, Undelivered
 from pulse.watcher.channels import Channel
 from pulse.watcher.model import Alert, Wake, WatchEvidence
 
 _MOST_KEPT = 50
-_LIKE_A_STALL = ("three-strikes", "unknown")
+_LIKE_A_STALL = ("silent-stall", "noisy-stall", "expired-pause", "three-strikes", "unknown")
 
 
 def post(arm: Arm, alert: Alert) -> None:
@@ -26,7 +26,7 @@ def post_notices(
     result, moved = evidence.life.result, evidence.progress.moved
     if result and was_armed and (unattended.died(result) or (result.ok and arm.stalled_since)):
         post(arm, alerts.ending(result, now))
-    elif wake.alert and (wake.rung == ladder.SUSPICION or wake.outcome in _LIKE_A_STALL):
+    elif wake.alert and not wake.due and wake.outcome in _LIKE_A_STALL:
         arm.stalled_since = moved
     elif wake.outcome == "healthy" and 0 < arm.stalled_since < moved:
         if sameness.is_failure(evidence.progress.text.lower()):  # Its last words are new too.

@@ -94,12 +94,13 @@ class RunSubject:
             life = RunState("unreadable", str(error))
         if self._record is None:
             return WatchEvidence(life, Pause("unknown"), Progress(0.0, unknown=life.detail))
-        record = self._record
+        record, named = self._record, self._record.spec.progress_file
         return WatchEvidence(
             life,
             pause.read(self.run, record.spec, policy.max_pause),
             self.progress(record, now, policy.threshold),
             _recovery(self.run, record) if policy.recover else None,
+            named if named and not os.path.exists(os.path.join(record.spec.cwd, named)) else "",
         )
 
     def progress(self, record: Record, now: float, patience: float) -> Progress:

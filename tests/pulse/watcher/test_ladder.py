@@ -96,6 +96,16 @@ def test_a_rejected_pause_or_no_cooldown_alerts_on_every_wake():
     assert all(wake.alert for wake in series((0, seen()), (0, seen()), policy=uncooled))
 
 
+@pytest.mark.parametrize("trouble", [{"pause": Pause("unknown")}, {"absent": "typo.txt"}])
+def test_a_file_that_stays_unreadable_while_the_job_moves_alerts_once_in_each_spell(trouble):
+    steps = [(later, seen(moved=NOW + later)._replace(**trouble)) for later in range(0, 240, 30)]
+    steps[4] = (120, seen(moved=NOW + 120))
+    wakes = list(series(*steps))
+    assert [wake.alert for wake in wakes] == [0, 0, 1, 0, 0, 0, 0, 1]
+    assert {(wake.outcome, wake.stalled) for wake in wakes if wake.alert} == {("unknown", False)}
+    assert list(series(*steps, (400, steps[-1][1])))[-1].alert
+
+
 def test_an_advance_starts_the_count_to_escalation_again():
     steps = (0, seen()), (300, seen()), (600, seen(moved=NOW + 400))
     assert not any(wake.escalation for wake in series(*steps))
