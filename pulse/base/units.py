@@ -7,18 +7,21 @@ import re
 import time
 from collections.abc import Callable
 
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+#: A unit that is spelled out, and its first letter.
+_IN_WORDS = r"(?<![a-z])(?=(.))(?:second|sec|minute|min|hour|hr|day|week)s?"
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
 _LONGEST = 3650 * 86400  # Timers overflow somewhere above this, and nobody means it.
 
 
 def duration(text: str) -> float:
-    """Seconds, from `90`, `1.5`, `500ms`, `90s`, `5m` or `1h30m`."""
+    """Seconds, from `90`, `1.5`, `500ms`, `90s`, `5m`, `1h30m` or `7 days`."""
     spelled = text.strip().lower()
     if spelled.isascii() and spelled.replace(".", "", 1).isdigit():
         seconds = float(spelled)
     else:
-        part = rf"({_NUMBER}) ?(ms|s|m|h|d) ?"
+        part = rf"({_NUMBER}) ?(ms|[smhdw]) ?"
+        spelled = re.sub(_IN_WORDS, r"\1", spelled) if len(spelled) > 3 else spelled
         if len(spelled) > 40 or not re.fullmatch(f"(?:{part})+", spelled):
             raise ValueError(f"{text!r} is not a duration such as 90, 1.5, 500ms, 5m or 1h30m")
         seconds = sum(float(n) * _SECONDS[unit] for n, unit in re.findall(part, spelled))

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes
 from pulse.platform.model import Process
-from pulse.runs import history, in_reach, outside, recorder, records
+from pulse.runs import history, in_reach, outside, recorder, records, unattended
 from pulse.runs.records import Record, Run
 from pulse.runs.result import Result
 from pulse.runs.shutdown import Shutdown, describe
@@ -21,6 +21,8 @@ from pulse_io.files import remove_drafts, replace_file
 #: A run that has a folder but no record yet is only starting, unless it is this old.
 _STARTING_S = 60
 _QUICK_TO_PRUNE, _PRUNING_EVERY_S = 100, 300
+#: Bounded, or a nightly job that keeps failing would fill the disk.
+_MOST_SPARED = 10
 
 
 def reap(run: Run, record: Record) -> Result:
@@ -73,7 +75,12 @@ def expendable(kept: list[DiskUse], older_than: float, max_size: int) -> list[Di
 
 
 def clean(
-    workspace: Workspace, older_than: float, max_size: int, *, dry_run: bool
+    workspace: Workspace,
+    older_than: float,
+    max_size: int,
+    *,
+    dry_run: bool,
+    spare: Container[str] = (),
 ) -> list[DiskUse]:
     """Remove finished runs. A live run is kept, and so is a lost one that still has processes."""
     if not os.path.isdir(workspace.private()):
@@ -82,6 +89,8 @@ def clean(
     for parts in (("logs",), (".pulse", "runs"), (".pulse", "live")):
         workspace.make(*parts)
     doomed = expendable(list(_finished(workspace)), older_than, max_size)
+    for each in [each for each in doomed if each.id in spare][:_MOST_SPARED]:
+        doomed.remove(each)
     if doomed and not dry_run:
         for each in doomed:
             _remove(Run(workspace, each.id))
@@ -110,7 +119,8 @@ def keep_only(workspace: Workspace, age: float, size: float) -> None:
             return
     if len(records.every(workspace)) > _QUICK_TO_PRUNE:
         replace_file(mark, b"", durable=False)
-    clean(workspace, age or float("inf"), int(size) or sys.maxsize, dry_run=False)
+    unseen = {run.id for run in unattended.ended(workspace)}  # Failures that wait in the queue.
+    clean(workspace, age or float("inf"), int(size) or sys.maxsize, dry_run=False, spare=unseen)
 
 
 def _finished(workspace: Workspace) -> Iterator[DiskUse]:

@@ -86,13 +86,13 @@ def age_and_size(text: str) -> tuple[float, int]:
     """The `keep` setting, from `7d`, `2GiB` or both. 0 stands for the one that is not given."""
     age, size = 0.0, 0
     for part in re.findall(r"(?:[\d.]+ ?[a-zA-Z]+)+|[^\s,]+", text) or [""]:
-        # `30m` is minutes, and `30M` megabytes.
-        if re.search(r"(?:[bB]|[\d ](?:[kKMgGtT]i?|mi))$", part):
-            size = units.size(part)
-        elif re.fullmatch(r"(?i)(?:[\d.]+ ?(?:[dhms]|ms))+", part):
-            age = units.duration(part)
-        else:
-            raise ValueError(f"{text!r} is not an age, a size or both, such as '7d, 2GiB'")
+        try:  # `30m` is minutes, and `30M` megabytes.
+            if re.search(r"(?:[bB]|[\d ](?:[kKMgGtT]i?|mi))$", part):
+                size = units.size(part)
+            else:
+                age = units.duration(part if part[-1:].isalpha() else "")
+        except ValueError:
+            raise ValueError(f"{text!r} is not an age, a size or both, as in '7d, 2GiB'") from None
     return age, size
 
 

@@ -42,5 +42,5 @@ def spec_here(workspace: Workspace, record: Record) -> Spec:
 
 
 def file(run: Run) -> stored.File[Begun]:
-    """It names commands and addresses, so read it only for a run that `is_ours`."""
-    return stored.File(run.file("begun.json"), 1, Begun)
+    """It names commands and secret addresses, so read it only for a run that `is_ours`."""
+    return stored.File(run.file("begun.json"), 1, Begun, mine=True)

@@ -127,6 +127,16 @@ def test_keep_removes_earlier_runs_but_no_live_one(pulse):
     assert {each["run"] for each in pulse.json("ps", "--all")["runs"]} == {live, last}
 
 
+@slow
+def test_keep_spares_a_failure_that_nobody_has_seen(pulse):
+    script = "for _ in $(seq 999); do [ -e go ] && exit 1; sleep .05; done"
+    failed = pulse.json("start", "--", "sh", "-c", script)["run"]
+    Path("go").touch()
+    eventually(lambda: failed in pulse("queue").stdout)
+    pulse("run", "--", "true", env=os.environ | {"PULSE_KEEP": "1B"})
+    assert failed in pulse("queue").stdout
+
+
 @pytest.mark.slow
 def test_restart_runs_a_done_step_again_in_a_project_that_was_renamed(pulse, project, monkeypatch):
     pulse("run", "--step", "s", "--no-needs", "--", "sh", "-c", "echo ran >>count")

@@ -15,10 +15,15 @@ def test_durations(text, seconds):
     assert units.duration(text) == seconds
 
 
-@pytest.mark.parametrize("text", ["", "-1", "nan", "inf", "1e3", "1h30", "5 minutes", "9" * 400])
+@pytest.mark.parametrize("text", ["", "-1", "nan", "inf", "1e3", "1h30", "5 months", "9" * 400])
 def test_what_is_not_a_duration_is_named(text):
     with pytest.raises(ValueError, match=repr(text)):
         units.duration(text)
+
+
+def test_a_duration_may_be_in_words():
+    typed = ("5 minutes", "1 Hour 30 mins", "90sec", "1 day", "2w")
+    assert list(map(units.duration, typed)) == [300, 5400, 90, 86400, 14 * 86400]
 
 
 def test_sizes():

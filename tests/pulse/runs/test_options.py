@@ -29,6 +29,8 @@ def test_a_command_that_is_a_server_leaves_its_time_limits_behind():
     ("text", "kept"),
     [
         ("7d", (7 * 86400, 0)),
+        ("7 days", (7 * 86400, 0)),
+        ("2 weeks, 2 GB", (14 * 86400, 2 << 30)),
         ("30m", (1800, 0)),
         ("30M", (0, 30 << 20)),
         ("500 mb", (0, 500 << 20)),
@@ -40,7 +42,7 @@ def test_keep_is_an_age_a_size_or_both(text, kept):
     assert age_and_size(text) == kept
 
 
-@pytest.mark.parametrize("text", ["", "7", "7 days", "True", "-1d"])
+@pytest.mark.parametrize("text", ["", "7", "3 moons", "True", "-1d"])
 def test_keep_does_not_guess(text):
     with pytest.raises(ValueError, match="is not"):
         age_and_size(text)
