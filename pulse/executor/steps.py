@@ -118,11 +118,11 @@ class Step:
         if last or not is_inside(self._workspace.work, [*{*listed} & {*read}]):
             self._save(self._current)
             self._put("next", entries.started(spec))
+        self._files.watch()
 
     def finish(self, result: Result) -> None:
         assert self._current
-        written, inputs = self._files.after_run()
-        record = self._current._replace(written=written, inputs=inputs)
+        record = self._files.after_run(self._current)
         fault = self._faulty_output() if result.ok else None
         if result.ok and not fault:
             outputs = self._files.outputs()
@@ -140,7 +140,8 @@ class Step:
 
     def _refresh(self, last: StepRecord, outputs: Snapshot) -> None:
         """Keep what is new of a step that stays done, such as the stamps of files only touched."""
-        fresh = last._replace(inputs=self._files.inputs_to_keep(), outputs=outputs, all_named=True)
+        inputs = self._files.inputs_to_keep(last)
+        fresh = last._replace(inputs=inputs, outputs=outputs, all_named=True)
         if last.by_hand or not last.script or last.script_line != self._line_in(last.script):
             fresh = self._with_script(fresh)
         with suppress(OSError):

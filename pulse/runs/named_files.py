@@ -17,8 +17,10 @@ RUNNERS = {
 _PLAIN = r"""[^\s'"`;|&()<>=,:@]+"""
 _QUOTED = r"""'[^']*'|"[^"]*\""""
 _WORD = f"{_QUOTED}|{_PLAIN}"
-#: What a line of shell only writes to.
-_WRITTEN = rf"(?:>\|?|\btee(?: -a)? ) *(?:{_WORD})"
+#: What a line of shell writes to, with a group for each way: appending, and replacing.
+_REDIRECTED = rf"(?:>>|\btee -a ) *({_WORD})|(?:>\|?|\btee ) *({_WORD})"
+#: What a tool adds to a name, as in `node build` and `pdflatex paper`.
+_IMPLIED_SUFFIXES = (".js", ".ts", ".tex", ".class")
 _VARIABLE = r"\$(\w+)|\$\{(\w+)(?::?-([^}]*))?\}"
 _MODULE = r"(?:(?<!\S)-m|\bimport|\bfrom(?= \S+ import)) +(\w[\w.]*)"
 _LONGEST_WORD, _LONGEST_GLOB, _MOST_PLACES, _MOST_CHOICES = 1 << 16, 500, 10, 200
@@ -26,15 +28,22 @@ _LONGEST_WORD, _LONGEST_GLOB, _MOST_PLACES, _MOST_CHOICES = 1 << 16, 500, 10, 20
 
 def named_paths(command: Sequence[str], cwd: str) -> list[str]:
     """The files and folders that exist, each from `cwd` or absolute."""
-    lines = [_expanded(word, cwd) for word in command[1:] if len(word) <= _LONGEST_WORD]
-    entered = re.findall(rf"(?:\bcd|\bmake -C) +({_WORD})", " ".join([command[0], *lines]))
-    places = ["", *(to.strip("'\"") for to in entered[:_MOST_PLACES])]
+    lines = _lines(command, cwd)
     words = dict.fromkeys([*_program(command[0], cwd), *_candidates(lines), *_modules(lines)])
     runners = (os.path.basename(word) for word in (command[0], *words))
     scripts = [name for runner in runners for name in RUNNERS.get(runner, ())]
-    wanted = [word for word in (*words, *scripts) if word not in places]
-    paths = (os.path.join(place, word) for place in places for word in wanted)
-    return [name for path in paths for name in _existing(path, cwd)]
+    bare = (word for word in words if re.fullmatch(r"[\w./-]*\w", word))
+    scripts += [word + suffix for word in bare for suffix in _IMPLIED_SUFFIXES]
+    return _found([*words, *scripts], [command[0], *lines], cwd)
+
+
+def redirected_paths(command: Sequence[str], cwd: str) -> tuple[list[str], list[str]]:
+    """The files that its lines of shell append to, and those that they replace."""
+    lines = _lines(command, cwd)
+    targets = [found for line in lines for found in re.findall(_REDIRECTED, line)]
+    appended = [word.strip("'\"") for word, _ in targets if word]
+    replaced = [word.strip("'\"") for _, word in targets if word]
+    return _found(appended, lines, cwd), _found(replaced, lines, cwd)
 
 
 def named_variables(command: Sequence[str]) -> list[str]:
@@ -53,12 +62,22 @@ def matching(pattern: str, cwd: str, *, recursive: bool = True) -> list[str]:
     ]
 
 
-def _expanded(word: str, cwd: str) -> str:
+def _lines(command: Sequence[str], cwd: str) -> list[str]:
+    """Its arguments, with their variables filled in."""
+
     def value(found: re.Match[str]) -> str:
         name = found[1] or found[2]
         return cwd if name == "PWD" else os.environ.get(name) or found[3] or found[0]
 
-    return re.sub(_VARIABLE, value, word) if "$" in word else word
+    return [re.sub(_VARIABLE, value, word) for word in command[1:] if len(word) <= _LONGEST_WORD]
+
+
+def _found(words: list[str], lines: list[str], cwd: str) -> list[str]:
+    """What the words name, from `cwd` or from any folder that the lines enter."""
+    entered = re.findall(rf"(?:\bcd|\bmake -C) +({_WORD})", " ".join(lines))
+    places = ["", *(to.strip("'\"") for to in entered[:_MOST_PLACES])]
+    paths = (os.path.join(place, word) for place in places for word in words if word not in places)
+    return [name for path in paths for name in _existing(path, cwd)]
 
 
 def _program(program: str, cwd: str) -> list[str]:
@@ -73,7 +92,7 @@ def _program(program: str, cwd: str) -> list[str]:
 
 def _candidates(lines: list[str]) -> Iterator[str]:
     for line in lines:
-        read = re.sub(_WRITTEN, " ", line)
+        read = re.sub(_REDIRECTED, " ", line)
         yield from (line, read.partition("=")[2])
         yield from (quoted[1:-1] for quoted in re.findall(_QUOTED, read))
         for word in re.findall(_PLAIN, read):

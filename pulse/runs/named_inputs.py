@@ -1,16 +1,19 @@
 """Which of the files and folders that a step's command names it reads, and which it writes.
 
-Nobody says, so pulse learns it by comparing them before and after each run.
+Nobody says, so pulse compares them before and after each run. What the step wrote is remembered as
+the step left it, and the rest as it was found. Where it is in doubt who made a change, the step
+runs once more: a file that then changes again is the step's own work.
 """
 
 import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from typing import NamedTuple
 
+from pulse.platform.file_reads import FileReads
 from pulse.runs import step_store
-from pulse.runs.named_files import named_paths
+from pulse.runs.named_files import named_paths, redirected_paths
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.spec import Spec
 from pulse.runs.step_store import REMOVED, FileVersion, Snapshot, StepRecord, is_cache, is_under
@@ -19,8 +22,20 @@ _SOURCE = (
     r"(?i)\.(py|ipynb|(ba|z)?sh|ps1|[mc]?[jt]sx?|rb|pl|r|jl|lua|php|sql|awk|go|rs|java|[ch](pp)?"
     r"|ya?ml|toml|ini|cfg|conf)$|file$|(config|cfg|params|settings)[^/]*\.json$"
 )
+_LOG = r"(?i)(^|[\\/._-])logs?(\.txt)?$"
+_DATABASE = r"(?i)\.(db|sqlite3?|duckdb)$"
 #: A named folder that is larger is an input only with `--needs`: reading it would hold up the job.
 _MOST_FILES, _MOST_BYTES = 10_000, 1 << 30
+
+
+class Writes(NamedTuple):
+    """What one run did to the files and folders that its command names."""
+
+    #: As the step left them.
+    left: Snapshot
+    #: Those whose content says nothing, since others add to them too: a log, or a folder.
+    uncompared: set[str]
+    in_doubt: set[str]
 
 
 class NamedInputs:
@@ -30,72 +45,109 @@ class NamedInputs:
         self, project: ProjectFiles, spec: Spec, last: StepRecord | None, declared: list[str]
     ) -> None:
         self._project, self._spec, self._last, self._declared = project, spec, last, declared
-        self._written = last.written if last else ()
+        self._known = (last and last.inputs) or {}
+        self._written = set(last.written if last else ())
+        self._suspected = {*self._written, *(last.in_doubt if last else ())}
+        self.uncompared = self._written - self._known.keys()
         files, folders = self._look()
-        self.files = [n for n in files if not (n in self._outputs or is_under(n, declared))]
-        self._folders = {top: self._files_in(top) for top in folders if top not in self._written}
+        files |= self._redirections()[1] & self._written
+        self.files = files - self.uncompared
+        self._folders = {top: self._files_in(top) for top in folders - self.uncompared}
         found = (name for names in self._folders.values() for name in names)
         self.in_folders = [name for name in found if not self.is_output(name)]
 
     def is_output(self, name: str) -> bool:
-        """Its own, or one that a later step puts into a folder which this one reads."""
-        if name in self._outputs:
+        """Its own log, or a file that a later step puts into a folder which this one reads."""
+        if name in self.uncompared:
             return True
         if not is_under(name, self._folders) or name in self.files:
             return False
-        known = name in ((self._last and self._last.inputs) or ())
         return any(
-            is_under(name, step.produces) or (not known and is_under(name, step.written))
+            is_under(name, step.produces)
+            or (name not in self._known and is_under(name, step.written))
             for step in self._project.after(self._last)
         )
 
-    @cached_property
-    def _outputs(self) -> set[str]:
-        """Those that say nothing about its inputs: it made them, or other steps write them too."""
-        if not ((last := self._last) and last.written):
-            return set()
-        others = (step for step in self._project.steps if step.name != last.name)
-        shared = {name for step in others for name in step.written}
-        return {name for name in last.written if name in shared or name not in (last.inputs or ())}
+    def rewritten(self, now: Snapshot) -> Snapshot:
+        """The files that it wrote and a later step has written since, as that step left them."""
+        found, last = {}, self._last
+        later = self._project.after(last) if self._written else []
+        for step in sorted(later, key=lambda step: step.started):
+            for name, seen in (step.inputs or {}).items():
+                if not (last and name in self._written and step.started > last.started):
+                    continue
+                if step.status == "started":  # Cut off, so it may have left anything.
+                    found[name] = now.get(name, seen)
+                elif name in step.written:
+                    found[name] = seen
+        return found
 
-    def after_run(
-        self, before: Snapshot, left_out: Callable[[str], bool]
-    ) -> tuple[set[str], dict[str, FileVersion | None]]:
-        """All that it is known to write, and what has become of the inputs among those.
+    def missing_output(self) -> str | None:
+        """Nobody wants a job redone because its log was cleared away."""
+        wanted = {name for name in self.uncompared if not re.search(_LOG, name)}
+        gone = {n for n in wanted if not os.path.exists(os.path.join(self._project.root, n))}
+        removed = {name for name, seen in self.rewritten({}).items() if seen.content == REMOVED}
+        return next((f"{name} is missing" for name in sorted(gone - removed)), None)
 
-        A file that it updated or removed is remembered as it is now. What it made is no input,
-        and nor is what lies in a folder that it writes to.
-        """
-        files, folders = self._look()
-        named = {name for name in (*self.files, *files) if not left_out(name)}
-        wanted = before.keys() & {*named, *self.in_folders}
-        now = step_store.snapshot(self._project.root, wanted, before, left_out)
+    def watch(self) -> None:
+        """For the moment before the command starts, when pulse itself has read them all."""
+        folders = {*self._folders, *map(os.path.dirname, self.in_folders)}
+        self._reads = FileReads(self._project.root, self.files | folders)
 
-        def wrote(name: str) -> bool:
-            return not left_out(name) and _is_its_work(name, before.get(name), now.get(name))
+    def after_run(self, before: Snapshot, left_out: Callable[[str], bool]) -> Writes:
+        was_read, (files, folders) = self._reads.stop(), self._look()
+        appended, replaced = self._redirections()
+        named = {name for name in (*self.files, *files, *appended, *replaced) if not left_out(name)}
+        logs = {name for name in named if re.search(_LOG, name)}
+        databases = {name for name in named if re.search(_DATABASE, name)}
+        # Where the system does not tell, all but a log may have been read.
+        unread = {name for name in named if not was_read.get(name, name not in logs)}
+        uncompared = (logs | databases) - before.keys() | (appended & named) - replaced - files
 
-        written = {*self._written, *filter(wrote, named)}
-        updated = filter(wrote, named & before.keys())
-        changes: dict[str, FileVersion | None]
-        changes = {name: now.get(name, FileVersion(REMOVED)) for name in updated}
-        for top in {*folders, *self._folders} - written:
-            then = self._folders.get(top, [])
-            if any(wrote(n) and not self.is_output(n) for n in {*then, *self._files_in(top)}):
-                written.add(top)
-                changes |= dict.fromkeys(set(then) - named)
-        return written, changes
+        compared = {*named, *self.in_folders} - uncompared
+        now = step_store.snapshot(self._project.root, compared, before, left_out)
+        changed = {name for name in compared if _content(before, name) != _content(now, name)}
+        uncompared |= changed & logs & unread & now.keys()
+        made_or_removed = before.keys() ^ now.keys()
+        certain = made_or_removed | unread | databases | appended | replaced
+        touched = (changed | replaced) & named - uncompared
+        own = {name for name in touched if name in certain or self._updates(name, before[name])}
+        left = {name: now.get(name, FileVersion(REMOVED)) for name in own}
 
-    def _look(self) -> tuple[list[str], list[str]]:
-        """Files, and those of the project's folders of which its options say nothing."""
+        writes = Writes(left, uncompared | folders & self.uncompared, touched - own)
+        for top in folders - self.uncompared:
+            then = set(self._folders.get(top, ()))
+            added = {name for name in self._files_in(top) if not left_out(name)} - then
+            if news := [n for n in (then & changed | added) - named if not self.is_output(n)]:
+                is_read = any(was_read.get(each, True) for each in map(os.path.dirname, then))
+                again = top in self._suspected and not all(map(is_source, news))
+                (writes.in_doubt if is_read and not again else writes.uncompared).add(top)
+        return writes
+
+    def _updates(self, name: str, found: FileVersion) -> bool:
+        """Whether it changed in the run before too. That proves nothing of what people edit."""
+        is_handwritten = is_source(name) or found.content.endswith("+x")
+        return name in self._suspected and not is_handwritten
+
+    def _look(self) -> tuple[set[str], set[str]]:
+        """Files and folders, but for those of which its options already speak."""
         spec, project = self._spec, self._project
-        names = [project.name(spec.cwd, path) for path in named_paths(spec.command, spec.cwd)]
+        names = self._undeclared(named_paths(spec.command, spec.cwd))
         folders = {name for name in names if os.path.isdir(os.path.join(project.root, name))}
         known = [*self._declared, *project.pulses_own, project.name(spec.cwd)]
-        return [name for name in names if name not in folders], [
+        return names - folders, {
             top
             for top in (() if spec.no_needs else folders - {os.pardir})
             if is_under(top, ["."]) and not any(is_under(name, [top]) for name in known)
-        ]
+        }
+
+    def _redirections(self) -> tuple[set[str], set[str]]:
+        appended, replaced = redirected_paths(self._spec.command, self._spec.cwd)
+        return self._undeclared(appended), self._undeclared(replaced)
+
+    def _undeclared(self, paths: list[str]) -> set[str]:
+        names = (self._project.name(self._spec.cwd, path) for path in paths)
+        return {name for name in names if not is_under(name, self._declared)}
 
     def _files_in(self, folder: str) -> list[str]:
         root, found, size = self._project.root, [], 0
@@ -113,9 +165,5 @@ def is_source(name: str) -> bool:
     return bool(re.search(_SOURCE, name))
 
 
-def _is_its_work(name: str, before: FileVersion | None, after: FileVersion | None) -> bool:
-    """A change to source is likelier to be that of a person, who edited it meanwhile."""
-    if not before:
-        return True
-    changed = not after or before.content != after.content
-    return changed and not (is_source(name) or before.content.endswith("+x"))
+def _content(snapshot: Snapshot, name: str) -> str:
+    return snapshot[name].content if name in snapshot else REMOVED

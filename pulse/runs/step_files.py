@@ -85,29 +85,38 @@ class StepFiles:
         assert now is not None
         before = {
             self._known_as(name): seen
-            for name, seen in (last.inputs or {}).items()
+            for name, seen in ((last.inputs or {}) | self._named.rewritten(now)).items()
             if seen.content != step_store.REMOVED and not self._no_longer_counts(name)
         }
         if not last.all_named:
             before = self._not_counted_before(now) | before
         if onlooker:
             now = now | step_store.snapshot(self._root, before.keys() - now, before, self._left_out)
-        why = first_change(before, now)
+        why = first_change(before, now) or self._named.missing_output()
         return why and why + (" (--needs and --produces narrow what counts)" * self._whole_tree)
 
-    def inputs_to_keep(self) -> Snapshot:
+    def inputs_to_keep(self, last: StepRecord) -> Snapshot:
         """Of a step that stays done."""
-        earlier = (self._last and self._last.inputs) or {}
-        removed = {n: seen for n, seen in earlier.items() if seen.content == step_store.REMOVED}
-        return removed | (self.inputs or {})
+        earlier = last.inputs or {}
+        written = {name: earlier[name] for name in earlier.keys() & set(last.written)}
+        return written | (self.inputs or {})
 
-    def after_run(self) -> tuple[tuple[str, ...], Snapshot | None]:
-        """What its command names and has written, and the inputs to remember."""
+    def watch(self) -> None:
+        if self.inputs is not None:
+            self._named.watch()
+
+    def after_run(self, record: StepRecord) -> StepRecord:
+        """The record, with what its command names and has written."""
         if self.inputs is None:
-            return (), None
-        written, changes = self._named.after_run(self.inputs, self._left_out)
-        inputs = self.inputs | {n: seen for n, seen in changes.items() if self._only_named(n)}
-        return tuple(sorted(written)), {name: seen for name, seen in inputs.items() if seen}
+            return record
+        left, uncompared, in_doubt = self._named.after_run(self.inputs, self._left_out)
+        inputs = {
+            name: seen
+            for name, seen in self.inputs.items()
+            if not (name in uncompared or (is_under(name, uncompared) and self._only_named(name)))
+        }
+        written = tuple(sorted({*left, *uncompared}))
+        return record._replace(inputs=inputs | left, written=written, in_doubt=(*sorted(in_doubt),))
 
     def _file_of(self, fd: int) -> str | None:
         """Only Linux has a name for it."""
@@ -144,7 +153,8 @@ class StepFiles:
             return []
         # What an earlier step makes is what this one builds on or tests.
         made = [name for step in self._project.before(self._last) for name in step.produces]
-        return [*(self._project.seen_by_git or ()), *made, *self._local_settings()]
+        listed = [*(self._project.seen_by_git or ()), *made, *self._local_settings()]
+        return [name for name in listed if name not in self._named.uncompared]
 
     def _local_settings(self) -> Iterable[str]:
         """`.env` and its like: ignored by git, as build products are, but inputs all the same."""

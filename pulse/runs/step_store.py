@@ -161,8 +161,9 @@ class StepRecord(NamedTuple):
     root: str | None = None
     #: The key of its runs in the history, which the project's old name is part of.
     job: str = ""
-    #: Files that its command names and writes, and files that its output was sent to.
+    #: What its command names and writes. One that is not among `inputs` only has to exist.
     written: tuple[str, ...] = ()
+    #: Files that its output was sent to.
     redirected: tuple[str, ...] = ()
     environment: Fingerprint | None = None
     #: None if its output was not kept whole.
@@ -178,6 +179,8 @@ class StepRecord(NamedTuple):
     stdin: str | None = None
     #: False up to 0.2, which counted fewer of the files that a command names.
     all_named: bool = False
+    #: Files and folders that were read and changed while it ran, by it or by somebody else.
+    in_doubt: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

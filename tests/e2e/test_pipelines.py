@@ -4,10 +4,11 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from harness import git, python
+from harness import eventually, git, python
 
 from pulse.base.workspace import Workspace
 from pulse.runs import restarting
@@ -47,6 +48,38 @@ def test_the_script_that_a_command_names_is_an_input_and_what_it_writes_is_not(p
 def test_a_script_that_was_edited_while_it_ran_is_run_again(pulse):
     write("train.sh", "[ -e edited ] || { touch edited; echo '# edit' >>train.sh; }\n")
     assert [ran(pulse, "--no-needs", "--", "sh", "train.sh") for _ in "123"] == [True, True, False]
+
+
+@slow
+@pytest.mark.parametrize("named", ["data/in.csv", "data"])
+def test_data_that_is_edited_while_the_step_runs_is_read_again(pulse, named):
+    write("data/in.csv")
+    write("job.sh", "cat data/in.csv >out; for _ in $(seq 999); do [ -e go ] || sleep .05; done")
+    step = ("--produces", "out", "--", "sh", "job.sh", named)
+    first = pulse.spawn("run", "--step", "s", *step)
+    eventually(lambda: Path("out").exists() and Path("out").read_text())
+    write("data/in.csv", "edited")
+    write("go")
+    assert first.wait(30) == 0
+    assert [ran(pulse, *step), ran(pulse, *step)] == [True, False]
+
+
+@slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells what was read")
+@pytest.mark.parametrize("line", ["sort in >out", "cp in out"])
+def test_what_a_step_wrote_counts_as_it_or_a_later_step_left_it(pulse, line):
+    step = ("--no-needs", "--", "sh", "-c", f"{line}; echo ran >>count; date | tee -a a.log")
+    for name in ("in", "out", "count", "a.log"):
+        write(name, name)
+    assert ran(pulse, *step)
+    pulse("run", "--step", "later", "--no-needs", "--", "cp", "count", "out")
+    write("count", "another's line")
+    os.unlink("a.log")
+    assert not ran(pulse, *step)
+    write("out", "edited")
+    assert ran(pulse, *step)
+    os.unlink("count")
+    assert statuses(pulse)["s"] == "stale"
 
 
 @slow
@@ -278,6 +311,7 @@ def test_what_the_third_release_stores_opens(pulse):
     shutil.copy(sample / "STATE.md", "work")
     shutil.copy(sample / "all.sh", ".")
     write("in", "text\n")
+    write("taken")
     assert statuses(pulse) == {"take": "done", "later": "pending"}
     assert "not ready" in restarting.file(Run(Workspace.find(), "sample")).read().not_ready
 

@@ -15,6 +15,7 @@ def files():
     for name in ("a.py", "b c.csv", "out", "true", "pkg/m.py", "pkg/in.txt", "all.sh", "Makefile"):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).touch()
+    Path("build.js").touch()
 
 
 @pytest.mark.parametrize(
@@ -22,6 +23,7 @@ def files():
     [
         ("python a.py 'b c.csv' absent pkg", {"a.py", "b c.csv", "pkg"}),
         ("awk -fa.py sqlite:///out", {"a.py", "out"}),
+        ("node build", {"build.js"}),
         ("make report", {"Makefile"}),
         ("python -m pkg", {"pkg"}),
         ("python -c 'from pkg.m import f; import a'", {"pkg/m.py", "a.py"}),
