@@ -23,7 +23,9 @@ _BARE_BAR = re.compile(
     r"(?<![^ \[|])(([=#*\u2500-\u25ff])\2*)>?(?: *(?=[\]|])|[-._\u2500-\u25ff]*)"
 )
 _BRACKETED_BAR = re.compile(r"\[([=#]*)>?[-. ]*\]")
-_TIME = r"\d{1,4}(?::\d\d){1,2}|(?:\d{1,9}(?:\.\d+)? ?(?:h|m|s)(?:ours?|in[utes]*|ec[onds]*)? ?){1,3}\b"
+_TIME = (
+    r"\d{1,4}(?::\d\d){1,2}|(?:\d{1,9}(?:\.\d+)? ?(?:h|m|s)(?:ours?|in[utes]*|ec[onds]*)? ?){1,3}\b"
+)
 _ETA = re.compile(rf"(?:\d<|\beta\W{{0,3}})({_TIME})")
 _COUNTDOWN = re.compile(
     rf"(?<![\d.:])({_TIME}) ?(?:left|remaining|to go)"

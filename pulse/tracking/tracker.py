@@ -100,7 +100,9 @@ class Tracker:
             else:
                 self._follow("named", path, now, self._hear_named_file)
         self._follow("log", self._run.log, now, self._hear_output)
-        if now - self._progress.moved > patience / 2 and not (self._speakers or self._pattern):
+        # A download that keeps starting over keeps writing too.
+        speaks = self._speakers or self._pattern or self._output.retrying
+        if now - self._progress.moved > patience / 2 and not speaks:
             with suppress(OSError, stored.Unreadable):
                 self._follow_writes(now)
         self._heard_until = min(max(self._heard_until, self._progress.moved), now)
