@@ -7,15 +7,19 @@ from pulse.diagnose import sources
 from pulse.diagnose.answers import Frame, Stack
 
 _NAMES = r"(?i)timeout|watchdog|heartbeat|monitor|keep.?alive"
-_FUNCTION = r"\s*((async )?def|(go )?func|(pub )?(async )?fn)\b|.*(-> ?\{|\|\| ?\{|\brun\(\) ?\{)"
+#: Where a function begins: by its keyword, as a closure, or at the margin as in C.
+_FUNCTION = (
+    r"\s*((async )?def|(go )?func|(pub )?(async )?fn)\b"
+    r"|.*(-> ?\{|\|\| (loop )?\{|\brun\(\) ?\{)|\w.*\(.*\) ?\{"
+)
 _ENDLESS = (
     r"\bwhile ?\(?([Tt]rue|1)\b|\bwhile (not |\(!).*(stop|wait|[iI]nterrupted)"
-    r"|\b(for|loop) \{|\bfor .*\brange .*(Tick|\.C\b)"
+    r"|\b(for|loop) \{|\bfor ?\(;;\)|\bfor .*\brange .*(Tick|\.C\b)"
 )
 #: How one thread lets another go on. To return counts too, since that ends a join.
 _WAKES = (
     r"\.(set|set_result|put|put_nowait|task_done|notify\w*|release|countDown|complete|offer|send"
-    r"|Done|Signal|Broadcast)\((?!\):)|\bclose\(|\w <- |\bbreak\b|\breturn\b[^\n]"
+    r"|Done|Signal|Broadcast)\((?!\):)|_(signal|broadcast|post)\(|\bclose\(|\w <- |\bbreak\b|\breturn\b[^\n]"
 )
 
 

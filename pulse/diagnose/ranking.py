@@ -5,7 +5,14 @@ from collections.abc import Mapping
 from pulse.diagnose import by_stacks, printed, runners
 from pulse.diagnose.activity import Activity
 from pulse.diagnose.answers import Answer
-from pulse.diagnose.causes import RANK, ProcessFinding, Reason, finding_of, is_serve_forever
+from pulse.diagnose.causes import (
+    RANK,
+    ProcessFinding,
+    Reason,
+    finding_of,
+    is_serve_forever,
+    waits_of,
+)
 from pulse.diagnose.chains import follow
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.finished import tests_are_over
@@ -42,12 +49,24 @@ def findings(
     ranked = sorted(
         found.values(), key=lambda one: _rank(one, tree, activity.get(one.process.pid, Activity()))
     )
-    if ranked and ranked[0].reason is Reason.OWN_CONNECTION and ranked[0].target:
-        # The client is only waiting. If its server is stuck on something else, that is the fault.
-        server = found.get(ranked[0].target.peers[0])
-        if server and server.reason in (Reason.DEADLOCK, Reason.PIPE_FULL):
-            ranked.sort(key=lambda one: one is not server)
+    if ranked and (server := _blocked_server(ranked[0], found, tree, context)):
+        return [server, *(one for one in ranked if one.process.pid != server.process.pid)]
     return ranked
+
+
+def _blocked_server(
+    client: ProcessFinding,
+    found: Mapping[int, ProcessFinding],
+    tree: SampleTree,
+    context: RunContext,
+) -> ProcessFinding | None:
+    """A client is only waiting. If its server is stuck on something else, that is the fault."""
+    if client.reason is not Reason.OWN_CONNECTION or not client.target:
+        return None
+    if not (server := found.get(client.target.peers[0])) or server.reason is Reason.DEADLOCK:
+        return server
+    waits = waits_of(server.process, tree, context)
+    return next((one for one in waits if one.reason is Reason.PIPE_FULL), None)
 
 
 def _rank(finding: ProcessFinding, tree: SampleTree, activity: Activity) -> tuple[float, ...]:

@@ -53,6 +53,13 @@ def test_a_client_is_not_blamed_for_its_deadlocked_server():
     assert diagnosed(SHELL, client, process(12, "api", ASLEEP, parent=10))["cause"] == "network"
 
 
+def test_nor_for_a_server_whose_log_nobody_reads():
+    logs = thread("blocked", Target("pipe", fd=1, writing=True, peers=(10,)))
+    server = process(12, "api", thread("polling", PORT), logs, parent=10)
+    found = diagnosed(process(10, "client", thread("blocked", link(12))), server)
+    assert (found["cause"], found["pid"]) == ("pipe", 12)
+
+
 def test_a_server_outside_the_run_is_named_with_what_it_is_doing():
     remote = process(99, "python api.py", thread("parked"))
     found = diagnosed(process(10, "curl", thread("blocked", link(remote=remote))))
@@ -80,6 +87,7 @@ def test_bytes_arriving_are_work(heard_s, working):
         ((200, 200, 200, 1, 1), False),
         ((200, 200, 200, 1, 2), True),
         ((200, 200, 160, 2, 2), True),
+        ((9000, 9000, 300, 2, 1), False),
         ((200, 900, 200, 0, 1), True),
         ((900, 900, 900, 0, 0), False),
     ],

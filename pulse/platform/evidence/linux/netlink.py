@@ -11,8 +11,9 @@ _PEER = _INFO = 2  # UNIX_DIAG_PEER, INET_DIAG_INFO
 #: Of `tcp_info`: milliseconds since data was sent, since data came and since an acknowledgement
 #: came; then the segments of data that came and that were sent.
 _TCP_INFO = struct.Struct("=44xI4xII92xII")
-#: An acknowledgement that has no reply to travel with is delayed by at least 40 ms.
-_DELAYED_ACK_MS = 20
+#: An acknowledgement that has no reply to travel with is delayed by 40 to 200 ms. One that
+#: comes later still answers a keep-alive probe.
+_DELAYED_ACK_MS = range(20, 500)
 
 
 def unix_peers() -> dict[int, int]:
@@ -39,7 +40,8 @@ def tcp_traffic() -> dict[int, Traffic]:
 
 def traffic(sent_ms: int, heard_ms: int, acked_ms: int, came: int, went: int) -> Traffic:
     # On loopback a reply comes within the same tick of the kernel's clock as its request.
-    in_same_tick = sent_ms == heard_ms and came >= went and heard_ms - acked_ms < _DELAYED_ACK_MS
+    in_same_tick = sent_ms == heard_ms and came >= went
+    in_same_tick &= heard_ms - acked_ms not in _DELAYED_ACK_MS
     answered = came > 0 and (heard_ms < sent_ms or in_same_tick)
     return Traffic(
         heard_s=heard_ms / 1000 if came else None,
