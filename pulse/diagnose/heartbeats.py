@@ -19,7 +19,8 @@ _ENDLESS = (
 #: How one thread lets another go on. To return counts too, since that ends a join.
 _WAKES = (
     r"\.(set|set_result|put|put_nowait|task_done|notify\w*|release|countDown|complete|offer|send"
-    r"|Done|Signal|Broadcast)\((?!\):)|_(signal|broadcast|post)\(|\bclose\(|\w <- |\bbreak\b|\breturn\b[^\n]"
+    r"|Done|Signal|Broadcast)\((?!\):)|_(signal|broadcast|post)\("
+    r"|\bclose\(|\w <- |\bbreak\b|\breturn\b[^\n]"
 )
 
 

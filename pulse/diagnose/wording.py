@@ -45,8 +45,7 @@ _PHRASES = {
     "died and taken its task with it",
     Reason.NEVER_RESOLVED: "is awaiting something that nothing in it is working on; no reply is "
     "owed on its connection to {name}",
-    Reason.BEHIND_HEARTBEAT: "seems deadlocked: its work is blocked with no timeout, and only a "
-    "timer beside it still runs",
+    Reason.BEHIND_HEARTBEAT: "seems deadlocked: its work is blocked, and only a timer still runs",
     Reason.BLOCKED: "seems deadlocked: its work waits for a lock or a result, with no timeout",
     Reason.UNCALLED: "is awaiting something, and only its server on {name} keeps it alive",
     Reason.HELPER: "is a server on {name}, and the test is waiting for it to end",
