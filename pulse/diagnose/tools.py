@@ -8,6 +8,8 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 
+from pulse.platform import inside
+
 _starting = threading.Lock()
 _running: set[int] = set()
 
@@ -29,6 +31,7 @@ def output_of(words: Sequence[str], within: float, keep: Sequence[int] = ()) -> 
     if not _starting.acquire(timeout=within):
         return b""
     try:
+        inside.let_children_wait()
         # Debuggers would fetch symbols from the servers in that variable.
         env = os.environ | {"DEBUGINFOD_URLS": ""}
         child = Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, pass_fds=keep, env=env)

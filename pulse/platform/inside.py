@@ -17,6 +17,12 @@ HAS_SIGNALS = sys.platform != "win32"
 _PROC = sys.platform == "linux" and os.environ.get("PULSE_BACKEND") != "portable"
 
 
+def let_children_wait() -> None:
+    """What this thread starts would inherit a supervisor's blocked CHLD, and gdb then hangs."""
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+
+
 def executable(pid: int) -> str:
     return portable.executable(proc_entry(pid))
 

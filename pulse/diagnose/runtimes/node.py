@@ -41,12 +41,14 @@ def _read(subject: AskedProcess, answer: Answer) -> Answer:
     children = subject.tree.children(subject.process)
     starts_others = any(child.argv[:1] != subject.process.argv[:1] for child in children)
     starts_others |= bool(subject.tree.orphans - {subject.pid})
-    if not starts_others and _can_listen(subject):
+    if not (children or starts_others) and _can_listen(subject):
         return answer
-    blocking = _RUNNING_SYNC if starts_others else _READING_SYNC
+    blocking = _RUNNING_SYNC if children or starts_others else _READING_SYNC
     files = sources.SourceIndex(subject.folder).ending_in(".js", ".mjs", ".cjs", ".ts")
     calls = list(sources.code_in(files, blocking))
-    found = next(shell.started_from(subject, calls), sources.guesses([at for at, _ in calls]))
+    # Another Node is more often a worker, so it counts only if a call names it.
+    any_call = sources.guesses([at for at, _ in calls]) if starts_others or not children else ()
+    found = next(shell.started_from(subject, calls), any_call)
     return answer._replace(stacks=tuple(Stack("script", (frame,)) for frame in found))
 
 

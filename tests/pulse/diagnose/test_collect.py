@@ -1,9 +1,11 @@
 import json
 import os
+import signal
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from harness import eventually, python
 
 from pulse.diagnose import RunContext, tools
@@ -52,6 +54,17 @@ def test_a_program_that_the_diagnosis_runs_is_not_a_member(project):
         (project / "done").touch()
     assert members == []
     assert output.result().strip() == b"1"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_a_program_that_the_diagnosis_runs_hears_of_its_children():
+    def as_a_supervisor():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+        code = "from signal import *; print(SIGCHLD in pthread_sigmask(SIG_BLOCK, []))"
+        return tools.output_of(python(code), 60)
+
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(as_a_supervisor).result().strip() == b"False"
 
 
 def test_the_answer_is_plain_json():
