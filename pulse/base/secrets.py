@@ -13,7 +13,7 @@ _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s"'&]+)"""
 #: What each pattern's group matches is kept, and the rest is hidden.
 _CERTAIN = (
     r"(?i)(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)",
-    r"(hooks\.slack\.com/|/api/webhooks/|hc-ping\.com/)\S+",
+    r"(hooks\.slack\.com/|/api/webhooks/|hc-ping\.com/|/ping/(?=[\w-]{22}))\S+",
     r"""((?<!\S)--(?:ping|webhook|notify)[ =]['"]?\w+://)[^\s'"]+""",
     r"()\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|[sr]k_live_|hf_|npm_|pypi-)[\w-]{16,}",
     r"()\b(?:A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w.-]{8,})",

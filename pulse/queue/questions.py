@@ -72,6 +72,8 @@ def settle(workspace: Workspace, ref: str, answer: str | None) -> QueueItem:
         item = find(items, ref)
         if item.is_open:
             items[ref] = item.answered(answer, time.time())
+            if item.kind == "failure":
+                reading.refresh(workspace, items)  # Now `keep` may remove its run.
         elif answer is not None and (item.state, item.closing) != ("answered", answer):
             closing = f": {one_line(item.closing)}" if item.closing else ""
             raise PulseError(f"the answer was not taken, as {ref} is {item.state}{closing}")

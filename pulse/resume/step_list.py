@@ -123,9 +123,8 @@ def script(project: ProjectFiles, state: State, found: list[Standing]) -> str | 
     undone = {each.step for each in found if each.status != "done"}
     steps = [step for step in project.steps if step.name in undone]
     lines = [known[step.script] for step in steps if step.script in known]
-    lines += [
-        known[line] for line in known if undone & set(pipeline.step_lines(project.workspace, line))
-    ]
+    spelled_out = {line: pipeline.step_lines(project.workspace, line) for line in known}
+    lines += [known[line] for line in known if undone & spelled_out[line].keys()]
     latest = [] if steps else sorted(project.steps, key=lambda step: -step.started)
     lines += [known[step.script] for step in latest if step.script in known]
     if not project.steps or (steps and not any(is_ours(project, step) for step in steps)):

@@ -22,8 +22,6 @@ _SOURCE = (
     r"(?i)\.(py|ipynb|(ba|z)?sh|ps1|[mc]?[jt]sx?|rb|pl|r|jl|lua|php|sql|awk|go|rs|java|[ch](pp)?"
     r"|ya?ml|toml|ini|cfg|conf)$|file$|(config|cfg|params|settings)[^/]*\.json$"
 )
-_LOG = r"(?i)(^|[\\/._-])logs?(\.txt)?$"
-_DATABASE = r"(?i)\.(db|sqlite3?|duckdb)$"
 #: A named folder that is larger is an input only with `--needs`: reading it would hold up the job.
 _MOST_FILES, _MOST_BYTES = 10_000, 1 << 30
 
@@ -46,11 +44,10 @@ class NamedInputs:
     ) -> None:
         self._project, self._spec, self._last, self._declared = project, spec, last, declared
         self._known = (last and last.inputs) or {}
-        self._written = set(last.written if last else ())
-        self._suspected = {*self._written, *(last.in_doubt if last else ())}
+        self._written = set(last.written if last and last.spec.command == spec.command else ())
         self.uncompared = self._written - self._known.keys()
         files, folders = self._look()
-        files |= self._redirections()[1] & self._written
+        files |= self._written & set().union(*self._redirections())
         self.files = files - self.uncompared
         self._folders = {top: self._files_in(top) for top in folders - self.uncompared}
         found = (name for names in self._folders.values() for name in names)
@@ -70,21 +67,21 @@ class NamedInputs:
 
     def rewritten(self, now: Snapshot) -> Snapshot:
         """The files that it wrote and a later step has written since, as that step left them."""
-        found, last = {}, self._last
-        later = self._project.after(last) if self._written else []
-        for step in sorted(later, key=lambda step: step.started):
-            for name, seen in (step.inputs or {}).items():
-                if not (last and name in self._written and step.started > last.started):
-                    continue
-                if step.status == "started":  # Cut off, so it may have left anything.
-                    found[name] = now.get(name, seen)
-                elif name in step.written:
-                    found[name] = seen
+        if not ((last := self._last) and self._written):
+            return {}
+        found: Snapshot = {}
+        since = (step for step in self._project.after(last) if step.started > last.started)
+        for step in sorted(since, key=lambda step: step.started):
+            inputs = step.inputs or {}
+            if step.status == "started":  # Cut off, so it may have left anything.
+                found |= {name: now.get(name, inputs[name]) for name in self._written & {*inputs}}
+            else:
+                found |= {name: inputs[name] for name in self._written & _compared_outputs(step)}
         return found
 
     def missing_output(self) -> str | None:
         """Nobody wants a job redone because its log was cleared away."""
-        wanted = {name for name in self.uncompared if not re.search(_LOG, name)}
+        wanted = {name for name in self.uncompared if not _is_log(name)}
         gone = {n for n in wanted if not os.path.exists(os.path.join(self._project.root, n))}
         removed = {name for name, seen in self.rewritten({}).items() if seen.content == REMOVED}
         return next((f"{name} is missing" for name in sorted(gone - removed)), None)
@@ -98,36 +95,46 @@ class NamedInputs:
         was_read, (files, folders) = self._reads.stop(), self._look()
         appended, replaced = self._redirections()
         named = {name for name in (*self.files, *files, *appended, *replaced) if not left_out(name)}
-        logs = {name for name in named if re.search(_LOG, name)}
-        databases = {name for name in named if re.search(_DATABASE, name)}
-        # Where the system does not tell, all but a log may have been read.
-        unread = {name for name in named if not was_read.get(name, name not in logs)}
-        uncompared = (logs | databases) - before.keys() | (appended & named) - replaced - files
+        # What is added to an earlier step's output must be added again whenever that is made anew.
+        earlier = set().union(*map(_compared_outputs, self._project.before(self._last)))
+        only_appended = named & appended - replaced - files - earlier
+        begun = {name for name in named - before.keys() if _is_log(name) or _is_database(name)}
+        writes = Writes({}, only_appended | begun | (folders & self.uncompared), set())
 
-        compared = {*named, *self.in_folders} - uncompared
+        compared = {*named, *self.in_folders} - writes.uncompared
         now = step_store.snapshot(self._project.root, compared, before, left_out)
         changed = {name for name in compared if _content(before, name) != _content(now, name)}
-        uncompared |= changed & logs & unread & now.keys()
-        made_or_removed = before.keys() ^ now.keys()
-        certain = made_or_removed | unread | databases | appended | replaced
-        touched = (changed | replaced) & named - uncompared
-        own = {name for name in touched if name in certain or self._updates(name, before[name])}
-        left = {name: now.get(name, FileVersion(REMOVED)) for name in own}
+        for name in (changed | replaced) & named & compared:
+            # Where the system does not tell, all but a log may have been read.
+            is_read = was_read.get(name, not _is_log(name))
+            is_edit = name in before and name in now and name not in appended | replaced
+            if _is_log(name) and not is_read:
+                writes.uncompared.add(name)
+            elif is_edit and is_read and not self._updates(name, before[name]):
+                writes.in_doubt.add(name)
+            else:
+                writes.left[name] = now.get(name, FileVersion(REMOVED))
 
-        writes = Writes(left, uncompared | folders & self.uncompared, touched - own)
         for top in folders - self.uncompared:
             then = set(self._folders.get(top, ()))
             added = {name for name in self._files_in(top) if not left_out(name)} - then
             if news := [n for n in (then & changed | added) - named if not self.is_output(n)]:
                 is_read = any(was_read.get(each, True) for each in map(os.path.dirname, then))
-                again = top in self._suspected and not all(map(is_source, news))
+                again = self._changed_last_time(top) and not all(map(is_source, news))
                 (writes.in_doubt if is_read and not again else writes.uncompared).add(top)
         return writes
 
     def _updates(self, name: str, found: FileVersion) -> bool:
-        """Whether it changed in the run before too. That proves nothing of what people edit."""
+        """Whether it writes a file that it reads. A person may edit source during every run."""
         is_handwritten = is_source(name) or found.content.endswith("+x")
-        return name in self._suspected and not is_handwritten
+        return _is_database(name) or (self._changed_last_time(name) and not is_handwritten)
+
+    def _changed_last_time(self, name: str) -> bool:
+        if not (last := self._last):
+            return False
+        is_new = name not in self._known and name not in self._folders
+        # A run that was killed could not note what it had made.
+        return name in (*last.written, *last.in_doubt) or (last.status == "started" and is_new)
 
     def _look(self) -> tuple[set[str], set[str]]:
         """Files and folders, but for those of which its options already speak."""
@@ -163,6 +170,18 @@ class NamedInputs:
 
 def is_source(name: str) -> bool:
     return bool(re.search(_SOURCE, name))
+
+
+def _is_log(name: str) -> bool:
+    return bool(re.search(r"(?i)(^|[\\/._-])logs?(\.txt)?$", name))
+
+
+def _is_database(name: str) -> bool:
+    return name.lower().endswith((".db", ".sqlite", ".sqlite3", ".duckdb"))
+
+
+def _compared_outputs(step: StepRecord) -> set[str]:
+    return {name for name in step.written if name in (step.inputs or ())}
 
 
 def _content(snapshot: Snapshot, name: str) -> str:

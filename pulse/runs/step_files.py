@@ -33,6 +33,7 @@ class StepFiles:
         self._matches = {path: self._matching(path) for path in spec.needs}
         self._needs = [name for names in self._matches.values() for name in names]
         self._whole_tree = bool(project.workspace.git_root) and not (spec.needs or spec.no_needs)
+        self._known = (last and last.inputs) or {}
         self._named = NamedInputs(project, spec, last, self._needs + self.produces)
         #: Files that the step's stdout or stderr goes to, now or last time.
         self.redirected = list(last.redirected) if last else []
@@ -72,8 +73,7 @@ class StepFiles:
         if not (self._whole_tree or spec.needs or spec.no_needs or spec.produces):
             return None
         paths = [*self._needs, *self._named_files, *self._named.in_folders, *self._listed]
-        earlier = (self._last and self._last.inputs) or {}
-        return step_store.snapshot(self._root, dict.fromkeys(paths), earlier, self._left_out)
+        return step_store.snapshot(self._root, dict.fromkeys(paths), self._known, self._left_out)
 
     def outputs(self) -> Snapshot:
         earlier, ours = self._last.outputs if self._last else {}, self._project.pulses_own
@@ -85,7 +85,7 @@ class StepFiles:
         assert now is not None
         before = {
             self._known_as(name): seen
-            for name, seen in ((last.inputs or {}) | self._named.rewritten(now)).items()
+            for name, seen in (self._known | self._named.rewritten(now)).items()
             if seen.content != step_store.REMOVED and not self._no_longer_counts(name)
         }
         if not last.all_named:
@@ -97,8 +97,7 @@ class StepFiles:
 
     def inputs_to_keep(self, last: StepRecord) -> Snapshot:
         """Of a step that stays done."""
-        earlier = last.inputs or {}
-        written = {name: earlier[name] for name in earlier.keys() & set(last.written)}
+        written = {name: self._known[name] for name in last.written if name in self._known}
         return written | (self.inputs or {})
 
     def watch(self) -> None:
@@ -126,6 +125,12 @@ class StepFiles:
 
     def _no_longer_counts(self, name: str) -> bool:
         return self._left_out(name) or (self._named.is_output(name) and self._only_named(name))
+
+    def _is_generated(self, top: str) -> bool:
+        """Of what a later step wrote: whether it is nothing that this one has had as an input."""
+        if os.path.isdir(os.path.join(self._root, top)):
+            return not any(is_under(name, [top]) for name in self._known)
+        return top not in self._known and not is_source(top)
 
     def _only_named(self, name: str) -> bool:
         return not is_under(name, [*self._needs, *self._listed])
@@ -171,6 +176,7 @@ class StepFiles:
         # What a later step makes must not count, or every step would undo the ones before it.
         later = self._project.after(self._last)
         others = [name for step in later for name in (*step.produces, *step.redirected)]
+        others += [name for step in later for name in step.written if self._is_generated(name)]
         named = self._named_files  # What its command names counts, whoever makes it.
         return own + [
             top

@@ -83,6 +83,20 @@ def test_what_a_step_wrote_counts_as_it_or_a_later_step_left_it(pulse, line):
 
 
 @slow
+def test_steps_that_build_on_one_file_are_skipped_and_redone_together(pulse):
+    def script():
+        lines = {"a": "cat in >out", "b": "echo b >>out; echo b >other"}
+        return [pulse.json("run", "--step", n, "--", "sh", "-c", lines[n])["ending"] for n in lines]
+
+    git("init", "-q")
+    write("in")
+    assert script() + script() == ["exited", "exited", "skipped", "skipped"]
+    os.unlink("out")
+    script()
+    assert Path("out").read_text() == "xb\n"
+
+
+@slow
 def test_a_file_that_steps_update_in_place_is_not_updated_twice(pulse):
     def script(*names):
         adding = ("--no-needs", "--", "sh", "add.sh", "app.db")

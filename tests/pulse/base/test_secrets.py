@@ -9,6 +9,8 @@ from pulse.base.secrets import masked, shared_line
         ("curl -u ann:hunter22 x", "curl -u ann:*** x"),
         ("git clone https://ci:p4ss@host/r", "git clone https://ci:***@host/r"),
         ("-----BEGIN RSA PRIVATE KEY-----\nMIIE+a/b\n", "-----BEGIN RSA PRIVATE KEY-----***"),
+        ("pulse run --ping https://hc.example/abc x", "pulse run --ping https://*** x"),
+        ("curl https://hc-ping.com/abc", "curl https://hc-ping.com/***"),
         ("said correct horse...", "said ***..."),
         ("the second line", "the ***"),
     ],
