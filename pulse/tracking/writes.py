@@ -2,7 +2,7 @@
 
 Those it has open are known to be its own. Others in its folder or its command, which it opens
 and closes too fast to be seen, count only if it has written enough bytes to account for them.
-A job that shows only a spinner is believed for as long as it computes.
+A download counts before it is written, and a spinner for as long as the job computes.
 """
 
 import os
@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 from pulse.base import sameness
 from pulse.base.workspace import shown
 from pulse.platform import details
+from pulse.platform.evidence import reader
+from pulse.platform.model import Process
 from pulse.runs.records import Run
 from pulse.runs.spec import Spec
 from pulse.tracking.reading import files_under
@@ -46,18 +48,16 @@ class Writes:
         self._run, self._spec = run, spec
         self._sizes = {str(path): int(size) for path, size in stored.get("sizes", {}).items()}
         self._bytes, self._printed, self._looked = map(float, stored.get("counts", (0, 0, 0)))
-        self._cpu_s = float(stored.get("cpu_s", 0))
+        self._cpu_s, self._received = map(float, stored.get("used", (0, 0)))
 
     def to_json(self) -> dict[str, Any]:
         counts = [self._bytes, self._printed, self._looked]
-        return {"sizes": self._sizes, "counts": counts, "cpu_s": self._cpu_s}
+        return {"sizes": self._sizes, "counts": counts, "used": [self._cpu_s, self._received]}
 
     def look(self, since: float, now: float) -> Written:
         """Only files that changed after `since` are of interest. Raises OSError."""
         tree = [each for each in self._run.read().supervised() if not each.zombie]
-        pids, cpu_s = [each.pid for each in tree], sum(each.cpu_s for each in tree)
-        before = self._looked
-        computed = cpu_s - self._cpu_s > _COMPUTING * max(now - before, 0.5)
+        pids, before = [each.pid for each in tree], self._looked
         log, in_all = os.stat(self._run.log), sum(map(details.bytes_written, pids))
         printed = max(log.st_size - self._printed, 0)
         # The sum falls when a process that nobody waits for ends.
@@ -65,7 +65,7 @@ class Writes:
         if 0 < self._spec.max_log <= 2 * log.st_size and log.st_mtime > before - _TOGETHER_S:
             unexplained = 0  # A log that is being cut does not grow by what is printed.
         steady = max(_BYTES_PER_S * (now - before), _BYTES_PER_S / 2, 8 * printed)
-        self._bytes, self._printed, self._looked, self._cpu_s = in_all, log.st_size, now, cpu_s
+        self._bytes, self._printed, self._looked = in_all, log.st_size, now
         own = {path for pid in pids for path in details.files_written(pid)}
         for path in self._spec.produces:
             own.update(islice(files_under(os.path.join(self._spec.cwd, path)), _MOST_ENTRIES))
@@ -84,8 +84,8 @@ class Writes:
                 grown = modified, f"it wrote to {shown(path)}"
         if unexplained > steady and not (grown or logs):  # In place, or down a pipe.
             grown = now, "it wrote data"
-        if computed and printed and self._spins():
-            grown = now, "it computed behind a spinner"
+        if work := self._unseen_work(tree, max(now - before, 0.5), bool(printed)):
+            grown = now, work
         self._sizes = dict(list(self._sizes.items())[-_MOST_FILES:])
         return Written(grown, logs[-_MOST_LOGS:])
 
@@ -94,8 +94,17 @@ class Writes:
         for path in _PATH.findall(" ".join(self._spec.command))[-_MOST_NAMED:]:
             yield from islice(files_under(os.path.join(self._spec.cwd, path)), _MOST_FILES)
 
-    def _spins(self) -> bool:
-        return bool(_SPINNER.search(last_bytes(self._run.log, 1024).decode(errors="replace")))
+    def _unseen_work(self, tree: list[Process], seconds: float, printed: bool) -> str:
+        cpu_s, received = self._cpu_s, self._received
+        self._cpu_s = sum(each.cpu_s for each in tree)
+        self._received = reader.bytes_received([each.pid for each in tree])
+        if self._received - received > _BYTES_PER_S * seconds:
+            return "it received data"
+        computed = printed and self._cpu_s - cpu_s > _COMPUTING * seconds
+        spins = computed and _SPINNER.search(
+            last_bytes(self._run.log, 1024).decode(errors="ignore")
+        )
+        return "it computed behind a spinner" if spins else ""
 
     def _changed(self, paths: Iterable[str], since: float) -> Iterator[tuple[float, str, int]]:
         work = self._run.workspace

@@ -90,3 +90,7 @@ def _sockets(process: psutil.Process) -> Iterator[Target]:
 def _address(end: tuple[object, ...]) -> str:
     host, port = end
     return f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"
+
+
+def bytes_received(_pids: list[int]) -> int:
+    return 0

@@ -1,4 +1,6 @@
 import os
+import socket
+import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,11 +15,11 @@ from pulse.runs.spec import Spec
 from pulse.tracking.writes import Writes
 
 
-def job(monkeypatch, printed, *, written=0, cpu_s=0):
+def job(monkeypatch, printed, *, written=0, cpu_s=0, pid=0):
     run = Run(Workspace.find(), "job")
     run.workspace.make("logs")
     Path(run.log).write_bytes(printed.encode())
-    record = SimpleNamespace(supervised=lambda: [Process(1, "", cpu_s=cpu_s)])
+    record = SimpleNamespace(supervised=lambda: [Process(pid, "", cpu_s=cpu_s)])
     monkeypatch.setattr(Run, "read", lambda _run: record)
     monkeypatch.setattr(details, "bytes_written", lambda _pid: written)
     monkeypatch.setattr(details, "files_written", lambda _pid: [])
@@ -32,6 +34,26 @@ def test_a_spinner_is_believed_while_the_job_computes(monkeypatch, printed, cpu_
     run, now = job(monkeypatch, printed, cpu_s=cpu_s)
     writes = Writes(run, Spec(["uv"], os.getcwd()), {"counts": [0, 0, now]})
     assert bool(writes.look(now, now + 1).grown) == counts
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or os.environ.get("PULSE_BACKEND") == "portable",
+    reason="needs tcp_info",
+)
+def test_a_download_counts_before_any_of_it_is_written(monkeypatch):
+    run, now = job(monkeypatch, "", pid=os.getpid())
+    writes = Writes(run, Spec(["uv"], os.getcwd()), {"counts": [0, 0, now - 1]})
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as client,
+        server.accept()[0] as peer,
+    ):
+        writes.look(now, now)
+        for _ in range(100):
+            peer.sendall(bytes(1000))
+            client.recv(1000, socket.MSG_WAITALL)
+        assert writes.look(now, now + 1).grown == (now + 1, "it received data")
+        assert not writes.look(now, now + 2).grown
 
 
 @pytest.mark.parametrize(("max_log", "counts"), [(4096, False), (1 << 30, True)])

@@ -4,6 +4,7 @@ import socket
 import struct
 from collections.abc import Iterator
 
+from pulse.platform.evidence.linux import procfs
 from pulse.platform.evidence.model import Traffic
 
 _SOCK_DIAG, _BY_FAMILY, _REQUEST_DUMP = 4, 20, 0x301
@@ -11,6 +12,7 @@ _PEER = _INFO = 2  # UNIX_DIAG_PEER, INET_DIAG_INFO
 #: Of `tcp_info`: milliseconds since data was sent, since data came and since an acknowledgement
 #: came; then the segments of data that came and that were sent.
 _TCP_INFO = struct.Struct("=44xI4xII92xII")
+_BYTES_RECEIVED = struct.Struct("=128xQ")
 #: An acknowledgement that has no reply to travel with is delayed by 40 to 200 ms. One that
 #: comes later still answers a keep-alive probe.
 _DELAYED_ACK_MS = range(20, 500)
@@ -28,14 +30,27 @@ def unix_peers() -> dict[int, int]:
 
 def tcp_traffic() -> dict[int, Traffic]:
     """Of each established connection, by inode."""
+    return {inode: traffic(*_TCP_INFO.unpack_from(info)) for inode, info in _tcp_infos()}
+
+
+def bytes_received(pids: list[int]) -> int:
+    """Over the TCP connections that these processes have open."""
+    held = {
+        procfs.link(f"/proc/{pid}/fd/{fd}")
+        for pid in pids
+        for fd in procfs.numbers(f"/proc/{pid}/fd")
+    }
+    ours = (info for inode, info in _tcp_infos() if f"socket:[{inode}]" in held)
+    return sum(_BYTES_RECEIVED.unpack_from(info)[0] for info in ours)
+
+
+def _tcp_infos() -> Iterator[tuple[int, bytes]]:
     established, show_info = 1 << 1, 1 << (_INFO - 1)
-    found = {}
     for family in (socket.AF_INET, socket.AF_INET6):
         request = struct.pack("=BBBxI48x", family, socket.IPPROTO_TCP, show_info, established)
         for head, attributes in _dump(request, 72):
             if len(info := attributes.get(_INFO, b"")) >= _TCP_INFO.size:
-                found[_number(head[68:72])] = traffic(*_TCP_INFO.unpack_from(info))
-    return found
+                yield _number(head[68:72]), info
 
 
 def traffic(sent_ms: int, heard_ms: int, acked_ms: int, came: int, went: int) -> Traffic:
