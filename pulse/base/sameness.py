@@ -96,6 +96,7 @@ _FAILURE = (
     r"(?<![\w/.-])(?<!\b0 )(?<!\bno )(?:\w*error|\w*exception|traceback|fail(?:ed|ure|ing)?|fatal"
     r"|refused|denied|un(?:available|reachable|able)|timed? ?out|re(?:try|connect|start)(?:ing)?"
     r"|backing off|throttled|too many|not ready|cannot|could not|crashed|bad gateway|locked"
+    r"|giving up|aborted|killed|broken pipe|reset by peer|segmentation fault"
     r"|(?:http\S{0,4}|status|code|returned|got|/\S{1,80})\W{1,3}(?:429|50[0234]))\b"
     r"(?![\"=: ]+(?:0|none|null|false)\b|[./]\w|(?<=timeout)\"?[=:] ?\d)"
 )

@@ -92,5 +92,5 @@ def _address(end: tuple[object, ...]) -> str:
     return f"[{host}]:{port}" if ":" in str(host) else f"{host}:{port}"
 
 
-def bytes_received(_pids: list[int]) -> int:
+def bytes_received(pids: list[int]) -> int:
     return 0
