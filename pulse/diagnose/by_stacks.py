@@ -195,8 +195,8 @@ def is_in_wait(process: ProcessSample, answer: Answer) -> bool:
 def _at_work(answer: Answer) -> list[Stack]:
     stacks = [stack for stack in answer.stacks if stack.frames]
     looping = any(stack.task for stack in stacks)
-    # The thread of an event loop only shows what its tasks wait for.
-    return [stack for stack in stacks if stack.task or not (looping and stack.main)]
+    # The idle thread of an event loop only shows what its tasks wait for.
+    return [s for s in stacks if s.task or s.wait == "running" or not (looping and s.main)]
 
 
 def _the_work(answer: Answer) -> list[Stack]:
