@@ -22,10 +22,11 @@ _READING_SYNC = r"\b(read|readFile|open)Sync\("
 
 
 def _is_node(subject: AskedProcess) -> bool:
-    """A package manager, or the parent of `node --test`, has none of the user's code in it."""
+    """A package manager, tsx or the parent of `node --test` has none of the user's code in it."""
     title = " ".join(os.path.basename(word) for word in subject.process.argv[:2])
     managing = title.removeprefix("node ").startswith(("npm", "npx", "pnpm", "yarn"))
-    managing |= "--test" in subject.process.argv and bool(subject.tree.children(subject.process))
+    launching = "--test" in subject.process.argv or title == "node tsx"
+    managing |= launching and bool(subject.tree.children(subject.process))
     inline = subject.process.argv[1:2] in (("-e",), ("--eval",))
     return subject.program in ("node", "nodejs") and not (managing or inline)
 

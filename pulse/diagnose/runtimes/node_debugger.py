@@ -1,6 +1,7 @@
 """One thread of Node through its inspector: call node.js in it, and place what that returns."""
 
 import os
+import time
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ from pulse.diagnose.runtimes.inspector import Link
 
 #: A value in that thread, as the inspector describes it.
 Remote = dict[str, Any]
-_MOST_CONTEXTS = 2
+_MOST_CONTEXTS, _TURN_S = 2, 0.03
 
 
 class Debugger:
@@ -45,6 +46,7 @@ class Debugger:
         """The stack at whatever it runs next. If nothing else does, that is a call of ours."""
         paths = self._paths
         self._link.call("Debugger.pause")
+        time.sleep(_TURN_S)  # Or our own call would come first.
         self.call("idleTime")
         calls = ((each["location"], each["functionName"]) for each in self._link.paused_at)
         return tuple(

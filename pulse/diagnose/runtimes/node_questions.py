@@ -90,9 +90,11 @@ def _running(node: Debugger) -> tuple[Stack, ...]:
     for _ in range(_SAMPLES):
         if stack.place and not re.search(r"\basync\b.*\{$", sources.text_at(stack.place)):
             break
-        if node.value("idleTime") != idle:
+        # Once it has idled, what runs next is only some timer's turn.
+        paused = node.next_statement() if node.value("idleTime") == idle else None
+        if paused is None or node.value("idleTime") != idle:
             break
-        stack = stack._replace(frames=node.next_statement() or stack.frames)
+        stack = stack._replace(frames=paused or stack.frames)
     # Node's own code alone, as when a timer fires, is not a sign of being stuck in it.
     return (stack,) if any(os.path.isabs(each.file) for each in stack.frames) else ()
 
@@ -167,4 +169,4 @@ def _theirs(node: Debugger, callbacks: list[Frame], made: tuple[Frame, ...]) -> 
         quoted = package and rf"['\"]{re.escape(package[1])}['\"/]"
         if quoted and (uses := sources.uses_of(list(node.own), quoted)):
             return (*uses, callback)
-    return made or tuple(theirs[:1])
+    return made
