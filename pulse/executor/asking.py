@@ -34,8 +34,8 @@ _ECHO_S = 0.3
 _MOST_HELD_BYTES = 1 << 23
 #: These pass on what a test binary prints, and so must not be held still.
 _RUNNERS = ("go", "gotestsum")
-#: make needs only a moment, and Node is asked about its handlers once it listens.
-_ALWAYS_CATCH_TERM = ("make", "gmake", "node", "nodejs")
+#: esbuild and make need only a moment, and Node is asked about its handlers once it listens.
+_ALWAYS_CATCH_TERM = ("esbuild", "make", "gmake", "node", "nodejs")
 
 Await = Callable[[Callable[[], None], float], None]
 Signalled = list[tuple[AskedProcess, Runtime, str]]
