@@ -31,7 +31,7 @@ _GO_LOG = re.compile(r"\S+\.go:\d+: ")
 #: A message that means little without the lines after it.
 _OPEN_ENDED = re.compile(
     r"(?::|^\|[-+]?|: Failure|` failed| but was|^Problem \d+)$"
-    rf"|^(?:# +|Error: )?(?:expect\(|Failure/|{_VALUE})"
+    rf"|^# +'|^(?:# +|Error: )?(?:expect\(|Failure/|{_VALUE})"
 )
 #: What stands around a message and is no part of it.
 _MARKS = re.compile(
@@ -195,7 +195,10 @@ def _own_frames(
             order[index] = (link, -index)
         body = sorted(body, key=order.__getitem__)
     else:
-        body = sorted(body, key=lambda index: (index < said, abs(index - said)))
+        # Java leaves out the frames that a cause shares with the trace above, innermost first.
+        shared = [at for at in body if at < said and re.match(r"at \S+\(", entries[at].body)]
+        near = sorted({*body} - {*shared}, key=lambda index: (index < said, abs(index - said)))
+        body = [*near, *shared]
     for index in body:
         text = entries[index].body
         if _SOURCE.match(text) or text.startswith("In file included"):

@@ -36,7 +36,9 @@ def guess(entries: Sequence[LogLine], scores: Sequence[float], best: int) -> lis
     found: dict[Failure, int] = {}
     for report in reports:
         failure = failures.read(entries, report).failure
-        found[failure] = found.get(failure, 0) + 1
+        # An error with neither a name nor a place is most often more about the first.
+        if not found or failure.name != "error":
+            found[failure] = found.get(failure, 0) + 1
     return [failure._replace(count=count) for failure, count in found.items()]
 
 

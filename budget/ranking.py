@@ -1,15 +1,14 @@
-"""Choose the lines that explain a failure.
+"""Score each line by how well it explains a failure.
 
 A line with a sign of failure is an anchor. Its strength is the sign's weight, lessened if it
 lies outside the step that failed, is far from the end, or is one of many alike. An anchor lends
 fading strength to the report around it. The end of the output has some on its own account,
-since a program that fails in words we do not know usually does so last. The best lines win.
+since a program that fails in words we do not know usually does so last.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, takewhile
+from collections.abc import Iterator, Sequence
 
 from budget.places import is_library
 from budget.reading import LogLine
@@ -30,30 +29,22 @@ _BREAK = 0.9  # across a blank line, or on leaving the anchor's indentation;
 _FRAME = 0.8  # for each frame of a stack trace;
 _ASIDE = 0.6  # for a warning, a log record, chatter or a frame in somebody else's code;
 _HEADING = 0.75  # for the line that an anchor is indented under, and the place that it names;
-_ALIKE = 0.85  # for each line of the same shape that is shown already;
-_ECHOED = 0.6  # for each line shown already that only says "failed";
-_HEADINGS = 0.85  # for each failed test that is named already, beyond the first few;
 _END_FADE = 0.95  # for each line above the last,
 _ROUTINE_FADE = 0.995  # unless that line has nothing to tell.
 
 _END = 5.0  # The strength of a step's last line,
 _END_IF_EXPLAINED = 3.5  # and if the step has a firm sign of its own.
-_FOR_THE_END = 0.2  # The share of a digest that is kept for the last words.
 _NEAR_LINES = 80  # Half of what distance can cost is lost this far above the end.
 _REACH = 20  # How far above an anchor its report may begin. It may end twice as far below.
 _BURST_LINES = 15  # Signs this close together belong to one burst.
 _LOOK_BACK = 15  # How many digests' worth of a step's last lines are its ending.
-_OPENING = 30  # Lines that begin alike for so many characters are near repeats.
-_NAMED = 8  # This many failed tests are named at full strength.
 _OFTEN = 30  # This many lines that begin alike are chatter.
-_FLOOR = 0.2  # Lines weaker than this share of the strongest are not worth their space,
-_SPARE = 0.1  # or this share, if there is room to spare and they are part of what failed.
 
 FIRM = (Kind.TEST, Kind.DIAGNOSTIC, Kind.EXCEPTION)
 _CLOSERS = (Kind.ROUTINE, Kind.ECHO)
-_SLIGHT = (Kind.WARNING, Kind.LOGGED)
-_WEAK = (Kind.COMPLAINT, Kind.FINDING, Kind.MENTION, *_SLIGHT)
-_UNTELLING = (*_CLOSERS, Kind.FRAME)
+SLIGHT = (Kind.WARNING, Kind.LOGGED)
+_WEAK = (Kind.COMPLAINT, Kind.FINDING, Kind.MENTION, *SLIGHT)
+UNTELLING = (*_CLOSERS, Kind.FRAME)
 #: What it adds to the weight of a line that the tool printed it in red.
 _RED = {Kind.OTHER: 5.5, Kind.MENTION: 3.0, Kind.FINDING: 2.0, Kind.COMPLAINT: 2.0}
 _NUMBERED = re.compile(r"(?::|line )\d")
@@ -82,14 +73,6 @@ def score(
     for index in passed:
         scores[index] *= _PASSED
     return scores
-
-
-def pruned(entries: Sequence[LogLine], scores: Sequence[float], spare: set[int]) -> list[float]:
-    """With 0 for each line that is not worth its space. Those in `spare` need less to stay."""
-    top = max(scores, default=0)
-    lenient = {index for index in spare if entries[index].kind not in (Kind.ROUTINE, *_SLIGHT)}
-    floors = (top * (_SPARE if index in lenient else _FLOOR) for index in range(len(scores)))
-    return [score if score > floor else 0 for score, floor in zip(scores, floors, strict=True)]
 
 
 def _weight(entry: LogLine) -> float:
@@ -191,7 +174,7 @@ def _fading(entries: Sequence[LogLine], anchor: LogLine, nearby: range, fade: fl
             yield near, share * fade * depth * (_ASIDE if is_library(entry.body) else 1)
             share, depth = share * 0.98, depth * _FRAME
         else:
-            share *= fade * (_ASIDE if entry.kind in _SLIGHT else 1)
+            share *= fade * (_ASIDE if entry.kind in SLIGHT else 1)
             yield near, share
 
 
@@ -221,51 +204,9 @@ def _ending(entries: Sequence[LogLine], step: range, reach: int) -> Shares:
     explained = any(entries[index].kind in FIRM for index in step)
     strength = _END_IF_EXPLAINED if explained else _END
     # With nothing worse in sight, a warning may well be what the command failed on.
-    slight = (Kind.ROUTINE, Kind.FRAME, *(_SLIGHT if explained else ()))
+    slight = (Kind.ROUTINE, Kind.FRAME, *(SLIGHT if explained else ()))
     for index in reversed(step[-reach * _LOOK_BACK :]):
         kind = entries[index].kind
         yield index, strength * (0.3 if kind in slight else _ASIDE if kind is Kind.ECHO else 1)
         # Work that runs side by side goes on for a while after one part of it has failed.
-        strength *= _ROUTINE_FADE if kind in _UNTELLING else _END_FADE
-
-
-def last_words(entries: Sequence[LogLine], step: range, passed: set[int]) -> Iterator[int]:
-    """The last lines of a step that tell anything, the last first."""
-    ending = takewhile(lambda index: index not in passed, reversed(step[-_REACH * 3 :]))
-    return (index for index in ending if entries[index].kind not in (*_UNTELLING, *_SLIGHT))
-
-
-def best(
-    entries: Sequence[LogLine], scores: Sequence[float], count: int, ending: Iterable[int]
-) -> list[int]:
-    """The highest scores. As every sign may be a false one, some room is kept for the `ending`."""
-    folded = _folded(entries, scores)
-    ranked = sorted(folded, key=lambda index: -folded[index])
-    last = list(islice(filter(folded.__contains__, ending), int(count * _FOR_THE_END)))
-    return list(dict.fromkeys([*ranked[: count - len(last)], *last, *ranked]))[:count]
-
-
-def _folded(entries: Sequence[LogLine], scores: Sequence[float]) -> dict[int, float]:
-    """The scores, with exact repeats left out and near repeats held back."""
-    worthy = (index for index, score in enumerate(scores) if score)
-    shown: set[str] = set()
-    shapes: Counter[str] = Counter()
-    folded, numbers, echoes, headings = {}, set(), 0, 0
-    for index in sorted(worthy, key=lambda index: -scores[index]):
-        entry = entries[index]
-        # An enormous line comes in parts, of which only the best is shown.
-        if entry.body not in shown and entry.number not in numbers:
-            numbers.add(entry.number)
-            folded[index] = scores[index] * _ALIKE ** max(shapes[entry.shape[:_OPENING]] - 1, 0)
-            if entry.kind is Kind.TEST:
-                # Many headings may have one cause, which must not be crowded out by them.
-                folded[index] *= _HEADINGS ** max(headings - _NAMED, 0)
-                headings += 1
-            elif entry.kind is Kind.ECHO:
-                folded[index] *= _ECHOED**echoes
-                echoes += 1
-            shown.add(entry.body)
-            shapes[entry.shape[:_OPENING]] += 1
-    # Spare room is no reason to say the same again.
-    floor = max(scores, default=0) * _FLOOR
-    return {index: score for index, score in folded.items() if score >= min(floor, scores[index])}
+        strength *= _ROUTINE_FADE if kind in UNTELLING else _END_FADE

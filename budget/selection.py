@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from budget import ranking, reports, verdicts
+from budget import picking, ranking, reports, verdicts
 from budget.failures import Account, Failure
 from budget.formats.model import Role
 from budget.grouping import FEW, UNNAMED, Group, grouped
@@ -37,10 +37,10 @@ def choose(entries: list[LogLine], count: int, deadline: float = math.inf) -> Se
     roles = {group[0].report.format.role for group in groups}
     # Where no tool has said for certain what failed, spare room goes to more of its surroundings.
     around = [*steps, verdicts.lead_up(entries, steps[0])] if roles <= {Role.SUSPECT} else []
-    scores = ranking.pruned(entries, scores, {at for lines in around for at in lines} - excused)
+    scores = picking.pruned(entries, scores, {at for lines in around for at in lines} - excused)
     for index in _needless(entries, groups, tested=Role.TEST in roles):
         scores[index] = 0
-    ranked = ranking.best(entries, scores, count, ranking.last_words(entries, steps[0], excused))
+    ranked = picking.best(entries, scores, count, picking.last_words(entries, steps[0], excused))
     if not groups:
         best = next(iter(ranked), None)
         return Selection(ranked, best, [] if best is None else guess(entries, scores, best))

@@ -109,6 +109,7 @@ SIGNS = (
             r"(?:--- )?(?:PASS|SKIP|XFAIL)|\[ *(?:OK|RUN|PASSED|SKIPPED) *\]",
             r"=== (?:RUN|PAUSE|CONT)|\?\s.*\[no test files|Start +\d+: |# Subtest: |Passed \S+ \[",
             r".*(?:\.\. ?(?:ok|skipped|ignored|  Passed)\b|[ :] OK\b| (?:PASSED|SKIPPED|XFAIL)\b)",
+            r".* OK +\(?[\d.]+ ?m?s\)?$",
             # A build going about its work.
             r"(?:▸ |\[ *\d+(?:%|/\d+| of \d+)\] )?(?:Compiling|Download(?:ing|ed)|Installing"
             r"|Fetching|Collecting|Building|Built target|Linking|Unpacking|Setting up|Successfully"
@@ -162,7 +163,8 @@ SIGNS = (
             r"\S*(?:collect2|clang\S*): error: (?:ld returned|linker command)",
             r"error: (?:could not compile|aborting due|build failed|test failed, to)",
             r"\*\* [A-Z ]+ FAILED|BUILD FAIL|Build FAILED|FAILURE: Build|rake aborted",
-            r"(?:FAILED|FAIL|FAILURES!)$|FAILED \(|test result: FAILED|FAIL\s+\S+\s+[\d.]+s$",
+            r"(?:FAILED|FAIL|FAILURES!|ERRORS!)$|FAILED \(|test result: FAILED",
+            r"FAIL\s+\S+\s+[\d.]+s$",
             r"code \w+$|errno |Failed at the |Test failed\.|Lifecycle script|command failed$",
             r"\[ FAIL \d+ \||Error: Test failures$",  # testthat
             r"Tests run: (?!.*<<<)|Result: FAIL$|Test suite \S+: FAIL$|Execution halted$",

@@ -5,7 +5,8 @@ place out of it, in one way for all tools. Where two rows match a line, the firs
 """
 
 from budget.formats.builds import BUILDS, FATAL_WARNING
+from budget.formats.compiled_runners import COMPILED_RUNNERS
 from budget.formats.crashes import CRASHES
-from budget.formats.runners import RUNNERS
+from budget.formats.script_runners import SCRIPT_RUNNERS
 
-FORMATS = (*RUNNERS, *BUILDS, FATAL_WARNING, *CRASHES)
+FORMATS = (*SCRIPT_RUNNERS, *COMPILED_RUNNERS, *BUILDS, FATAL_WARNING, *CRASHES)

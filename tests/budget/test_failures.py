@@ -107,6 +107,7 @@ EXPECTED = {
     "cmocka": [("sums_lines", "0x3 != 0x4", "t.c:5", 1), ("names_owner", "bob", "t.c:7", 1)],
     "boost": [("sums_lines", "[3 != 4]", "t.cc:4", 1), ("ships_abroad", "no courier", "", 1)],
     "gulp_jshint": [("", "Missing semicolon", "a.js:1", 1), ("", "an assignment", "b.js:2", 1)],
+    "meson": [("ships", "no courier", "", 1)],
     # These have no format: their failures are found by having one form.
     "nim": [("sums lines", "total == 4", "t.nim:4", 1), ("ships abroad", "no courier", "m:6", 1)],
     "automake": [("sums.sh", "", "", 1), ("ships.sh", "", "", 1)],
@@ -188,6 +189,22 @@ def test_a_crash_that_was_survived_is_not_the_failure():
     crash = ["Traceback (most recent call last):", '  File "a.py", line 3, in f', "OSError: busy"]
     log = [*crash, *(f"copying part {n}" for n in range(40)), "fatal: the remote is gone"]
     assert [each.message for each in of(log).failures] == ["fatal: the remote is gone"]
+
+
+def test_a_cause_whose_own_frames_are_left_out_is_placed_by_the_trace_above():
+    log = [
+        line
+        for n in range(3, 30)
+        for line in (
+            f"case{n}(shop.T)  Time elapsed: 0 s  <<< ERROR!",
+            "java.lang.IllegalStateException: no pool",
+            "\tat shop.Db.open(Db.java:2)",
+            f"\tat shop.T.case{n}(T.java:{n})",
+            "Caused by: java.io.IOException: no disk",
+            "\t... 30 more",
+        )
+    ]
+    assert [each[2:] for each in of(log).failures] == [("Db.java", 2, 27)]
 
 
 def test_tests_of_one_name_in_two_files_are_told_apart():
