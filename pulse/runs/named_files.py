@@ -46,6 +46,13 @@ def redirected_paths(command: Sequence[str], cwd: str) -> tuple[list[str], list[
     return _found(appended, lines, cwd), _found(replaced, lines, cwd)
 
 
+def says_it_writes(command: Sequence[str], path: str) -> bool:
+    """As `cc -o app` and `sed -i ... notes.txt` do."""
+    name = rf"(\S*/)?{re.escape(os.path.basename(path))}(?![^\s;])"
+    option = r"(?<!\S)(-o |--out(put)?[ =]|sed -i[^;&|]* )"
+    return bool(re.search(option + name, " ".join(command)))
+
+
 def named_variables(command: Sequence[str]) -> list[str]:
     found = (re.findall(_VARIABLE, word) for word in command if "$" in word)
     return [plain or braced for each in found for plain, braced, _ in each]

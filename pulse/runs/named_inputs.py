@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pulse.platform.file_reads import FileReads
 from pulse.runs import step_store
-from pulse.runs.named_files import named_paths, redirected_paths
+from pulse.runs.named_files import named_paths, redirected_paths, says_it_writes
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.spec import Spec
 from pulse.runs.step_store import REMOVED, FileVersion, Snapshot, StepRecord, is_cache, is_under
@@ -126,8 +126,10 @@ class NamedInputs:
 
     def _updates(self, name: str, found: FileVersion) -> bool:
         """Whether it writes a file that it reads. A person may edit source during every run."""
+        if _is_database(name) or says_it_writes(self._spec.command, name):
+            return True
         is_handwritten = is_source(name) or found.content.endswith("+x")
-        return _is_database(name) or (self._changed_last_time(name) and not is_handwritten)
+        return self._changed_last_time(name) and not is_handwritten
 
     def _changed_last_time(self, name: str) -> bool:
         if not (last := self._last):

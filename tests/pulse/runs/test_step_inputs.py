@@ -7,7 +7,7 @@ import pytest
 import checkpoint
 from pulse.base.workspace import Workspace
 from pulse.runs import environment, pipeline
-from pulse.runs.named_files import matching, named_paths
+from pulse.runs.named_files import matching, named_paths, says_it_writes
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +47,19 @@ def test_the_files_that_a_command_names(line, named, monkeypatch):
     monkeypatch.setenv("PATH", os.path.abspath("pkg"))
     found = named_paths(shlex.split(line), os.getcwd())
     assert set(map(os.path.relpath, found)) == named
+
+
+@pytest.mark.parametrize(
+    ("line", "written"),
+    [
+        ("cc -o bin/a b", "a"),
+        ("x --output=b a", "b"),
+        ("sed -i s/x/y/ a; cat b", "a"),
+        ("x -o ab", ""),
+    ],
+)
+def test_the_files_that_a_command_says_it_writes(line, written):
+    assert "".join(name for name in "ab" if says_it_writes(line.split(), name)) == written
 
 
 def test_only_what_a_login_sets_is_no_variable_of_the_job():
