@@ -33,7 +33,7 @@ def has_left(holder: ObserverProcess) -> bool:
     return holder["left"] and not holder.get("killed")
 
 
-class Count(TypedDict):
+class ProgressCount(TypedDict):
     count: int | float | None
     total: int | float | None
     text: str
@@ -44,7 +44,7 @@ class _LastWake(TypedDict):
     reason: str
     stalled: bool
     moved_at: str | None
-    progress: Count
+    progress: ProgressCount
 
 
 class ArmSummary(NamedTuple):

@@ -6,7 +6,7 @@ Times are seconds since the epoch: they must mean the same to an observer that c
 from typing import TYPE_CHECKING, Literal, NamedTuple, NotRequired, TypedDict
 
 from pulse.tracking.model import MAX_PAUSE_S, Pause, Progress
-from pulse.watcher.arm_summary import Count
+from pulse.watcher.arm_summary import ProgressCount
 
 if TYPE_CHECKING:
     from pulse.diagnose import Diagnosis
@@ -155,7 +155,7 @@ class WakeReport(TypedDict):
     escalation: bool
     signal: str
     moved_at: str | None
-    progress: Count
+    progress: ProgressCount
     proposal: Proposal | None
     no_proposal: str | None
     #: Since an earlier watcher's last wake.
