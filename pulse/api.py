@@ -18,7 +18,7 @@ from pulse.base.workspace import Workspace
 from pulse.executor.background import Background
 from pulse.probes import probes, waiting, web
 from pulse.probes.waiting import DEFAULT_TIMEOUT_S, Readiness, ReadyCheck
-from pulse.runs import records, spec
+from pulse.runs import lookup, spec
 from pulse.runs.options import ALERT_OPTIONS, IN_FRONT_ONLY, RUN_OPTIONS, WAYS_ON, path
 from pulse.runs.result import Result
 from pulse.services import following, services, startup, stopping
@@ -190,7 +190,7 @@ def wait(
     seconds = _one("timeout", units.duration, timeout) or 0
     if isinstance(run, Startup) and run.result and not run.run:  # A step that was skipped.
         return run.result
-    return following.wait([records.find(*_whereabouts(run, cwd))], seconds)[0]
+    return following.wait([lookup.find(*_whereabouts(run, cwd))], seconds)[0]
 
 
 def stop(run: str | Startup, *, cwd: StrPath | None = None) -> list[Stop]:

@@ -3,7 +3,7 @@
 from pulse.agents import said_once
 from pulse.agents.events import SILENCE, HookEvent, HookReply
 from pulse.base.workspace import Workspace
-from pulse.runs import records
+from pulse.runs import lookup
 from pulse_io.text import fitted, one_line, plain
 
 _MOST_SERVICES = 10
@@ -42,7 +42,7 @@ def _hung_tasks(event: HookEvent, workspace: Workspace) -> list[str]:
 def _services(event: HookEvent, workspace: Workspace) -> list[str]:
     services = {
         run.id: record.spec.text
-        for run, record in records.read_all(records.unfinished(workspace))[0]
+        for run, record in lookup.read_all(lookup.unfinished(workspace))[0]
         if record.spec.service is not None and run.members(record)
     }
     if not (fresh := services and said_once.news(workspace, event.session, list(services))):

@@ -4,7 +4,7 @@ import sys
 
 from pulse_io import launcher
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 #: On the command line of a process that pulse started to outlive its caller, such as a service.
 DETACHED = "--pulse-detached"
 

@@ -5,7 +5,7 @@ from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
-from pulse.runs import cleanup, records
+from pulse.runs import cleanup, lookup
 from pulse.runs.result import Result
 
 
@@ -22,8 +22,8 @@ class ReapCommand(Command):
 
     def execute(self) -> int:
         workspace = Workspace.find()
-        runs = [records.find(workspace, self.run)] if self.run else records.unfinished(workspace)
-        found, problems = records.read_all(runs)
+        runs = [lookup.find(workspace, self.run)] if self.run else lookup.unfinished(workspace)
+        found, problems = lookup.read_all(runs)
         if self.run and found and found[0][1].result.ending is None:
             raise PulseError(f"{runs[0].id} is not lost; `pulse stop {runs[0].id}` ends it")
         lost = [pair for pair in found if self.run or pair[1].result.ending == "lost"]

@@ -110,13 +110,13 @@ def _parameter(attribute: str, param: Param) -> inspect.Parameter:
 
 def _runs(incomplete: str) -> list[str]:
     """The names and ids of live and recent runs. Only plain words, which a shell leaves as text."""
-    from pulse.runs import records, shell_store
+    from pulse.runs import lookup, shell_store
 
     found = {"last": None}
     with suppress(OSError, PulseError):
         for workspace in (project := Workspace.find(), *shell_store.existing(project)):
-            recent = islice(records.recent(workspace), _COMPLETED_RUNS)
-            for run, record in records.read_all([*records.unfinished(workspace), *recent])[0]:
+            recent = islice(lookup.recent(workspace), _COMPLETED_RUNS)
+            for run, record in lookup.read_all([*lookup.unfinished(workspace), *recent])[0]:
                 found |= dict.fromkeys((record.spec.name or run.id, run.id))
     plain = (word for word in found if word.replace("-", "").replace("_", "").isalnum())
     return [word for word in plain if word.startswith(incomplete)]

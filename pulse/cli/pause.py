@@ -7,7 +7,7 @@ from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, argument, flag, option
-from pulse.runs import records
+from pulse.runs import lookup
 from pulse.runs.records import Run
 from pulse.tracking import pause
 from pulse.tracking.model import MAX_PAUSE_S
@@ -48,10 +48,10 @@ class PauseCommand(Command):
 
     def _run(self) -> Run:
         if self.run not in (None, os.environ.get("PULSE_RUN")):
-            return records.find(Workspace.find(), self.run or "")
+            return lookup.find(Workspace.find(), self.run or "")
         if not (own := os.environ.get("PULSE_RUN")):
             raise UsageError("outside a run, name the one to pause; `pulse ps` lists them")
-        return records.find(Workspace.of_own_run(), own)
+        return lookup.find(Workspace.of_own_run(), own)
 
 
 def _workers(workspace: Workspace) -> list[str]:

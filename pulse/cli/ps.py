@@ -9,7 +9,7 @@ from pulse.base import units
 from pulse.base.workspace import Workspace
 from pulse.cli import output
 from pulse.cli.options import Command, flag
-from pulse.runs import records, shell_store
+from pulse.runs import lookup, shell_store
 from pulse.runs.records import Record, Run
 from pulse_io.text import one_line
 
@@ -26,7 +26,7 @@ class PsCommand(Command):
     def execute(self) -> int:
         workspace = Workspace.find()
         places, closed = shell_store.readable(workspace)
-        found, problems = records.read_all([run for each in places for run in self._runs(each)])
+        found, problems = lookup.read_all([run for each in places for run in self._runs(each)])
         problems += closed
         now = time.time()
         rows = [_row(run, record, now) for run, record in found]
@@ -49,9 +49,9 @@ class PsCommand(Command):
 
     def _runs(self, workspace: Workspace) -> list[Run]:
         if self.all:
-            return records.every(workspace)
-        recent = list(islice(records.recent(workspace), _RECENT))[::-1]
-        return [run for run in records.unfinished(workspace) if run not in recent] + recent
+            return lookup.every(workspace)
+        recent = list(islice(lookup.recent(workspace), _RECENT))[::-1]
+        return [run for run in lookup.unfinished(workspace) if run not in recent] + recent
 
 
 def _watchers(workspace: Workspace, live: list[Run]) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from pulse.cli.options import RUN_HELP, Command, argument, option
 from pulse.cli.run_options import WrappingCommand
 from pulse.platform import processes
 from pulse.resume import step_list
-from pulse.runs import environment, polling, records, restarting, step_store
+from pulse.runs import environment, lookup, polling, restarting, step_store
 from pulse.runs.options import ALERT_OPTIONS
 from pulse.runs.records import Record, Run
 from pulse.runs.restarting import Begun
@@ -43,7 +43,7 @@ class RestartCommand(Command):
         _check(run, record)
         begun = restarting.file(run).read()
         notes = _take_variables(run, record, begun)
-        attempt_of = self.attempt_of and records.find(workspace, self.attempt_of).id
+        attempt_of = self.attempt_of and lookup.find(workspace, self.attempt_of).id
         if workspace.chosen:
             os.environ["PULSE_WORK_DIR"] = workspace.work
         os.chdir(record.spec.cwd)

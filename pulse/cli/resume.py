@@ -32,9 +32,9 @@ class ResumeCommand(Command):
         project, state, problems = briefing.read(workspace)
         steps = step_list.unfinished_steps(project, state)
         if self.attempt_of:
-            from pulse.runs import records
+            from pulse.runs import lookup
 
-            name = records.find(workspace, self.attempt_of).read().spec.step
+            name = lookup.find(workspace, self.attempt_of).read().spec.step
             steps = [step for step in steps if step.spec.step == name or not name]
         if not steps:
             raise PulseError(next(iter(problems), "no step was interrupted; see `pulse resume`"))

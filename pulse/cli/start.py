@@ -14,7 +14,7 @@ from pulse.executor.attempt import Listener
 from pulse.executor.job import write_junit
 from pulse.platform import system
 from pulse.platform.system import STOP_SIGNALS
-from pulse.runs import polling, records, shell_store
+from pulse.runs import lookup, polling, shell_store
 from pulse.runs.options import IN_FRONT_ONLY
 from pulse.runs.recorder import blank_result
 from pulse.runs.spec import Spec
@@ -125,9 +125,9 @@ class StopCommand(Command):
         lines += ["\n".join(stopping.words(each)) for each in sorted(stops, key=lambda s: s.ok)]
         value = {"runs": stops, "watchers": gone, "problems": problems}
         output.report(self.json, value, output.for_reader(lines) or ["nothing is running"])
-        if not (chosen or watching) and (hint := records.elsewhere(workspace)):
+        if not (chosen or watching) and (hint := lookup.elsewhere(workspace)):
             output.say(hint)
-        if self.all and any(map(records.unfinished, shell_store.existing(workspace))):
+        if self.all and any(map(lookup.unfinished, shell_store.existing(workspace))):
             output.say("commands under pulse-shell are stopped only by name; `pulse ps` lists them")
         output.say_each(problems)
         return int(bool(problems) or not all(each.ok for each in stops))
@@ -138,5 +138,5 @@ class StopCommand(Command):
             return watcher.of_worker and watcher.detached
         if self.run.startswith("watch-") and not polling.named(workspace, self.run):
             with suppress(PulseError):
-                return records.find(workspace, self.run[len("watch-") :]).id == watcher.watches
+                return lookup.find(workspace, self.run[len("watch-") :]).id == watcher.watches
         return watcher.id == self.run

@@ -10,7 +10,7 @@ from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
 from pulse.cli.options import RUN_HELP, Param, argument, flag, option
 from pulse.cli.watch_options import WatchOptions
-from pulse.runs import records
+from pulse.runs import lookup
 from pulse.runs.records import Run
 from pulse.tracking.model import MAX_PAUSE_S
 from pulse.watcher import alerts, arming, channels, systemd, watcher_process
@@ -79,7 +79,7 @@ class WatchCommand(WatchOptions):
         if self.pid or self.tmux:
             return self._watch_worker(request)
         try:
-            run = records.find(Workspace.find(), self.run)
+            run = lookup.find(Workspace.find(), self.run)
         except PulseError as error:
             return self.decline(NotArmed(f"not watching: {error}"), None)
         subject, advice = RunSubject(run), _advice(run)

@@ -11,7 +11,7 @@ from pulse.base import units
 from pulse.base.workspace import Workspace
 from pulse.cli import output, reporting
 from pulse.platform import HAS_FORK, processes, sandbox, system
-from pulse.runs import polling, records, unattended
+from pulse.runs import lookup, polling, unattended
 from pulse.runs.records import Run
 from pulse.runs.spec import Spec
 from pulse_io.lines import last_bytes
@@ -91,8 +91,8 @@ class _ForkedJob:
         return self._front.has_ended(within) or over
 
     def started(self, within: float) -> Run | None:
-        recent = islice(records.recent(self._workspace, job=self._job), _SEARCHED)
-        for run, record in records.read_all(list(recent))[0]:
+        recent = islice(lookup.recent(self._workspace, job=self._job), _SEARCHED)
+        for run, record in lookup.read_all(list(recent))[0]:
             if record.spec.front and record.spec.front[0] == self._front.pid:
                 return run
         return None

@@ -16,8 +16,9 @@ from pulse.executor.job import perform
 from pulse.platform import child, processes
 from pulse.platform.model import DETACHED, Message
 from pulse.runs import unattended
+from pulse.runs.lookup import by_id
 from pulse.runs.recorder import blank_result
-from pulse.runs.records import Run, by_id
+from pulse.runs.records import Run
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse_io.files import explain

@@ -8,7 +8,7 @@ from pulse.base.errors import noting_failure
 from pulse.base.workspace import Workspace
 from pulse.executor.attempt import Listener, attempt
 from pulse.platform import locks
-from pulse.runs import history, recorder, records
+from pulse.runs import history, recorder
 from pulse.runs.options import RETRYABLE
 from pulse.runs.records import Run
 from pulse.runs.result import LIMIT_CODES, Result
@@ -86,9 +86,11 @@ def _left_by_last_run(workspace: Workspace, spec: Spec) -> list[str]:
     last = next(history.newest_first(workspace, event="ended", job=spec.job), {})
     if not last.get("spared") or spec.keep_background:
         return []
+    from pulse.runs import lookup
+
     return [
         f"it began while {member.name} (pid {member.pid}) of {run.id} was still running"
-        for run, record in records.read_all([Run(workspace, last["run"])])[0]
+        for run, record in lookup.read_all([Run(workspace, last["run"])])[0]
         for member in run.members(record)[:1]
     ]
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.platform import system
-from pulse.runs import records, step_store
+from pulse.runs import lookup, records, step_store
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.runs.step_store import Printed, StepRecord
@@ -66,7 +66,7 @@ def give(workspace: Workspace, spec: Spec, printed: Printed) -> None:
 
 def adopt(workspace: Workspace, spec: Spec, last: StepRecord) -> Printed | None:
     """For a step that 0.1 ran: what its log, if that is still there, can tell."""
-    for _, record in records.read_all(list(records.recent(workspace, job=last.job))[:1])[0]:
+    for _, record in lookup.read_all(list(lookup.recent(workspace, job=last.job))[:1])[0]:
         if record.result.ok:
             result = Result(record.result, log=workspace.log(record.result.run or ""))
             return keep(workspace, spec._replace(passthrough=False), result)

@@ -16,7 +16,7 @@ from pulse.base.workspace import Workspace
 from pulse.executor import replay, skipping
 from pulse.executor.attempt import Listener
 from pulse.platform import locks, processes
-from pulse.runs import entries, pipeline, records, step_store
+from pulse.runs import entries, lookup, pipeline, step_store
 from pulse.runs.environment import Fingerprint
 from pulse.runs.live_files import walked_by
 from pulse.runs.outside import is_inside
@@ -204,7 +204,7 @@ class Step:
 
     def _end_lost_run(self) -> None:
         """With both of pulse's processes killed, the lock is free while the step still runs."""
-        for run, record in records.read_all(records.unfinished(self._workspace))[0]:
+        for run, record in lookup.read_all(lookup.unfinished(self._workspace))[0]:
             if record.result.ending == "lost" and record.spec.step == self._name:
                 from pulse.runs import cleanup
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes
-from pulse.runs import history, records, strikes, unattended
+from pulse.runs import history, lookup, strikes, unattended
 from pulse.runs.records import Record, Run
 
 #: Every metric, in the order written.
@@ -68,7 +68,7 @@ def collect(
 ) -> tuple[list[MetricSample], list[str]]:
     """The samples, and what could not be read. `threshold` is for runs that are not armed."""
     now, project = time.time(), {"project": workspace.root}
-    found, problems = records.read_all(records.unfinished(workspace))
+    found, problems = lookup.read_all(lookup.unfinished(workspace))
     tallies, unreadable = strikes.read_all(workspace)
     waiting, unqueued = _queued(workspace)
     problems = list(dict.fromkeys((*problems, *unreadable, *unqueued)))

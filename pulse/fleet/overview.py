@@ -11,7 +11,7 @@ from pulse.base.workspace import Workspace
 from pulse.platform import ports
 from pulse.platform.model import Process
 from pulse.queue import open_items
-from pulse.runs import excerpt, records, strikes, unattended
+from pulse.runs import excerpt, lookup, strikes, unattended
 from pulse.runs.records import Record, Run
 from pulse.watcher import arming, watchers
 from pulse.watcher.model import Outcome, Policy
@@ -79,7 +79,7 @@ class Survey:
         self._followed: dict[Run, _Followed] = {}
 
     def look(self) -> Overview:
-        found, problems = records.read_all(records.unfinished(self._workspace))
+        found, problems = lookup.read_all(lookup.unfinished(self._workspace))
         tallies, unreadable = strikes.read_all(self._workspace)
         counts = {tally.subject.key: tally.strikes for tally in tallies}
         listeners = ports.listeners() if found else []

@@ -33,9 +33,9 @@ def for_targets(
     if log is not None and match is not None:
         from pulse.base.workspace import Workspace
         from pulse.probes.logs import LogMatches
-        from pulse.runs import records
+        from pulse.runs import lookup
 
-        run = records.find(Workspace.find(), log)
+        run = lookup.find(Workspace.find(), log)
         checks.append(LogMatches(run, run.read(), match))
     if not checks:
         raise UsageError("give something to wait for: --url, --file, --socket or --log")

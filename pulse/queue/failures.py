@@ -5,7 +5,7 @@ from contextlib import suppress
 from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.queue.items import Items, QueueItem
-from pulse.runs import records, summary, unattended
+from pulse.runs import lookup, records, summary, unattended
 from pulse.runs.records import Record, Run
 from pulse_io.text import one_line, short_hash
 
@@ -43,7 +43,7 @@ def _reviewed(run: Run, item: QueueItem | None, now: float) -> QueueItem | None:
 def _successor(run: Run, record: Record) -> Run | None:
     name, job = record.spec.name, record.spec.job
     for wanted in ({"job": job}, *([{"name": name}] if name else [])):
-        if (newest := next(records.recent(run.workspace, **wanted), run)) != run:
+        if (newest := next(lookup.recent(run.workspace, **wanted), run)) != run:
             return newest
     return None
 

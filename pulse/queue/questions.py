@@ -10,7 +10,7 @@ from pulse.base.workspace import Workspace
 from pulse.platform import processes
 from pulse.queue import reading, store
 from pulse.queue.items import QueueItem, find, new_ref
-from pulse.runs import records
+from pulse.runs import lookup
 from pulse.runs.records import Run
 from pulse.tracking import waits
 from pulse_io.text import one_line
@@ -22,7 +22,7 @@ def asker() -> tuple[Workspace, Run | None]:
     """The run that this process is part of, if any, and the workspace whose queue it uses."""
     workspace = Workspace.of_own_run()
     own = os.environ.get("PULSE_RUN")
-    return workspace, next((run for run in records.unfinished(workspace) if run.id == own), None)
+    return workspace, next((run for run in lookup.unfinished(workspace) if run.id == own), None)
 
 
 def ask(workspace: Workspace, run: Run | None, text: str, *, waiting: bool) -> QueueItem:

@@ -8,7 +8,7 @@ from checkpoint import Finding, State
 from pulse.base.threads import BackgroundCall
 from pulse.base.workspace import Workspace
 from pulse.resume import next_command, step_list
-from pulse.runs import history, records, step_store
+from pulse.runs import history, lookup, step_store
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.records import Record
 from pulse.runs.result import Ending
@@ -108,7 +108,7 @@ def brief(workspace: Workspace) -> Briefing:
                 done.remove(item.title)
             unverified += [item.title] if standings is None else []
     try:
-        live = records.read_all(records.unfinished(workspace))[0]
+        live = lookup.read_all(lookup.unfinished(workspace))[0]
         plain = [] if state.complete else _failed_plain_runs(workspace)
     except OSError as error:  # The records may be another user's. STATE.md still tells much.
         live, plain = [], []
@@ -171,10 +171,10 @@ def _failed_plain_runs(workspace: Workspace) -> list[Record]:
     for entry in islice(history.newest_first(workspace, event="started"), _RECENT_RUNS):
         latest.setdefault(entry.get("job"), entry["run"])
     runs = [
-        run for run in islice(records.recent(workspace), _RECENT_RUNS) if run.id in latest.values()
+        run for run in islice(lookup.recent(workspace), _RECENT_RUNS) if run.id in latest.values()
     ]
     # A record that came with a clone must not put its command on the `next:` line.
-    found = [record for run, record in records.read_all(runs[::-1])[0] if run.is_ours(record)][::-1]
+    found = [record for run, record in lookup.read_all(runs[::-1])[0] if run.is_ours(record)][::-1]
     plain = [record for record in found if not record.spec.step and _is_unfinished(record)]
     # Commands fail all day, and only the last few are likely to be the work in hand.
     stale = [record for record in plain if record.result.ending == "exited"][_RECENT_FAILURES:]

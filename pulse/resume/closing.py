@@ -12,7 +12,7 @@ from pulse.platform.model import MARKER_VARIABLE
 from pulse.queue import open_items
 from pulse.resume import outputs
 from pulse.resume.strays import strays
-from pulse.runs import history, records
+from pulse.runs import history, lookup
 from pulse.runs.records import Record, Run
 from pulse.runs.shutdown import describe
 from pulse_io.files import explain
@@ -52,10 +52,10 @@ def examine(
 def _processes(workspace: Workspace) -> Iterator[ClosingCheck]:
     spared = {entry["run"] for entry in history.newest_first(workspace, spared=True)}
     runs = {
-        *records.unfinished(workspace),
-        *(r for r in records.every(workspace) if r.id in spared),
+        *lookup.unfinished(workspace),
+        *(r for r in lookup.every(workspace) if r.id in spared),
     }
-    found, problems = records.read_all(sorted(runs))
+    found, problems = lookup.read_all(sorted(runs))
     yield from (ClosingCheck("processes", "unverifiable", problem) for problem in problems)
     around_us = os.environ.get(MARKER_VARIABLE, "").split()
     for run, record in found:

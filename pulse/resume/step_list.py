@@ -7,7 +7,7 @@ import checkpoint
 from checkpoint import State
 from pulse.base import stored
 from pulse.platform import locks
-from pulse.runs import environment, pipeline, records, step_store
+from pulse.runs import environment, lookup, pipeline, step_store
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.records import Record
 from pulse.runs.step_files import StepFiles
@@ -94,8 +94,8 @@ def is_running(project: ProjectFiles, step: StepRecord) -> bool:
 
 
 def last_run(project: ProjectFiles, step: StepRecord) -> Record | None:
-    run = next(records.recent(project.workspace, job=step.job), None)
-    found = records.read_all([run] if run else [])[0]
+    run = next(lookup.recent(project.workspace, job=step.job), None)
+    found = lookup.read_all([run] if run else [])[0]
     return next((record for run, record in found if run.is_ours(record)), None)
 
 

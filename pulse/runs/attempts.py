@@ -7,7 +7,7 @@ from pulse.base import stored
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
-from pulse.runs import records
+from pulse.runs import lookup
 from pulse.runs.records import Run
 from pulse.runs.spec import Spec
 from pulse_io.files import explain
@@ -23,7 +23,7 @@ def spend(workspace: Workspace, spec: Spec) -> Spec:
     """Count this run as an attempt. The spec that is returned names the first run by its id."""
     if spec.attempt_of is None:
         return spec
-    named = records.find(workspace, spec.attempt_of)
+    named = lookup.find(workspace, spec.attempt_of)
     first = origin(named, named.read().spec)
     try:
         workspace.make(".pulse", "runs", first.id)
@@ -36,7 +36,7 @@ def spend(workspace: Workspace, spec: Spec) -> Spec:
 
 def origin(run: Run, spec: Spec) -> Run:
     """Raises PulseError if that run has been cleaned away, and the count with it."""
-    return records.find(run.workspace, spec.attempt_of) if spec.attempt_of else run
+    return lookup.find(run.workspace, spec.attempt_of) if spec.attempt_of else run
 
 
 def made(first: Run) -> tuple[float, ...]:
@@ -50,7 +50,7 @@ def _file(first: Run) -> stored.File[_Attempts]:
 
 def in_flight(first: Run, besides: Run) -> bool | None:
     """Whether another attempt is still going. None if a record that might be one is unreadable."""
-    found, problems = records.read_all(records.unfinished(first.workspace))
+    found, problems = lookup.read_all(lookup.unfinished(first.workspace))
     for run, record in found:
         is_rival = run != besides and record.spec.attempt_of == first.id
         if is_rival and (record.result.ending is None or run.members(record)):

@@ -12,7 +12,7 @@ from pulse.base import stored, units
 from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes
 from pulse.platform.model import Process
-from pulse.runs import history, in_reach, outside, recorder, records, unattended
+from pulse.runs import history, in_reach, lookup, outside, recorder, records, unattended
 from pulse.runs.records import Record, Run
 from pulse.runs.result import Result
 from pulse.runs.shutdown import Shutdown, describe
@@ -117,15 +117,15 @@ def keep_only(workspace: Workspace, age: float, size: float) -> None:
     with suppress(OSError):
         if abs(time.time() - os.path.getmtime(mark)) < _PRUNING_EVERY_S:
             return
-    if len(records.every(workspace)) > _QUICK_TO_PRUNE:
+    if len(lookup.every(workspace)) > _QUICK_TO_PRUNE:
         replace_file(mark, b"", durable=False)
     unseen = {run.id for run in unattended.ended(workspace)}  # Failures that wait in the queue.
     clean(workspace, age or float("inf"), int(size) or sys.maxsize, dry_run=False, spare=unseen)
 
 
 def _finished(workspace: Workspace) -> Iterator[DiskUse]:
-    unfinished, now = set(records.unfinished(workspace)), time.time()
-    runs = set(records.every(workspace))
+    unfinished, now = set(lookup.unfinished(workspace)), time.time()
+    runs = set(lookup.every(workspace))
     saved = (name for name in os.listdir(workspace.make("logs")) if name.startswith("saved-"))
     for run in {*runs, *(Run(workspace, name.removesuffix(".log")) for name in saved)}:
         if run in unfinished and not _over(run, now):

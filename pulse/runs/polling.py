@@ -12,7 +12,7 @@ from pulse.base.workspace import Workspace
 from pulse.diagnose.context import RunContext
 from pulse.platform import locks, processes
 from pulse.platform.model import MARKER_VARIABLE, Process
-from pulse.runs import excerpt, records
+from pulse.runs import excerpt, lookup
 from pulse.runs.records import Record, Run
 from pulse.runs.result import Result
 
@@ -79,7 +79,7 @@ def front(record: Record) -> Process | None:
 
 def between_tries(workspace: Workspace, **wanted: object) -> list[tuple[Run, Record]]:
     """Jobs in the background that wait out their `--backoff`, each as its last try."""
-    found, _ = records.read_all(list(islice(records.recent(workspace, **wanted), _RECENT)))
+    found, _ = lookup.read_all(list(islice(lookup.recent(workspace, **wanted), _RECENT)))
     return [
         (run, record)
         for run, record in found
@@ -89,8 +89,8 @@ def between_tries(workspace: Workspace, **wanted: object) -> list[tuple[Run, Rec
 
 
 def _next_try(run: Run, record: Record) -> Run | None:
-    newer = takewhile(run.__ne__, records.recent(run.workspace, job=record.spec.job))
-    tries = records.read_all(list(islice(newer, _RECENT)))[0]
+    newer = takewhile(run.__ne__, lookup.recent(run.workspace, job=record.spec.job))
+    tries = lookup.read_all(list(islice(newer, _RECENT)))[0]
     return next((each for each, its in tries if its.spec.front == record.spec.front), None)
 
 
@@ -104,7 +104,7 @@ def wait_for_try(run: Run, timeout: float) -> Result:
 
 def named(workspace: Workspace, name: str) -> list[tuple[Run, Record]]:
     """The runs of this name that are live, or lost with processes left."""
-    found, _ = records.read_all(records.unfinished(workspace))
+    found, _ = lookup.read_all(lookup.unfinished(workspace))
     return [
         (run, record)
         for run, record in found

@@ -5,7 +5,7 @@ from typing import TypedDict
 from pulse.base.workspace import Workspace
 from pulse.platform import processes
 from pulse.platform.ports import ListeningSocket
-from pulse.runs import records
+from pulse.runs import lookup
 from pulse.runs.shutdown import describe
 
 
@@ -30,7 +30,7 @@ def identify(listener: ListeningSocket, workspace: Workspace) -> PortOwner:
     if not (process := listener.pid and processes.inspect(listener.pid)):
         return found
     # Oldest first, so a service wins over the run that started it.
-    for run, record in records.read_all(records.unfinished(workspace))[0]:
+    for run, record in lookup.read_all(lookup.unfinished(workspace))[0]:
         if any(member.pid == process.pid for member in run.members(record)):
             found["run"] = run.id
     found["pid"], found["command"] = process.pid, describe(process)["command"]

@@ -12,7 +12,7 @@ from itertools import islice
 from pulse.base import stored
 from pulse.base.errors import PulseError
 from pulse.base.workspace import Workspace
-from pulse.runs import outside, records
+from pulse.runs import lookup, outside
 from pulse.runs.records import Record, Run
 from pulse_io.files import explain
 from pulse_io.text import short_hash
@@ -42,7 +42,7 @@ def existing(project: Workspace) -> list[Workspace]:
 def readable(project: Workspace) -> tuple[list[Workspace], list[str]]:
     """The project and its stores, and a word about the project if another user has closed it."""
     try:
-        records.unfinished(project)
+        lookup.unfinished(project)
     except PermissionError as error:
         if not existing(project):
             raise
@@ -51,21 +51,21 @@ def readable(project: Workspace) -> tuple[list[Workspace], list[str]]:
 
 
 def find(project: Workspace, text: str) -> Run:
-    """As `records.find`, among the project's own runs and those of its shells."""
+    """As `lookup.find`, among the project's own runs and those of its shells."""
     found, refusals = [], []
     for workspace in readable(project)[0]:
         try:
-            found.append(records.find(workspace, text))
+            found.append(lookup.find(workspace, text))
         except PulseError as refusal:
             refusals.append(refusal)
     if not found:
-        raise max(refusals, key=lambda each: isinstance(each, records.Ambiguous))
+        raise max(refusals, key=lambda each: isinstance(each, lookup.Ambiguous))
     return max(found, key=_began) if text == "last" else found[0]
 
 
 def latest(project: Workspace, typed: str) -> tuple[Run, Record] | None:
     """The newest run of this very line."""
-    runs = [run for store in existing(project) for run in islice(records.recent(store), _SEARCHED)]
+    runs = [run for store in existing(project) for run in islice(lookup.recent(store), _SEARCHED)]
     for run in sorted(runs, key=_began, reverse=True):
         with suppress(stored.Unreadable):
             if ((record := run.read()).spec.typed or "").strip() == typed.strip():
@@ -86,7 +86,7 @@ def prune(store: Workspace, added_bytes: int) -> None:
     for entry in os.scandir(os.path.dirname(store.root)):
         other = Workspace(os.path.join(entry.path, "work"))
         if entry.name.startswith(_PREFIX) and now - _last_used(other) > _KEPT_S:
-            found, _ = records.read_all(records.unfinished(other))
+            found, _ = lookup.read_all(lookup.unfinished(other))
             if all(record.result.ending for _, record in found):
                 shutil.rmtree(entry.path, ignore_errors=True)
 

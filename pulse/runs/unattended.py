@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from pulse.base.workspace import Workspace, is_id
 from pulse.platform import locks
-from pulse.runs.records import Run, by_id
+from pulse.runs.lookup import by_id
+from pulse.runs.records import Run
 from pulse.runs.result import Result
 from pulse_io.files import touch
 

@@ -12,7 +12,7 @@ from pulse.executor.background import Background
 from pulse.platform import locks, sandbox
 from pulse.probes.checks import PortOpen
 from pulse.probes.waiting import wait_for
-from pulse.runs import polling, records, shell_store, unattended
+from pulse.runs import lookup, polling, shell_store, unattended
 from pulse.runs.polling import ShowStatus
 from pulse.runs.records import Record, Run
 from pulse.runs.spec import Spec, make_spec
@@ -124,7 +124,7 @@ def _usable(workspace: Workspace) -> Workspace:
 def _running(workspace: Workspace, spec: Spec) -> tuple[Run, Record] | None:
     rivals = polling.named(workspace, spec.name) if spec.name else []
     if spec.step:
-        live = records.read_all(records.unfinished(workspace))[0]
+        live = lookup.read_all(lookup.unfinished(workspace))[0]
         rivals += [
             (run, r)
             for run, r in live

@@ -12,7 +12,7 @@ from pulse.platform.model import Process
 from pulse.platform.ports import ListeningSocket
 from pulse.probes.checks import PortFree
 from pulse.probes.waiting import wait_for
-from pulse.runs import cleanup, polling, port_holders, records, requests, shell_store
+from pulse.runs import cleanup, lookup, polling, port_holders, requests, shell_store
 from pulse.runs.polling import ShowStatus
 from pulse.runs.port_holders import PortOwner
 from pulse.runs.records import Record, Run
@@ -60,7 +60,7 @@ def meant_by(workspace: Workspace, text: str) -> list[tuple[Run, Record]]:
 def everything(workspace: Workspace) -> tuple[list[tuple[Run, Record]], list[str]]:
     """All unfinished runs but those that this process is part of, and the unreadable records."""
     places, closed = shell_store.readable(workspace)
-    found, problems = records.read_all([run for each in places for run in records.unfinished(each)])
+    found, problems = lookup.read_all([run for each in places for run in lookup.unfinished(each)])
     found = [(run, record) for run, record in found if not record.spec.typed]
     found += polling.between_tries(places[0])
     return [pair for pair in found if not polling.encloses_us(*pair)], problems + closed

@@ -4,7 +4,7 @@ from pulse.base.workspace import Workspace
 from pulse.platform.model import ProcessId
 from pulse.queue import reading, store
 from pulse.queue.items import Items, QueueItem, new_ref
-from pulse.runs import records, unattended
+from pulse.runs import lookup, unattended
 from pulse.watcher.alerts import message
 from pulse.watcher.arm import Arm
 from pulse.watcher.model import Alert, WakeReport
@@ -49,7 +49,7 @@ class QueueReporter:
 
     def _note_death(self) -> None:
         """A run that needed a watcher has nobody in front of it, however it was begun."""
-        run = records.by_id(self._workspace, self._about)
+        run = lookup.by_id(self._workspace, self._about)
         if unattended.died(run.read().result):
             unattended.note(run)
 

@@ -17,7 +17,8 @@ from pulse.base.threads import BackgroundCall
 from pulse.executor.attempt import Listener
 from pulse.platform import child
 from pulse.platform.model import DETACHED
-from pulse.runs.records import Run, by_id
+from pulse.runs.lookup import by_id
+from pulse.runs.records import Run
 from pulse.watcher import systemd
 from pulse.watcher.arming import Advice, ChosenSettings, NotArmed, Request
 from pulse.watcher.observer import Observer, Say

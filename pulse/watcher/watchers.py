@@ -10,7 +10,7 @@ from pulse.base import stored
 from pulse.base.workspace import Workspace
 from pulse.platform import locks, processes, system
 from pulse.platform.model import DETACHED, Process
-from pulse.runs import records
+from pulse.runs import lookup, records
 from pulse.watcher.arm_summary import LOCK, ArmSummary, ObserverProcess, is_ours, summary_in
 
 _LEAVING_S, _NOTICING_S = 15.0, 3.0
@@ -49,7 +49,7 @@ class Watcher(NamedTuple):
 
 def find(workspace: Workspace, runs: list[records.Run] | None = None) -> list[Watcher]:
     """Those at work, and those that died while what they watched goes on."""
-    found = list(map(of_run, records.unfinished(workspace) if runs is None else runs))
+    found = list(map(of_run, lookup.unfinished(workspace) if runs is None else runs))
     with suppress(OSError):
         names = sorted(os.listdir(workspace.private("workers")))
         found += [_found_in(name, name, workspace.private("workers", name)) for name in names]

@@ -22,7 +22,7 @@ from timing import PULSE, scratch
 
 from pulse.base.workspace import Workspace
 from pulse.platform import processes
-from pulse.runs import records
+from pulse.runs import lookup
 
 RUNS = int(sys.argv[1]) if sys.argv[1:] else 2000
 ZOO = tomllib.loads((Path(__file__).parents[1] / "support/zoo/cases.toml").read_text())
@@ -113,7 +113,7 @@ def main():
         orphans.left |= {(child.pid, child.name()) for child in alive if child.pid != bystander.pid}
         touched = psutil.Process(bystander.pid).status() != psutil.STATUS_SLEEPING
         bystander.kill()
-    found, unreadable = records.read_all(records.every(Workspace.find()))
+    found, unreadable = lookup.read_all(lookup.every(Workspace.find()))
     endings = Counter(record.result.ending for _, record in found)
     faults = {
         "processes left": len(orphans.left),

@@ -17,7 +17,7 @@ import pytest
 from harness import free_port, git
 
 from pulse.base.workspace import Workspace
-from pulse.runs import records
+from pulse.runs import lookup
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads(Path(__file__).with_name("playbook_project.toml").read_text())
@@ -78,9 +78,9 @@ def test_an_example_works_and_leaves_nothing_running(pulse, origin, monkeypatch,
         run("bash", context.get("before", ""))
         assert context.get("says", "") in run(language, script.replace("3000", port))
         run("bash", context.get("after", ""))
-        assert not records.unfinished(Workspace.find())
+        assert not lookup.unfinished(Workspace.find())
     finally:
-        if records.unfinished(Workspace.find()):
+        if lookup.unfinished(Workspace.find()):
             pulse("stop", "--all")
 
 

@@ -10,7 +10,7 @@ from harness import PULSE, eventually, python
 
 from pulse.base.workspace import Workspace
 from pulse.queue import open_items, questions
-from pulse.runs import records
+from pulse.runs import lookup
 from pulse.tracking import pause
 from pulse.watcher import status
 
@@ -26,7 +26,7 @@ def waiting():
 
 def start(pulse, *command):
     job = pulse.spawn("run", *command)
-    (run,) = eventually(lambda: list(records.recent(Workspace.find())))
+    (run,) = eventually(lambda: list(lookup.recent(Workspace.find())))
     eventually(lambda: run.read().result.pid)
     return job, run
 

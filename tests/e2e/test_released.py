@@ -17,7 +17,7 @@ from pulse.base.workspace import Workspace
 from pulse.fleet.rules import memory
 from pulse.fleet.rules.places import Places
 from pulse.fleet.workers import worker_watch
-from pulse.runs import attempts, records
+from pulse.runs import attempts, lookup, records
 from pulse.runs.result import LIMIT_CODES, Ending, Result
 
 TOP = Path(__file__).parents[2]
@@ -86,7 +86,7 @@ def test_what_a_release_stored_opens_whole(pulse, release, project):
 
     workspace = Workspace.find()
     assert said_once.news(workspace, "session", ["told", "new"]) == ["new"]
-    assert len(attempts.made(records.find(workspace, "slow"))) == 1
+    assert len(attempts.made(lookup.find(workspace, "slow"))) == 1
     assert pulse.json("queue")["problems"] == []
     (nudges,) = Path("work/.pulse/workers").glob("*/nudges.json")
     assert len(worker_watch.nudges_file(str(nudges.parent)).read().sent) == 1

@@ -16,7 +16,7 @@ from harness import PULSE, alive, eventually, free_port, git, python
 from pulse import PulseError
 from pulse.api import service
 from pulse.base.workspace import Workspace
-from pulse.runs import records
+from pulse.runs import lookup
 from pulse.services import stopping
 
 SLEEP = python("import time; time.sleep(60)")
@@ -55,7 +55,7 @@ def connect(port):
 
 
 def live():
-    found, _ = records.read_all(records.unfinished(Workspace.find()))
+    found, _ = lookup.read_all(lookup.unfinished(Workspace.find()))
     return [record for _, record in found if record.result.pid]
 
 

@@ -14,7 +14,7 @@ import pytest
 from harness import alive, eventually
 
 from pulse.base.workspace import Workspace
-from pulse.runs import records
+from pulse.runs import lookup
 from pulse.watcher import status
 
 PATIENT = ("--threshold", "10m", "--every", "0.05")
@@ -28,7 +28,7 @@ def start(pulse):
         wait = "touch ready; until [ -e done ]; do sleep 0.1; done"
         pulse.spawn("run", "--timeout", 60, *flags, "--", "sh", "-c", f"{script}; {wait}")
         eventually(Path("ready").exists)
-        run = records.find(Workspace.find(), "last")
+        run = lookup.find(Workspace.find(), "last")
         eventually(lambda: run.read().result.pid)
         return run
 
@@ -222,7 +222,7 @@ def test_a_companion_alerts_on_the_runs_stderr_and_sets_no_timeout(pulse):
     done = pulse("run", *flags, "--", "sh", "-c", script)
     assert (done.returncode, json.loads(done.stdout)["timeout_s"]) == (5, None)
     assert "-stall: no progress" in done.stderr
-    run = records.find(Workspace.find(), "last")
+    run = lookup.find(Workspace.find(), "last")
     eventually(lambda: not arm(run)["armed"])
 
 

@@ -17,7 +17,7 @@ from pulse.executor.job import should_retry
 from pulse.platform.buffers import Buffers
 from pulse.platform.daemons import SHARED, matches
 from pulse.platform.processes import inspect
-from pulse.runs import records
+from pulse.runs import lookup
 from pulse.runs.result import Result
 from pulse.runs.spec import Spec
 from pulse.tracking import pause
@@ -105,7 +105,7 @@ def test_output_that_an_inner_run_holds_back_is_not_silence(pulse):
 
 
 def outer_run():
-    found, _ = records.read_all(records.unfinished(Workspace.find()))
+    found, _ = lookup.read_all(lookup.unfinished(Workspace.find()))
     return next(((run, record.spec) for run, record in found if record.spec.name == "outer"), None)
 
 

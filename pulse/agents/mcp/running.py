@@ -19,7 +19,7 @@ from pulse.base.settings import Settings
 from pulse.base.workspace import Workspace
 from pulse.executor.background import Background
 from pulse.executor.shell.policy import AGENT_STUCK_S
-from pulse.runs import polling, records, shell_store, strikes
+from pulse.runs import lookup, polling, shell_store, strikes
 from pulse.runs.polling import ShowStatus
 from pulse.runs.shell_line import usual_shell, words_of
 from pulse.runs.spec import DEFAULT_TIMEOUT_S, make_spec
@@ -165,7 +165,7 @@ async def send(
     """Type at a job that was started with `pty`. `output` is its answer, up to its next prompt."""
 
     def work(progress: ShowStatus) -> Value:
-        found = records.find(Workspace.find(folder(cwd)), run)
+        found = lookup.find(Workspace.find(folder(cwd)), run)
         keys = [sending.key(key)] if key else []
         _, result = sending.send(found, text, keys, sending.TIMEOUT_S, progress)
         return result | {"tail": []}

@@ -12,7 +12,7 @@ from pulse.base.secrets import shared_line
 from pulse.fleet import overview
 from pulse.fleet.rules.model import OnEvent, Threshold
 from pulse.fleet.rules.projects import Project
-from pulse.runs import history, records, strikes, summary
+from pulse.runs import history, lookup, strikes, summary
 from pulse.runs.records import Record, Run
 from pulse.watcher import alerts, ladder
 from pulse.watcher.model import Alerted, Policy, Wake, WatchEvidence
@@ -63,7 +63,7 @@ class ProjectState:
     @cached_property
     def unfinished(self) -> set[str]:
         try:
-            return {run.id for run in records.unfinished(self._workspace)}
+            return {run.id for run in lookup.unfinished(self._workspace)}
         except OSError:
             return set()
 
@@ -83,7 +83,7 @@ class ProjectState:
 
     @cached_property
     def _records(self) -> list[tuple[Run, Record]]:
-        found, problems = records.read_all(records.unfinished(self._workspace))
+        found, problems = lookup.read_all(lookup.unfinished(self._workspace))
         self.problems += problems
         return found
 

@@ -12,7 +12,7 @@ from pulse.base.workspace import Workspace, work_folder
 from pulse.fleet.rules import model
 from pulse.fleet.rules.model import AlertRule
 from pulse.fleet.rules.places import ListFile, Places
-from pulse.runs import history, records
+from pulse.runs import history, lookup
 
 
 class Project(NamedTuple):
@@ -34,7 +34,7 @@ class Project(NamedTuple):
         workspace = self.workspace
         with suppress(OSError, LookupError, TypeError, ValueError):
             plan = checkpoint.read(workspace.state_file)
-            if plan and plan.complete and not records.unfinished(workspace):
+            if plan and plan.complete and not lookup.unfinished(workspace):
                 last = next(history.newest_first(workspace, event="ended"), None)
                 closed = int(os.path.getmtime(workspace.state_file))
                 if not last or units.epoch(last["ended_at"]) < closed:

@@ -3,7 +3,6 @@
 import fcntl
 import os
 import stat
-import termios
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -17,6 +16,8 @@ def has_unread_input() -> bool:
         if stat.S_ISREG(info.st_mode):
             return info.st_size > os.lseek(0, 0, os.SEEK_CUR)
         if stat.S_ISFIFO(info.st_mode) or stat.S_ISSOCK(info.st_mode):
+            import termios
+
             # In this order, since a writer may send its data and leave between the two looks.
             return _is_fed_by_a_command(info) or any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
     except OSError:
