@@ -26,7 +26,7 @@ _SOURCE = (
 _MOST_FILES, _MOST_BYTES = 10_000, 1 << 30
 
 
-class Written(NamedTuple):
+class StepWrites(NamedTuple):
     """What one run did to the files and folders that its command names."""
 
     #: As the step left them.
@@ -91,7 +91,7 @@ class NamedInputs:
         folders = {*self._folders, *map(os.path.dirname, self.in_folders)}
         self._reads = FileReads(self._project.root, self.files | folders)
 
-    def after_run(self, before: Snapshot, left_out: Callable[[str], bool]) -> Written:
+    def after_run(self, before: Snapshot, left_out: Callable[[str], bool]) -> StepWrites:
         was_read, (files, folders) = self._reads.stop(), self._look()
         appended, replaced = self._redirections()
         named = {name for name in (*self.files, *files, *appended, *replaced) if not left_out(name)}
@@ -99,7 +99,7 @@ class NamedInputs:
         earlier = set().union(*map(_compared_outputs, self._project.before(self._last)))
         only_appended = named & appended - replaced - files - earlier
         begun = {name for name in named - before.keys() if _is_log(name) or _is_database(name)}
-        writes = Written({}, only_appended | begun | (folders & self.uncompared), set())
+        writes = StepWrites({}, only_appended | begun | (folders & self.uncompared), set())
 
         compared = {*named, *self.in_folders} - writes.uncompared
         now = step_store.snapshot(self._project.root, compared, before, left_out)
