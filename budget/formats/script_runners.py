@@ -79,6 +79,7 @@ SCRIPT_RUNNERS = (
         "1) CartTest::testSums",
         r"\d+\) (?P<name>.+)",
         after=r"Failures:$|There (?:was|were) \d+ (?:failure|error)",
+        before=r"Pending:|There (?:was|were) \d+ (?:skipped|incomplete|risky) ",
     ),
     Format(
         "ExUnit, Playwright",

@@ -185,6 +185,14 @@ def test_advice_from_a_stage_that_succeeded_is_no_failure():
     assert [each.message for each in of(log).failures] == ["fatal: no remote"]
 
 
+def test_skipped_tests_that_are_listed_like_failures_are_none():
+    log = (
+        "There was 1 failure:\n\n1) CartTest::testSums\nFailed asserting that 3 is 4.\n\n--\n\n"
+        "There was 1 skipped test:\n\n1) CartTest::testSyncs\nNeeds the sandbox\n\nFAILURES!\n"
+    )
+    assert [each.name for each in of(log).failures] == ["CartTest::testSums"]
+
+
 def test_a_crash_that_was_survived_is_not_the_failure():
     crash = ["Traceback (most recent call last):", '  File "a.py", line 3, in f', "OSError: busy"]
     log = [*crash, *(f"copying part {n}" for n in range(40)), "fatal: the remote is gone"]
