@@ -22,6 +22,7 @@ class HeldOutput:
         #: When a buffer was last found to have grown.
         self.printed_at = float("-inf")
         self._suspicion = self._advice = ""
+        self._causes: tuple[str, ...] = _MAY_BE_PRINTING
 
     def look(self) -> None:
         before, self._held = self._held, self._buffers.held(self._tree.members())
@@ -43,6 +44,8 @@ class HeldOutput:
                 self._advice = advice
         elif suspects := self._buffers.suspects(members, silent=silent):
             why, advice = self._cure(suspects[-1], spec)
+            if reads_in_blocks(suspects[-1]):  # Its wait for more input is then the very fault.
+                self._causes += ("pipe",)
             if result.ending in ("idle", "stalled"):
                 self._advice = advice
             if self._advice or silent:
@@ -50,7 +53,7 @@ class HeldOutput:
 
     def advise(self, result: Result) -> None:
         """After `explain`, once the diagnosis is in."""
-        if result.diagnosis and result.diagnosis["cause"] in _MAY_BE_PRINTING:
+        if result.diagnosis and result.diagnosis["cause"] in self._causes:
             result.notes += filter(None, [self._suspicion])
             if self._advice:
                 result.next = result.diagnosis["advice"] = self._advice

@@ -190,7 +190,7 @@ def test_skipped_tests_that_are_listed_like_failures_are_none():
         "There was 1 failure:\n\n1) CartTest::testSums\nFailed asserting that 3 is 4.\n\n--\n\n"
         "There was 1 skipped test:\n\n1) CartTest::testSyncs\nNeeds the sandbox\n\nFAILURES!\n"
     )
-    assert [each.name for each in of(log).failures] == ["CartTest::testSums"]
+    assert [each.name for each in of([log]).failures] == ["CartTest::testSums"]
 
 
 def test_a_crash_that_was_survived_is_not_the_failure():
