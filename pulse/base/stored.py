@@ -1,6 +1,5 @@
 """JSON files that pulse keeps for itself. Each has a version, and none is lost to a misreading."""
 
-import json
 import os
 import zlib
 from collections.abc import Callable, Mapping
@@ -8,6 +7,7 @@ from contextlib import AbstractContextManager, suppress
 
 from pulse.base.errors import PulseError
 from pulse.base.workspace import shown
+from pulse_io import own_json
 from pulse_io.files import explain, open_regular, read_bytes, remove_drafts, replace_file
 from pulse_io.hints import Any, Generic, TypeVar
 
@@ -48,7 +48,7 @@ class File(Generic[T]):
         """None also if the file is empty, or still being written."""
         try:
             packed = read_bytes(self.path, limit=_LIMIT)
-            value = json.loads(zlib.decompressobj().decompress(packed, _LIMIT))
+            value = own_json.parse(zlib.decompressobj().decompress(packed, _LIMIT))
         except (OSError, zlib.error, ValueError, RecursionError):
             return None
         return self._decode(_versioned(self.path, value, self._version))
@@ -91,7 +91,7 @@ def _as_json(value: Any) -> Any:
 def _load(path: str, version: int) -> dict[str, Any] | None:
     """The stored object, or None if there is no such file."""
     try:
-        value = json.loads(read_bytes(path, limit=_LIMIT))
+        value = own_json.parse(read_bytes(path, limit=_LIMIT))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
@@ -126,7 +126,7 @@ def load_folder(folder: str, load_one: Callable[[str], T | None]) -> tuple[list[
 
 
 def _dumps(version: int, value: Mapping[str, Any]) -> bytes:
-    return json.dumps({**value, "version": version}).encode() + b"\n"
+    return own_json.dumps({**value, "version": version}).encode() + b"\n"
 
 
 def make_seal(folder: str) -> str:

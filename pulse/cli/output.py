@@ -1,12 +1,12 @@
 """How commands print. Whatever passes through here cannot drive a terminal."""
 
-import json
 import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
+from pulse_io import own_json
 from pulse_io.text import fitted, one_line, plain
 
 #: By its label: the cause is red, the place is cyan, and what to do is bold.
@@ -40,7 +40,7 @@ def emit(value: Mapping[str, object]) -> None:
 
 def as_line(value: Mapping[str, object]) -> str:
     # The same JSON, in which GitHub's runner finds no command. See `inert`.
-    return json.dumps(value).replace("##[", "#\\u0023[") + "\n"
+    return own_json.dumps(value).replace("##[", "#\\u0023[") + "\n"
 
 
 def under_github() -> bool:

@@ -5,13 +5,13 @@ from its end. The records are the authority: a line that is missing or damaged o
 a run must be asked for by its id.
 """
 
-import json
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from itertools import islice
 
 from pulse.base.workspace import Workspace
 from pulse.platform import locks
+from pulse_io import own_json
 from pulse_io.files import append_line, replace_file
 from pulse_io.hints import Any
 from pulse_io.lines import backwards
@@ -25,7 +25,7 @@ Entry = dict[str, Any]
 
 def add(workspace: Workspace, event: str, run: str, **facts: object) -> None:
     """Note that `run` has `started` or `ended`."""
-    line = json.dumps({"version": VERSION, "event": event, "run": run, **facts})
+    line = own_json.dumps({"version": VERSION, "event": event, "run": run, **facts})
     with ExitStack() as stack:
         # The lock only keeps `forget` from dropping this line. A run must not wait long for it.
         with suppress(TimeoutError):
@@ -36,7 +36,7 @@ def add(workspace: Workspace, event: str, run: str, **facts: object) -> None:
 def newest_first(workspace: Workspace, **wanted: object) -> Iterator[Entry]:
     """The entries that have these values, such as `event="ended"`."""
     # Most lines are passed over by their text, which is far quicker than parsing them.
-    needles = [json.dumps({key: value})[1:-1].encode() for key, value in wanted.items()]
+    needles = [own_json.dumps({key: value})[1:-1].encode() for key, value in wanted.items()]
     for line in _lines_backwards(workspace.private(_FILE)):
         if all(needle in line for needle in needles):
             entry = _parse(line)
@@ -65,7 +65,7 @@ def forget(workspace: Workspace, runs: Collection[str]) -> None:
 
 def _parse(line: bytes) -> Entry | None:
     try:
-        entry = json.loads(line)
+        entry = own_json.parse(line)
     except (ValueError, RecursionError):
         return None
     whole = isinstance(entry, dict) and "version" in entry and isinstance(entry.get("run"), str)

@@ -109,7 +109,7 @@ def test_a_plain_run_loads_nothing_heavy(pulse):
     loaded = {line.rpartition("|")[2].strip() for line in traced.stderr.splitlines()}
     assert "pulse.executor.supervisor" in loaded
     heavy = {"typing", "typer", "rich", "requests", "filelock", "psutil", "dataclasses"}
-    heavy |= {"subprocess", "tomllib", "hashlib", "budget", "checkpoint", "humanize"}
+    heavy |= {"json", "subprocess", "tomllib", "hashlib", "budget", "checkpoint", "humanize"}
     assert not loaded & heavy
 
 

@@ -8,7 +8,6 @@ If the supervisor is killed, its orphans come to the front, which kills them.
 
 from __future__ import annotations
 
-import json
 import os
 import signal
 import sys
@@ -21,6 +20,7 @@ from pulse.platform import processes
 from pulse.platform.model import Event, Inbox, Launch, Message, Process, Send
 from pulse.platform.posix import tree
 from pulse.platform.posix.streams import readable, write_patiently
+from pulse_io import own_json
 from pulse_io.hints import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
@@ -141,12 +141,12 @@ def _supervise(work: Work, events: int, messages: int) -> NoReturn:
 
     def send(message: Message) -> None:
         with suppress(OSError):  # With the front gone, the record still has it.
-            write_patiently(messages, json.dumps(message).encode() + b"\n")
+            write_patiently(messages, own_json.dumps(message).encode() + b"\n")
 
     def read_events() -> None:
         with open(events, "rb") as pipe:
             for line in pipe:
-                inbox.put(Event(*json.loads(line)))
+                inbox.put(Event(*own_json.loads(line)))
         inbox.put(Event("orphaned"))
 
     def read_signals() -> None:
@@ -180,7 +180,7 @@ def _passing_signals(events: int, supervisor: int, keyboard: Keyboard | None) ->
 
     def post(*event: object) -> None:
         with suppress(OSError):
-            os.write(events, json.dumps(event).encode() + b"\n")
+            os.write(events, own_json.dumps(event).encode() + b"\n")
 
     def interrupt(number: int, _frame: object) -> None:
         if not first_interrupt:
@@ -250,7 +250,7 @@ def _messages(fd: int, tick: float | None, keyboard: Keyboard | None) -> Iterato
             yield None
         elif chunk := os.read(fd, 1 << 16):
             *lines, unfinished = (unfinished + chunk).split(b"\n")
-            yield from map(json.loads, lines)
+            yield from map(own_json.loads, lines)
         else:
             return
 

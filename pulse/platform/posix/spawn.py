@@ -3,8 +3,6 @@
 import errno
 import os
 import signal
-from collections.abc import Iterator
-from contextlib import suppress
 
 from pulse.platform.model import Launch
 from pulse.platform.posix.locale import without_coerced_locale
@@ -20,10 +18,6 @@ def spawn(launch: Launch, stdio: tuple[int, int, int], *, in_our_session: bool =
     Call this before starting any thread: the child runs Python code between fork and exec.
     """
     environment = without_coerced_locale(launch.environment)
-    # Whatever goes wrong here is met again below, where it is mended or put into words.
-    with suppress(OSError, ValueError, StopIteration, NotImplementedError):
-        if not launch.pty and launch.cwd == os.getcwd():
-            return _spawn_without_fork(launch.command, stdio, environment)
     failure, report = os.pipe()
     pid = os.fork()
     if pid == 0:
@@ -43,22 +37,6 @@ def spawn(launch: Launch, stdio: tuple[int, int, int], *, in_our_session: bool =
         number, reason, path = reported.split("\0")
         raise OSError(int(number), reason, path)
     return pid
-
-
-def _spawn_without_fork(
-    command: list[str], stdio: tuple[int, int, int], environment: dict[str, str]
-) -> int:
-    """As make starts a command. Copying this process would be a twentieth of a short run."""
-    moves = [(os.POSIX_SPAWN_DUP2, fd, target) for target, fd in enumerate(stdio) if fd != target]
-    return os.posix_spawn(
-        next(_candidates(command[0], environment)),
-        command,
-        environment,
-        file_actions=moves,
-        setsid=True,
-        setsigdef=_RESTORED,
-        setsigmask=(),
-    )
 
 
 def _stand_apart(launch: Launch, output: int, in_our_session: bool) -> None:
@@ -83,16 +61,13 @@ def _become(launch: Launch, stdio: tuple[int, int, int], environment: dict[str, 
     _execute(launch.command, environment)
 
 
-def _candidates(program: str, environment: dict[str, str]) -> Iterator[str]:
-    folders = [""] if "/" in program else environment.get("PATH", os.defpath).split(os.pathsep)
-    for path in (os.path.join(folder, program) for folder in folders):
-        if os.path.isfile(path) or (path == program and os.path.isdir(path)):
-            yield path
-
-
 def _execute(command: list[str], environment: dict[str, str]) -> NoReturn:
-    problem = OSError(errno.ENOENT, "command not found", command[0])
-    for path in _candidates(command[0], environment):
+    program = command[0]
+    folders = [""] if "/" in program else environment.get("PATH", os.defpath).split(os.pathsep)
+    problem = OSError(errno.ENOENT, "command not found", program)
+    for path in (os.path.join(folder, program) for folder in folders):
+        if not os.path.isfile(path) and not (path == program and os.path.isdir(path)):
+            continue
         try:
             os.execve(path, command, environment)
         except PermissionError:  # A later folder may have one that can be run.
