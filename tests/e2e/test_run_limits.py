@@ -143,12 +143,13 @@ def test_time_spent_suspended_does_not_count(pulse):
 def test_reap_ends_what_a_lost_run_left_and_no_stranger(pulse):
     front = pulse.spawn("run", "--", "sh", "-c", "setsid sleep 30 & echo $! >pid; wait")
     escaper, supervisor = pid_in("pid"), supervisor_of(front)
+    record = next(Path("work/logs").glob("*.log")).resolve().with_name("record.json")
+    eventually(record.exists)  # The command starts before its members are written down.
     front.send_signal(signal.SIGSTOP)
     os.kill(supervisor, signal.SIGKILL)
     front.kill()
     eventually(lambda: pulse.json("show")["ending"] == "lost")
     stranger = pulse.spawn("run", "--", "sleep", "30", cwd="..")
-    record = next(Path("work/logs").glob("*.log")).resolve().with_name("record.json")
     stored = json.loads(record.read_text())
     stored["members"].append([stranger.pid, "an earlier holder of this pid"])
     record.write_text(json.dumps(stored))
