@@ -19,6 +19,7 @@ from pulse.platform import locks, processes
 from pulse.runs import entries, lookup, pipeline, step_store
 from pulse.runs.environment import Fingerprint
 from pulse.runs.live_files import walked_by
+from pulse.runs.named_inputs import with_updates
 from pulse.runs.outside import is_inside
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.result import Result
@@ -26,6 +27,7 @@ from pulse.runs.spec import Spec
 from pulse.runs.state_file import edit_state
 from pulse.runs.step_files import StepFiles
 from pulse.runs.step_store import EMPTY, Snapshot, StepRecord
+from pulse_io import quoting
 from pulse_io.files import explain
 
 
@@ -67,11 +69,7 @@ class Step:
         except stored.Unreadable as error:
             self._writable = False
             self.notes = self.notes or [f"the step cannot be skipped: {error}"]
-        if self._last and self._last.root and pipeline.follows_new_step(workspace):
-            # A step was put in above this one, which must count as coming after it.
-            self._last = self._last._replace(first_run=time.time())
-            with suppress(OSError):
-                step_store.save(workspace, self._last)
+        self._last = self._last and self._amended(self._last)
         self._files = StepFiles(self._project, spec, self._last)
         if missing := self._files.missing():
             raise UsageError(f"--needs: {missing}")
@@ -108,9 +106,11 @@ class Step:
             redirected=tuple(self._files.redirected),
             environment=Fingerprint.take(spec.needs_env),
             script=last.script if last else None,
+            script_kind=last.script_kind if last else "own",
             by_hand=True,
             stdin=self._files.stdin,
             all_named=True,
+            made=self._files.made,
         )
         self._current = self._with_script(record)
         listed, read, _ = walked_by(spec)
@@ -129,6 +129,7 @@ class Step:
             printed = replay.keep(self._workspace, self._spec, result)
             self._save(record._replace(status="done", outputs=outputs, printed=printed))
             self._put("done", entries.passed(self._spec, result), self._evidence(outputs))
+            self.notes += map(self._doubt, sorted(record.in_doubt)[:3])
         elif _was_interrupted(result):
             self._save(record)
             self._put("next", entries.failed(self._workspace, result))
@@ -137,6 +138,27 @@ class Step:
             self.notes += [f"step {self._name} is not done: {fault}"] if fault else []
             why = fault and f"exited 0, but {fault}"
             self._put("blockers", entries.failed(self._workspace, result, why))
+
+    def _amended(self, last: StepRecord) -> StepRecord:
+        """With what this call tells about the last run."""
+        amended = last
+        if last.root and pipeline.follows_new_step(self._workspace, self._name):
+            # A step was put in above this one, which must count as coming after it.
+            amended = amended._replace(first_run=time.time())
+        if self._spec.updates != last.spec.updates:
+            amended = with_updates(self._project, amended, self._spec)
+        with suppress(OSError):
+            if amended is not last:
+                step_store.save(self._workspace, amended)
+        return amended
+
+    def _doubt(self, name: str) -> str:
+        path = os.path.relpath(os.path.join(self._project.root, name), self._spec.cwd)
+        flag = quoting.join(["--updates", path], self._spec.shell)
+        return (
+            f"step {self._name} will run again: {name} changed after it was read. "
+            f"If the step itself changes it, add {flag}"
+        )
 
     def _refresh(self, last: StepRecord, outputs: Snapshot) -> None:
         """Keep what is new of a step that stays done, such as the stamps of files only touched."""
@@ -150,8 +172,14 @@ class Step:
 
     def _with_script(self, record: StepRecord) -> StepRecord:
         """Note the script that is running this step, if there is one, here and in STATE.md."""
-        if self._spec.resumed or not (script := pipeline.find(self._workspace)):
+        if self._spec.resumed or not (script := pipeline.find(self._workspace, self._name)):
             return record
+        if script.kind != "own" and record.script and record.script_kind == "own":
+            return record  # So it is run by hand, or by a helper.
+        earlier = record.script
+        record = record._replace(script=script.line, script_kind=script.kind, by_hand=False)
+        if script.kind == "outside":
+            return record._replace(script_line=None)
         with self._trying("the step's record"):
             if not self._last:
                 pipeline.note_new_step(self._workspace, script)
@@ -159,11 +187,9 @@ class Step:
             state = checkpoint.read(self._workspace.state_file)
             if not (state and state.find(checkpoint.Key("command", script.line), "key_paths")):
                 with edit_state(self._workspace) as state:
-                    pipeline.note(state, script.line, record.script)
+                    pipeline.note(state, script.line, earlier)
         given = processes.environment(script.process[0])
         return record._replace(
-            script=script.line,
-            by_hand=False,
             script_line=self._line_in(script.line),
             script_variables=tuple(name for name in self._spec.needs_env if name in given),
         )

@@ -118,8 +118,8 @@ def unvouched(step: StepRecord) -> str | None:
 
 def script(project: ProjectFiles, state: State, found: list[Standing]) -> str | None:
     """The line that runs the first step that is not done, or else the latest step."""
-    # A record may have come with a clone, so only STATE.md's checked lines are ever shown.
-    known = pipeline.noted(project.workspace, state)
+    # A record may have come with a clone, so only lines that were checked are ever shown.
+    known = pipeline.noted(project.workspace, state) | _scripts_outside(project)
     undone = {each.step for each in found if each.status != "done"}
     steps = [step for step in project.steps if step.name in undone]
     lines = [known[step.script] for step in steps if step.script in known]
@@ -130,6 +130,12 @@ def script(project: ProjectFiles, state: State, found: list[Standing]) -> str | 
     if not project.steps or (steps and not any(is_ours(project, step) for step in steps)):
         lines += known.values()
     return pipeline.from_here(project.workspace, lines[0]) if lines else None
+
+
+def _scripts_outside(project: ProjectFiles) -> dict[str, str]:
+    steps = (step for step in project.steps if step.script_kind == "outside")
+    lines = {step.script for step in steps if step.script and is_ours(project, step)}
+    return {line: line for line in lines if pipeline.is_worth_naming(project.workspace, line)}
 
 
 def is_ours(project: ProjectFiles, step: StepRecord) -> bool:

@@ -2,7 +2,7 @@
 
 Nobody says, so pulse compares them before and after each run. What the step wrote is remembered as
 the step left it, and the rest as it was found. Where it is in doubt who made a change, the step
-runs once more: a file that then changes again is the step's own work.
+runs again, until `--updates` says that the change is its own.
 """
 
 import os
@@ -11,12 +11,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from pulse.platform.file_reads import FileReads
+from pulse.platform.file_uses import FileUses, Use
 from pulse.runs import step_store
 from pulse.runs.named_files import named_paths, redirected_paths, says_it_writes
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.spec import Spec
-from pulse.runs.step_store import REMOVED, FileVersion, Snapshot, StepRecord, is_cache, is_under
+from pulse.runs.step_store import (
+    FOLDER,
+    REMOVED,
+    FileVersion,
+    Snapshot,
+    StepRecord,
+    is_cache,
+    is_under,
+)
 
 _SOURCE = (
     r"(?i)\.(py|ipynb|(ba|z)?sh|ps1|[mc]?[jt]sx?|rb|pl|r|jl|lua|php|sql|awk|go|rs|java|[ch](pp)?"
@@ -33,7 +41,9 @@ class StepWrites(NamedTuple):
     left: Snapshot
     #: Those whose content says nothing, since others add to them too: a log, or a folder.
     uncompared: set[str]
-    in_doubt: set[str]
+    #: Those that changed after they were read, perhaps by another's hand, as they were at the end.
+    in_doubt: Snapshot
+    made: set[str]
 
 
 class NamedInputs:
@@ -46,7 +56,10 @@ class NamedInputs:
         self._known = (last and last.inputs) or {}
         self._written = set(last.written if last and last.spec.command == spec.command else ())
         self.uncompared = self._written - self._known.keys()
+        self._updated = {project.name(spec.cwd, path) for path in spec.updates}
         files, folders = self._look()
+        #: Those that were not there before one of its runs, and so are its own work.
+        self.made = {name for name in files | folders if self._was_made(name)}
         files |= self._written & set().union(*self._redirections())
         self.files = files - self.uncompared
         self._folders = {top: self._files_in(top) for top in folders - self.uncompared}
@@ -89,29 +102,30 @@ class NamedInputs:
     def watch(self) -> None:
         """For the moment before the command starts, when pulse itself has read them all."""
         folders = {*self._folders, *map(os.path.dirname, self.in_folders)}
-        self._reads = FileReads(self._project.root, self.files | folders)
+        self._uses = FileUses(self._project.root, self.files, folders)
 
     def after_run(self, before: Snapshot, left_out: Callable[[str], bool]) -> StepWrites:
-        was_read, (files, folders) = self._reads.stop(), self._look()
+        uses, (files, folders) = self._uses.stop(), self._look()
         appended, replaced = self._redirections()
         named = {name for name in (*self.files, *files, *appended, *replaced) if not left_out(name)}
         # What is added to an earlier step's output must be added again whenever that is made anew.
         earlier = set().union(*map(_compared_outputs, self._project.before(self._last)))
         only_appended = named & appended - replaced - files - earlier
         begun = {name for name in named - before.keys() if _is_log(name) or _is_database(name)}
-        writes = StepWrites({}, only_appended | begun | (folders & self.uncompared), set())
+        new = (named - before.keys()) | (folders - self._folders.keys())
+        writes = StepWrites(
+            {}, only_appended | begun | (folders & self.uncompared), {}, self.made | new
+        )
 
         compared = {*named, *self.in_folders} - writes.uncompared
         now = step_store.snapshot(self._project.root, compared, before, left_out)
         changed = {name for name in compared if _content(before, name) != _content(now, name)}
         for name in (changed | replaced) & named & compared:
-            # Where the system does not tell, all but a log may have been read.
-            is_read = was_read.get(name, not _is_log(name))
             is_edit = name in before and name in now and name not in appended | replaced
-            if _is_log(name) and not is_read:
+            if _is_log(name) and not any(use.read for use in uses.get(name, ())):
                 writes.uncompared.add(name)
-            elif is_edit and is_read and not self._updates(name, before[name]):
-                writes.in_doubt.add(name)
+            elif is_edit and not self._is_own_edit(name, before[name], uses.get(name)):
+                writes.in_doubt[name] = now[name]
             else:
                 writes.left[name] = now.get(name, FileVersion(REMOVED))
 
@@ -119,29 +133,43 @@ class NamedInputs:
             then = set(self._folders.get(top, ()))
             added = {name for name in self._files_in(top) if not left_out(name)} - then
             if news := [n for n in (then & changed | added) - named if not self.is_output(n)]:
-                is_read = any(was_read.get(each, True) for each in map(os.path.dirname, then))
-                again = self._changed_last_time(top) and not all(map(is_source, news))
-                (writes.in_doubt if is_read and not again else writes.uncompared).add(top)
+                is_read = any(uses.get(each) != [] for each in map(os.path.dirname, then))
+                is_own = top in self.made and not all(map(is_source, news))
+                if is_read and not (is_own or top in self._updated):
+                    writes.in_doubt[top] = FileVersion(FOLDER)
+                else:
+                    writes.uncompared.add(top)
         return writes
 
-    def _updates(self, name: str, found: FileVersion) -> bool:
-        """Whether it writes a file that it reads. A person may edit source during every run."""
-        if _is_database(name) or says_it_writes(self._spec.command, name):
+    def _is_own_edit(self, name: str, found: FileVersion, uses: list[Use] | None) -> bool:
+        """Whether the step cannot have worked from the file as it was before another's change."""
+        if name in self._updated or says_it_writes(self._spec.command, name):
             return True
-        is_handwritten = is_source(name) or found.content.endswith("+x")
-        return self._changed_last_time(name) and not is_handwritten
+        # A person may well edit a script or a settings file that the step once wrote.
+        if name in self.made and not (is_source(name) or found.content.endswith("+x")):
+            return True
+        if uses is None:  # To load a database twice does more harm than a rare stale report.
+            return _is_database(name)
+        if _is_database(name) and re.search(r"\bsqlite3\b(?!.*-readonly)", self._spec.text):
+            uses = [use for use in uses if use.writable]  # It peeks at the header before it opens.
+        return not is_overtaken(uses)
 
-    def _changed_last_time(self, name: str) -> bool:
+    def _was_made(self, name: str) -> bool:
         if not (last := self._last):
             return False
-        is_new = name not in self._known and name not in self._folders
         # A run that was killed could not note what it had made.
-        return name in (*last.written, *last.in_doubt) or (last.status == "started" and is_new)
+        killed = last.status == "started" and last.spec.command == self._spec.command
+        is_new = killed and not any(is_under(known, [name]) for known in self._known)
+        return is_new or name in (last.written if last.made is None else last.made)
 
     def _look(self) -> tuple[set[str], set[str]]:
         """Files and folders, but for those of which its options already speak."""
         spec, project = self._spec, self._project
         names = self._undeclared(named_paths(spec.command, spec.cwd))
+        names |= {n for n in self._updated if os.path.exists(os.path.join(project.root, n))}
+        # While a server has an SQLite database open, its latest changes are only in this file.
+        journals = (f"{name}-wal" for name in names - self.uncompared if _is_database(name))
+        names |= {name for name in journals if _has_content(os.path.join(project.root, name))}
         folders = {name for name in names if os.path.isdir(os.path.join(project.root, name))}
         known = [*self._declared, *project.pulses_own, project.name(spec.cwd)]
         return names - folders, {
@@ -170,6 +198,26 @@ class NamedInputs:
         return found
 
 
+def is_overtaken(uses: list[Use]) -> bool:
+    """Of a file that has changed: whether one read it, and another may then have changed it."""
+    last_change = max((at for at, use in enumerate(uses) if use.changed), default=len(uses))
+    return any(use.read and (use.shared or not use.changed) for use in uses[: last_change + 1])
+
+
+def with_updates(project: ProjectFiles, last: StepRecord, spec: Spec) -> StepRecord:
+    """The record as it would be had the last run been given this one's `--updates`."""
+    names = {project.name(spec.cwd, path) for path in spec.updates} & last.in_doubt.keys()
+    folders = {name for name in names if last.in_doubt[name].content == FOLDER}
+    left = {name: last.in_doubt[name] for name in names - folders}
+    inputs = {n: seen for n, seen in (last.inputs or {}).items() if not is_under(n, folders)}
+    return last._replace(
+        spec=last.spec._replace(updates=spec.updates),
+        inputs=last.inputs and inputs | left,
+        written=(*last.written, *sorted(names)),
+        in_doubt={name: seen for name, seen in last.in_doubt.items() if name not in names},
+    )
+
+
 def is_source(name: str) -> bool:
     return bool(re.search(_SOURCE, name))
 
@@ -180,6 +228,12 @@ def _is_log(name: str) -> bool:
 
 def _is_database(name: str) -> bool:
     return name.lower().endswith((".db", ".sqlite", ".sqlite3", ".duckdb"))
+
+
+def _has_content(path: str) -> bool:
+    with suppress(OSError):
+        return os.path.getsize(path) > 0
+    return False
 
 
 def _compared_outputs(step: StepRecord) -> set[str]:

@@ -177,6 +177,9 @@ class RunOptions:
         group=STEPS, many=True, needs="step", name="--env")
     produces: tuple[str, ...] = option(
         "PATH", path, "An output of the step.", group=STEPS, many=True, needs="step")
+    updates: tuple[str, ...] = option(
+        "PATH", path, "A file or folder that the step reads and changes, such as a database.",
+        group=STEPS, many=True, needs="step")
     force: bool = flag("Run the step even if it is done.", group=STEPS, needs="step")
 
     strikes: Literal["remind", "refuse", "off"] = option(

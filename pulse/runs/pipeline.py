@@ -3,33 +3,26 @@
 Its line is only ever shown to a person. pulse never runs it.
 """
 
+import glob
 import os
 import re
-import shlex
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
 from typing import NamedTuple
 
 import checkpoint
-from pulse.base import secrets, stored
+from pulse.base import stored
 from pulse.base.workspace import Workspace, shown
 from pulse.platform import processes
 from pulse.platform.model import Process, ProcessId
-from pulse.runs.named_files import RUNNERS
-from pulse.runs.step_store import is_under, root_of
+from pulse.runs.script_call import ScriptCall
+from pulse.runs.step_store import ScriptKind, root_of
 from pulse_io import quoting
 from pulse_io.files import read_text
 
 _ROLE = "runs the steps, and skips those that are done"
-_SHELL = r"(ba|da|z|k|a|fi)?sh|pwsh|powershell"
-_INTERPRETER = r"python[\d.]*|node|ruby|perl|Rscript|R|julia"
-_SUFFIX = r"(?i).*\.(py|[mc]?js|rb|pl|r|jl)"
-#: What may stand between a script and its step.
-_BETWEEN = r"env|timeout|time|nice|nohup|xargs|flock|sudo|uv|pulse"
-_OURS = ("pulse", "pulse-shell", "--pulse-role")
-_MOST_PARENTS, _LONGEST, _LARGEST = 12, 190, 1 << 20
+_MOST_PARENTS, _MOST_SCRIPTS, _LARGEST = 12, 100, 1 << 20
 _STEP_NAME = r"""\s--step[ =](['"]?)(\w[\w.:/-]*)\1\s"""
 
 
@@ -37,6 +30,7 @@ class PipelineScript(NamedTuple):
     #: As it would be typed at the project's root.
     line: str
     process: ProcessId
+    kind: ScriptKind = "own"
 
 
 class StepLine(NamedTuple):
@@ -49,47 +43,94 @@ class StepLine(NamedTuple):
 
 def step_lines(workspace: Workspace, script: str) -> dict[str, StepLine]:
     """By name, in order. Empty if the script cannot be read."""
+    with suppress(ValueError):
+        return _step_lines(ScriptCall.parse(script, root_of(workspace)))
+    return {}
+
+
+def _step_lines(call: ScriptCall) -> dict[str, StepLine]:
     found: dict[str, StepLine] = {}
-    with suppress(OSError, ValueError):
-        folder, words = _parts(script)
-        file = _script_file(words, os.path.join(root_of(workspace), folder))
-        text = read_text(file, limit=_LARGEST) if file else ""
-        for line in re.sub(r"\\\r?\n", " ", text).splitlines():
-            named = re.search(_STEP_NAME, line.partition(" -- ")[0] + " ")
-            if named and not line.lstrip().startswith("#"):
-                before = found.get(named[2], StepLine(0, always=False))
-                checksum = zlib.crc32(ascii(line.split()).encode(), before.checksum)
-                always = bool(re.match(r"((?!PULSE_)\w+=\S* +)*pulse ", line))
-                found[named[2]] = StepLine(checksum, always or before.always)
+    for line in _lines(call):
+        if named := re.search(_STEP_NAME, line.partition(" -- ")[0] + " "):
+            before = found.get(named[2], StepLine(0, always=False))
+            checksum = zlib.crc32(ascii(line.split()).encode(), before.checksum)
+            always = bool(re.match(r"((?!PULSE_)\w+=\S* +)*pulse ", line))
+            found[named[2]] = StepLine(checksum, always or before.always)
     return found
 
 
-def find(workspace: Workspace) -> PipelineScript | None:
-    """The outermost of the project's scripts that led to this process."""
-    found, pid, root = None, os.getppid(), root_of(workspace)
+def _lines(call: ScriptCall) -> list[str]:
+    """Of its script, without comments."""
+    with suppress(OSError, ValueError):
+        text = read_text(file, limit=_LARGEST) if (file := call.file) else ""
+        lines = re.sub(r"\\\r?\n", " ", text).splitlines()
+        return [line for line in lines if not line.lstrip().startswith("#")]
+    return []
+
+
+def find(workspace: Workspace, step: str) -> PipelineScript | None:
+    """The outermost of the project's scripts that led to this process, or else the likeliest."""
+    root, own, likely = root_of(workspace), None, None
+    for parent, calls in _parents(root):
+        if line := next(filter(None, (call.spelled(root) for call in calls)), None):
+            own = PipelineScript(line, parent)
+            continue
+        # $PWD is stale if no shell started the script, so it counts only for one that moves.
+        begun = calls if _says(calls[0], r"\b(cd|pushd|chdir)\b") else calls[1:]
+        if line := next(filter(None, map(_with_steps, begun)), None):
+            likely = PipelineScript(line, parent, "outside")
+        elif calls[0].is_shell and not (own or likely or calls[0].file):
+            line = _spelling_out(step, calls[0].program, root)
+            likely = PipelineScript(line, parent, "sourced") if line else None
+        if not calls[0].passes_on:
+            break
+    return own or likely
+
+
+def _parents(root: str) -> Iterator[tuple[ProcessId, list[ScriptCall]]]:
+    """The nearest first, each with its command line in the folders where it may have been typed."""
+    pid = os.getppid()
     for _ in range(_MOST_PARENTS):
         if not ((parent := processes.inspect(pid)) and (words := processes.command_line(pid))):
-            break
-        # The folder that it was started in, wherever it has gone since.
+            return
+        if len(words) == 1:  # npm rewrites its command line as one word.
+            words = words[0].split()
         began = processes.environment(pid).get("PWD", root)
-        lines = (_spelled(words, folder, root) for folder in (began, os.getcwd(), root))
-        if line := next(filter(None, lines), None):
-            found = PipelineScript(line, parent.identity)
-        elif not _is_between(words):
-            break
+        yield parent.identity, [ScriptCall(words, folder) for folder in (began, os.getcwd(), root)]
         pid = parent.parent
-    return found
+
+
+def _with_steps(call: ScriptCall) -> str | None:
+    """Its line, if its script has steps of its own. An agent or a test runner has none."""
+    return call.spelled_anywhere() if _says(call, r"\bpulse\b.*--step\b") else None
+
+
+def _says(call: ScriptCall, pattern: str) -> bool:
+    return any(re.search(pattern, line) for line in _lines(call))
+
+
+def _spelling_out(step: str, shell: str, root: str) -> str | None:
+    """A shell keeps no trace of a file that it sources. But only one may have this step."""
+    folders = {os.getcwd(), root, os.path.join(root, "scripts")}
+    files = [
+        file for each in folders for file in glob.glob(os.path.join(glob.escape(each), "*.sh"))
+    ]
+    calls = (ScriptCall([shell, file], os.getcwd()) for file in files[:_MOST_SCRIPTS])
+    lines = {call.spelled(root) for call in calls if step in _step_lines(call)}
+    return lines.pop() if len(lines) == 1 else None
 
 
 def note_new_step(workspace: Workspace, script: PipelineScript) -> None:
     _newest(workspace).write(script)
 
 
-def follows_new_step(workspace: Workspace) -> bool:
+def follows_new_step(workspace: Workspace, step: str) -> bool:
     """Whether this very run of our script has already begun a step that had never run."""
     with suppress(stored.Unreadable):
         noted = _newest(workspace).read()
-        return bool(noted and processes.lives(Process(*noted.process)) and noted == find(workspace))
+        # Not one that was sourced: a shell at a terminal outlives that.
+        lives = noted and noted.kind == "own" and processes.lives(Process(*noted.process))
+        return bool(lives and noted == find(workspace, step))
     return False
 
 
@@ -108,88 +149,28 @@ def noted(workspace: Workspace, state: checkpoint.State) -> dict[str, str]:
     root, found = root_of(workspace), {}
     for item in state.items("key_paths"):
         with suppress(ValueError):
-            if item.key and item.text == _ROLE:
-                folder, words = _parts(item.key.name)
-                if line := _spelled(words, os.path.join(root, folder), root):
-                    found[item.key.name] = line
+            written = item.key.name if item.key and item.text == _ROLE else ""
+            if line := ScriptCall.parse(written, root).spelled(root):
+                found[written] = line
     return found
+
+
+def is_worth_naming(workspace: Workspace, script: str) -> bool:
+    """Whether a script outside the project still has steps, and is not the one who is asking."""
+    root = root_of(workspace)
+    with suppress(ValueError):
+        call = ScriptCall.parse(script, root)
+        around = (each.file for _, calls in _parents(root) for each in calls)
+        return _with_steps(call) == script and call.file not in around
+    return False
 
 
 def from_here(workspace: Workspace, script: str) -> str:
     """The line to type in the current folder."""
-    folder, words = _parts(script)
-    return in_folder(os.path.join(root_of(workspace), folder), quoting.join(words))
+    call = ScriptCall.parse(script, root_of(workspace))
+    return in_folder(call.folder, quoting.join(call.words))
 
 
 def in_folder(folder: str, command: str, shell: quoting.Shell = "bash") -> str:
     here = os.path.realpath(folder) == os.path.realpath(os.getcwd())
     return command if here else f"cd {quoting.quote(shown(folder), shell)} && {command}"
-
-
-def _parts(script: str) -> tuple[str, list[str]]:
-    words = shlex.split(script)
-    return (words[1], words[3:]) if words[:3:2] == ["cd", "&&"] else (".", words)
-
-
-def _spelled(words: list[str], folder: str, root: str) -> str | None:
-    """The line without its secrets, if these words run a script of the project in `folder`."""
-    if len(words) == 1:  # npm rewrites its command line as one word.
-        words = words[0].split()
-    program, arguments = _program(words), words[1:]
-    root, folder = os.path.realpath(root), os.path.realpath(folder)
-    script = _script_file(words, folder)
-    if not (script and is_under(script, [root])) or "node_modules" in script:
-        return None
-    if (at := _script_position(program, arguments)) is not None:
-        folder = folder if is_under(folder, [root]) else root
-        arguments[at] = os.path.relpath(script, folder)
-    elif not is_under(folder, [root]):
-        return None
-    line = quoting.join([program, *secrets.masked_words(arguments)])
-    if folder != root:
-        line = f"cd {quoting.quote(os.path.relpath(folder, root))} && {line}"
-    return line if line.isprintable() and len(line) <= _LONGEST else None
-
-
-def _script_file(words: list[str], folder: str) -> str | None:
-    program, arguments = _program(words), words[1:]
-    names: Sequence[str] = RUNNERS.get(program, ())
-    if program == "make":
-        flags = dict(pairwise(arguments))
-        names = [flags["-f"]] if "-f" in flags else names
-        folder = os.path.join(folder, flags.get("-C", ""))
-    elif (at := _script_position(program, arguments)) is not None:
-        names = [arguments[at]]
-    # Its own name is not resolved: `/dev/fd/3` would lead to one of our open files.
-    places = (os.path.split(os.path.join(folder, name)) for name in names)
-    paths = (os.path.join(os.path.realpath(place), name) for place, name in places)
-    return next(filter(os.path.isfile, paths), None)
-
-
-def _script_position(program: str, arguments: list[str]) -> int | None:
-    is_shell = re.fullmatch(_SHELL, program)
-    if not (is_shell or re.fullmatch(_INTERPRETER, program)):
-        return None
-    for at, word in enumerate(arguments):
-        if re.fullmatch(
-            r"-[a-z]*[cm]|-Command" if is_shell else r"-[a-zA-Z]*[cmep]|--eval.*", word
-        ):
-            return None
-        if not (
-            word.startswith(("-", "+")) or (at and re.fullmatch(r"[-+]\w*o", arguments[at - 1]))
-        ):
-            return at if is_shell or re.fullmatch(_SUFFIX, word) else None
-    return None
-
-
-def _is_between(words: list[str]) -> bool:
-    program = _program(words)
-    if re.fullmatch(_SHELL, program):
-        return any(re.fullmatch(r"-[a-z]*c", word) for word in words[1:3])
-    ours = any(os.path.basename(word) in _OURS for word in words[1:4])
-    return bool(re.fullmatch(_BETWEEN, program)) or (ours and program.startswith("python"))
-
-
-def _program(words: list[str]) -> str:
-    name = os.path.basename(words[0] if words else "").removesuffix(".exe")
-    return "python3" if name == "Python" else name  # As macOS shows it.

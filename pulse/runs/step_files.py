@@ -35,6 +35,7 @@ class StepFiles:
         self._whole_tree = bool(project.workspace.git_root) and not (spec.needs or spec.no_needs)
         self._known = (last and last.inputs) or {}
         self._named = NamedInputs(project, spec, last, self._needs + self.produces)
+        self.made = tuple(sorted(self._named.made))
         #: Files that the step's stdout or stderr goes to, now or last time.
         self.redirected = list(last.redirected) if last else []
         #: The file that it reads under `--stdin`, now or last time.
@@ -108,14 +109,16 @@ class StepFiles:
         """The record, with what its command names and has written."""
         if self.inputs is None:
             return record
-        left, uncompared, in_doubt = self._named.after_run(self.inputs, self._left_out)
+        left, uncompared, in_doubt, made = self._named.after_run(self.inputs, self._left_out)
         inputs = {
             name: seen
             for name, seen in self.inputs.items()
             if not (name in uncompared or (is_under(name, uncompared) and self._only_named(name)))
         }
         written = tuple(sorted({*left, *uncompared}))
-        return record._replace(inputs=inputs | left, written=written, in_doubt=(*sorted(in_doubt),))
+        return record._replace(
+            inputs=inputs | left, written=written, in_doubt=in_doubt, made=tuple(sorted(made))
+        )
 
     def _file_of(self, fd: int) -> str | None:
         """Only Linux has a name for it."""

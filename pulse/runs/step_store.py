@@ -19,6 +19,8 @@ from pulse_io.files import explain, open_regular
 UNKNOWN = "?"
 #: Of an input that the step itself removed. If the file comes back, it is new.
 REMOVED = "-"
+#: Of a folder, which has no content of its own.
+FOLDER = "/"
 #: The content of an empty file.
 EMPTY = "e3b0c44298fc1c149afbf4c8996fb924"
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
@@ -133,6 +135,9 @@ def _sha256(path: str) -> str:
 VERSION = 1
 
 Status = Literal["started", "failed", "done"]
+#: A script that is `outside` the project is of no use in a clone, and stays out of STATE.md.
+#: One that may have been `sourced` was found by the step's name, and not among its parents.
+ScriptKind = Literal["own", "outside", "sourced"]
 
 
 class Printed(NamedTuple):
@@ -169,6 +174,7 @@ class StepRecord(NamedTuple):
     #: None if its output was not kept whole.
     printed: Printed | None = None
     script: str | None = None
+    script_kind: ScriptKind = "own"
     #: It last ran outside its script, so the steps after it may never have been reached.
     by_hand: bool = False
     #: A checksum of its line in that script, if the line spells out its name.
@@ -179,8 +185,10 @@ class StepRecord(NamedTuple):
     stdin: str | None = None
     #: False up to 0.2, which counted fewer of the files that a command names.
     all_named: bool = False
-    #: Files and folders that were read and changed while it ran, by it or by somebody else.
-    in_doubt: tuple[str, ...] = ()
+    #: What changed after it was read, by the step or by somebody else, as it was at the end.
+    in_doubt: Snapshot = {}  # noqa: RUF012
+    #: What its command names and one of its runs has made from nothing. None up to 0.2.
+    made: tuple[str, ...] | None = None
 
     @property
     def name(self) -> str:

@@ -3,8 +3,11 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +18,8 @@ from pulse.runs import restarting
 from pulse.runs.records import Run
 
 slow = pytest.mark.slow
+linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells what was read")
+WAIT = "echo >read; for _ in $(seq 999); do [ -e go ] || sleep .05; done"
 SCRIPT = """set -e
 pulse run --step a --needs 'in/*.txt' --produces a.out -- sh -c 'cat in/*.txt >a.out'
 pulse run --step b --needs a.out --produces b.out -- sh -c 'test -e go && cp a.out b.out'
@@ -50,22 +55,80 @@ def test_a_script_that_was_edited_while_it_ran_is_run_again(pulse):
     assert [ran(pulse, "--no-needs", "--", "sh", "train.sh") for _ in "123"] == [True, True, False]
 
 
+def edited_while_it_runs(pulse, step, edit):
+    """The step's job touches `read` once it has read, and then waits for `go`."""
+    for name in ("read", "go"):
+        Path(name).unlink(missing_ok=True)
+    running = pulse.spawn("run", "--step", "s", *step)
+    eventually(Path("read").exists)
+    edit()
+    write("go")
+    said = running.communicate(timeout=30)[1]
+    assert running.returncode == 0
+    return said
+
+
 @slow
 @pytest.mark.parametrize("named", ["data/in.csv", "data"])
-def test_data_that_is_edited_while_the_step_runs_is_read_again(pulse, named):
+def test_data_that_is_edited_during_every_run_is_always_read_again(pulse, named):
     write("data/in.csv")
-    write("job.sh", "cat data/in.csv >out; for _ in $(seq 999); do [ -e go ] || sleep .05; done")
+    write("job.sh", f"cat data/in.csv >out; {WAIT}")
     step = ("--produces", "out", "--", "sh", "job.sh", named)
-    first = pulse.spawn("run", "--step", "s", *step)
-    eventually(lambda: Path("out").exists() and Path("out").read_text())
-    write("data/in.csv", "edited")
-    write("go")
-    assert first.wait(30) == 0
+    for text in ("one", "two", "three"):
+        said = edited_while_it_runs(pulse, step, partial(write, "data/in.csv", text))
+        assert f"will run again: {named} changed after it was read" in said
     assert [ran(pulse, *step), ran(pulse, *step)] == [True, False]
+    assert Path("out").read_text() == "three"
+
+
+def database(*statements):
+    connection = sqlite3.connect("app.db", isolation_level=None)
+    for statement in statements:
+        connection.execute(statement)
+    return connection
 
 
 @slow
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells what was read")
+@linux
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+@pytest.mark.parametrize("by_a_server", [False, True])
+def test_a_report_is_made_again_if_its_database_changed_meanwhile(pulse, journal, by_a_server):
+    def edit():
+        if by_a_server:
+            server.execute("insert into t values (1)")
+        else:
+            database("insert into t values (1)").close()
+
+    reading = "db = sqlite3.connect(sys.argv[1]); db.execute('select * from t').fetchall()"
+    write("report.py", f"import os, sqlite3, sys; {reading}; os.system({WAIT!r})")
+    step = ("--no-needs", "--", sys.executable, "report.py", "app.db")
+    with closing(database(f"pragma journal_mode={journal}", "create table t(x)")) as server:
+        if not by_a_server:
+            server.close()
+        edited_while_it_runs(pulse, step, edit)
+        assert [ran(pulse, *step) for _ in "12"] == [True, False]
+        edit()
+        assert ran(pulse, *step)
+
+
+@slow
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+@pytest.mark.parametrize("program", ["python", "sqlite3"])
+def test_a_database_that_was_there_before_is_loaded_once(pulse, journal, program):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program}")
+    database(f"pragma journal_mode={journal}", "create table t(x)").close()
+    insert = "insert into t values (1)"
+    write(
+        "load.py",
+        f"import sqlite3; db = sqlite3.connect('app.db'); db.execute({insert!r}); db.commit()",
+    )
+    words = ("load.py", "app.db") if program == "python" else ("app.db", insert)
+    assert [ran(pulse, "--no-needs", "--", program, *words) for _ in "12"] == [True, False]
+
+
+@slow
+@linux
 @pytest.mark.parametrize("line", ["sort in >out", "cp in out"])
 def test_what_a_step_wrote_counts_as_it_or_a_later_step_left_it(pulse, line):
     step = ("--no-needs", "--", "sh", "-c", f"{line}; echo ran >>count; date | tee -a a.log")
@@ -98,15 +161,57 @@ def test_steps_that_build_on_one_file_are_skipped_and_redone_together(pulse):
 
 @slow
 def test_a_file_that_steps_update_in_place_is_not_updated_twice(pulse):
-    def script(*names):
-        adding = ("--no-needs", "--", "sh", "add.sh", "app.db")
-        return [pulse.json("run", "--step", name, *adding)["ending"] for name in names]
+    def script(names, *flags):
+        adding = ("--no-needs", *flags, "--", "sh", "add.sh", "total")
+        return [pulse.json("run", "--step", name, *adding) for name in names]
 
-    write("add.sh", 'echo row >>"$1"')
-    write("app.db")
-    assert script("a", "a") == ["exited", "skipped"]
-    write("app.db", "replaced")
-    assert script("a", "b", "a", "b") == ["exited", "exited", "skipped", "skipped"]
+    write("add.sh", 'sum=$(cat "$1"); echo $((sum + 1)) >"$1"')
+    write("total", "0")
+    assert script("a")[0]["notes"][0].endswith("add --updates total")
+    script("abab", "--updates", "total")
+    assert Path("total").read_text() == "2\n"
+    write("total", "10")
+    script("abab", "--updates", "total")
+    assert Path("total").read_text() == "12\n"
+
+
+@slow
+@pytest.mark.parametrize("named", ["saved/state", "saved"])
+def test_what_a_killed_run_made_is_its_own_to_go_on_with(pulse, named):
+    write("job.sh", f"mkdir -p saved; cat saved/*; date +%N >saved/state; {WAIT}")
+    step = ("--produces", "read", "--", "sh", "job.sh", named)
+    for _ in "12":
+        Path("read").unlink(missing_ok=True)
+        killed = pulse.spawn("run", "--step", "s", *step)
+        eventually(Path("read").exists)
+        killed.kill()
+    write("go")
+    assert [ran(pulse, *step), ran(pulse, *step)] == [True, False]
+
+
+@slow
+def test_a_script_outside_the_project_is_named_here_and_not_in_state_md(pulse, project):
+    script = project.parent / "nightly.sh"
+    script.write_text("pulse run --step a --no-needs -- false\npulse resume --json\n")
+    inside = subprocess.run(["sh", script], capture_output=True).stdout
+    assert json.loads(inside)["next"] == "pulse resume --run"
+    assert pulse.json("resume")["next"] == f"sh {script}"
+    assert "nightly" not in Path("work/STATE.md").read_text()
+    script.unlink()
+    assert pulse.json("resume")["next"] == "pulse resume --run"
+
+
+@slow
+def test_a_script_that_was_sourced_is_found_by_the_name_of_its_step(pulse):
+    def source():
+        subprocess.run(["bash", "-c", ". scripts/all.sh; true"], capture_output=True)
+        return pulse.json("resume")["next"]
+
+    write("other.sh", "pulse run --step b --no-needs -- true\n")
+    write("scripts/all.sh", "pulse run --step a --no-needs -- sh -c 'test -e go'\n")
+    assert source() == "bash scripts/all.sh"
+    write("go")
+    assert source() is None
 
 
 @slow

@@ -6,8 +6,10 @@ import pytest
 
 import checkpoint
 from pulse.base.workspace import Workspace
+from pulse.platform import file_uses
 from pulse.runs import environment, pipeline
 from pulse.runs.named_files import matching, named_paths, says_it_writes
+from pulse.runs.named_inputs import is_overtaken
 
 
 @pytest.fixture(autouse=True)
@@ -60,6 +62,34 @@ def test_the_files_that_a_command_names(line, named, monkeypatch):
 )
 def test_the_files_that_a_command_says_it_writes(line, written):
     assert "".join(name for name in "ab" if says_it_writes(line.split(), name)) == written
+
+
+@pytest.mark.parametrize(
+    ("events", "overtaken"),
+    [
+        ("", False),
+        ("open write shut", False),
+        ("open write shut open read close", False),
+        ("open read write shut open read write shut", False),
+        ("open read close open write shut", True),
+        ("open write shut open read close open write shut", True),
+        ("open read open write shut shut", True),
+        ("open read write close", True),
+        ("open read shut write", True),
+        ("open read close delete", True),
+        ("open read shut", True),
+    ],
+)
+def test_whether_a_file_changed_behind_its_reader(events, overtaken):
+    masks = {
+        "open": file_uses.OPEN,
+        "read": file_uses.ACCESS,
+        "write": file_uses.MODIFY,
+        "close": file_uses.CLOSE_NOWRITE,
+        "shut": file_uses.CLOSE_WRITE,
+        "delete": file_uses.DELETE_SELF,
+    }
+    assert is_overtaken(file_uses.uses_in(map(masks.get, events.split()))) == overtaken
 
 
 def test_only_what_a_login_sets_is_no_variable_of_the_job():
