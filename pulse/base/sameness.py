@@ -36,7 +36,7 @@ _VARYING = {
     ),
     "retries": (
         r"\b(?:attempts?|retry|retries|try|tries|poll|heartbeat)(?: (?:no|number|count|left))?"
-        r"\W{0,3}\d+(?:(?: ?/ ?| of )\d+)?",
+        r"\W{0,3}\d+(?:(?: ?/ ?| of )\d+)?|\b(?:re)?tried \d+ time",
         r"\b\d+(?:st|nd|rd|th| more)? (?:attempts?|retry|retries|try|tries)\b",
     ),
     "temporary paths": (
@@ -128,7 +128,11 @@ _WAITING = (
     r"(?! for (?:\w+ ){0,2}\w+[^\Wisu]s\b(?<!postgres).*\d/\d)"
 )
 _TICKS = r"(?:\.{2,}|[(\[#]) ?\d+(?:/\d+)?[)\]]?$|\.+$"
-_SPINNERS = r"[|/\\\-\u2800-\u28ff\u25d0-\u25ff\u2596-\u259f\u2722-\u273d\u2026]"
+#: Strokes, Braille, circles, blocks, stars, an ellipsis, globes and moons, and clocks.
+_SPINNERS = (
+    r"[|/\\\-\u2800-\u28ff\u25d0-\u25ff\u2596-\u259f\u2722-\u273d\u2026"
+    r"\U0001f30d-\U0001f318\U0001f550-\U0001f567]"
+)
 _DAY_S, _WIDTH = 86400, 500
 
 

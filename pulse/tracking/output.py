@@ -43,6 +43,8 @@ class OutputHistory:
         self._overall = Overall(stored)
         #: An old failure has come again since the last advance.
         self._failed = bool(stored.get("failed"))
+        #: The last bar before it was far from full, and has started over as no outer bar does.
+        self._unfinished = bool(stored.get("unfinished"))
         #: A line has been new since a meter last moved.
         self._fresh = bool(stored.get("fresh"))
         #: Since the last advance, a meter has been doing the same again.
@@ -55,6 +57,7 @@ class OutputHistory:
         return self._overall.to_json() | {
             "meters": [[key, *seen] for key, seen in self._meters.items()],
             "failed": self._failed,
+            "unfinished": self._unfinished,
             "fresh": self._fresh,
             "retrying": self.retrying,
             "took_s": self._took_s,
@@ -105,11 +108,14 @@ class OutputHistory:
         if value < 0 and not meter.certain:  # A delay may fall by chance, but not evenly.
             rose = rose and value - last == last - earlier
         if value < last:
-            was_full = meter.total and last >= _FULL * meter.total
+            # A round that failed in its last bar fills the earlier ones again too.
+            was_done = meter.total and last >= _FULL * meter.total and not self._unfinished
             best = max(last, best) if retrying else last
-            retrying = self._failed and not (self._fresh or was_full)
+            retrying = self._failed and not (self._fresh or was_done)
         if value != last:
             earlier, retrying, self._fresh = last, retrying and value <= best, False
+        if meter.total and not self._failed:
+            self._unfinished = best > 0 and value < _FULL * meter.total
         remember(self._meters, key, _MeterValue(value, earlier, retrying, best), _MOST_METERS)
         return rose and not retrying
 

@@ -73,6 +73,7 @@ def test_progress(template):
         "Waiting for postgres ({0}/30)",
         "processed 412 rows in {0}.5s",
         "processed 0 messages in 0.{1}s",
+        "WARNING: Already tried {0} time(s)",
     ],
 )
 def test_noise(template):
@@ -88,6 +89,12 @@ def test_noise(template):
         ("[=   ];[==  ];[=== ];[=   ];[==  ];[=== ];[=   ];[==  ]", "+++++---"),
         ("1%;2%;3%;error: reset;1%;2%;3%;error: reset;1%;2%;3%;4%", "++++-++----+"),
         ("10%;50%;100%;error: no metrics;10%;50%", "++++-+"),
+        ("a 0%;a 100%;b 1%;b 5%;error: reset;" * 4 + "a 0%", "+++++-+--------------"),
+        (
+            "".join(f"epoch {n}/9;error: no gpu;1%;50%;99%;" for n in "1234") + "1%",
+            "+++++" + "+--++" * 3 + "-",
+        ),
+        ("\U0001f311 building;\U0001f312 building;\U0001f313 building", "+--"),
         ("cooling 9s;cooling 8s;cooling 7s;cooling 6s", "+-++"),
         ("next in 9s;next in 4s;next in 3s;next in 7s", "+---"),
         ("0/1;1/1;0/1;1/1", "++-+"),
