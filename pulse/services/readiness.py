@@ -21,7 +21,7 @@ from pulse.services.startup import Startup, advice
 _EARLY_FAILURE_S = 0.2
 #: For pulse's own process to start the command. Only a machine in trouble needs more than 1 s.
 LAUNCH_S = 30.0
-_ANY_PORT_S = 20.0
+_ANY_PORT_S, _SLOW_DISK_S = 20.0, 5.0
 Env = Mapping[str, str] | None
 
 
@@ -55,12 +55,12 @@ def of_new(
             job.wait(_EARLY_FAILURE_S)
             if criteria.any_port:
                 _await_a_port(job, run, min(criteria.ready_timeout or _ANY_PORT_S, _ANY_PORT_S))
-        found = _observe(run, run.read(), criteria, progress, env)
+        found = _observe(run, _with_pid(run), criteria, progress, env)
         while found.state == "ended" and spec.attempts > 1 and not job.wait(0.1):
             if criteria.empty:  # Its next try is for `wait` to follow.
                 found.update(state="started", ready=True, exit_code=0, result=None)
             elif run := run and job.next_try(run):
-                found = _observe(run, run.read(), criteria, progress, env)
+                found = _observe(run, _with_pid(run), criteria, progress, env)
     elif job.wait(0.1):
         found = Startup(name=spec.name, run=job.result().run)
     else:
@@ -75,6 +75,16 @@ def of_new(
 
 def launch_time(spec: Spec) -> float | None:
     return None if spec.step else LAUNCH_S  # A step first reads its inputs, however large.
+
+
+def _with_pid(run: Run) -> Record:
+    """A supervisor says that it has started without waiting long for a slow disk."""
+    deadline = time.monotonic() + _SLOW_DISK_S
+    while not ((record := run.read()).result.pid or record.result.ending):
+        if time.monotonic() > deadline:
+            break
+        time.sleep(0.02)
+    return record
 
 
 def _await_a_port(job: Background, run: Run, within: float) -> None:
