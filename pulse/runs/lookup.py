@@ -100,11 +100,12 @@ def _link_again(workspace: Workspace) -> None:
     for run_id, folder in outside.folders(workspace):
         run = Run(workspace, run_id)
         with suppress(OSError, stored.Unreadable):
+            if os.path.lexists(run.lock) or os.path.exists(run.record_file.path):
+                continue
             lock = os.path.join(folder, "lock")
             if outside.is_apart(folder) and locks.is_held(lock) is not False:
                 continue
-            known = os.path.lexists(run.lock) or os.path.exists(run.record_file.path)
-            if not known and (record := record_in(folder).read()):
+            if record := record_in(folder).read():
                 spec = record.spec
                 workspace.make(".pulse", "live")
                 os.symlink(lock, run.lock)
@@ -115,13 +116,17 @@ def _link_again(workspace: Workspace) -> None:
 
 
 def _apart(workspace: Workspace) -> list[Run]:
-    runs = (Run(workspace, run_id, folder) for run_id, folder in outside.folders(workspace))
-    return [run for run in runs if run.is_apart]
+    found = outside.folders(workspace)
+    return [Run(workspace, run_id, folder) for run_id, folder in found if outside.is_apart(folder)]
 
 
 def _listed(workspace: Workspace, folder: str) -> list[Run]:
-    runs = {run.id: run for run in _apart(workspace)}
+    runs = {name: Run(workspace, name) for name in ids_in(workspace, folder)}
+    return list((runs | {run.id: run for run in _apart(workspace)}).values())
+
+
+def ids_in(workspace: Workspace, folder: str) -> list[str]:
+    """The runs under `live` or `runs`. Raises OSError if another user has closed that folder."""
     with suppress(FileNotFoundError, NotADirectoryError):
-        names = os.listdir(workspace.private(folder))
-        runs = {name: Run(workspace, name) for name in sorted(names) if is_id(name)} | runs
-    return list(runs.values())
+        return list(filter(is_id, sorted(os.listdir(workspace.private(folder)))))
+    return []

@@ -41,7 +41,7 @@ def folders(workspace: Workspace | None = None) -> Iterator[tuple[str, str]]:
             prefix = _prefix(workspace) if workspace else "run-"
             for name in os.listdir(place) if _is_mine(place, place) else ():
                 if name.startswith(prefix):
-                    yield name.split("-", 2)[-1], os.path.join(place, name)
+                    yield name.split("-", 2)[-1], f"{place}{os.sep}{name}"
 
 
 def find(workspace: Workspace, run_id: str) -> str | None:
@@ -58,7 +58,7 @@ def find(workspace: Workspace, run_id: str) -> str | None:
 
 
 def is_apart(folder: str | None) -> bool:
-    return bool(folder and os.path.lexists(os.path.join(folder, APART)))
+    return bool(folder and os.access(f"{folder}{os.sep}{APART}", os.F_OK))
 
 
 def is_inside(path: str, folders: Sequence[str]) -> bool:

@@ -42,7 +42,7 @@ def existing(project: Workspace) -> list[Workspace]:
 def readable(project: Workspace) -> tuple[list[Workspace], list[str]]:
     """The project and its stores, and a word about the project if another user has closed it."""
     try:
-        lookup.unfinished(project)
+        lookup.ids_in(project, "live")
     except PermissionError as error:
         if not existing(project):
             raise
