@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -281,3 +282,13 @@ def test_the_suggested_command_keeps_the_services(pulse):
 def test_a_criterion_must_follow_its_own_start(pulse):
     done = pulse("with", "--port", 1, "--start", "a", "--start", "b", "--", "true")
     assert (done.returncode, "must follow" in done.stderr) == (2, True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("gcc"), reason="needs LD_PRELOAD")
+def test_a_service_has_its_pid_although_the_disk_is_slow(pulse):
+    source = Path(__file__).parents[1] / "support/delays.c"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", "delays.so", source], check=True)
+    slow = {"LD_PRELOAD": os.path.abspath("delays.so"), "DELAY_MS": "1200", "DELAY_PERCENT": "100"}
+    pid = pulse.json("start", "--", *SLEEP, env=os.environ | slow)["pid"]
+    assert psutil.Process(pid or os.getpid()).cmdline() == SLEEP

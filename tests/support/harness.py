@@ -55,6 +55,7 @@ def eventually(evidence, within=20):
 
 
 def alive(pid):
+    assert pid, "psutil would take this for our own process"
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
