@@ -8,8 +8,8 @@ from typing import NamedTuple
 from budget import selection
 from budget.failures import Failure
 from budget.limits import DEFAULTS, Limits
-from budget.lines import Line, clip, fair_width, in_red, numbered
-from budget.reading import interpret
+from budget.lines import Line, clip, fair_width, in_red, numbered, unwrapped
+from budget.reading import LogLine, interpret
 from budget.skim import Deadlines, skim
 from budget.source import Source, opened
 
@@ -66,9 +66,11 @@ def digest(
     with opened(source) as file:
         blocks, total, complete = skim(file, Deadlines(searching, counting))
     red = {number for block in blocks for number in in_red(block)}
-    entries = interpret((line for block in blocks for line in numbered(block)), reading, red)
+    printed = [line for block in blocks for line in numbered(block)]
+    entries = interpret(map(unwrapped, printed), reading, red)
     found = selection.choose(entries, min(lines, limits.echo_lines - 1), grouping)
-    chosen = [entries[index] for index in found.lines]
+    wrapped = {line.number: line.text for line in printed if unwrapped(line) is not line}
+    chosen = [_verbatim(entries[index], wrapped) for index in found.lines]
     width = min(fair_width([each.text for each in chosen], lines * _BYTES_PER_LINE), _WIDEST)
     best = [Line(each.number, clip(each.text, width, each.at)) for each in chosen]
 
@@ -82,3 +84,8 @@ def digest(
 
     fit = limits.most_that_fit(len(best), lambda n: json.dumps(showing(n).to_json()))
     return showing(fit)._replace(failures=tuple(found.failures[:_MOST_FAILURES]))
+
+
+def _verbatim(entry: LogLine, wrapped: dict[int, str]) -> LogLine:
+    text = wrapped.get(entry.number)
+    return entry._replace(text=text, at=text.find('"Output"')) if text else entry

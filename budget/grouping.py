@@ -12,6 +12,7 @@ from budget.ranking import FIRM
 from budget.reading import LogLine
 from budget.reports import ToolReport
 from budget.signs import Kind
+from budget.verdicts import is_failed_total, is_total
 
 #: More headings than this on one cause, or places with one message, are not each worth a line.
 FEW = 8
@@ -72,6 +73,9 @@ def _believed(
         after = entries[crashes[-1].lines[-1] + 1 :]
         if len(after) <= _LAST_WORDS and not any(entry.kind in FIRM for entry in after):
             del crashes[:-1]  # It died of this one, so it had survived the others.
+            totals = list(filter(is_total, entries[start : crashes[0].heading.start]))
+            if len(totals) > 1 and not is_failed_total(totals[-1]):
+                return [*crashes, *firm, *findings]  # And the tests too, which passed since.
         elif max(map(score, crashes)) < top:
             crashes.clear()
     return [*firm, *reversed(crashes), *findings]

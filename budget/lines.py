@@ -1,7 +1,9 @@
 """Turn a block of a log into numbered lines, as a terminal would have left them."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from budget.source import Block
@@ -15,6 +17,7 @@ _STAMP = (
 # Colours in a log that has been through `cat -v`, or a viewer like it.
 _SPELLED_COLOUR = r"\^\[\[[\d;]*[mK]"
 _RED = rb"\x1b\[(?:[0-9]{1,2};)?(?:31|41|91)(?:;[0-9]{1,2})?m"
+_GO_EVENTS = ('{"Time":"', '{"ImportPath":"')
 _ELLIPSIS = "..."
 
 
@@ -39,6 +42,15 @@ def clean(data: bytes) -> list[str]:
 def numbered(block: Block) -> Iterator[Line]:
     for number, text in enumerate(clean(block.data), block.line):
         yield Line(number, text.rstrip())
+
+
+def unwrapped(line: Line) -> Line:
+    """What a line of `go test -json` says. Its other events say nothing that is not printed too."""
+    if not (line.text.startswith(_GO_EVENTS) and '"Action":"' in line.text):
+        return line
+    with suppress(ValueError, RecursionError):
+        return Line(line.number, plain(str(json.loads(line.text).get("Output", ""))).rstrip())
+    return line
 
 
 def in_red(block: Block) -> Iterator[int]:

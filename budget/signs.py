@@ -152,7 +152,8 @@ SIGNS = (
         starts=(
             rf'(?:{CLOCK}{LEVEL}|time=|\{{"(?:level|time|ts)"|[EWI]\d{{4}} \d\d:|[EWID], \['
             r"|(?:ERROR|WARNING|INFO|DEBUG)(?::\S+:| +\S+:\S+:\d+ | +[\w.]+ - ))"
-            r"(?=.*(?i:error|fail|exception))(?!.*(?:FAIL|FATAL|CRITICAL|level.{1,3}fatal))",
+            r'(?=.*(?:(?i:error|fail|exception)|"level":[56]0))'
+            r"(?!.*(?:FAIL|FATAL|CRITICAL|level.{1,3}fatal))",
         ),
     ),
     Sign(

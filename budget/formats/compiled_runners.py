@@ -19,6 +19,12 @@ COMPILED_RUNNERS = (
     ),
     Format(
         "Cargo",
+        'test total ... Error: "no rate"\nFAILED',
+        r"test (?P<name>\S+) \.\.\. (?P<message>Error: .+)\nFAILED$",
+        extent=Extent.NONE,
+    ),
+    Format(
+        "Cargo",
         "test total ... FAILED",
         r"test (?P<name>.+?)(?: - should panic)? \.\.\. FAILED$",
         Role.LISTING,
