@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from pulse_io.text import HIDDEN, one_line, plain, start_of
@@ -81,9 +82,12 @@ def _walk(value: Any, secrets: list[str], patterns: tuple[str, ...]) -> Any:
 
 
 def _cut_short(text: str, secrets: list[str]) -> Iterator[str]:
-    """The beginnings of secrets that a process which did not know them left before a `...`."""
-    for before in text.split("...")[:-1]:
+    """The pieces of secrets that a process which did not know them left around a `...`."""
+    for before, after in pairwise(text.split("...")):
         for secret in secrets:
             at = before.rfind(secret[:_SHORTEST_SECRET])
             if at >= 0 and secret.startswith(start := before[at:].rstrip()):
                 yield start
+            at = secret.find(after[:_SHORTEST_SECRET])
+            if at >= 0 and len(after) >= _SHORTEST_SECRET:
+                yield os.path.commonprefix([secret[at:], after])  # noqa: RUF071

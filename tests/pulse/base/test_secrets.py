@@ -12,6 +12,7 @@ from pulse.base.secrets import masked, shared_line
         ("pulse run --ping https://hc.example/abc x", "pulse run --ping https://*** x"),
         ("curl https://hc-ping.com/abc", "curl https://hc-ping.com/***"),
         ("said correct horse...", "said ***..."),
+        ("'correct h...e battery' != 'correct'", "'***...***' != 'correct'"),
         ("the second line", "the ***"),
     ],
 )
