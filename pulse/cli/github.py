@@ -48,19 +48,24 @@ def _annotations(result: Result) -> Iterator[str]:
         place = _place(result.cwd, _named_in(result.diagnosis["stack"]))
         advice = [f"next: {result.next}"] if result.next else []
         yield _command("error", place, title, [result.cause, *advice])
+        yield from _of_failures(result, title, _MOST_ERRORS - 1)
     elif any(each["file"] or title_of(each) for each in result.failures):
-        shown, rest = result.failures[:_MOST_ERRORS], result.failures[_MOST_ERRORS:]
-        for failure in shown:
-            told = [failure["message"] + summary.repeats(failure)]
-            if failure is shown[-1] and rest:
-                told += ["", "Also failed:", *(each["name"] for each in rest)]
-            place = _place(result.cwd, [_where(failure)])
-            yield _command("error", place, title_of(failure) or title, told)
+        yield from _of_failures(result, title, _MOST_ERRORS)
     else:
         # A warning's place is not the failure's.
         likeliest = sorted(lines, key=lambda line: "warning" in line.lower())
         place = _place(result.cwd, _named_in(likeliest)) if result.ending == "exited" else {}
         yield _command("error", place, title, lines)
+
+
+def _of_failures(result: Result, title: str, most: int) -> Iterator[str]:
+    shown, rest = result.failures[:most], result.failures[most:]
+    for failure in shown:
+        told = [failure["message"] + summary.repeats(failure)]
+        if failure is shown[-1] and rest:
+            told += ["", "Also failed:", *(each["name"] for each in rest)]
+        place = _place(result.cwd, [_where(failure)])
+        yield _command("error", place, title_of(failure) or title, told)
 
 
 def _command(level: str, place: dict[str, str], title: str, lines: list[str]) -> str:

@@ -14,6 +14,7 @@ from pulse.diagnose.runtimes.model import AskedProcess, NoAnswer, Runtime
 from pulse.diagnose.tools import without_instruments
 from pulse.diagnose.tree import SampleTree, label
 from pulse.diagnose.verdict import Verdict, decide
+from pulse.platform import processes
 from pulse.platform.evidence import reader
 from pulse_io.text import one_line
 
@@ -48,7 +49,7 @@ def investigate(
     inquiry, deadline = Inquiry(members, context), time.monotonic() + within
     inquiry.read(deadline)
     if ask:
-        inquiry.ask(deadline)
+        inquiry.ask(deadline, must_survive=True)
     return inquiry.verdict()
 
 
@@ -59,14 +60,14 @@ class Inquiry:
         self.pids, self._context = partial(without_instruments, members), context
         #: Whom to ask, the likeliest first.
         self.subjects: list[Subject] = []
-        #: Those of them in the tree. A service that it waits for is only ever read.
+        #: Those of them in the tree. A service that it waits for is never signalled to end.
         self.ours: list[Subject] = []
         #: Of the processes that are too many to ask, only the test is known.
         self._unasked: dict[int, Answer] = {}
         self._unread: set[int] = set()
         self._sampling: BackgroundCall[None] | None = None
         self._verdict: Verdict | None = None
-        self._asked = False
+        self._asked: set[int] = set()
 
     def sample(self, deadline: float) -> None:
         self._sampling = self._sampling or BackgroundCall(lambda: self._sample(deadline))
@@ -78,10 +79,18 @@ class Inquiry:
         unread = (pair for pair in self.subjects if pair[0].pid in self._unread)
         self._put(((subject, runtime.read) for subject, runtime in unread), deadline)
 
-    def ask(self, deadline: float) -> None:
-        """Ask in the ways that a process may notice, but survives."""
-        self._asked = True
-        self._put(((subject, runtime.ask) for subject, runtime in self.ours), deadline)
+    def ask(self, deadline: float, *, must_survive: bool = False) -> None:
+        """Ask in the ways that a process may notice."""
+        started_by = self._context.services_of
+        asked = [
+            pair
+            for pair in self.subjects
+            if pair in self.ours or _descends(pair[0].pid, started_by)
+        ]
+        for subject, _ in asked:
+            subject.must_survive = must_survive
+            self._asked.add(subject.pid)
+        self._put(((subject, runtime.ask) for subject, runtime in asked), deadline)
 
     def verdict(self) -> Verdict:
         if not self._verdict:
@@ -174,7 +183,8 @@ class Inquiry:
             if places.has_own_line(answer):
                 break
             late = "there was no time to read it" if subject.pid in self._unread else ""
-            unasked = "`pulse why --ask` can ask it" if runtime.ask and not self._asked else ""
+            could_ask = runtime.ask and subject.pid not in self._asked
+            unasked = "`pulse why --ask` can ask it" if could_ask else ""
             if why := answer.missing or late or unasked:
                 return f"{label(subject.process)}: {why}"
             if any(place["pid"] == subject.pid for place in found.get("places", ())):
@@ -182,3 +192,10 @@ class Inquiry:
             if runtime.ask:
                 return f"{label(subject.process)}: it was in none of your source files"
         return None
+
+
+def _descends(pid: int, ancestor: int | None) -> bool:
+    while ancestor and pid > 1 and (process := processes.inspect(pid)):
+        if (pid := process.parent) == ancestor:
+            return True
+    return False

@@ -36,6 +36,8 @@ class RunContext(NamedTuple):
     relay_inodes: frozenset[int] = frozenset()
     #: Until the run's total limit, if it has one.
     time_left_s: float | None = None
+    #: The pid of the `pulse with` whose services end with this run, and so may be asked too.
+    services_of: int | None = None
     #: `Spec.again`, which spells the command for a change that the advice proposes.
     again: Callable[..., str] | None = None
 
@@ -73,6 +75,8 @@ class Diagnosis(TypedDict):
     finished: NotRequired[bool]
     #: The test that was running.
     test: str | None
+    #: Any others that were, in parallel workers.
+    other_tests: NotRequired[list[str]]
     #: The culprit's stack, innermost call first.
     stack: list[str]
     #: Where it hangs, the most telling first. A record from 0.1 has none of these three.

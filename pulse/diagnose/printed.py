@@ -15,7 +15,10 @@ _SERVING = (
     r"|watching|watch (mode|usage)|(for|file) changes)\b"
 )
 _WATCHING = r"(?i)\b(watch (mode|usage)|(for|file) changes|ctrl.?c)\b"
-_EXPECTING = r"(?i)\b(wait(ing|s)?|await(ing)?|expecting|listening) for (?!.*changes)"
+_EXPECTING = (
+    r"(?i)\b(wait(ing|s)?|await(ing)?|expecting|listening) for (?!.*changes)"
+    r"|\blistening .{0,100} for (the|an?|one|your)\b|\bcallback\b"
+)
 _CLOSING = (
     r"(?i)\b(done|finished|completed?|success(ful(ly)?)?|succeeded|passed|stopped|exiting|bye"
     r"|goodbye|closed|wrote|written|saved|built|seeded|migrated|imported|exported|processed"

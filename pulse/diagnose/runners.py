@@ -30,6 +30,10 @@ def _go_only(test: str) -> list[str]:
     return ["-test.run", "/".join(f"^{re.escape(part)}$" for part in test.split("/"))]
 
 
+def _matching_title(test: str) -> list[str]:
+    return ["-t", re.sub(r"[][\\^$.*+?(){}|]", r"\\\g<0>", test)]
+
+
 RUNNERS = (
     Runner(
         r"[/\\ ](-m)?(pytest|py\.test)(-3|\.exe)? ",
@@ -43,13 +47,15 @@ RUNNERS = (
         r"[/\\ ]jest(\.js)? ",
         r"^Ran all test suites|^Jest did not exit",
         force_exit="jest --forceExit",
+        only=_matching_title,
     ),
     Runner(
         r"[/\\ ]_?mocha(\.js)? ",
         r"^\d+ (passing|failing)\b",
         force_exit="mocha --exit",
+        only=lambda test: ["--fgrep", test],
     ),
-    Runner(r"[/\\ (]vitest(\.mjs| \d+)?\)? ", r"^Duration +[\d.]+m?s"),
+    Runner(r"[/\\ (]vitest(\.mjs| \d+)?\)? ", r"^Duration +[\d.]+m?s", only=_matching_title),
     Runner(
         r"node(\.exe)? (--test |\S+[.-](test|spec)\.[cm]?[jt]s )",
         r"^[#\u2139] duration_ms ",

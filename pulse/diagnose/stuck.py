@@ -17,13 +17,14 @@ from pulse.diagnose.tree import SampleTree
 from pulse.diagnose.verdict import Verdict, decide
 from pulse.diagnose.watchdogs import without_watchdogs
 from pulse.platform.evidence import reader
-from pulse.platform.evidence.model import ProcessSample
+from pulse.platform.evidence.model import ProcessSample, Thread
 
 #: What a wait gets before it counts as dead, if only someone outside could end it.
 BENEFIT_OF_DOUBT_S = 60.0
 #: What a runtime's own threads may use between two looks, as a share of a processor.
 _IDLE_SHARE = 0.05
 _CPU_RESOLUTION_S = 0.02
+_LONGEST_FRAME_S = 0.3
 _SERVES = (Reason.LISTENING, Reason.SERVING, Reason.WATCHING)
 
 
@@ -105,10 +106,17 @@ def _decide(last: Sample | None, sample: Sample, context: RunContext) -> Verdict
 
 def _is_left_asking(asker: ProcessSample, tree: SampleTree, context: RunContext) -> bool:
     """It does nothing but wait for a line that nobody will type, and no alarm will end that."""
-    modes = {target.mode for target in asker.targets}
-    blocked = all(t.state == "blocked" and t.timed is False for t in asker.workers)
+    # Its main thread may ask while another only turns the spinner.
+    askers = [t for t in asker.workers if t.id == asker.pid or not _is_between_frames(t)]
+    modes = {target.mode for thread in askers for target in thread.targets}
+    blocked = all(t.state == "blocked" and t.timed is False for t in askers)
     hope = context.attended or any(process.alarmed for process in tree)
     return blocked and bool(modes) and modes <= {"line", "secret"} and not hope
+
+
+def _is_between_frames(thread: Thread) -> bool:
+    pause = thread.timeout_s if thread.due_s is None else thread.due_s
+    return not thread.targets and pause is not None and pause <= _LONGEST_FRAME_S
 
 
 def stood_still(before: SampleTree, after: SampleTree, elapsed: float) -> bool:

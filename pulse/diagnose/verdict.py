@@ -84,6 +84,9 @@ def decide(
         test=test and one_line(test, 300),
         stack=[],
     )
+    others = (answers[each.pid].test for each in hosts) if test else ()
+    if more := [one_line(name, 300) for name in dict.fromkeys(others) if name and name != test]:
+        diagnosis["other_tests"] = more
     target = culprit.target or Target("other")
     awaited = [target.remote] if target.remote and not (over or target.is_idle) else []
     return Verdict(diagnosis, tree, found, activity, samples, awaited)

@@ -75,7 +75,7 @@ def _outlasts_the_run(process: ProcessSample, context: RunContext) -> bool:
 
 def _has_only_go_alarm(process: ProcessSample) -> bool:
     """Go waits for its earliest timer. If that is the test's alarm, there is no other."""
-    given = "".join(word for word in process.argv if word.startswith("-test.timeout="))
+    given = "".join(re.findall(r"-test\.timeout[= ](\S+)", " ".join(process.argv))[-1:])
     parts = re.findall(r"(\d+(?:\.\d+)?)(h|ms|m|s)", given)
     limit = sum(float(number) * _UNITS[unit] for number, unit in parts)
     timed = [thread for thread in process.workers if thread.timed]

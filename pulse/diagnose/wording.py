@@ -191,6 +191,8 @@ def _remote(target: Target) -> str:
     alone = SampleTree([remote])
     its = finding_of(remote, Activity(), alone, RunContext())
     telling = its.reason.cause in ("deadlock", "stopped", "lock", "input", "network")
+    if any(thread.id == remote.pid and thread.state == "running" for thread in remote.threads):
+        return f"{label(remote)} and is busy"
     return label(remote) + (f" and {doing(its, alone, Activity())}" if telling else "")
 
 

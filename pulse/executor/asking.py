@@ -9,7 +9,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Protocol
 
 from pulse.base.threads import BackgroundCall
@@ -17,10 +17,11 @@ from pulse.diagnose import Diagnosis
 from pulse.diagnose.collect import Inquiry
 from pulse.diagnose.runtimes import stop_signal
 from pulse.diagnose.runtimes.model import AskedProcess, Runtime
-from pulse.platform import inside, processes, system
+from pulse.platform import details, inside, processes, system
 from pulse.platform.model import Process
 from pulse.runs.result import Ending
 from pulse_io.files import replace_file
+from pulse_io.lines import last_bytes
 
 #: The most that asking may take of the grace period, with and without a clean-up to leave time for.
 _SHARE, _SHARE_IF_UNUSED, _USUALLY_S = 0.4, 0.9, 5.0
@@ -125,23 +126,41 @@ class Asking:
         if not asked or time.monotonic() > deadline:
             return
         # A script would go on to its next line. The signal that ends the tree wakes it again.
-        above = (each for subject, *_ in asked for each in subject.tree.ancestors(subject.process))
+        above = [each for subject, *_ in asked for each in subject.tree.ancestors(subject.process)]
         held = {each.pid for each in above if each.name not in _RUNNERS}
         self._held += filter(None, map(processes.inspect, held - {s.pid for s, *_ in asked}))
         system.send(self._held, "STOP")
+        written = _sent_to_files({each.pid for each in above} | {s.pid for s, *_ in asked})
         for subject, _, name in asked:
             subject.answer = subject.answer._replace(missing="its answer did not reach pulse")
             subject.send(name)
         silent = {subject: runtime for subject, runtime, _ in asked}
         while silent and time.monotonic() < deadline:
             time.sleep(_POLL_S)
-            text = heard()
+            text = heard() + written()
             for subject, runtime in list(silent.items()):
                 if (answer := runtime.overhear(subject, subject.answer, text)) != subject.answer:
                     subject.answer = answer._replace(missing="")
                     del silent[subject]
             if not any(subject.lives for subject in silent):
                 deadline = min(deadline, time.monotonic() + _ECHO_S)
+
+
+def _sent_to_files(pids: set[int]) -> Callable[[], str]:
+    """What these print from now on where the command has redirected them, as in `go test >log`."""
+    sizes = {}
+    for path in {path for pid in pids for path in details.output_files(pid)}:
+        with suppress(OSError):
+            sizes[path] = os.path.getsize(path)
+
+    def written() -> str:
+        new = b""
+        for path, size in sizes.items():
+            with suppress(OSError):
+                new += last_bytes(path, min(max(os.path.getsize(path) - size, 0), _MOST_HELD_BYTES))
+        return new.decode(errors="replace")
+
+    return written
 
 
 @contextmanager

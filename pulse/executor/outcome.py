@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import io
 import os
 import re
 import signal
@@ -11,16 +10,14 @@ from collections.abc import Iterable
 
 from pulse.base import units
 from pulse.base.errors import PULSE_FAILED
-from pulse.base.threads import BackgroundCall
 from pulse.runs import excerpt
 from pulse.runs.excerpt import MOST_TAIL_LINES, TAIL_BYTES, TAIL_LINES
 from pulse.runs.result import BROKEN_PIPE, LIMIT_CODES, NOT_EXECUTABLE, NOT_FOUND, Result
 from pulse_io import quoting
-from pulse_io.hints import TYPE_CHECKING, Any
+from pulse_io.hints import TYPE_CHECKING
 from pulse_io.text import one_line
 
 if TYPE_CHECKING:
-    from budget import Digest
     from pulse.diagnose import Diagnosis
     from pulse.executor.limits import Breach
     from pulse.executor.log import Log
@@ -30,10 +27,6 @@ if TYPE_CHECKING:
 
 _SCREEN_LINES, _SCREEN_BYTES = 24, 24 * 200
 _RECENT_LINES = 30
-_DIGEST_S, _LONGEST_DIGEST_S = 1.2, 1.8
-#: Where no limit is being kept. Under `make -j`, merely loading the digest can take seconds.
-_UNHURRIED_DIGEST_S = 10.0
-_TROUBLE = rf"(?i)\berr|{excerpt.TROUBLE_WORDS}"
 _NO_TERMINAL = (
     rb"(?i)/dev/tty|not a (tty|terminal)|no tty|terminal is required|GetPassWarning"
     rb"|could not read (Username|Password)"
@@ -184,7 +177,9 @@ def explain(result: Result, spec: Spec, log: Log) -> None:
     # A prompt's diagnosis says it all, and what a pager was showing would only mislead.
     prompted = result.diagnosis and result.diagnosis["cause"] == "input"
     if result.failed and not prompted and log.total:
-        _add_digest(result, spec, log, shown=too_long)
+        from pulse.executor.digesting import add_digest
+
+        add_digest(result, spec, log, shown=too_long)
     if result.failed and result.ending == "exited":
         from pulse.executor import particulars
 
@@ -192,54 +187,6 @@ def explain(result: Result, spec: Spec, log: Log) -> None:
     if result.failed and not spec.pty and re.search(_NO_TERMINAL, recent[-4096:]):
         result.notes.append("it seems to want a terminal, which it has only under --pty")
         result.next = spec.again(pty=True, stdin=spec.attempts == 1)
-
-
-def _add_digest(result: Result, spec: Spec, log: Log, *, shown: bool) -> None:
-    def digest() -> Digest:
-        import budget
-
-        source = log.path if log.path and log.whole else io.BytesIO(log.remembered())
-        return budget.digest(source, lines=20, within=_DIGEST_S)
-
-    longest = _UNHURRIED_DIGEST_S if result.ending == "exited" else _LONGEST_DIGEST_S
-    found = BackgroundCall(digest).value(longest)
-    if found and found.best and not result.diagnosis:
-        result.failures = [_within(result.cwd, each._asdict()) for each in found.failures]
-        said = found.best.text
-        # A compiler's line has the place as well as the message, and is kept whole.
-        if found.failures and not ((file := found.failures[0].file) and file in said):
-            said = found.failures[0].message
-        result.error_line = one_line(said, 300)
-    if not shown:
-        return
-    lines = found.lines if found else []
-    # A hang is explained by its diagnosis. Its log adds to that only if it reports trouble.
-    if not result.diagnosis or any(re.search(_TROUBLE, line.text) for line in lines):
-        result.digest = [line._asdict() for line in lines]
-    if not (found and found.complete):
-        result.notes.append("there was time to search only part of the log for the cause")
-        result.next = result.next or (log.path and f"pulse budget digest {result.run}")
-    elif result.digest and log.whole and not result.next:
-        first = (found.best or found.lines[0]).number
-        around = f"pulse budget slice {result.run} --range {max(first - 10, 1)}:{first + 30}"
-        result.next = _rerun(result, spec) or around
-
-
-def _rerun(result: Result, spec: Spec) -> str | None:
-    """The command for the only test that failed. Under a step's name, it would finish the step."""
-    if len(result.failures) != 1 or spec.step or spec.verb != ("run",):
-        return None
-    from pulse.diagnose import runners
-
-    words = runners.rerun(spec.command, result.failures[0]["name"])
-    return spec.again(command=words) if words and words != spec.command else None
-
-
-def _within(cwd: str, failure: dict[str, Any]) -> dict[str, Any]:
-    """With its place named from the command's folder, if it lies there."""
-    top = os.path.join(cwd, "")
-    named = (key for key in ("name", "file") if failure[key])
-    return failure | {key: failure[key].removeprefix(top) for key in named}
 
 
 def _signal(number: int) -> str:

@@ -1,5 +1,6 @@
 """What pulse knows about a failure, and its log does not say."""
 
+import os
 import re
 
 from pulse.base import units
@@ -36,8 +37,9 @@ def _port_holder(result: Result, lines: list[str], last_lines: list[str]) -> str
     from pulse.platform import ports
     from pulse.runs import port_holders
 
-    # Python and Java do not say which port, but the command or a line nearby often does.
-    nearby = re.findall(r"\b\d{4,5}\b", " ".join([*result.command, *last_lines]))
+    # Python and Java do not say which port, but the command, a line nearby or $PORT often does.
+    variables = [os.environ.get(name, "") for name in ("PORT", "SERVER_PORT")]
+    nearby = re.findall(r"\b\d{4,5}\b", " ".join([*result.command, *last_lines, *variables]))
     named = re.findall(_PORT, "\n".join(complaints))
     held = {str(each.port): each for each in ports.listeners()}
     for port in named or nearby:

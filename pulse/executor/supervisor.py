@@ -122,6 +122,11 @@ class Supervisor:
         undelivered = self._deliver(by_itself)
         with noting_failure(self._result.notes, "the output was not summed up"):
             outcome.explain(self._result, self._spec, self._log)
+        if self._result.diagnosis and self._result.diagnosis["test"]:
+            with noting_failure(self._result.notes, "pytest's report lacks the test that hung"):
+                from pulse.runs import pytest_report
+
+                pytest_report.complete(self._result)
         self._save()
         return undelivered or (by_itself and (self._spared or bool(self._result.survivors)))
 
@@ -171,7 +176,8 @@ class Supervisor:
                 inquiry = self._early.inquiry if breach else self._early.afresh()
                 self._asking = Asking(inquiry, self._relay, self._loop.wait_for, quiet)
                 ending, spent = self._result.ending, self._early.delay if breach else 0
-                left = self._asking.before_ending(ending, grace, may_end=our_choice, spent=spent)
+                may_end = name == "TERM" and not self._spec.signal
+                left = self._asking.before_ending(ending, grace, may_end=may_end, spent=spent)
                 deadline = self._clock() + left
         survivors = shutdown.end(
             name,
@@ -267,5 +273,6 @@ class Supervisor:
             attended=self._spec.stdin and os.isatty(0),
             stdin=self._spec.stdin,
             relay_inodes=frozenset(source.inode for source in self._tree.sources),
+            services_of=os.getppid() if self._spec.verb[0] == "with" else None,
             again=self._spec.again,
         )

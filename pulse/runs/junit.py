@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from pulse.base.secrets import masked
 from pulse.runs import summary
-from pulse.runs.result import Result, place_of
+from pulse.runs.result import Result, hung_tests, place_of
 from pulse_io.text import plain
 
 
@@ -27,28 +27,30 @@ def write(path: str, result: Result) -> None:
 
 
 def _cases(result: Result) -> Iterator[Element]:
-    """One for each failure. Failing that, one for the run or for the test that hung."""
+    """One for each failure and each test that hung. Failing those, one for the run."""
     words = summary.summarize(result, with_tail=True)
     story = "\n".join([words.headline, *words.details, "", *words.tail])
-    if result.ending == "exited" and result.failures:
-        for order, failure in enumerate(result.failures):
-            case = _case(result, None if failure["name"] == "error" else failure["name"])
-            for key in filter(failure.get, ("file", "line")):
-                case.set(key, _legal(str(failure[key])))
-            told = [failure["message"] + summary.repeats(failure), place_of(failure)]
-            text = "\n".join(told if order else [*told, "", story])
-            yield _with(case, "failure", failure["message"], text)
+    exited = result.ending == "exited"
+    for order, failure in enumerate(result.failures if exited or result.diagnosis else ()):
+        case = _case(result, None if failure["name"] == "error" else failure["name"])
+        for key in filter(failure.get, ("file", "line")):
+            case.set(key, _legal(str(failure[key])))
+        told = [failure["message"] + summary.repeats(failure), place_of(failure)]
+        text = "\n".join([*told, "", story] if exited and not order else told)
+        yield _with(case, "failure", failure["message"], text)
+    if exited and result.failures:
         return
-    case = _case(result, result.diagnosis and result.diagnosis["test"])
-    case.set("time", f"{result.duration_s:.3f}")
-    if result.ending == "skipped":
-        yield _with(case, "skipped", result.reason)
-    elif result.flaky:
-        yield _with(case, "flakyFailure", summary.flakiness(result))
-    elif result.ok:
-        yield case
-    else:
-        yield _with(case, "failure" if result.ending == "exited" else "error", result.cause, story)
+    for name in hung_tests(result.diagnosis) or [""]:
+        case = _case(result, name)
+        case.set("time", f"{result.duration_s:.3f}")
+        if result.ending == "skipped":
+            yield _with(case, "skipped", result.reason)
+        elif result.flaky:
+            yield _with(case, "flakyFailure", summary.flakiness(result))
+        elif result.ok:
+            yield case
+        else:
+            yield _with(case, "failure" if exited else "error", result.cause, story)
 
 
 def _case(result: Result, name: str | None) -> Element:

@@ -158,3 +158,7 @@ def place_of(failure: dict[str, Any]) -> str:
 def title_of(failure: dict[str, Any]) -> str | None:
     """The test or target that failed. A compiler's error or a crash has none."""
     return None if failure["name"] in (place_of(failure), "error") else str(failure["name"])
+
+
+def hung_tests(found: Diagnosis | None) -> list[str]:
+    return [found["test"], *found.get("other_tests", ())] if found and found["test"] else []

@@ -127,6 +127,8 @@ def _findings(result: Result) -> list[str]:
         lines.append(f"why: {one_line(found['summary'], 400)}")
         if found["test"] and found["test"] not in found["summary"]:
             lines.append(f"test: {one_line(found['test'])}")
+        if others := found.get("other_tests"):
+            lines.append(f"also running: {one_line(', '.join(others))}")
         lines += where(found)
     elif result.digest and result.failures:
         lines += _first_failure(result.failures)

@@ -21,6 +21,7 @@ _MOST_CHECKS = 6
 _MOST_ERRORS, _SEARCHED, _SETTLING_S = 12, 4 << 20, 0.5
 _SERVER_TROUBLE = (
     rf"(?i)\berr\b|emerg|{excerpt.TROUBLE_WORDS}"
+    r'|"level":[56]0\b'  # As pino and bunyan number their errors.
     r"|(?:HTTP/[\d.]+\"|\b(?:GET|POST|PUT|PATCH|DELETE) \S+|status\W{1,3}) ?5\d\d\b"
 )
 

@@ -31,6 +31,8 @@ EXTRAS = (
         "pulse.base.sameness",
         "pulse.base.shapes",
         "pulse.executor.particulars",
+        "pulse.executor.digesting",
+        "pulse.runs.pytest_report",
         "pulse.executor.strike_count",
         "pulse.executor.asking",
     ),

@@ -109,3 +109,13 @@ def test_whoever_holds_a_port_in_use_is_named(pulse):
 def test_running_out_of_memory_is_named(pulse):
     result = pulse.json("run", "--", sys.executable, "-c", "bytearray(1 << 60)")
     assert any(note.startswith("Python ran out of memory") for note in result["notes"])
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_a_file_is_found_in_the_folder_that_make_had_entered(pulse):
+    for folder, recipe in {"app": "true", "lib": "echo 'util.c:1:2: error: no'; false"}.items():
+        Path(folder).mkdir()
+        Path(folder, "util.c").touch()
+        Path(folder, "Makefile").write_text(f"all:\n\t@{recipe}\n")
+    (failure,) = pulse.json("run", "--", "sh", "-c", "make -wC app && make -wC lib")["failures"]
+    assert (failure["name"], failure["file"]) == ("lib/util.c:1", "lib/util.c")

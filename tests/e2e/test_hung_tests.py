@@ -69,3 +69,28 @@ def test_node_names_the_file(pulse, project):
     pulse.spawn("run", "--", "node", "--test", "slow.test.js")
     eventually((project / "hanging").exists)
     assert named(pulse)["test"].endswith("slow.test.js")
+
+
+@pytest.mark.slow
+def test_every_test_that_hung_or_had_failed_is_in_both_reports_without_our_plugin(pulse, project):
+    def outcomes(path):
+        found = ElementTree.parse(path).iter("testcase")
+        return {(case.get("name").rpartition("::")[2], case[0].tag) for case in found}
+
+    hang = "open(request.node.name, 'w'); time.sleep(90)"
+    (project / "test_suite.py").write_text(
+        "import time\ndef test_a_fails(): assert 1 == 2\n"
+        f"def test_b(request): {hang}\ndef test_c(request): {hang}\n"
+    )
+    # Each worker is given one at a time, and the limit comes only once both hang.
+    options = "-p xdist.plugin -n 3 --dist loadgroup --junitxml own.xml"
+    waiting = "until [ -e test_b -a -e test_c -a -e failed ]; do echo; sleep 0.1; done"
+    (project / "conftest.py").write_text(
+        "import os\ndef pytest_runtest_logreport(report):\n"
+        "    if report.failed and 'gw' in str(getattr(report, 'node', '')): open('failed', 'w')\n"
+    )
+    line = f"({waiting}) & exec {' '.join(PYTEST)} {options}"
+    flags = ("--idle", "3", "--grace", "40", "--junit", "ours.xml")
+    pulse("run", *flags, "--", "sh", "-c", line, timeout=120)
+    wanted = {("test_a_fails", "failure"), ("test_b", "error"), ("test_c", "error")}
+    assert outcomes("own.xml") == outcomes("ours.xml") == wanted

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from harness import alive, eventually
+from harness import alive, eventually, free_port
 
 from pulse.diagnose import RunContext
 from pulse.diagnose.collect import diagnose
@@ -270,3 +270,40 @@ def test_why_asks_node_only_when_told_to_and_closes_the_inspector(pulse):
     pid = pulse.json("why")["diagnosis"]["pid"]
     eventually(lambda: not psutil.Process(pid).net_connections("tcp"))
     assert alive(pid)
+
+
+@pytest.mark.slow
+def test_a_go_program_is_placed_although_its_output_goes_to_a_file(pulse):
+    wanted = write("job.go", GO, "go")
+    subprocess.run(["go", "build", "-o", "job", "job.go"], check=True)
+    assert wanted <= lines(ended(pulse, "./job >log 2>&1")["diagnosis"])
+
+
+@pytest.mark.slow
+def test_a_live_program_is_not_asked_where_that_would_fail_its_call(pulse):
+    source = """
+        #include <sys/epoll.h>
+        int main() { struct epoll_event e; return epoll_wait(epoll_create1(0), &e, 1, 80000); }
+    """
+    write("job.c", source, "gcc", "eu-stack")
+    subprocess.run(["gcc", "-g", "-o", "job", "job.c"], check=True)
+    run = pulse.spawn("run", "--", "./job")
+    eventually(lambda: "epoll" in str(pulse.json("why").get("diagnosis")), 60)
+    eventually(lambda: "fail" in str(pulse.json("why", "--ask")["diagnosis"]["no_place"]), 60)
+    assert run.poll() is None
+
+
+@pytest.mark.slow
+def test_a_service_that_ends_with_the_test_is_asked_too(pulse):
+    port = free_port()
+    source = f"""
+        require('http').createServer(() => {{
+          require('fs').writeFileSync('hanging', '');
+          for (const end = Date.now() + 80000; Date.now() < end; );  // HERE
+        }}).listen({port}, '127.0.0.1');
+        setTimeout(process.exit, 80000);
+    """
+    wanted = write("api.js", source, "node", "curl")
+    client = f"(until [ -e hanging ]; do echo; sleep 0.1; done) & curl -s 127.0.0.1:{port}"
+    flags = ("--start", "node api.js", "--port", port, "--idle", "3", "--grace", "30")
+    assert wanted <= lines(pulse.json("with", *flags, "--", "sh", "-c", client)["diagnosis"])

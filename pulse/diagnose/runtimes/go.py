@@ -91,17 +91,17 @@ def _read(subject: AskedProcess, answer: Answer) -> Answer:
 
 
 def _last_question(subject: AskedProcess, answer: Answer) -> str | None:
-    if _is_test(subject):
-        return "QUIT"
-    return "QUIT" if _is_built_here(subject) and not _handles_term(subject) else None
+    # `go test` strips what would tell, and its binaries are the ones most worth asking.
+    spared = _handles_term(subject) if _is_test(subject) else _handles_term(subject) is not False
+    return "QUIT" if (_is_test(subject) or _is_built_here(subject)) and not spared else None
 
 
-def _handles_term(subject: AskedProcess) -> bool:
+def _handles_term(subject: AskedProcess) -> bool | None:
     """Go catches every signal, and keeps its own account of those that the program wants."""
     if not _contains(subject, b"os/signal.Notify"):
         return False
     wanted = inside.exported_integer(subject.pid, "runtime.sig", _WANTED_AT)
-    return wanted is None or bool(wanted >> signal.SIGTERM & 1)
+    return None if wanted is None else bool(wanted >> signal.SIGTERM & 1)
 
 
 def _overhear(subject: AskedProcess, answer: Answer, text: str) -> Answer:

@@ -26,6 +26,8 @@ class AskedProcess:
         self.deadline = 0.0
         #: The same, if it turns out to have a clean-up that needs the rest of the grace period.
         self.early_deadline = float("inf")
+        #: It is not about to be ended, so no question may be the end of it.
+        self.must_survive = False
         #: What is known so far. Whoever asks in several steps keeps it up to date.
         self.answer = Answer(process.pid)
         self._identity = processes.inspect(process.pid)

@@ -14,6 +14,9 @@ from pulse.diagnose.tools import output_of
 _EU_STACK = ("--source", "--inlines", "--debuginfo-path=:.debug", "-n", "80")
 _THREAD = r"(?m)^(?:TID |Thread .*?(?:LWP|process) )(\d+).*\n((?:[# ].*\n)*)"
 _CALL = r"(?m)^#\d+ +(?:0x\w+ +(?:in )?)?(.*?)(?:(?: at |\n +)(\S.*?):(\d+)(?::\d+)?)?$(?!\n )"
+#: These return EINTR after a stop, as does a call on a socket that has a timeout: see signal(7).
+_NOT_RESTARTED = r"epoll_p?wait|sem(timed)?op|(rt_)?sigtimedwait|io_p?getevents"
+_SOCKETS = ("listener", "connecting", "connection", "accepted")
 _LOCKING = r"(?i)mutex|rwlock|lock_wait"
 _LEAVING = r"drop_in_place(<|::)tokio::(runtime::)+Runtime\b|^(__run_exit_handlers|(__GI_)?exit)\b"
 
@@ -29,6 +32,8 @@ def _read(subject: AskedProcess, answer: Answer) -> Answer:
 
 
 def _ask(subject: AskedProcess, answer: Answer) -> Answer:
+    if subject.must_survive and (call := _fragile_call(subject)):
+        raise NoAnswer(f"to stop it would make its {call} fail, which it may not expect")
     if tool := shutil.which("eu-stack"):
         said = output_of([tool, *_EU_STACK, "-p", str(subject.pid)], subject.time_left)
         dump = said.decode(errors="replace")
@@ -43,6 +48,18 @@ def _ask(subject: AskedProcess, answer: Answer) -> Answer:
     missing = "none of its frames has a line of yours: was it built with -g?"
     missing = missing if subject.time_left else f"{os.path.basename(tool)} did not finish in time"
     return found._replace(stacks=found.stacks + answer.stacks, missing=missing)
+
+
+def _fragile_call(subject: AskedProcess) -> str | None:
+    """A program with a handler for any signal has to be ready for EINTR. All of Rust's have one."""
+    if any(map(subject.catches, ("INT", "TERM", "HUP", "CHLD", "SEGV"))):
+        return None
+    for thread in subject.process.threads:
+        on_socket = any(target.kind in _SOCKETS for target in thread.targets)
+        timed_socket = thread.state == "blocked" and thread.timed and on_socket
+        if timed_socket or re.match(_NOT_RESTARTED, thread.call):
+            return thread.call
+    return None
 
 
 def with_dump(answer: Answer, dump: str, subject: AskedProcess) -> Answer:

@@ -56,6 +56,9 @@ def _read(subject: AskedProcess, answer: Answer) -> Answer:
 def _ask(subject: AskedProcess, answer: Answer) -> Answer:
     if not _can_listen(subject):
         raise NoAnswer("Node cannot be asked inside a call that blocks")
+    scripts = (os.path.join(subject.folder, word) for word in subject.process.argv[1:3])
+    if any(sources.code_in(filter(os.path.isfile, scripts), r"\bSIGUSR1\b")):
+        raise NoAnswer("Node is asked with USR1, for which this script has a use of its own")
     try:
         with closing(Inspector(subject)) as inspector:
             answer = answer._replace(stacks=())  # It is not in execSync, then.

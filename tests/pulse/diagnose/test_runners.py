@@ -1,5 +1,6 @@
 import pytest
 
+from pulse.diagnose import printed, runners
 from pulse.diagnose.runtimes.go import go_test
 from pulse.diagnose.runtimes.pytest import is_pytest
 
@@ -45,3 +46,24 @@ def test_go_names_the_test_that_has_begun_and_not_ended():
     assert go_test(begun) is None
     assert go_test(resumed) == "TestA"
     assert go_test([r'{"Action":"output","Output":"=== RUN   TestC/sub\n"}']) == "TestC/sub"
+
+
+@pytest.mark.parametrize(
+    ("command", "selection"),
+    [("npx jest", ["-t", r"adds \(a\.b\)"]), ("npx mocha", ["--fgrep", "adds (a.b)"])],
+)
+def test_one_test_is_chosen_by_its_title(command, selection):
+    assert runners.only(command.split(), "adds (a.b)") == [*command.split(), *selection]
+
+
+@pytest.mark.parametrize(
+    ("line", "serves"),
+    [
+        ("Listening on :3000", True),
+        ("listening on :3000 for connections", True),
+        ("Listening on :3000 for the login", False),
+        ("Serving the OAuth callback on :3000", False),
+    ],
+)
+def test_a_listener_may_say_that_it_awaits_one_client(line, serves):
+    assert printed.says_it_serves([line]) == serves
