@@ -71,6 +71,7 @@ _NOISE = {
         r"\bload(?:[ _]?av\w+\W{1,3}|[=:] ?)\d+\.\d+(?:,? \d+\.\d+)*",
         r"\b(?:latency|rtt|delay|backoff|sleep|wait|waited|took|duration|elapsed|uptime|idle|age)"
         r"(?:_[a-z]{1,7})?\"?[=:] ?[\d.]+[a-z]{0,2}\b",
+        r"\b\w{0,12}(?:delay|backoff|retry_?(?:in|after))\w{0,8}\"?[=:] ?[\d.]+[a-z]{0,2}\b",
         r"[-?.]{1,6} ?[a-z]{0,12}/s\b|\b[\d.]+\(s\)|\b\d+(?:st|nd|rd|th) time\b",
         r"\beta\b[\s:=]*(?:\d[\w:.]*)?|\b\d{3,}:\d\d:\d\d|\d+ days?, (?=\d+:)|(?<=^#\d) \d+\.\d+ ",
         r"\b(?:req(?:uest)?|trace|span|corr(?:elation)?|conn(?:ection)?)[-_ ]?id\W{1,4}[\w-]+",

@@ -47,6 +47,14 @@ def bytes_written(pid: int) -> int:
     return 0
 
 
+def bytes_stored(pid: int) -> int:
+    """To files on a disk, in whole pages. Only Linux counts these apart from pipes and sockets."""
+    with suppress(*UNREADABLE, AttributeError):
+        counters = _process(pid).io_counters()
+        return int(counters.write_bytes) if hasattr(counters, "write_chars") else 0
+    return 0
+
+
 def hides_typing(tty: str) -> bool | None:
     """Whether a terminal collects a line without showing it. None if that cannot be told."""
     if sys.platform != "win32":

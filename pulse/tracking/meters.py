@@ -14,7 +14,8 @@ _FIGURE = re.compile(rf"(?<![\w.]){_SIZE}")
 _PERCENT = re.compile(r"(?<![\w.,/+-])(\d{1,3}(?:[.,]\d{1,9})?) ?%( done| complete)?")
 #: Percentages that are results, rsync's count of files, which falls, and xz's ratio.
 _NO_METER = re.compile(
-    r"(?:acc\w*|cov\w*|precision|recall|score|ratio|rate|loss|usage|used)\W{1,3}[\d./]+ ?%?"
+    r"(?:acc\w*|cov\w*|precision|recall|score|ratio|rate|loss|usage|used"
+    r"|\b(?:top.?[15]|f1|auc|m?iou|[wc]er|hits?))\W{1,3}[\d./]+ ?%?"
     r"|[\d.]+ ?% (?:acc|cov|of statements|(?:packet )?loss|cpu|mem|used|full|faster|slower)"
     r"|-che?c?k=\d+/\d+|/ [\d.,]+ \w+ = "
 )

@@ -23,7 +23,9 @@ def follow(
 ) -> Pace:
     """Take in one look's counts, each with its total. They came between `began` and `at`."""
     for index, (count, total) in enumerate(counts):
-        if pace and total == pace.total and count >= pace.latest:
+        if pace and total == pace.total and _is_leap(pace, count, counts[index + 1 :]):
+            pace = Pace(count, began + (at - began) * (index + 1) / len(counts), count, total)
+        elif pace and total == pace.total and count >= pace.latest:
             pace = pace._replace(latest=count)
         elif index == 0 and len(counts) > 1:
             pace = Pace(count, began, count, total)
@@ -31,3 +33,9 @@ def follow(
             pace = Pace(count, at, count, total)
     assert pace
     return pace._replace(first=pace.latest) if pace.since == at else pace
+
+
+def _is_leap(pace: Pace, count: float, later: list[tuple[float, float | None]]) -> bool:
+    """As from `0/1000` to `900/1000`, once a job has loaded its checkpoint."""
+    step = max(later[0][0] - count if later else 0, 1)
+    return pace.latest == 0 and count > max((pace.total or count) / 10, 20 * step)

@@ -25,7 +25,7 @@ from pulse_io.lines import last_bytes
 
 _MOST_FILES, _MOST_LOGS, _MOST_ENTRIES, _MOST_NAMED = 200, 4, 2000, 4
 _LOG = re.compile(r"(?i)(?:^|[\W_])(?:logs?|nohup|stderr|err)(?:$|[\W_\d])")
-_TOGETHER_S, _LINE_BYTES = 1.0, 1024
+_TOGETHER_S, _LINE_BYTES, _PAGE = 1.0, 1024, 4096
 #: A loop that only polls stays below this.
 _BYTES_PER_S = 32 * 1024
 #: A file of this size that changes and does not grow is being filled in, and is no heartbeat.
@@ -49,10 +49,12 @@ class Writes:
         self._sizes = {str(path): int(size) for path, size in stored.get("sizes", {}).items()}
         self._bytes, self._printed, self._looked = map(float, stored.get("counts", (0, 0, 0)))
         self._cpu_s, self._received = map(float, stored.get("used", (0, 0)))
+        self._stored = int(stored.get("stored", 0))
 
     def to_json(self) -> dict[str, Any]:
         counts = [self._bytes, self._printed, self._looked]
-        return {"sizes": self._sizes, "counts": counts, "used": [self._cpu_s, self._received]}
+        used = [self._cpu_s, self._received]
+        return {"sizes": self._sizes, "counts": counts, "used": used, "stored": self._stored}
 
     def look(self, since: float, now: float) -> Written:
         """Only files that changed after `since` are of interest. Raises OSError."""
@@ -71,7 +73,9 @@ class Writes:
             own.update(islice(files_under(os.path.join(self._spec.cwd, path)), _MOST_ENTRIES))
         near = self._near() if unexplained > 0 else ()
         grown, logs = None, []
-        for modified, path, size in sorted(self._changed({*own, *near}, since))[-_MOST_FILES:]:
+        changed = sorted(self._changed({*own, *near}, since))[-_MOST_FILES:]
+        # One that is empty may be a heartbeat, caught as it is rewritten.
+        for modified, path, size in (each for each in changed if each[2]):
             growth, self._sizes[path] = size - self._sizes.pop(path, 0), size
             if not (path in own or growth <= unexplained):
                 continue
@@ -84,10 +88,17 @@ class Writes:
                 grown = modified, f"it wrote to {shown(path)}"
         if unexplained > steady and not (grown or logs):  # In place, or down a pipe.
             grown = now, "it wrote data"
+        if self._stored_elsewhere(pids, now - before) and not (changed or printed):
+            grown = now, "it wrote to files outside its folder"
         if work := self._unseen_work(tree, max(now - before, 0.5), bool(printed)):
             grown = now, work
         self._sizes = dict(list(self._sizes.items())[-_MOST_FILES:])
         return Written(grown, logs[-_MOST_LOGS:])
+
+    def _stored_elsewhere(self, pids: list[int], seconds: float) -> bool:
+        """Each small file takes a page of its own, where a log takes one in a long while."""
+        before, self._stored = self._stored, sum(map(details.bytes_stored, pids))
+        return self._stored - before >= _PAGE * max(seconds / 2, 1)
 
     def _near(self) -> Iterator[str]:
         yield from islice(files_under(self._spec.cwd), _MOST_ENTRIES)
@@ -112,8 +123,7 @@ class Writes:
         for path in paths:
             with suppress(OSError):
                 info = os.stat(path)
-                # One that is empty may be a heartbeat, caught as it is rewritten.
-                changed = info.st_mtime > since and info.st_size and S_ISREG(info.st_mode)
+                changed = info.st_mtime > since and S_ISREG(info.st_mode)
                 if changed and not path.startswith(ours):
                     yield info.st_mtime, path, info.st_size
 

@@ -73,6 +73,7 @@ def test_progress(template):
         "Waiting for postgres ({0}/30)",
         "processed 412 rows in {0}.5s",
         "processed 0 messages in 0.{1}s",
+        '{{"nextDelayMs":{0}07,"msg":"upstream unavailable"}}',
         "WARNING: Already tried {0} time(s)",
     ],
 )
@@ -117,6 +118,7 @@ def test_what_comes_round_again(lines, marks):
         ("12,5 %", (12.5, 100, None)),
         ('{"done": 4, "total": 90}', (4, 90, None)),
         ("Read: 6.00 MiB / 24.0 MiB ==> 100%", (6 << 20, 24 << 20, None)),
+        ("step 9 top1=84% hit rate 87%", None),
         ("accuracy: 93%, cpu 40%", None),
         ("GET /a/1/2 HTTP/1.1 from 10.0.0.0/24 on 12/25/2029", None),
         ("connection refused (attempt 3/10)", None),
@@ -150,6 +152,8 @@ def test_a_stored_history_still_knows_its_outer_meter():
 def test_time_left_goes_by_what_this_run_has_done():
     resumed = pace.follow(None, [(900, 1000), (910, 1000)], 0, 5)
     assert resumed.left_s(5) == 45
+    assert pace.follow(None, [(0, 1000), (900, 1000), (901, 1000)], 0, 3).left_s(3) == 99
+    assert pace.follow(None, [(0, 4), (1, 4)], 0, 3).left_s(3) == 9
     assert pace.follow(resumed, [(950, 1000)], 5, 25).left_s(25) == 25
     assert pace.follow(resumed, [(1000, 1000), (1, 1000), (9, 1000)], 5, 25).left_s(25) is None
 

@@ -22,6 +22,7 @@ def job(monkeypatch, printed, *, written=0, cpu_s=0, pid=0):
     record = SimpleNamespace(supervised=lambda: [Process(pid, "", cpu_s=cpu_s)])
     monkeypatch.setattr(Run, "read", lambda _run: record)
     monkeypatch.setattr(details, "bytes_written", lambda _pid: written)
+    monkeypatch.setattr(details, "bytes_stored", lambda _pid: 0)
     monkeypatch.setattr(details, "files_written", lambda _pid: [])
     return run, os.path.getmtime(run.log)
 
@@ -61,3 +62,13 @@ def test_a_flood_into_a_log_that_is_being_cut_is_not_data_written(monkeypatch, m
     run, now = job(monkeypatch, "y\n" * 1500, written=10**9)
     writes = Writes(run, Spec(["yes"], os.getcwd(), max_log=max_log), {"counts": [0, 3000, now]})
     assert bool(writes.look(time.time(), now + 1).grown) == counts
+
+
+@pytest.mark.parametrize(("pages", "heartbeat", "counts"), [(9, 0, 1), (1, 0, 0), (9, 1, 0)])
+def test_small_files_count_wherever_they_are_written(monkeypatch, pages, heartbeat, counts):
+    run, now = job(monkeypatch, "", written=900)
+    monkeypatch.setattr(details, "bytes_stored", lambda _pid: pages * 4096)
+    if heartbeat:
+        Path("heartbeat").touch()
+    writes = Writes(run, Spec(["scrape"], os.getcwd()), {"counts": [0, 0, now]})
+    assert bool(writes.look(now - 60, now + 9).grown) == counts
