@@ -30,7 +30,8 @@ def obstacle(
 
 def skip(workspace: Workspace, spec: Spec, last: StepRecord) -> Result:
     whole_tree = workspace.git_root and not (spec.needs or spec.no_needs)
-    what = "no file that git sees" if whole_tree else "nothing it depends on"
+    known = "nothing it depends on" if spec.needs else "no file that it names"
+    what = "no file that git sees" if whole_tree else known
     result = blank_result(spec)
     result.update(ending="skipped", exit_code=0, timeout_source=None)
     result.reason = f"skipped step {spec.step}: it is done, and {what} has changed"

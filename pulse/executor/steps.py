@@ -163,7 +163,8 @@ class Step:
     def _refresh(self, last: StepRecord, outputs: Snapshot) -> None:
         """Keep what is new of a step that stays done, such as the stamps of files only touched."""
         inputs = self._files.inputs_to_keep(last)
-        fresh = last._replace(inputs=inputs, outputs=outputs, all_named=True)
+        redirected = tuple(self._files.redirected)
+        fresh = last._replace(inputs=inputs, outputs=outputs, redirected=redirected, all_named=True)
         if last.by_hand or not last.script or last.script_line != self._line_in(last.script):
             fresh = self._with_script(fresh)
         with suppress(OSError):
@@ -183,6 +184,7 @@ class Step:
         with self._trying("the step's record"):
             if not self._last:
                 pipeline.note_new_step(self._workspace, script)
+                self._give_up_renamed(script.line)
         with self._trying("STATE.md"):
             state = checkpoint.read(self._workspace.state_file)
             if not (state and state.find(checkpoint.Key("command", script.line), "key_paths")):
@@ -193,6 +195,16 @@ class Step:
             script_line=self._line_in(script.line),
             script_variables=tuple(name for name in self._spec.needs_env if name in given),
         )
+
+    def _give_up_renamed(self, script: str) -> None:
+        """A step that failed under a name which its script no longer has could never be done."""
+        names = pipeline.step_lines(self._workspace, script)
+        spelled = (s for s in self._project.steps if s.script == script and s.script_line)
+        gone = [step.name for step in spelled if step.status != "done" and step.name not in names]
+        if gone and self._name in names:
+            with edit_state(self._workspace) as state:
+                for name in gone:
+                    state.remove(checkpoint.Key("step", name))
 
     def _line_in(self, script: str) -> int | None:
         line = pipeline.step_lines(self._workspace, script).get(self._name)

@@ -7,7 +7,7 @@ import checkpoint
 from checkpoint import State
 from pulse.base import stored
 from pulse.platform import locks
-from pulse.runs import environment, lookup, pipeline, step_store
+from pulse.runs import environment, lookup, pipeline, script_text, step_store
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.records import Record
 from pulse.runs.step_files import StepFiles
@@ -51,7 +51,7 @@ def standings(project: ProjectFiles, state: State) -> list[Standing]:
                 why = "it ran elsewhere, and there is no record of it here"
                 found.append(Standing(item.key.name, status, why))
     known |= {each.step for each in found}
-    written = (name for lines in scripts.values() for name in lines if lines[name].always)
+    written = (name for lines in scripts.values() for name in script_text.due(lines, known))
     unreached = dict.fromkeys(name for name in written if not (name in known or state.complete))
     return found + [
         Standing(name, "pending", "its script has not reached it") for name in unreached
@@ -59,7 +59,7 @@ def standings(project: ProjectFiles, state: State) -> list[Standing]:
 
 
 def _by_its_script(
-    found: Standing, step: StepRecord, lines: dict[str, pipeline.StepLine] | None
+    found: Standing, step: StepRecord, lines: dict[str, script_text.StepLine] | None
 ) -> Standing:
     if not lines or step.script_line is None or found.status == "running":
         return found

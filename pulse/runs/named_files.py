@@ -81,7 +81,9 @@ def _lines(command: Sequence[str], cwd: str) -> list[str]:
 
 def _found(words: list[str], lines: list[str], cwd: str) -> list[str]:
     """What the words name, from `cwd` or from any folder that the lines enter."""
-    entered = re.findall(rf"(?:\bcd|\bmake -C) +({_WORD})", " ".join(lines))
+    entered = re.findall(
+        rf"(?:\bcd +|(?<!\S)(?:-C +|--(?:directory|cwd|chdir)[= ]))({_WORD})", " ".join(lines)
+    )
     places = ["", *(to.strip("'\"") for to in entered[:_MOST_PLACES])]
     paths = (os.path.join(place, word) for place in places for word in words if word not in places)
     return [name for path in paths for name in _existing(path, cwd)]

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from pulse.platform.file_uses import FileUses, Use
 from pulse.runs import step_store
 from pulse.runs.named_files import named_paths, redirected_paths, says_it_writes
+from pulse.runs.named_folders import files_in, may_be_input
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.spec import Spec
 from pulse.runs.step_store import (
@@ -22,7 +23,6 @@ from pulse.runs.step_store import (
     FileVersion,
     Snapshot,
     StepRecord,
-    is_cache,
     is_under,
 )
 
@@ -30,8 +30,6 @@ _SOURCE = (
     r"(?i)\.(py|ipynb|(ba|z)?sh|ps1|[mc]?[jt]sx?|rb|pl|r|jl|lua|php|sql|awk|go|rs|java|[ch](pp)?"
     r"|ya?ml|toml|ini|cfg|conf)$|file$|(config|cfg|params|settings)[^/]*\.json$"
 )
-#: A named folder that is larger is an input only with `--needs`: reading it would hold up the job.
-_MOST_FILES, _MOST_BYTES = 10_000, 1 << 30
 
 
 class StepWrites(NamedTuple):
@@ -62,7 +60,10 @@ class NamedInputs:
         self.made = {name for name in files | folders if self._was_made(name)}
         files |= self._written & set().union(*self._redirections())
         self.files = files - self.uncompared
-        self._folders = {top: self._files_in(top) for top in folders - self.uncompared}
+        held = {top: files_in(project.root, top) for top in folders - self.uncompared}
+        self._folders = {top: names or [] for top, names in held.items()}
+        #: The folders that are compared by their `listing`.
+        self.large = [top for top, names in held.items() if names is None]
         found = (name for names in self._folders.values() for name in names)
         self.in_folders = [name for name in found if not self.is_output(name)]
 
@@ -104,7 +105,9 @@ class NamedInputs:
         folders = {*self._folders, *map(os.path.dirname, self.in_folders)}
         self._uses = FileUses(self._project.root, self.files, folders)
 
-    def after_run(self, before: Snapshot, left_out: Callable[[str], bool]) -> StepWrites:
+    def after_run(
+        self, before: Snapshot, left_out: Callable[[str], bool], listings: Snapshot
+    ) -> StepWrites:
         uses, (files, folders) = self._uses.stop(), self._look()
         appended, replaced = self._redirections()
         named = {name for name in (*self.files, *files, *appended, *replaced) if not left_out(name)}
@@ -131,14 +134,19 @@ class NamedInputs:
 
         for top in folders - self.uncompared:
             then = set(self._folders.get(top, ()))
-            added = {name for name in self._files_in(top) if not left_out(name)} - then
-            if news := [n for n in (then & changed | added) - named if not self.is_output(n)]:
+            if top in listings:
+                news, is_read = [top] * (listings[top] != before[top]), True
+            else:
+                added = {
+                    n for n in files_in(self._project.root, top) or [top] if not left_out(n)
+                } - then
+                news = [n for n in (then & changed | added) - named if not self.is_output(n)]
                 is_read = any(uses.get(each) != [] for each in map(os.path.dirname, then))
-                is_own = top in self.made and not all(map(is_source, news))
-                if is_read and not (is_own or top in self._updated):
-                    writes.in_doubt[top] = FileVersion(FOLDER)
-                else:
-                    writes.uncompared.add(top)
+            is_own = top in self._updated or (top in self.made and not all(map(is_source, news)))
+            if news and is_read and not is_own:
+                writes.in_doubt[top] = FileVersion(FOLDER)
+            elif news:
+                writes.uncompared.add(top)
         return writes
 
     def _is_own_edit(self, name: str, found: FileVersion, uses: list[Use] | None) -> bool:
@@ -174,8 +182,8 @@ class NamedInputs:
         known = [*self._declared, *project.pulses_own, project.name(spec.cwd)]
         return names - folders, {
             top
-            for top in (() if spec.no_needs else folders - {os.pardir})
-            if is_under(top, ["."]) and not any(is_under(name, [top]) for name in known)
+            for top in (() if spec.no_needs else folders)
+            if may_be_input(project.root, top) and not any(is_under(name, [top]) for name in known)
         }
 
     def _redirections(self) -> tuple[set[str], set[str]]:
@@ -185,17 +193,6 @@ class NamedInputs:
     def _undeclared(self, paths: list[str]) -> set[str]:
         names = (self._project.name(self._spec.cwd, path) for path in paths)
         return {name for name in names if not is_under(name, self._declared)}
-
-    def _files_in(self, folder: str) -> list[str]:
-        root, found, size = self._project.root, [], 0
-        for name in step_store.files(root, folder, is_cache):
-            if os.path.isfile(path := os.path.join(root, name)):
-                found.append(name)
-                with suppress(OSError):
-                    size += os.path.getsize(path)
-            if len(found) > _MOST_FILES or size > _MOST_BYTES:
-                return []
-        return found
 
 
 def is_overtaken(uses: list[Use]) -> bool:

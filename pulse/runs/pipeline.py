@@ -6,7 +6,6 @@ Its line is only ever shown to a person. pulse never runs it.
 import glob
 import os
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -17,13 +16,13 @@ from pulse.base.workspace import Workspace, shown
 from pulse.platform import processes
 from pulse.platform.model import Process, ProcessId
 from pulse.runs.script_call import ScriptCall
+from pulse.runs.script_text import StepLine, steps_in
 from pulse.runs.step_store import ScriptKind, root_of
 from pulse_io import quoting
 from pulse_io.files import read_text
 
 _ROLE = "runs the steps, and skips those that are done"
 _MOST_PARENTS, _MOST_SCRIPTS, _LARGEST = 12, 100, 1 << 20
-_STEP_NAME = r"""\s--step[ =](['"]?)(\w[\w.:/-]*)\1\s"""
 
 
 class PipelineScript(NamedTuple):
@@ -33,30 +32,11 @@ class PipelineScript(NamedTuple):
     kind: ScriptKind = "own"
 
 
-class StepLine(NamedTuple):
-    """Where a script spells out a step's name."""
-
-    checksum: int
-    #: It is under no condition and in no function, so a script that ends well has run it.
-    always: bool
-
-
 def step_lines(workspace: Workspace, script: str) -> dict[str, StepLine]:
     """By name, in order. Empty if the script cannot be read."""
     with suppress(ValueError):
-        return _step_lines(ScriptCall.parse(script, root_of(workspace)))
+        return steps_in(_lines(ScriptCall.parse(script, root_of(workspace))))
     return {}
-
-
-def _step_lines(call: ScriptCall) -> dict[str, StepLine]:
-    found: dict[str, StepLine] = {}
-    for line in _lines(call):
-        if named := re.search(_STEP_NAME, line.partition(" -- ")[0] + " "):
-            before = found.get(named[2], StepLine(0, always=False))
-            checksum = zlib.crc32(ascii(line.split()).encode(), before.checksum)
-            always = bool(re.match(r"((?!PULSE_)\w+=\S* +)*pulse ", line))
-            found[named[2]] = StepLine(checksum, always or before.always)
-    return found
 
 
 def _lines(call: ScriptCall) -> list[str]:
@@ -116,7 +96,7 @@ def _spelling_out(step: str, shell: str, root: str) -> str | None:
         file for each in folders for file in glob.glob(os.path.join(glob.escape(each), "*.sh"))
     ]
     calls = (ScriptCall([shell, file], os.getcwd()) for file in files[:_MOST_SCRIPTS])
-    lines = {call.spelled(root) for call in calls if step in _step_lines(call)}
+    lines = {call.spelled(root) for call in calls if step in steps_in(_lines(call))}
     return lines.pop() if len(lines) == 1 else None
 
 

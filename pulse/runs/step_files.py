@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 
+from pulse.platform import writers
 from pulse.runs import step_store
 from pulse.runs.named_files import matching
+from pulse.runs.named_folders import listing
 from pulse.runs.named_inputs import NamedInputs, is_source
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.spec import Spec
@@ -62,7 +64,8 @@ class StepFiles:
                     with suppress(OSError):
                         if os.path.samestat(stream, os.stat(os.path.join(self._root, name))):
                             names.append(name)
-        self.redirected = list(dict.fromkeys([*found[1], *found[2], *self.redirected]))[:20]
+        kept = map(self._project.name, writers.files_fed() if self._whole_tree else ())
+        self.redirected = list(dict.fromkeys([*found[1], *found[2], *kept, *self.redirected]))[:20]
         return found[1]
 
     @cached_property
@@ -74,7 +77,8 @@ class StepFiles:
         if not (self._whole_tree or spec.needs or spec.no_needs or spec.produces):
             return None
         paths = [*self._needs, *self._named_files, *self._named.in_folders, *self._listed]
-        return step_store.snapshot(self._root, dict.fromkeys(paths), self._known, self._left_out)
+        found = step_store.snapshot(self._root, dict.fromkeys(paths), self._known, self._left_out)
+        return found | self._listings()
 
     def outputs(self) -> Snapshot:
         earlier, ours = self._last.outputs if self._last else {}, self._project.pulses_own
@@ -109,7 +113,9 @@ class StepFiles:
         """The record, with what its command names and has written."""
         if self.inputs is None:
             return record
-        left, uncompared, in_doubt, made = self._named.after_run(self.inputs, self._left_out)
+        left, uncompared, in_doubt, made = self._named.after_run(
+            self.inputs, self._left_out, self._listings()
+        )
         inputs = {
             name: seen
             for name, seen in self.inputs.items()
@@ -119,6 +125,14 @@ class StepFiles:
         return record._replace(
             inputs=inputs | left, written=written, in_doubt=in_doubt, made=tuple(sorted(made))
         )
+
+    def _listings(self) -> Snapshot:
+        listed = set(self._listed if self._named.large else ())
+
+        def leave_out(name: str) -> bool:
+            return name in listed or self._left_out(name) or self._named.is_output(name)
+
+        return {top: listing(self._root, top, leave_out) for top in self._named.large}
 
     def _file_of(self, fd: int) -> str | None:
         """Only Linux has a name for it."""
@@ -224,7 +238,12 @@ class StepFiles:
             return os.path.getmtime(os.path.join(self._root, name)) > done
 
         step = self._spec.step or ""
-        names = inputs.keys() & {*self._named_files, *self._named.in_folders, *self._wanted_in_work}
+        names = inputs.keys() & {
+            *self._named_files,
+            *self._named.in_folders,
+            *self._named.large,
+            *self._wanted_in_work,
+        }
         with suppress(OSError):
             return {n: FileVersion("earlier") if was_edited(n) else inputs[n] for n in names}
         return {}

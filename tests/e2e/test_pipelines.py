@@ -348,6 +348,37 @@ def test_a_named_folder_is_an_input_unless_a_step_writes_there(pulse):
 
 
 @slow
+@pytest.mark.parametrize("folder", ["../drop", "large"])
+def test_a_named_folder_counts_outside_the_project_and_at_any_size(pulse, folder):
+    write(f"{folder}/a")
+    if folder == "large":
+        os.truncate("large/a", 2 << 30)
+    step = ("--produces", "out", "--", "sh", "-c", f"ls {folder} >out")
+    assert [ran(pulse, *step), ran(pulse, *step)] == [True, False]
+    write(f"{folder}/b")
+    assert [ran(pulse, *step), ran(pulse, *step)] == [True, False]
+
+
+@slow
+@linux
+def test_the_log_that_a_script_is_piped_to_is_no_input(pulse):
+    git("init", "-q")
+    write("all.sh", "until [ -e $1 ]; do sleep .05; done\npulse run --step a -- true\n")
+    for log in ("one.log", "two.log", "three.log"):
+        subprocess.run(f"sh all.sh {log} 2>&1 | tee {log}", shell=True, capture_output=True)
+        assert statuses(pulse) == {"a": "done"}
+    assert "skipped" in Path("three.log").read_text()
+
+
+@slow
+def test_a_failed_step_that_its_script_has_renamed_is_given_up(pulse):
+    for line in ("trian --no-needs -- false", "train --no-needs -- true"):
+        write("all.sh", f"pulse run --step {line}\n")
+        subprocess.run(["sh", "all.sh"], capture_output=True)
+    assert statuses(pulse) == {"train": "done"}
+
+
+@slow
 def test_a_file_counts_that_a_variable_or_stdin_names(pulse):
     def step(**variables):
         with open("in") as stdin:

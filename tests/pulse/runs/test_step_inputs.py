@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 import checkpoint
 from pulse.base.workspace import Workspace
 from pulse.platform import file_uses
-from pulse.runs import environment, pipeline
+from pulse.runs import environment, pipeline, script_text
 from pulse.runs.named_files import matching, named_paths, says_it_writes
 from pulse.runs.named_inputs import is_overtaken
 
@@ -41,6 +42,7 @@ def files():
         ("""python -c "open('b c.csv')" """, {"b c.csv"}),
         ("sh -c 'cat pkg/*.txt <a.py 2>>out | tee -a out'", {"pkg/in.txt", "a.py"}),
         ("sh -c 'cd pkg && python m.py'", {"pkg/m.py"}),
+        ("tar -C pkg -cf - in.txt", {"pkg/in.txt"}),
         ("psql -c 'select * from t'", set()),
     ],
 )
@@ -115,8 +117,34 @@ def test_the_steps_that_a_script_spells_out():
         "pulse run -- train --step 5\n"
     )
     before, after = read(script), read(script.replace("LR=1", "LR=2"))
-    assert {name: line.always for name, line in before.items()} == {"one": True, "two": False}
+    assert (list(before), script_text.due(before, [])) == (["one", "two"], ["one"])
     assert [name for name in before if before[name] != after[name]] == ["one"]
+
+
+@pytest.mark.parametrize(
+    ("script", "due"),
+    [
+        ("main() {|  STEP a|  test -d mount|  STEP b|}|other() {|  STEP c|}", "a b"),
+        ("if x; then|  STEP a|else|  STEP b|fi|x && STEP c|STEP d", "a d"),
+        ("night:|\t@STEP a|\tSTEP b|clean:|\tSTEP c", "a b"),
+        ("for n in a b; do|  STEP $n|  STEP ${n}2|done", "a b a2 b2"),
+        ("for n in $(ls); do|  STEP $n|done", ""),
+    ],
+)
+def test_the_steps_that_are_due_once_one_has_run(script, due):
+    lines = re.sub(r"STEP ([^|]+)", r"pulse run --step \1 -- true", script).split("|")
+    assert script_text.due(script_text.steps_in(lines), ["a"]) == due.split()
+
+
+def test_a_step_changes_with_the_variables_that_its_script_gives_it():
+    def read(script):
+        return script_text.steps_in(script.split("|"))
+
+    script = "N=1|SIZE=${N}G|export LR=1|OTHER=1|pulse run --step a --env LR -- train $SIZE|N=1"
+    edits = ("|SIZE=", "|export LR=", "|OTHER=", "$SIZE|N=")
+    changed = [read(script.replace(edit, f"{edit}2")) != read(script) for edit in edits]
+    assert changed == [True, True, False, False]
+    assert read(f"N=2{script[3:]}") != read(script)
 
 
 @pytest.mark.parametrize(
