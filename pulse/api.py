@@ -76,6 +76,8 @@ def run(
     leaves the caller's signal handlers and children alone. If the caller is interrupted or
     killed, the command's tree is ended.
     """
+    if not isinstance(env, Mapping | None):
+        raise UsageError("`env` is the whole environment, as a dict; `--env NAME` is `needs_env`")
     given = checked(**options)
     folder = os.path.abspath(cwd or os.getcwd())
     workspace = Workspace.find(folder)

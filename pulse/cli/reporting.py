@@ -6,7 +6,7 @@ import time
 from functools import cache
 
 from pulse.base import units
-from pulse.base.errors import noting_failure
+from pulse.base.errors import PulseError, noting_failure
 from pulse.base.threads import BackgroundCall
 from pulse.base.workspace import Workspace
 from pulse.cli import output
@@ -107,7 +107,7 @@ class Narrator(Listener):
             self.every = min(0.2, spec.keepalive / 2 or 1)
         self._began = self._spoke = self._grew = time.monotonic()
         self._size = 0
-        if self._status.shown:
+        if self._status.shown or spec.keepalive:
             from pulse.tracking.how_far import HowFar
 
             self._how_far = cache(HowFar)
@@ -137,7 +137,9 @@ class Narrator(Listener):
         if self._spec.keepalive and now - self._spoke >= self._spec.keepalive:
             self._spoke = now
             self.clear()
-            say(f"still running after {elapsed}; last output {show(now - self._grew)} ago")
+            quiet = f"last output {show(now - self._grew)} ago"
+            how_far = self._how_far(run).now().describe()
+            say("; ".join(filter(None, (f"still running after {elapsed}", how_far, quiet))))
         elif self._status.shown:
             last = "".join(excerpt.last_lines_of(run.log, 1))
             limit = f" of {show(self._spec.timeout)}" if self._spec.timeout else ""
@@ -156,6 +158,10 @@ class Narrator(Listener):
         self.clear()
         when = f" in {units.show_duration(delay)}" if delay else ""
         say(f"{summary.headline(failed)}; trying again{when}", f"log: pulse logs {failed.run}")
+
+    def could_not_begin(self, error: PulseError) -> None:
+        if self._watcher:
+            self._watcher.could_not_begin(error)
 
     def clear(self) -> None:
         self._status.clear()

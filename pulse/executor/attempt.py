@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from pulse.base import stored
-from pulse.base.errors import PULSE_FAILED
+from pulse.base.errors import PULSE_FAILED, PulseError
 from pulse.base.workspace import Workspace
 from pulse.executor.supervisor import supervise
 from pulse.platform import processes, system
@@ -42,6 +42,12 @@ class Listener:
 
     def finished(self, result: Result) -> None:
         """After the last try, or in place of the first. Only a job's alerts are told this."""
+
+    def linger(self) -> None:
+        """After `finished`, if nobody waits for this process. It may take its time."""
+
+    def could_not_begin(self, error: PulseError) -> None:
+        """In place of `finished`, as when a step's input is missing."""
 
 
 def attempt(workspace: Workspace, spec: Spec, listener: Listener, held: Sequence[int]) -> Result:

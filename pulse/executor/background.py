@@ -102,6 +102,9 @@ class _ParentListener(Listener):
             unattended.note(run)
         child.send({"run": run.id})
 
+    def could_not_begin(self, error: PulseError) -> None:
+        self._alerting.could_not_begin(error)
+
 
 def main() -> None:
     """The other end: the process that `Background` starts."""
@@ -130,6 +133,8 @@ def serve(make_alerting: Callable[[Workspace, Spec], Listener]) -> None:
         with noting_failure(result.notes, "the ending was not reported"):
             alerting.finished(result)
         child.send({"result": result})
+        if DETACHED in sys.argv:
+            alerting.linger()
     except PulseError as error:
         child.send({"error": str(error), "exit_code": error.exit_code})
     except OSError as error:

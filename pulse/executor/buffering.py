@@ -24,10 +24,12 @@ class HeldOutput:
         self._suspicion = self._advice = ""
         self._causes: tuple[str, ...] = _MAY_BE_PRINTING
 
-    def look(self) -> None:
+    def look(self) -> list[bytes]:
+        """The buffers that have changed."""
         before, self._held = self._held, self._buffers.held(self._tree.members())
-        if self._held.items() - before.items():
+        if changed := self._held.items() - before.items():
             self.printed_at = self._clock()
+        return [held for _, held in changed]
 
     def explain(self, result: Result, spec: Spec, *, silent: bool) -> None:
         """Say so if buffering has hidden output. The tree still lives."""

@@ -2,6 +2,8 @@
 
 import threading
 from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
 
 from pulse.base import matching
 from pulse_io.lines import Lines
@@ -26,6 +28,12 @@ class FailOn:
         elif self.line is None:
             self._fed += len(chunk)
             self._waiting.append(chunk)
+
+    def search_buffers(self, buffers: Iterable[bytes]) -> None:
+        """What a program has printed and still holds could take hours to reach us."""
+        lines = [line for held in buffers for line in Lines().feed(held)]
+        with self._searching, suppress(matching.TooSlow, OSError):
+            self.line = self.line or matching.first_match(self._pattern, lines)
 
     def search(self) -> bool:
         """Search what has been fed. True once a line has matched."""

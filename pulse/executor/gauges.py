@@ -44,7 +44,7 @@ def load(spec: Spec) -> None:
         "pulse.base.shapes": spec.stall,
         "pulse.diagnose.stuck": spec.stuck,
         "pulse.executor.fail_on": spec.fail_on,
-        "pulse.executor.buffering": spec.idle or spec.stall,
+        "pulse.executor.buffering": spec.idle or spec.stall or spec.fail_on,
         "pulse.executor.nesting": _is_nested(spec),
         "pulse.probes.liveness": spec.live_port or spec.live_url,
         "pulse.tracking.pause": spec.idle or spec.stuck or spec.stall,
@@ -193,8 +193,8 @@ class Gauges:
             self._keep("requests", lambda: self._answer_requests, _QUICK_S * 2)
             if spec.service is None:
                 self._keep("signs of life", lambda: self._look_for_life, 1, 0.1)
-            if limit and not spec.pty:
-                every = min(max(limit / 10, 0.1), 1)
+            if (limit or spec.fail_on) and not spec.pty:
+                every = min(max(limit / 10, 0.1), 1) if limit else 1
                 self._keep("buffered output", lambda: self._look_at_buffers, every, 0.03)
         with suppress(ImportError):  # Or deleted our files.
             from pulse.runs.in_reach import InReach
@@ -233,7 +233,8 @@ class Gauges:
                 from pulse.executor.buffering import HeldOutput
 
                 self._held = self._held or HeldOutput(self._tree, self._clock)
-                self._held.look()
+                if (changed := self._held.look()) and self._fail_on:
+                    self._fail_on.search_buffers(changed)
         return 0
 
     def _sample_tree(self) -> float:

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 
-from pulse.base.errors import noting_failure
+from pulse.base.errors import PulseError, noting_failure
 from pulse.base.workspace import Workspace
 from pulse.executor.attempt import Listener, attempt
 from pulse.platform import locks
@@ -29,6 +29,9 @@ def perform(workspace: Workspace, spec: Spec, listener: Listener) -> Result:
     locks.limit_waiting(lock_time(spec))
     try:
         result = (_perform_step if spec.step else _perform_plain)(workspace, spec, listener)
+    except PulseError as error:
+        listener.could_not_begin(error)
+        raise
     finally:
         locks.limit_waiting()
     result.notes += notes

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from pulse.base import stored
-from pulse.base.errors import UsageError
+from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace
 from pulse.executor import background
 from pulse.executor.attempt import Listener
@@ -22,6 +22,7 @@ from pulse.watcher.subject import may_be_retried
 from pulse.watcher.watcher_process import WatcherPerAttempt
 
 _BETWEEN_TRIES_S = 0.5
+_LATER_TRIES_S = (3, 9, 30)
 
 
 class Alerting(Listener):
@@ -36,6 +37,7 @@ class Alerting(Listener):
         self._channels = channels.named_in(settings)
         self._start_ping: ping.StartPing | None = None
         self._watchers: WatcherPerAttempt | None = None
+        self._unsent: list[tuple[Channel, Message]] = []
         if self._ping or settings.get("webhook"):
             import requests  # noqa: F401  # Now, since the job may delete it.
         if spec.watched:
@@ -67,6 +69,17 @@ class Alerting(Listener):
         if result.run and result.notes[known:]:  # In the background, only the record is read.
             recorder.amend(Run(self._workspace, result.run), result)
 
+    def could_not_begin(self, error: PulseError) -> None:
+        ending = {"ending": "not-started", "exit_code": error.exit_code, "reason": str(error)}
+        self._report(Result(recorder.blank_result(self._spec) | ending))
+
+    def linger(self) -> None:
+        """A night's only notice must not be lost to a server that was down for a moment."""
+        for pause in _LATER_TRIES_S:
+            if self._unsent:
+                time.sleep(pause)
+                self._send(self._unsent, channels.DELIVERY_S)
+
     def _report(self, result: Result) -> None:
         named, not_ready = self._channels, self._as_not_ready(result)
         if self._watchers:
@@ -82,8 +95,22 @@ class Alerting(Listener):
             named = [*named, ping.channel(self._ping, ending.exit_code or 0)]
         if named:
             words = alerts.message(alerts.ending(ending, time.time()))
-            failures = _send([(channel, words) for channel in named], self._spec.cwd, within)
+            failures = self._send([(channel, words) for channel in named], within)
             result.notes += [f"the ending was not reported by {each}" for each in failures]
+
+    def _send(self, letters: list[tuple[Channel, Message]], within: float) -> list[str]:
+        """There is no later wake, so a server that fails at once gets a second chance."""
+        deadline, cwd = time.monotonic() + within, self._spec.cwd
+        folder = cwd if os.path.isdir(cwd) else None
+        problems = channels.deliver(letters, folder, within)
+        again = [n for n, why in enumerate(problems) if why and letters[n][0].kind != "on_alert"]
+        if again and (left := deadline - time.monotonic() - _BETWEEN_TRIES_S) > _BETWEEN_TRIES_S:
+            time.sleep(_BETWEEN_TRIES_S)
+            second = channels.deliver([letters[n] for n in again], folder, left)
+            for n, why in zip(again, second, strict=True):
+                problems[n] = why
+        self._unsent = [letters[n] for n in again if problems[n]]
+        return channels.failures(letters, problems)
 
     def _as_not_ready(self, result: Result) -> Result | None:
         if self._spec.service is None or result.ending != "cancelled" or not result.run:
@@ -104,19 +131,6 @@ class Alerting(Listener):
             last_wake = arm.last_wake if arm else None
             return bool((arm and not arm.armed) or (last_wake and last_wake["outcome"] == "lost"))
         return False
-
-
-def _send(letters: list[tuple[Channel, Message]], cwd: str, within: float) -> list[str]:
-    """There is no later wake, so a server that fails at once gets a second chance."""
-    deadline, folder = time.monotonic() + within, cwd if os.path.isdir(cwd) else None
-    problems = channels.deliver(letters, folder, within)
-    again = [n for n, why in enumerate(problems) if why and letters[n][0].kind != "on_alert"]
-    if again and (left := deadline - time.monotonic() - _BETWEEN_TRIES_S) > _BETWEEN_TRIES_S:
-        time.sleep(_BETWEEN_TRIES_S)
-        second = channels.deliver([letters[n] for n in again], folder, left)
-        for n, why in zip(again, second, strict=True):
-            problems[n] = why
-    return channels.failures(letters, problems)
 
 
 def main() -> None:

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 
@@ -20,3 +22,11 @@ def test_a_slow_pattern_does_not_hold_up_the_timeout(pulse, flag):
     limits = ("--timeout", 1, "--grace", 1, "--stall", 60, flag, r"(\w+ ?)+: done")
     script = "echo Compiling the shared runtime library for the target platform now; sleep 50"
     assert pulse.json("run", *limits, "--", "sh", "-c", script)["exit_code"] == 124
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a program's buffer")
+def test_a_line_counts_while_it_is_still_in_the_programs_buffer(pulse):
+    code = "import ctypes, time; ctypes.CDLL(None).printf(b'loss nan\\n'); time.sleep(50)"
+    result = pulse.json("run", "--fail-on", "loss nan", "--", sys.executable, "-E", "-c", code)
+    assert (result["ending"], result["reaped_count"]) == ("matched", 1)

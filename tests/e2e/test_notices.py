@@ -44,14 +44,14 @@ def healthchecks():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             server.pings.append((self.path, self.rfile.read(int(self.headers["content-length"]))))
-            self.send_response(200)
+            self.send_response(503 if len(server.pings) <= server.refusals else 200)
             self.end_headers()
 
         def log_message(self, *_):
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.pings = []
+        server.pings, server.refusals = [], 0
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
         server.shutdown()
@@ -63,6 +63,21 @@ def test_a_channel_without_a_watcher_hears_the_ending(pulse, code, notice):
     assert [(each["notice"], each["exit_code"], each["alert"]) for each in told()] == [
         (notice, code, False)
     ]
+
+
+def test_a_channel_hears_of_a_step_whose_input_is_missing(pulse):
+    assert pulse("run", *TELL, "--step", "s", "--needs", "in.csv", "--", "true").returncode == 2
+    (notice,) = told()
+    assert (notice["notice"], notice["exit_code"]) == ("failed", 2)
+    assert "in.csv does not exist" in str(notice)
+
+
+@pytest.mark.slow
+def test_a_background_job_goes_on_trying_to_tell_a_server_that_is_down(start, healthchecks):
+    healthchecks.refusals = 2
+    start(UNTIL_DONE, "--webhook", f"http://127.0.0.1:{healthchecks.server_port}/")
+    Path("done").touch()
+    eventually(lambda: len(healthchecks.pings) == 3, 60)
 
 
 def test_ping_sends_the_start_and_then_the_code_with_a_masked_summary(pulse, healthchecks):

@@ -173,3 +173,9 @@ def test_keepalive_speaks_while_the_job_is_silent(pulse):
 def test_a_job_held_back_by_its_reader_is_not_offered_more_time(pulse):
     assert pulse.spawn("run", "--timeout", "2", "--max-log", "1M", "--", "yes").wait(30) == 124
     assert "--timeout 4" not in pulse.json("show")["next"]
+
+
+def test_keepalive_says_how_far_the_job_is(pulse):
+    script = 'echo 3/4 >>"$PULSE_PROGRESS"; sleep 40'
+    front = pulse.spawn("run", "--keepalive", "0.2", "--", "sh", "-c", script)
+    assert any("; 75%" in line for line in front.stderr)
