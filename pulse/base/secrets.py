@@ -26,6 +26,8 @@ _LIKELY = (
     rf"""(?i)((?:{_NAME})(?:[_-]\w{{1,20}})?\\?["']?(?: ?= ?|: ?)){_VALUE}""",
     rf"(?i)((?:[_?&](?:key|pass|sig|signature|auth))=){_VALUE}",
     rf"(?i)((?<!\S)--?[\w-]{{0,30}}(?:{_NAME}) ){_VALUE}",
+    rf"((?<!\S)-\w{{0,9}}pass(?:in|out)? |(?i:_(?:auth_?token|secret_access_key) )){_VALUE}",
+    rf"(\b(?:login .{{0,200}}?(?<= )-p|redis-cli .{{0,200}}?(?<= )-a) ){_VALUE}",
     rf"((?<!\S)(?:-u|--user) [^\s:]{{1,100}}:|\bsshpass -p ?|\bmysql\w* .{{0,200}}?-p){_VALUE}",
 )
 _SHORTEST_SECRET = 6

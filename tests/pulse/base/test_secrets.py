@@ -7,6 +7,11 @@ from pulse.base.secrets import masked, shared_line
     ("text", "shown"),
     [
         ("curl -u ann:hunter22 x", "curl -u ann:*** x"),
+        ("docker login -u ann -p hunter22 host", "docker login -u ann -p *** host"),
+        ("redis-cli -a hunter22 ping; mkdir -p a", "redis-cli -a *** ping; mkdir -p a"),
+        ("keytool -storepass hunter22 -list", "keytool -storepass *** -list"),
+        ("openssl enc -pass pass:hunter22", "openssl enc -pass ***"),
+        ("npm config set //r/:_authToken hunter22", "npm config set //r/:_authToken ***"),
         ("git clone https://ci:p4ss@host/r", "git clone https://ci:***@host/r"),
         ("-----BEGIN RSA PRIVATE KEY-----\nMIIE+a/b\n", "-----BEGIN RSA PRIVATE KEY-----***"),
         ("pulse run --ping https://hc.example/abc x", "pulse run --ping https://*** x"),
