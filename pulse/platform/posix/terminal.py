@@ -33,7 +33,8 @@ class Keyboard:
 
     def __init__(self) -> None:
         self.keys, self._typed = os.pipe()
-        self.modes = termios.tcgetattr(0) if _in_foreground() else None
+        modes = termios.tcgetattr(0)
+        self.modes = modes if _in_foreground() and not _is_raw(modes) else None
         #: What was last typed.
         self.latest = b""
         self._saved: list[Any] | None = None
@@ -72,7 +73,8 @@ class Keyboard:
     def release(self) -> None:
         saved, self._saved = self._saved, None
         with suppress(termios.error):  # The terminal may have been closed.
-            if saved and _in_foreground():
+            # One that was raw already is another run's, which will put it back.
+            if saved and _in_foreground() and not _is_raw(saved):
                 termios.tcsetattr(0, termios.TCSANOW, saved)
 
     def close(self) -> None:
@@ -156,6 +158,10 @@ class Terminal:
                 write_patiently(self.master, last := typed)
             # In the middle of a line, the first of these only completes the line.
             write_patiently(self.master, _END_OF_INPUT * (1 if last.endswith(b"\n") else 2))
+
+
+def _is_raw(modes: list[Any]) -> bool:
+    return not (modes[3] & (termios.ICANON | termios.ISIG) or modes[1] & termios.OPOST)
 
 
 def _in_foreground() -> bool:
