@@ -144,6 +144,8 @@ class Supervisor:
             shutdown = self._loop.shutdown(leftovers)
             shutdown.settle(_SETTLE_S)
             shutdown.spare_daemons(self._spec.shared_daemons, only_in_use=False)
+            time_left = self._spec.timeout - self._clock() if self._spec.timeout else float("inf")
+            shutdown.let_filters_finish(min(self._spec.grace, time_left))
             self._note_ended(shutdown, shutdown.end(self._spec.signal or "TERM", self._spec.grace))
 
     def _end_tree(self) -> None:

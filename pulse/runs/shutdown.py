@@ -61,6 +61,13 @@ class Shutdown:
         """Give the tree a moment to end by itself."""
         self._wait_until(lambda: not self._members(), self._clock() + seconds)
 
+    def let_filters_finish(self, seconds: float) -> None:
+        """`> >(sort)` has all of its work still to do when the command ends."""
+        with suppress(ImportError):  # The job may have deleted pulse's files.
+            from pulse.platform.filters import draining
+
+            self._wait_until(lambda: not draining(self._members()), self._clock() + seconds)
+
     def note_members(self) -> None:
         """Count as ended all that are there now, whatever they go on to die of."""
         self._noted(self._members())

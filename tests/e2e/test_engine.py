@@ -32,6 +32,7 @@ EXTRAS = (
         "pulse.base.shapes",
         "pulse.executor.particulars",
         "pulse.executor.digesting",
+        "pulse.platform.filters",
         "pulse.runs.pytest_report",
         "pulse.executor.strike_count",
         "pulse.executor.asking",

@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -179,3 +180,10 @@ def test_keepalive_says_how_far_the_job_is(pulse):
     script = 'echo 3/4 >>"$PULSE_PROGRESS"; sleep 40'
     front = pulse.spawn("run", "--keepalive", "0.2", "--", "sh", "-c", script)
     assert any("; 75%" in line for line in front.stderr)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows what a leftover reads")
+def test_a_filter_may_finish_the_output_after_its_command(pulse):
+    done = pulse("run", "--grace", 40, "--", "bash", "-c", "exec > >(sleep 1; sort -r); seq 2")
+    assert done.stdout == "2\n1\n"
