@@ -97,9 +97,12 @@ def _launch(recorder: Recorder) -> Launch:
     }
     merged = not spec.passthrough or system.same_destination(1, 2)
     keys = os.path.join(recorder.files.outside or recorder.run.folder, INPUT)
-    return Launch(
+    launch = Launch(
         spec.command, spec.cwd, environment, recorder.marker, spec.stdin, spec.pty, merged, keys
     )
+    if spec.terminal == "taken" and not merged:
+        return launch._replace(stdout="pipe")
+    return launch._replace(stdout="ours") if recorder.files.would_read_stdout else launch
 
 
 def _kill_recorded(run: Run, record: Record) -> list[Process]:

@@ -193,7 +193,7 @@ class Gauges:
             self._keep("requests", lambda: self._answer_requests, _QUICK_S * 2)
             if spec.service is None:
                 self._keep("signs of life", lambda: self._look_for_life, 1, 0.1)
-            if (limit or spec.fail_on) and not spec.pty:
+            if (limit or spec.fail_on) and (not spec.pty or spec.terminal == "taken"):
                 every = min(max(limit / 10, 0.1), 1) if limit else 1
                 self._keep("buffered output", lambda: self._look_at_buffers, every, 0.03)
         with suppress(ImportError):  # Or deleted our files.

@@ -79,7 +79,11 @@ def _stdout_spans(printed: Printed) -> Iterator[tuple[int, int]]:
 
 
 def _mixed(spec: Spec) -> bool:
-    return not spec.passthrough or spec.pty or system.same_destination(1, 2)
+    return (
+        not spec.passthrough
+        or (spec.pty and spec.terminal != "taken")
+        or system.same_destination(1, 2)
+    )
 
 
 def _link(source: str, target: str) -> None:

@@ -69,6 +69,8 @@ class Launch(NamedTuple):
     merged: bool
     #: Where to make a pipe for keys that are sent to its terminal.
     keys_pipe: str | None = None
+    #: Its stdout is our own, or a pipe although the other two are its terminal.
+    stdout: Literal["usual", "ours", "pipe"] = "usual"
 
 
 class Source(Protocol):

@@ -22,7 +22,8 @@ from pulse_io.files import replace_file, touch
 #: Those that `walkers` knows. Any other command is spared loading it.
 WALKERS_AND_SHELLS = (
     *("tar", "zip", "cp", "scp", "rsync", "diff", "grep", "egrep", "rg"),
-    *("find", "fd", "ls", "tree", "du", "git", "build", "uv", "hatch"),
+    *("find", "fd", "ls", "tree", "du", "git", "build", "uv", "hatch", "cargo"),
+    *("make", "npm", "pnpm", "yarn"),
     *("sh", "bash", "dash", "zsh", "ksh"),
 )
 
@@ -37,6 +38,8 @@ class LiveFiles:
         #: See `stored.make_seal`.
         self.seal = ""
         listed, read, followed = walked_by(spec)
+        #: Such a command is given that file itself, since `grep` and `tar` then leave it out.
+        self.would_read_stdout = _may_bypass_log(spec) and _is_stdout_in(listed, read)
         with suppress(OSError):
             self._go_outside(besides=read)
         met = listed + followed
@@ -120,6 +123,19 @@ def _may_be_apart(spec: Spec) -> bool:
     """A service or a watched run is followed through the project, from the start."""
     followed = spec.service is not None or spec.alerted or spec.stall or spec.signed_pause
     return not (followed or spec.typed)  # A run of `pulse-shell` is in no project.
+
+
+def _may_bypass_log(spec: Spec) -> bool:
+    goes_by_output = spec.idle or spec.stall or spec.fail_on or spec.step or spec.alerted
+    return spec.passthrough and not (goes_by_output or spec.pty)
+
+
+def _is_stdout_in(listed: list[str], read: list[str]) -> bool:
+    folders = [os.path.realpath(folder) for folder in read if folder in listed]
+    if not folders or not os.path.isfile("/dev/fd/1"):
+        return False
+    path = os.path.realpath("/dev/fd/1")
+    return path.startswith("/dev/") or outside.is_inside(path, folders)  # Only Linux names it.
 
 
 def _needs_empty_folder(run: Run, spec: Spec) -> bool:

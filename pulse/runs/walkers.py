@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from pulse.runs.recipes import RECIPES
 from pulse_io.files import read_text
 from pulse_io.hints import NamedTuple
 
@@ -23,13 +24,14 @@ WALKERS = {
     **dict.fromkeys(("find", "fd", "ls", "tree", "du"), ("", None)),
     "build": ("", None),
     **dict.fromkeys(("uv", "hatch"), (r"^ build", None)),
+    "cargo": (r"^ (package|publish)", None),
     "git": (r"^ (clean|ls-files|status)", None),
 }
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
 _WORD = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;|&()`'"\\])+"""
 _TOKEN = rf"#[^\n]*|\d*[<>]+&?\s*{_WORD}|{_WORD}|\|\||[;|&()`\n]"
 #: What may stand before a program's name.
-_WRAPPER = r"(.*/)?(env|sudo|nice|time|timeout|python[\d.]*)"
+_WRAPPER = r"(.*/)?(env|sudo|nice|ionice|nohup|setsid|stdbuf|time|timeout|python[\d.]*)"
 _PREFIX = rf"{_WRAPPER}|exec|command|if|then|else|do|[!{{]|\w+=.*|[-\d].*"
 #: What a script may do beside its walk, and still count as one: nothing that anyone would follow.
 _TRIVIAL = (
@@ -73,7 +75,7 @@ def _folders(call: list[str], cwd: str, piped: bool) -> list[str] | None:
     names = [word for word in call[1:] if not word.startswith("-")]
     copies, searches = program in ("cp", "scp", "rsync"), program in ("grep", "egrep", "rg", "fd")
     paths = [_path(name, cwd) for name in (names[:-1] if copies else names[searches:])]
-    if program in ("build", "uv", "hatch"):
+    if program in ("build", "uv", "hatch", "cargo"):
         return [cwd]
     if not (copies or program in ("tar", "zip") or any(map(os.path.exists, paths))):
         return [] if piped and program == "rg" else [cwd]
@@ -95,7 +97,9 @@ def _script(words: list[str], cwd: str) -> str:
     """The shell code that the command runs, if it has a walker's name in it."""
     text, in_shell = "", _program(words) in SHELLS
     operands = [word for word in words[in_shell:] if not re.match(r"[-+]|pipefail$", word)]
-    if operands and in_shell and _has(words, r"^( -\w+| pipefail)*? -[a-z]*c"):
+    if _program(words) in RECIPES:
+        text = RECIPES[_program(words)](words[1:], cwd)
+    elif operands and in_shell and _has(words, r"^( -\w+| pipefail)*? -[a-z]*c"):
         text = operands[0]
     elif operands and (in_shell or os.sep in operands[0]):
         # To open a pipe, or `/dev/stdin`, would be noticed.

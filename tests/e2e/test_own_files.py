@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -260,3 +261,11 @@ def test_a_follower_is_told_how_much_the_log_dropped(pulse):
         assert whole[at : at + len(text)] == text
         at += len(text)
     assert at == len(whole)
+
+
+def test_an_archive_on_stdout_is_left_out_of_itself(pulse):
+    Path("data").write_text("x")
+    with open("all.tar", "wb") as archive:
+        assert pulse("run", "--", "tar", "c", ".", stdout=archive).returncode == 0
+    with tarfile.open("all.tar") as archive:
+        assert sorted(archive.getnames()) == [".", "./data"]

@@ -119,3 +119,28 @@ def test_a_setting_that_is_not_understood_is_refused(pulse):
     done = pulse("run", "--", "true")
     assert done.returncode == 2
     assert '"auto" or "off"' in done.stderr
+
+
+def test_a_password_can_be_typed_while_stdout_goes_to_a_file(shell):
+    job = "echo asking >&2; touch up; read x </dev/tty; echo $x"
+    shell.type(f"pulse run -- sh -c '{job}' >out; touch over\n")
+    eventually(Path("up").exists)
+    shell.type("this\r")
+    eventually(Path("over").exists)
+    assert Path("out").read_bytes() == b"this\n"
+
+
+@pytest.mark.slow
+def test_runs_that_overlap_leave_the_terminal_as_it_was(shell):
+    until = "timeout 60 sh -c 'until [ -e {} ]; do sleep 0.05; done'".format
+    script = (
+        f"{{ pulse run -- {until('second')} <&9; touch first-over; }} &\n"
+        f"{until('go')}\n"
+        f'pulse run -- sh -c "touch second; {until("first-over")}"\n'
+    )
+    Path("both.sh").write_text(f"exec 9<&0\n{script}wait; touch over\n")
+    shell.type("bash both.sh\n")
+    eventually(shell.gives_keys_away)
+    Path("go").touch()
+    eventually(Path("over").exists, 60)
+    assert not shell.gives_keys_away()

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import os
 import signal
+import stat
 import sys
 import threading
 import time
@@ -114,9 +115,13 @@ def leave_caller(but: Container[int] = ()) -> None:
 
 
 def has_terminal() -> bool:
-    """Whether all three of our streams are the terminal whose foreground job we are."""
+    """Whether we are the foreground job of the terminal that our streams are, but for `>FILE`.
+
+    Not before a pipe, whose reader may be a pager that wants the keys itself.
+    """
     try:
-        return all(os.tcgetpgrp(fd) == os.getpgrp() and os.isatty(fd) for fd in (0, 1, 2))
+        streams = (0, 2) if stat.S_ISREG(os.fstat(1).st_mode) else (0, 1, 2)
+        return all(os.tcgetpgrp(fd) == os.getpgrp() and os.isatty(fd) for fd in streams)
     except OSError:
         return False
 

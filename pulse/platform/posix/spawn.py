@@ -22,7 +22,7 @@ def spawn(launch: Launch, stdio: tuple[int, int, int], *, in_our_session: bool =
     pid = os.fork()
     if pid == 0:
         try:
-            _stand_apart(launch, stdio[1], in_our_session)
+            _stand_apart(launch, stdio[2], in_our_session)
             _become(launch, stdio, environment)
         except OSError as error:
             os.write(report, os.fsencode(f"{error.errno}\0{error.strerror}\0{error.filename}"))

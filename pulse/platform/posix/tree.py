@@ -41,12 +41,12 @@ class PosixTree:
         self._terminal: Terminal | None = None
         self._cpu_s, self._largest = 0.0, 0
         self.sources: list[Source] = []
-        stdio = self._connect_terminal() if launch.pty else self._connect_pipes(launch)
+        stdio = self._connect_terminal(launch) if launch.pty else self._connect_pipes(launch)
         self._keyboard = self._terminal and self._terminal.keyboard
         try:
             self.root = spawn(launch, stdio, in_our_session=bool(self._keyboard))
         finally:
-            for fd in set(stdio) - {0}:
+            for fd in set(stdio) - {0, 1}:
                 os.close(fd)
         if self._tracer:  # The command leads a session, or else shares ours.
             self._tracer.members(sessions=(self.root, os.getpid()))
@@ -72,17 +72,24 @@ class PosixTree:
         return self._cpu_s, self._largest
 
     def _connect_pipes(self, launch: Launch) -> tuple[int, int, int]:
-        pipes = {stream: os.pipe() for stream in ((1,) if launch.merged else (1, 2))}
-        self.sources += [PipeSource(ours, stream) for stream, (ours, _) in pipes.items()]
         stdin = 0 if launch.stdin else os.open(os.devnull, os.O_RDONLY)
-        return stdin, pipes[1][1], pipes.get(2, pipes[1])[1]
+        if launch.stdout == "ours":
+            return stdin, 1, self._pipe(2)
+        stdout = self._pipe(1)
+        return stdin, stdout, stdout if launch.merged else self._pipe(2)
 
-    def _connect_terminal(self) -> tuple[int, int, int]:
+    def _connect_terminal(self, launch: Launch) -> tuple[int, int, int]:
         from pulse.platform.posix.terminal import Terminal
 
         self._terminal = terminal = Terminal()
-        self.sources.append(PipeSource(terminal.master, 1))
-        return terminal.slave, terminal.slave, terminal.slave
+        apart = launch.stdout == "pipe"
+        self.sources.append(PipeSource(terminal.master, 2 if apart else 1))
+        return terminal.slave, self._pipe(1) if apart else terminal.slave, terminal.slave
+
+    def _pipe(self, stream: int) -> int:
+        ours, theirs = os.pipe()
+        self.sources.append(PipeSource(ours, stream))
+        return theirs
 
     def _reap(self, inbox: Inbox) -> None:
         with suppress(ChildProcessError):

@@ -52,5 +52,32 @@ def test_a_program_is_judged_by_its_own_words(tmp_path):
     assert not stays_out(["echo", "tar", "c", "."], tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("make", False),
+        ("make -s todo", True),
+        ("make dist", True),
+        ("make release", False),
+        ("make -C src dist", False),
+        ("npm run -s bundle", True),
+        ("yarn bundle", True),
+        ("npm test", False),
+        ("stdbuf -oL find .", True),
+        ("cargo package --list", True),
+    ],
+)
+def test_what_a_runner_is_asked_to_do(tmp_path, line, expected):
+    rules = "all: a.o\n\tcc a.o\ntodo: all\n\t@grep -R x .\ndist:\n\t-tar cf $$T/a.tar .\n"
+    Path(tmp_path, "Makefile").write_text(rules + "release: all\n\ttar cf ../a.tar .\n")
+    scripts = '{"scripts": {"test": "jest", "bundle": "tsc && zip -qr \\"../a.zip\\" ."}}'
+    Path(tmp_path, "package.json").write_text(scripts)
+    assert stays_out(line.split(), tmp_path) == expected
+
+
 def test_the_quick_look_lets_every_walker_through():
-    assert set(live_files.WALKERS_AND_SHELLS) == {*walkers.WALKERS, *walkers.SHELLS}
+    assert set(live_files.WALKERS_AND_SHELLS) == {
+        *walkers.WALKERS,
+        *walkers.SHELLS,
+        *walkers.RECIPES,
+    }
