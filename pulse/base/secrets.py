@@ -26,8 +26,9 @@ _LIKELY = (
     rf"""(?i)((?:{_NAME})(?:[_-]\w{{1,20}})?\\?["']?(?: ?= ?|: ?)){_VALUE}""",
     rf"(?i)((?:[_?&](?:key|pass|sig|signature|auth))=){_VALUE}",
     rf"(?i)((?<!\S)--?[\w-]{{0,30}}(?:{_NAME}) ){_VALUE}",
-    rf"((?<!\S)-\w{{0,9}}pass(?:in|out)? |(?i:_(?:auth_?token|secret_access_key) )){_VALUE}",
-    rf"(\b(?:login .{{0,200}}?(?<= )-p|redis-cli .{{0,200}}?(?<= )-a) ){_VALUE}",
+    rf"((?<!\S)-(?:(?:\w{{0,4}}store|key)pass |pass(?:in|out)? (?=pass:))){_VALUE}",
+    rf"(?i)(_(?:auth_?token|secret_access_key) ){_VALUE}",
+    rf"(\b(?:login [^;&|\n]{{0,200}}?(?<= )-p|redis-cli [^;&|\n]{{0,200}}?(?<= )-a) ){_VALUE}",
     rf"((?<!\S)(?:-u|--user) [^\s:]{{1,100}}:|\bsshpass -p ?|\bmysql\w* .{{0,200}}?-p){_VALUE}",
 )
 _SHORTEST_SECRET = 6
@@ -90,6 +91,6 @@ def _cut_short(text: str, secrets: list[str]) -> Iterator[str]:
             at = before.rfind(secret[:_SHORTEST_SECRET])
             if at >= 0 and secret.startswith(start := before[at:].rstrip()):
                 yield start
-            at = secret.find(after[:_SHORTEST_SECRET])
-            if at >= 0 and len(after) >= _SHORTEST_SECRET:
+            at = secret.find(after[:_SHORTEST_SECRET]) if after[_SHORTEST_SECRET - 1 :] else -1
+            if at > 0:  # It may have been cut short a second time.
                 yield os.path.commonprefix([secret[at:], after])  # noqa: RUF071

@@ -17,7 +17,7 @@ _SERVING = (
 _WATCHING = r"(?i)\b(watch (mode|usage)|(for|file) changes|ctrl.?c)\b"
 _EXPECTING = (
     r"(?i)\b(wait(ing|s)?|await(ing)?|expecting|listening) for (?!.*changes)"
-    r"|\blistening .{0,100} for (the|an?|one|your)\b|\bcallback\b"
+    r"|\blistening .{0,100} for (the|an?|one|your)\b|(?<!/)\bcallback\b"
 )
 _CLOSING = (
     r"(?i)\b(done|finished|completed?|success(ful(ly)?)?|succeeded|passed|stopped|exiting|bye"

@@ -90,6 +90,9 @@ class StuckDetector:
             dead_s, doubted_s, proven_s = (min(s, quiet_s) for s in (dead_s, doubted_s, proven_s))
         # Only the time through which a spinner has turned, saying nothing new, counts here.
         hidden_s = max(hidden_s - quiet_s, 0)
+        # Its own second thread may be doing the work, beside a "Press Enter to stop".
+        if culprit and any(map(_is_between_frames, culprit.process.workers)):
+            hidden_s = hidden_s if hidden_s >= BENEFIT_OF_DOUBT_S else 0
         stuck_s = max(proven_s, hidden_s, doubted_s if doubted_s >= BENEFIT_OF_DOUBT_S else 0)
         # One timeout of half a second is a timeout. Only when it repeats is it a server's loop.
         loops = any(is_serve_forever(thread) for process in tree for thread in process.workers)

@@ -25,11 +25,13 @@ class HeldOutput:
         self._causes: tuple[str, ...] = _MAY_BE_PRINTING
 
     def look(self) -> list[bytes]:
-        """The buffers that have changed."""
-        before, self._held = self._held, self._buffers.held(self._tree.members())
-        if changed := self._held.items() - before.items():
+        """The buffers that have changed, of those that will reach us as they are."""
+        members = self._tree.members()
+        before, self._held = self._held, self._buffers.held(members)
+        if changed := dict(self._held.items() - before.items()):
             self.printed_at = self._clock()
-        return [held for _, held in changed]
+        holders = (member for member in members if member.identity in changed)
+        return [changed[each.identity] for each in holders if self._buffers.is_direct(each)]
 
     def explain(self, result: Result, spec: Spec, *, silent: bool) -> None:
         """Say so if buffering has hidden output. The tree still lives."""

@@ -129,7 +129,7 @@ class Step:
             printed = replay.keep(self._workspace, self._spec, result)
             self._save(record._replace(status="done", outputs=outputs, printed=printed))
             self._put("done", entries.passed(self._spec, result), self._evidence(outputs))
-            self.notes += map(self._doubt, sorted(record.in_doubt)[:3])
+            self.notes += map(self._doubt, sorted(record.doubted)[:3])
         elif _was_interrupted(result):
             self._save(record)
             self._put("next", entries.failed(self._workspace, result))
@@ -153,7 +153,8 @@ class Step:
         return amended
 
     def _doubt(self, name: str) -> str:
-        path = os.path.relpath(os.path.join(self._project.root, name), self._spec.cwd)
+        whole = os.path.join(self._project.root, name)
+        path = name if os.path.isabs(name) else os.path.relpath(whole, self._spec.cwd)
         flag = quoting.join(["--updates", path], self._spec.shell)
         return (
             f"step {self._name} will run again: {name} changed after it was read. "

@@ -6,8 +6,10 @@ from pulse.platform import processes
 from pulse.platform.evidence.linux import procfs
 from pulse.platform.model import Process
 
-#: With a shell for `>(sleep 1; sort)`. A leaked server may have a closed pipe for its input too.
-_FILTERS = r"(ba|z)sh|sort|uniq|tac|tee|cat|[gm]?awk|sed|grep|jq|ts|p?(g|b|ig)z\w*|xz|zstd|lz4|gpg"
+#: A leaked server may have a closed pipe for its input too, so only these are waited for.
+_FILTERS = r"sort|uniq|tac|tee|cat|[gm]?awk|sed|grep|jq|ts|gzip|pigz|p?bzip2|xz|zstd|lz4|gpg"
+#: PF_FORKNOEXEC, among a process's flags.
+_ONLY_FORKED = 0x40
 
 
 def draining(members: list[Process]) -> list[Process]:
@@ -17,5 +19,11 @@ def draining(members: list[Process]) -> list[Process]:
         return procfs.link(f"/proc/{processes.proc_entry(member.pid)}/fd/{fd}")
 
     fed = {procfs.link("/proc/self/fd/0"), *(link(each, fd) for each in members for fd in (1, 2))}
-    named = (each for each in members if re.fullmatch(_FILTERS, each.name))
+    named = (each for each in members if re.fullmatch(_FILTERS, each.name) or _is_subshell(each))
     return [each for each in named if (pipe := link(each, 0))[:5] == "pipe:" and pipe not in fed]
+
+
+def _is_subshell(member: Process) -> bool:
+    """As in `>(sleep 1; sort)`. A shell that was started on a script of its own is none."""
+    flags = int(procfs.stat_field(processes.proc_entry(member.pid), 9) or 0)
+    return member.name in ("bash", "zsh") and bool(flags & _ONLY_FORKED)

@@ -39,7 +39,7 @@ class LiveFiles:
         self.seal = ""
         listed, read, followed = walked_by(spec)
         #: Such a command is given that file itself, since `grep` and `tar` then leave it out.
-        self.would_read_stdout = _may_bypass_log(spec) and _is_stdout_in(listed, read)
+        self.would_read_stdout = bool(read) and _may_bypass_log(spec) and _is_stdout_in(read)
         with suppress(OSError):
             self._go_outside(besides=read)
         met = listed + followed
@@ -126,16 +126,18 @@ def _may_be_apart(spec: Spec) -> bool:
 
 
 def _may_bypass_log(spec: Spec) -> bool:
+    """Not for a script, whose other output the log must have."""
+    from pulse.runs.walkers import is_walker
+
     goes_by_output = spec.idle or spec.stall or spec.fail_on or spec.step or spec.alerted
-    return spec.passthrough and not (goes_by_output or spec.pty)
+    return spec.passthrough and is_walker(spec.command) and not (goes_by_output or spec.pty)
 
 
-def _is_stdout_in(listed: list[str], read: list[str]) -> bool:
-    folders = [os.path.realpath(folder) for folder in read if folder in listed]
-    if not folders or not os.path.isfile("/dev/fd/1"):
-        return False
+def _is_stdout_in(folders: list[str]) -> bool:
     path = os.path.realpath("/dev/fd/1")
-    return path.startswith("/dev/") or outside.is_inside(path, folders)  # Only Linux names it.
+    unnamed = path.startswith("/dev/")  # Only Linux names it.
+    inside = outside.is_inside(path, list(map(os.path.realpath, folders)))
+    return os.path.isfile("/dev/fd/1") and (unnamed or inside)
 
 
 def _needs_empty_folder(run: Run, spec: Spec) -> bool:

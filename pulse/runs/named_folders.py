@@ -15,7 +15,9 @@ from pulse.runs.step_store import FOLDER, FileVersion, is_cache, is_under
 _MOST_FILES, _MOST_BYTES = 10_000, 1 << 30
 _MOST_LISTED = 100_000
 #: Outside a project these hold tools and caches, which are no step's inputs.
-_NOT_DATA = r"^/(usr|etc|bin|lib\w*|opt|sys|run|nix|var/(lib|log|cache))(/|$)|[/\\]\.\w"
+_NOT_DATA = (
+    r"^/(usr|etc|bin|lib\w*|opt|proc|dev|sys|run|nix|var(/lib|/log|/cache|$))(/|$)|[/\\]\.\w"
+)
 
 
 def may_be_input(root: str, folder: str) -> bool:

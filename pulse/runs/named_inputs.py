@@ -40,7 +40,7 @@ class StepWrites(NamedTuple):
     #: Those whose content says nothing, since others add to them too: a log, or a folder.
     uncompared: set[str]
     #: Those that changed after they were read, perhaps by another's hand, as they were at the end.
-    in_doubt: Snapshot
+    doubted: Snapshot
     made: set[str]
 
 
@@ -128,7 +128,7 @@ class NamedInputs:
             if _is_log(name) and not any(use.read for use in uses.get(name, ())):
                 writes.uncompared.add(name)
             elif is_edit and not self._is_own_edit(name, before[name], uses.get(name)):
-                writes.in_doubt[name] = now[name]
+                writes.doubted[name] = now[name]
             else:
                 writes.left[name] = now.get(name, FileVersion(REMOVED))
 
@@ -137,14 +137,13 @@ class NamedInputs:
             if top in listings:
                 news, is_read = [top] * (listings[top] != before[top]), True
             else:
-                added = {
-                    n for n in files_in(self._project.root, top) or [top] if not left_out(n)
-                } - then
+                held = files_in(self._project.root, top)
+                added = {top} if held is None else {n for n in held if not left_out(n)} - then
                 news = [n for n in (then & changed | added) - named if not self.is_output(n)]
                 is_read = any(uses.get(each) != [] for each in map(os.path.dirname, then))
             is_own = top in self._updated or (top in self.made and not all(map(is_source, news)))
             if news and is_read and not is_own:
-                writes.in_doubt[top] = FileVersion(FOLDER)
+                writes.doubted[top] = FileVersion(FOLDER)
             elif news:
                 writes.uncompared.add(top)
         return writes
@@ -203,15 +202,15 @@ def is_overtaken(uses: list[Use]) -> bool:
 
 def with_updates(project: ProjectFiles, last: StepRecord, spec: Spec) -> StepRecord:
     """The record as it would be had the last run been given this one's `--updates`."""
-    names = {project.name(spec.cwd, path) for path in spec.updates} & last.in_doubt.keys()
-    folders = {name for name in names if last.in_doubt[name].content == FOLDER}
-    left = {name: last.in_doubt[name] for name in names - folders}
+    names = {project.name(spec.cwd, path) for path in spec.updates} & last.doubted.keys()
+    folders = {name for name in names if last.doubted[name].content == FOLDER}
+    left = {name: last.doubted[name] for name in names - folders}
     inputs = {n: seen for n, seen in (last.inputs or {}).items() if not is_under(n, folders)}
     return last._replace(
         spec=last.spec._replace(updates=spec.updates),
         inputs=last.inputs and inputs | left,
         written=(*last.written, *sorted(names)),
-        in_doubt={name: seen for name, seen in last.in_doubt.items() if name not in names},
+        doubted={name: seen for name, seen in last.doubted.items() if name not in names},
     )
 
 

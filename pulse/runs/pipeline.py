@@ -82,7 +82,7 @@ def _parents(root: str) -> Iterator[tuple[ProcessId, list[ScriptCall]]]:
 
 def _with_steps(call: ScriptCall) -> str | None:
     """Its line, if its script has steps of its own. An agent or a test runner has none."""
-    return call.spelled_anywhere() if _says(call, r"\bpulse\b.*--step\b") else None
+    return call.spelled_anywhere() if _says(call, r"\bpulse\b.{0,500}--step\b") else None
 
 
 def _says(call: ScriptCall, pattern: str) -> bool:

@@ -113,7 +113,7 @@ class StepFiles:
         """The record, with what its command names and has written."""
         if self.inputs is None:
             return record
-        left, uncompared, in_doubt, made = self._named.after_run(
+        left, uncompared, doubted, made = self._named.after_run(
             self.inputs, self._left_out, self._listings()
         )
         inputs = {
@@ -123,7 +123,7 @@ class StepFiles:
         }
         written = tuple(sorted({*left, *uncompared}))
         return record._replace(
-            inputs=inputs | left, written=written, in_doubt=in_doubt, made=tuple(sorted(made))
+            inputs=inputs | left, written=written, doubted=doubted, made=tuple(sorted(made))
         )
 
     def _listings(self) -> Snapshot:

@@ -186,7 +186,7 @@ class StepRecord(NamedTuple):
     #: False up to 0.2, which counted fewer of the files that a command names.
     all_named: bool = False
     #: What changed after it was read, by the step or by somebody else, as it was at the end.
-    in_doubt: Snapshot = {}  # noqa: RUF012
+    doubted: Snapshot = {}  # noqa: RUF012
     #: What its command names and one of its runs has made from nothing. None up to 0.2.
     made: tuple[str, ...] | None = None
 

@@ -53,7 +53,7 @@ class Walk(NamedTuple):
 
 def walk_of(command: Sequence[str], cwd: str) -> Walk:
     words = _without_prefix(command)
-    script = "" if _program(words) in WALKERS else _script(words, cwd)
+    script = "" if is_walker(command) else _script(words, cwd)
     calls = _calls(script) if script else [(words, False)]
     walk, does_more = Walk([], [], []), False
     for call, piped in calls:
@@ -65,6 +65,11 @@ def walk_of(command: Sequence[str], cwd: str) -> Walk:
             walk.read.extend(folders)
             walk.followed.extend(folders if _has(call, follows) else ())
     return walk._replace(listed=[]) if does_more else walk
+
+
+def is_walker(command: Sequence[str]) -> bool:
+    """Whether it is one of those programs itself, and no script."""
+    return _program(_without_prefix(command)) in WALKERS
 
 
 def _folders(call: list[str], cwd: str, piped: bool) -> list[str] | None:

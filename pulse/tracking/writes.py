@@ -26,6 +26,7 @@ from pulse_io.lines import last_bytes
 _MOST_FILES, _MOST_LOGS, _MOST_ENTRIES, _MOST_NAMED = 200, 4, 2000, 4
 _LOG = re.compile(r"(?i)(?:^|[\W_])(?:logs?|nohup|stderr|err)(?:$|[\W_\d])")
 _TOGETHER_S, _LINE_BYTES, _PAGE = 1.0, 1024, 4096
+_LONGEST_HEARTBEAT = 128
 #: A loop that only polls stays below this.
 _BYTES_PER_S = 32 * 1024
 #: A file of this size that changes and does not grow is being filled in, and is no heartbeat.
@@ -88,17 +89,18 @@ class Writes:
                 grown = modified, f"it wrote to {shown(path)}"
         if unexplained > steady and not (grown or logs):  # In place, or down a pipe.
             grown = now, "it wrote data"
-        if self._stored_elsewhere(pids, now - before) and not (changed or printed):
+        if self._stored_elsewhere(pids, now - before, unexplained) and not (changed or printed):
             grown = now, "it wrote to files outside its folder"
         if work := self._unseen_work(tree, max(now - before, 0.5), bool(printed)):
             grown = now, work
         self._sizes = dict(list(self._sizes.items())[-_MOST_FILES:])
         return Written(grown, logs[-_MOST_LOGS:])
 
-    def _stored_elsewhere(self, pids: list[int], seconds: float) -> bool:
-        """Each small file takes a page of its own, where a log takes one in a long while."""
+    def _stored_elsewhere(self, pids: list[int], seconds: float, written: float) -> bool:
+        """Each small file takes a page. A log takes few, and a heartbeat puts little in each."""
         before, self._stored = self._stored, sum(map(details.bytes_stored, pids))
-        return self._stored - before >= _PAGE * max(seconds / 2, 1)
+        pages = (self._stored - before) / _PAGE
+        return max(seconds / 2, 1) <= pages <= written / _LONGEST_HEARTBEAT
 
     def _near(self) -> Iterator[str]:
         yield from islice(files_under(self._spec.cwd), _MOST_ENTRIES)

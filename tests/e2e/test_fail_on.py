@@ -30,3 +30,9 @@ def test_a_line_counts_while_it_is_still_in_the_programs_buffer(pulse):
     code = "import ctypes, time; ctypes.CDLL(None).printf(b'loss nan\\n'); time.sleep(50)"
     result = pulse.json("run", "--fail-on", "loss nan", "--", sys.executable, "-E", "-c", code)
     assert (result["ending"], result["reaped_count"]) == ("matched", 1)
+
+
+@pytest.mark.slow
+def test_a_line_that_a_pipeline_will_drop_does_not_count(pulse):
+    script = "(echo ERROR; sleep 2) | grep ERROR | wc -l"
+    assert pulse("run", "--fail-on", "ERROR", "--", "sh", "-c", script).returncode == 0

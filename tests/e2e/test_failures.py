@@ -1,5 +1,6 @@
 """A run's failures, in its result, its summary and its JUnit file."""
 
+import os
 import shutil
 import socket
 import sys
@@ -7,6 +8,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+
+from pulse.diagnose.context import unknown
+from pulse.runs import junit
+from pulse.runs.result import Result
 
 ERRORS = "echo 'a.c:7:1: error: no <type> & \x01\uffff'; echo 'b.c:2:1: error: bad '$API_TOKEN"
 
@@ -119,3 +124,12 @@ def test_a_file_is_found_in_the_folder_that_make_had_entered(pulse):
         Path(folder, "Makefile").write_text(f"all:\n\t@{recipe}\n")
     (failure,) = pulse.json("run", "--", "sh", "-c", "make -wC app && make -wC lib")["failures"]
     assert (failure["name"], failure["file"]) == ("lib/util.c:1", "lib/util.c")
+
+
+def test_junit_has_the_tests_that_had_failed_beside_those_that_hung():
+    failure = {"name": "a", "message": "no", "file": "t.py", "line": 2, "count": 1}
+    found = unknown("") | {"test": "b", "other_tests": ["c"]}
+    hung = Result(command=["pytest"], ending="idle", exit_code=125, diagnosis=found)
+    junit.write(os.path.abspath("junit.xml"), Result(hung, failures=[failure]))
+    outcomes = [case[:2] for case in cases("junit.xml")]
+    assert outcomes == [("a", "failure"), ("b", "error"), ("c", "error")]

@@ -348,12 +348,13 @@ def test_a_named_folder_is_an_input_unless_a_step_writes_there(pulse):
 
 
 @slow
-@pytest.mark.parametrize("folder", ["../drop", "large"])
+@pytest.mark.parametrize("folder", ["../drop", "empty", "large"])
 def test_a_named_folder_counts_outside_the_project_and_at_any_size(pulse, folder):
-    write(f"{folder}/a")
+    os.mkdir(folder)
     if folder == "large":
+        write("large/a")
         os.truncate("large/a", 2 << 30)
-    step = ("--produces", "out", "--", "sh", "-c", f"ls {folder} >out")
+    step = ("--produces", "out", "--", "sh", "-c", f"ls -a {folder} >out")
     assert [ran(pulse, *step), ran(pulse, *step)] == [True, False]
     write(f"{folder}/b")
     assert [ran(pulse, *step), ran(pulse, *step)] == [True, False]

@@ -185,5 +185,6 @@ def test_keepalive_says_how_far_the_job_is(pulse):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows what a leftover reads")
 def test_a_filter_may_finish_the_output_after_its_command(pulse):
-    done = pulse("run", "--grace", 40, "--", "bash", "-c", "exec > >(sleep 1; sort -r); seq 2")
+    script = "exec > >(: >up; sleep 1; sort -r); until [ -e up ]; do sleep 0.05; done; seq 2"
+    done = pulse("run", "--grace", 40, "--", "bash", "-c", script)
     assert done.stdout == "2\n1\n"

@@ -5,22 +5,12 @@ import pytest
 from harness import eventually, python
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the evidence comes from /proc")
-ASKS_BEHIND_A_SPINNER = """
-import threading, time
-def spin():
-    for frame in "|/-" * 200:
-        print("\\r" + frame, "Installing", end="", flush=True)
-        time.sleep(0.1)
-threading.Thread(target=spin, daemon=True).start()
-input("Overwrite? [y/N] ")
-"""
 
 
 @pytest.mark.parametrize(
     ("flags", "command", "cause"),
     [
         (["--pty"], python("input('Apply? [y/N] ')"), "input"),
-        (["--pty"], python(ASKS_BEHIND_A_SPINNER), "input"),
         ([], python("import threading; threading.Event().wait()"), "deadlock"),
         ([], ["sh", "-c", ": > app.log; tail -f app.log"], "file-watch"),
     ],

@@ -73,8 +73,7 @@ class Keyboard:
     def release(self) -> None:
         saved, self._saved = self._saved, None
         with suppress(termios.error):  # The terminal may have been closed.
-            # One that was raw already is another run's, which will put it back.
-            if saved and _in_foreground() and not _is_raw(saved):
+            if saved and _in_foreground():
                 termios.tcsetattr(0, termios.TCSANOW, saved)
 
     def close(self) -> None:
@@ -88,8 +87,10 @@ class Keyboard:
             return False
         if not self._saved:
             with suppress(termios.error):
-                self._saved = termios.tcgetattr(0)
-                tty.setraw(0, termios.TCSANOW)
+                # One that is raw already is another run's, which will put it back.
+                if not _is_raw(modes := termios.tcgetattr(0)):
+                    self._saved = modes
+                    tty.setraw(0, termios.TCSANOW)
         return True
 
     def _pass_keys(self) -> None:

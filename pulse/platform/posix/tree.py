@@ -46,7 +46,7 @@ class PosixTree:
         try:
             self.root = spawn(launch, stdio, in_our_session=bool(self._keyboard))
         finally:
-            for fd in set(stdio) - {0, 1}:
+            for fd in set(stdio) - {0, 1, 2}:
                 os.close(fd)
         if self._tracer:  # The command leads a session, or else shares ours.
             self._tracer.members(sessions=(self.root, os.getpid()))
@@ -74,7 +74,7 @@ class PosixTree:
     def _connect_pipes(self, launch: Launch) -> tuple[int, int, int]:
         stdin = 0 if launch.stdin else os.open(os.devnull, os.O_RDONLY)
         if launch.stdout == "ours":
-            return stdin, 1, self._pipe(2)
+            return stdin, 1, 2 if launch.merged else self._pipe(2)
         stdout = self._pipe(1)
         return stdin, stdout, stdout if launch.merged else self._pipe(2)
 

@@ -12,6 +12,8 @@ from pulse.base.secrets import masked, shared_line
         ("keytool -storepass hunter22 -list", "keytool -storepass *** -list"),
         ("openssl enc -pass pass:hunter22", "openssl enc -pass ***"),
         ("npm config set //r/:_authToken hunter22", "npm config set //r/:_authToken ***"),
+        ("az login && mkdir -p out; ffmpeg -pass 1", "az login && mkdir -p out; ffmpeg -pass 1"),
+        ("so...correct, then", "so...correct, then"),
         ("git clone https://ci:p4ss@host/r", "git clone https://ci:***@host/r"),
         ("-----BEGIN RSA PRIVATE KEY-----\nMIIE+a/b\n", "-----BEGIN RSA PRIVATE KEY-----***"),
         ("pulse run --ping https://hc.example/abc x", "pulse run --ping https://*** x"),

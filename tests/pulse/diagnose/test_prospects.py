@@ -82,6 +82,15 @@ def test_a_prompt_under_a_parent_that_ticks_is_stuck_only_behind_a_spinner(lines
     assert found.stuck_s == stuck_s
 
 
+@pytest.mark.parametrize(("seconds", "stuck_s"), [(59, 0), (60, 60)])
+def test_a_prompt_beside_its_own_spinner_is_given_a_minute(seconds, stuck_s):
+    asks, spins = ASKER.threads[0]._replace(id=ASKER.pid), thread("sleeping", timed=True, due_s=0.1)
+    detector, tree = StuckDetector(), SampleTree([ASKER._replace(threads=(asks, spins))])
+    for now in (0, seconds):
+        found = detector.advance(tree, RunContext(tail=["⠋ installing"], quiet_s=0), now)
+    assert found.stuck_s == stuck_s
+
+
 SHELL = process(9, "sh", thread("child"))
 OWN_PIPE = Target("pipe", fd=3, peers=(10,))
 

@@ -64,9 +64,11 @@ def test_a_flood_into_a_log_that_is_being_cut_is_not_data_written(monkeypatch, m
     assert bool(writes.look(time.time(), now + 1).grown) == counts
 
 
-@pytest.mark.parametrize(("pages", "heartbeat", "counts"), [(9, 0, 1), (1, 0, 0), (9, 1, 0)])
+@pytest.mark.parametrize(
+    ("pages", "heartbeat", "counts"), [(9, 0, 1), (1, 0, 0), (90, 0, 0), (9, 1, 0)]
+)
 def test_small_files_count_wherever_they_are_written(monkeypatch, pages, heartbeat, counts):
-    run, now = job(monkeypatch, "", written=900)
+    run, now = job(monkeypatch, "", written=2000)
     monkeypatch.setattr(details, "bytes_stored", lambda _pid: pages * 4096)
     if heartbeat:
         Path("heartbeat").touch()
