@@ -11,15 +11,15 @@ from contextlib import contextmanager, suppress
 
 import checkpoint
 from pulse.base import stored, units
-from pulse.base.errors import UsageError
+from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace
 from pulse.executor import replay, skipping
 from pulse.executor.attempt import Listener
 from pulse.platform import locks, processes
-from pulse.runs import entries, lookup, pipeline, step_store
+from pulse.runs import entries, lookup, pipeline, script_text, step_store
 from pulse.runs.environment import Fingerprint
 from pulse.runs.live_files import walked_by
-from pulse.runs.named_inputs import with_updates
+from pulse.runs.named_writes import with_updates
 from pulse.runs.outside import is_inside
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.result import Result
@@ -91,6 +91,13 @@ class Step:
 
     def begin(self) -> None:
         last, spec, now = self._last, self._spec, time.time()
+        if not spec.force and (makers := self._files.makers_of_what_is_gone()):
+            for maker in makers:
+                step_store.save(self._workspace, maker._replace(status="started"))
+            raise PulseError(
+                f"step {self._name} needs what step {makers[0].name} made and a later step has "
+                "removed; run the script again, which will now redo both"
+            )
         record = StepRecord(
             spec,
             "started",
@@ -198,11 +205,10 @@ class Step:
         )
 
     def _give_up_renamed(self, script: str) -> None:
-        """A step that failed under a name which its script no longer has could never be done."""
+        """A step under a name which its script no longer has could never be done again."""
         names = pipeline.step_lines(self._workspace, script)
         spelled = (s for s in self._project.steps if s.script == script and s.script_line)
-        gone = [step.name for step in spelled if step.status != "done" and step.name not in names]
-        if gone and self._name in names:
+        if gone := [step.name for step in spelled if script_text.has_dropped(names, step.name)]:
             with edit_state(self._workspace) as state:
                 for name in gone:
                     state.remove(checkpoint.Key("step", name))

@@ -39,9 +39,12 @@ def standings(project: ProjectFiles, state: State) -> list[Standing]:
         for line in pipeline.noted(project.workspace, state)
     }
     for step in project.steps:
+        lines = scripts.get(step.script or "", {})
+        if step.script_line and step.status == "done" and script_text.has_dropped(lines, step.name):
+            continue  # Whatever changes now, it is no work that is left to do.
         if section := section_of(step, state):
             standing = _standing(project, step, section, undone)
-            found.append(_by_its_script(standing, step, scripts.get(step.script or "")))
+            found.append(_by_its_script(standing, step, lines))
             if found[-1].status != "done":
                 undone |= dict.fromkeys([*step.produces, *step.redirected], step.name)
     known = {step.name for step in project.steps}
@@ -59,11 +62,11 @@ def standings(project: ProjectFiles, state: State) -> list[Standing]:
 
 
 def _by_its_script(
-    found: Standing, step: StepRecord, lines: dict[str, script_text.StepLine] | None
+    found: Standing, step: StepRecord, lines: dict[str, script_text.StepLine]
 ) -> Standing:
     if not lines or step.script_line is None or found.status == "running":
         return found
-    if step.name not in lines and found.status != "done":
+    if script_text.has_dropped(lines, step.name):
         return found._replace(reason="its script no longer has it; delete its line in STATE.md")
     edited = step.name in lines and lines[step.name].checksum != step.script_line
     if edited and found.status == "done":

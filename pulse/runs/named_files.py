@@ -47,10 +47,13 @@ def redirected_paths(command: Sequence[str], cwd: str) -> tuple[list[str], list[
 
 
 def says_it_writes(command: Sequence[str], path: str) -> bool:
-    """As `cc -o app` and `sed -i ... notes.txt` do."""
-    name = rf"(\S*/)?{re.escape(os.path.basename(path))}(?![^\s;])"
-    option = r"(?<!\S)(-o |--out(put)?[ =]|sed -i[^;&|]* )"
-    return bool(re.search(option + name, " ".join(command)))
+    """As `cc -o app`, `--output-dir runs`, `sed -i ... notes` and `rsync ... backup/` do."""
+    name = rf"(\S*/)?{re.escape(os.path.basename(path))}/?"
+    flag = r"-[oB] |--(out(put)?(.?(dir|file|path))?|dest|(save|log).?dir)[ =]"
+    option = rf"{flag}|sed -i[^;&|]{{0,500}} |zip (-\S+ ){{0,9}}"
+    last_word = rf"(cp|mv|scp|rsync|install) [^;&|]{{0,500}} {name} *($|[;&|])"
+    writes = rf"(?<!\S)(({option}){name}(?![^\s;])|{last_word})"
+    return bool(re.search(writes, " ".join(command)[:_LONGEST_WORD]))
 
 
 def named_variables(command: Sequence[str]) -> list[str]:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from pulse.platform import user_folders
 from pulse.runs import step_store
-from pulse.runs.step_store import FOLDER, FileVersion, is_cache, is_under
+from pulse.runs.step_store import FileVersion, is_cache, is_under
 
 #: To read a folder that is larger would hold up the job.
 _MOST_FILES, _MOST_BYTES = 10_000, 1 << 30
@@ -50,4 +50,4 @@ def listing(root: str, folder: str, leave_out: Callable[[str], bool]) -> FileVer
             info = os.stat(os.path.join(root, name))
             line = f"{name}\0{info.st_size}\0{info.st_mtime_ns}\n"
             checksum = zlib.crc32(os.fsencode(line), checksum)
-    return FileVersion(f"{FOLDER}{checksum:08x}")
+    return FileVersion(f"listing {checksum:08x}")

@@ -11,6 +11,7 @@ _RUNS_PULSE = r"\s*@?((?!PULSE_)\w+=\S* +)*pulse "
 _ASSIGNMENT = r"\s*(?:(?:export|local|readonly) +)?(\w+) ?[:?]?="
 _VARIABLE = r"(?:\$[{(]?|--env[ =])(\w+)"
 _LOOP = r"\s*for (\w+) in ([\w. -]+)(?:; *do)?\s*$"
+_OPENS = r"(if|for|while|until|case)\b|[\w -]+(\(\))? *\{$"
 _MOST_STEPS = 1000
 
 
@@ -31,14 +32,14 @@ def steps_in(lines: list[str]) -> dict[str, StepLine]:
     variables: dict[str, int] = {}
     #: The lines that enclose this one, each with its indentation.
     around: list[tuple[int, int]] = []
-    for number, line in enumerate(lines, 1):
-        if not line.strip() or len(found) > _MOST_STEPS:
-            continue
-        indent = len(line) - len(line.lstrip())
+    for number, indent, line in _indented(lines):
+        if len(found) > _MOST_STEPS:
+            break
         around = [each for each in around if each[0] < indent]
         if named := re.search(_STEP_NAME, line.partition(" -- ")[0] + " "):
             block = around[-1][1] if around else 0
-            block_if_sure = block if re.match(_RUNS_PULSE, line) else None
+            is_fallback = block and lines[block - 1].rstrip().endswith("||")
+            block_if_sure = block if re.match(_RUNS_PULSE, line) and not is_fallback else None
             for name in _names(named[2], lines[block - 1] if block else ""):
                 before = found.get(name, StepLine(0, None))
                 checksum = _checksum(line, variables, before.checksum)
@@ -49,10 +50,31 @@ def steps_in(lines: list[str]) -> dict[str, StepLine]:
     return found
 
 
+def _indented(lines: list[str]) -> Iterator[tuple[int, int, str]]:
+    """Each line of code with its number, and as far in as a tidy script would have it."""
+    depth, end_of_text, continued = 0, "", False
+    for number, line in enumerate(lines, 1):
+        word = line.strip()
+        if end_of_text or word in ("", "do", "then"):
+            end_of_text = "" if word == end_of_text else end_of_text
+            continue
+        depth = max(depth - bool(re.match(r"(fi|done|esac)\b|\}", word)), 0)
+        inside = depth - bool(re.match(r"el(se|if)\b", word)) + continued
+        yield number, len(line) - len(line.lstrip()) + inside, line
+        depth += bool(re.match(_OPENS, word) and not re.search(r"\b(fi|done|esac)\b", word))
+        continued = word.endswith("||")
+        end_of_text = "".join(re.findall(r"(?<!<)<<-? ?['\"]?([A-Za-z_]\w*)", word)[:1])
+
+
 def due(lines: dict[str, StepLine], ran: Collection[str]) -> list[str]:
     """The steps that a script runs if it ends well, given that it ran these."""
     entered = {0, *(line.block for name, line in lines.items() if name in ran)} - {None}
-    return [name for name, line in lines.items() if line.block in entered]
+    return [name for name, line in lines.items() if line.block in entered and "$" not in name]
+
+
+def has_dropped(lines: dict[str, StepLine], name: str) -> bool:
+    """Whether a step that the script once spelled out can no longer come from it."""
+    return bool(lines) and name not in lines and not any("$" in each for each in lines)
 
 
 def _names(spelling: str, opening: str) -> Iterator[str]:
@@ -60,8 +82,7 @@ def _names(spelling: str, opening: str) -> Iterator[str]:
     loop = re.match(_LOOP, opening[:1000])
     for word in loop[2].split() if loop else [""]:
         name = re.sub(rf"\${loop[1]}\b|\$\{{{loop[1]}\}}", word, spelling) if loop else spelling
-        if "$" not in name:
-            yield name
+        yield name
 
 
 def _checksum(line: str, variables: dict[str, int], before: int) -> int:

@@ -9,9 +9,11 @@ from functools import cached_property
 
 from pulse.platform import writers
 from pulse.runs import step_store
+from pulse.runs.file_kinds import is_log, is_source
 from pulse.runs.named_files import matching
 from pulse.runs.named_folders import listing
-from pulse.runs.named_inputs import NamedInputs, is_source
+from pulse.runs.named_inputs import NamedInputs
+from pulse.runs.named_writes import NamedWrites
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.spec import Spec
 from pulse.runs.step_store import (
@@ -88,9 +90,16 @@ class StepFiles:
         """An `onlooker` may lack the variables by which the command names some of its files."""
         now = self.inputs
         assert now is not None
+        if last.doubted:
+            return f"{min(last.doubted)} changed while it ran"
+        rewritten = {
+            name: seen
+            for name, seen in self._named.rewritten(now).items()
+            if name in last.written or self._only_named(name)
+        }
         before = {
             self._known_as(name): seen
-            for name, seen in (self._known | self._named.rewritten(now)).items()
+            for name, seen in (self._known | rewritten).items()
             if seen.content != step_store.REMOVED and not self._no_longer_counts(name)
         }
         if not last.all_named:
@@ -100,30 +109,42 @@ class StepFiles:
         why = first_change(before, now) or self._named.missing_output()
         return why and why + (" (--needs and --produces narrow what counts)" * self._whole_tree)
 
+    def makers_of_what_is_gone(self) -> list[StepRecord]:
+        return self._named.makers_of_what_is_gone()
+
     def inputs_to_keep(self, last: StepRecord) -> Snapshot:
-        """Of a step that stays done."""
-        written = {name: self._known[name] for name in last.written if name in self._known}
-        return written | (self.inputs or {})
+        """Of a step that stays done, with those that have since been cleared away."""
+        kept = (*last.written, *self._named.rewritten({}))
+        return {name: self._known[name] for name in kept if name in self._known} | (
+            self.inputs or {}
+        )
 
     def watch(self) -> None:
         if self.inputs is not None:
-            self._named.watch()
+            self._writes = NamedWrites(self._named, self.inputs, self._left_out)
 
     def after_run(self, record: StepRecord) -> StepRecord:
         """The record, with what its command names and has written."""
         if self.inputs is None:
             return record
-        left, uncompared, doubted, made = self._named.after_run(
-            self.inputs, self._left_out, self._listings()
-        )
+        (writes := self._writes).finish(self._listings())
+        uncompared = writes.uncompared
         inputs = {
             name: seen
             for name, seen in self.inputs.items()
             if not (name in uncompared or (is_under(name, uncompared) and self._only_named(name)))
         }
-        written = tuple(sorted({*left, *uncompared}))
+        # What it has written again as it was shows no change, and is its work all the same.
+        before = self._last.rewrote.items() if self._last else ()
+        earlier = {
+            n: inputs[n] for n, seen in before if n in inputs and inputs[n].content == seen.content
+        }
         return record._replace(
-            inputs=inputs | left, written=written, doubted=doubted, made=tuple(sorted(made))
+            inputs=inputs | writes.left | writes.rewrote,
+            written=tuple(sorted({*writes.left, *uncompared})),
+            rewrote=earlier | writes.rewrote,
+            doubted=writes.doubted,
+            made=tuple(sorted(writes.made)),
         )
 
     def _listings(self) -> Snapshot:
@@ -150,7 +171,17 @@ class StepFiles:
         return top not in self._known and not is_source(top)
 
     def _only_named(self, name: str) -> bool:
-        return not is_under(name, [*self._needs, *self._listed])
+        return name not in self._listed_names and not is_under(name, self._other_folders)
+
+    @cached_property
+    def _listed_names(self) -> set[str]:
+        return {*self._needs, *self._listed}
+
+    @cached_property
+    def _other_folders(self) -> list[str]:
+        return [
+            name for name in self._listed_names if os.path.isdir(os.path.join(self._root, name))
+        ]
 
     def _known_as(self, name: str) -> str:
         """0.1 named every path from the root, even an absolute one."""
@@ -194,6 +225,7 @@ class StepFiles:
         later = self._project.after(self._last)
         others = [name for step in later for name in (*step.produces, *step.redirected)]
         others += [name for step in later for name in step.written if self._is_generated(name)]
+        others += filter(is_log, (n for step in self._project.steps for n in step.redirected))
         named = self._named_files  # What its command names counts, whoever makes it.
         return own + [
             top
@@ -232,7 +264,9 @@ class StepFiles:
         def was_edited(name: str) -> bool:
             # A file that later steps name too, such as a log, is expected to be as new as they are.
             later = [] if is_source(name) else self._project.after(self._last)
-            steps = [s.name for s in later if not s.root and os.path.basename(name) in s.spec.text]
+            folders = (top for top in self._named.folders if is_under(name, [top]))
+            words = [os.path.basename(each) for each in (name, *folders)]
+            steps = [s.name for s in later if any(word in s.spec.text for word in words)]
             paths = (step_store.path(self._project.workspace, s) for s in (step, *steps))
             done = max(map(os.path.getmtime, paths))
             return os.path.getmtime(os.path.join(self._root, name)) > done

@@ -19,8 +19,6 @@ from pulse_io.files import explain, open_regular
 UNKNOWN = "?"
 #: Of an input that the step itself removed. If the file comes back, it is new.
 REMOVED = "-"
-#: Of a folder, which has no content of its own.
-FOLDER = "/"
 #: The content of an empty file.
 EMPTY = "e3b0c44298fc1c149afbf4c8996fb924"
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
@@ -185,14 +183,23 @@ class StepRecord(NamedTuple):
     stdin: str | None = None
     #: False up to 0.2, which counted fewer of the files that a command names.
     all_named: bool = False
-    #: What changed after it was read, by the step or by somebody else, as it was at the end.
-    doubted: Snapshot = {}  # noqa: RUF012
+    #: The files that it changed in folders which it also reads, as it left them.
+    rewrote: Snapshot = {}  # noqa: RUF012
+    #: Each named file or folder that changed after it was read, perhaps by another's hand, with
+    #: its changed files as they were at the end.
+    doubted: dict[str, Snapshot] = {}  # noqa: RUF012
     #: What its command names and one of its runs has made from nothing. None up to 0.2.
     made: tuple[str, ...] | None = None
 
     @property
     def name(self) -> str:
         return self.spec.step or ""
+
+    @property
+    def left(self) -> Snapshot:
+        """The named files that it changed and that are compared, as it left them."""
+        inputs = self.inputs or {}
+        return {name: inputs[name] for name in self.written if name in inputs} | self.rewrote
 
 
 def root_of(workspace: Workspace) -> str:

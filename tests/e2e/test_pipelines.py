@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tarfile
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -212,6 +213,59 @@ def test_a_script_that_was_sourced_is_found_by_the_name_of_its_step(pulse):
     assert source() == "bash scripts/all.sh"
     write("go")
     assert source() is None
+
+
+def script_of(pulse, **steps):
+    """Each step's ending or, if it was refused, None. The script stops there."""
+    endings = []
+    for name, line in steps.items():
+        result = pulse.json("run", "--step", name, "--needs", "in", *line.split())
+        endings.append(result.get("ending"))
+        if result["exit_code"]:
+            break
+    return endings
+
+
+@slow
+def test_what_a_later_step_cleared_away_is_made_again_before_it_is_needed(pulse):
+    def script():
+        Path("stage").mkdir(exist_ok=True)
+        pack = "--produces o.tar -- tar cf o.tar stage"
+        return script_of(pulse, copy="-- cp in stage", pack=pack, clean="-- rm -r stage")
+
+    write("in")
+    assert script() + script() == ["exited"] * 3 + ["skipped"] * 3
+    os.unlink("o.tar")
+    assert script() + script()[:2] == ["skipped", None, "exited", "exited"]
+    with tarfile.open("o.tar") as archive:
+        assert "stage/in" in archive.getnames()
+
+
+@slow
+def test_steps_that_work_in_a_folder_which_the_first_made_all_settle(pulse):
+    write("in")
+    write("make.sh", "mkdir -p $1; cat $1/*; date +%N >$1/$2; date +%N >>$1/journal")
+    steps = {name: f"-- sh make.sh build {name}" for name in ("first", "second", "third")}
+    assert script_of(pulse, **steps) + script_of(pulse, **steps) == ["exited"] * 3 + ["skipped"] * 3
+
+
+@slow
+def test_a_folder_that_a_step_updates_is_still_its_input(pulse):
+    write("in")
+    write("data/a")
+    write("job.sh", "cat $1/a >>$1/b")
+    step = ("--needs", "in", "--updates", "data", "--", "sh", "job.sh", "data")
+    assert [ran(pulse, *step), ran(pulse, *step)] == [True, False]
+    write("data/a", "edited")
+    assert [ran(pulse, *step), ran(pulse, *step)] == [True, False]
+
+
+@slow
+def test_a_step_in_doubt_runs_again_even_if_its_file_is_put_back(pulse):
+    write("job.sh", 'text=$(cat "$1"); echo "$text!" >"$1"')
+    for _ in "12":
+        write("notes")
+        assert ran(pulse, "--no-needs", "--", "sh", "job.sh", "notes")
 
 
 @slow

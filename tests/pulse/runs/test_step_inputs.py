@@ -10,7 +10,7 @@ from pulse.base.workspace import Workspace
 from pulse.platform import file_uses
 from pulse.runs import environment, pipeline, script_text
 from pulse.runs.named_files import matching, named_paths, says_it_writes
-from pulse.runs.named_inputs import is_overtaken
+from pulse.runs.named_writes import is_overtaken
 
 
 @pytest.fixture(autouse=True)
@@ -60,6 +60,9 @@ def test_the_files_that_a_command_names(line, named, monkeypatch):
         ("x --output=b a", "b"),
         ("sed -i s/x/y/ a; cat b", "a"),
         ("x -o ab", ""),
+        ("x --output_dir a --output-format b", "a"),
+        ("rsync -a a/ ../b/; cat a", "b"),
+        ("zip -qr a b", "a"),
     ],
 )
 def test_the_files_that_a_command_says_it_writes(line, written):
@@ -117,7 +120,7 @@ def test_the_steps_that_a_script_spells_out():
         "pulse run -- train --step 5\n"
     )
     before, after = read(script), read(script.replace("LR=1", "LR=2"))
-    assert (list(before), script_text.due(before, [])) == (["one", "two"], ["one"])
+    assert (list(before), script_text.due(before, [])) == (["one", "two", "part-$n"], ["one"])
     assert [name for name in before if before[name] != after[name]] == ["one"]
 
 
@@ -128,6 +131,8 @@ def test_the_steps_that_a_script_spells_out():
         ("if x; then|  STEP a|else|  STEP b|fi|x && STEP c|STEP d", "a d"),
         ("night:|\t@STEP a|\tSTEP b|clean:|\tSTEP c", "a b"),
         ("for n in a b; do|  STEP $n|  STEP ${n}2|done", "a b a2 b2"),
+        ("STEP a|if x; then|STEP b|fi|cat <<X|STEP c|X|STEP d", "a d"),
+        ("for n in a b|do|STEP $n|done", "a b"),
         ("for n in $(ls); do|  STEP $n|done", ""),
     ],
 )
