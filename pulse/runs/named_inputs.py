@@ -13,7 +13,7 @@ from pulse.runs.named_files import matching, named_paths, redirected_paths
 from pulse.runs.named_folders import files_in, may_be_input
 from pulse.runs.project_files import ProjectFiles
 from pulse.runs.spec import Spec
-from pulse.runs.step_store import REMOVED, Snapshot, StepRecord, is_under
+from pulse.runs.step_store import REMOVED, FileVersion, Snapshot, StepRecord, is_under
 
 
 class NamedInputs:
@@ -84,10 +84,13 @@ class NamedInputs:
             found |= {
                 name: seen
                 for name, seen in left.items()
-                if name in self._written
-                or (name in self._known and (seen.content == REMOVED or name in step.rewrote))
+                if name in self._written or (name in self._known and self._is_passing(name, step))
             }
         return found
+
+    def is_made_earlier(self, name: str) -> bool:
+        earlier = self.project.before(self.last)
+        return any(is_under(name, [*step.produces, *step.written]) for step in earlier)
 
     def missing_output(self) -> str | None:
         """Nobody wants a job redone because its log was cleared away."""
@@ -107,6 +110,11 @@ class NamedInputs:
         removed_at = max((step.started for step in self._since), default=0)
         earlier = (step for step in self.project.before(self.last) if step.started < removed_at)
         return [step for step in earlier if any(is_under(name, step.written) for name in gone)]
+
+    def _is_passing(self, name: str, later: StepRecord) -> bool:
+        """Whether an input is only one stage of a file that a `later` step takes further."""
+        is_removed = (later.inputs or {}).get(name, FileVersion(REMOVED)).content == REMOVED
+        return is_removed or name in later.rewrote or self.is_made_earlier(name)
 
     def _cleared_away(self) -> Iterator[str]:
         left = (each for step in self._since for each in step.left.items())

@@ -61,7 +61,7 @@ class NamedWrites:
         new = named - self._before.keys()
         self.made |= new
         # What is added to an earlier step's output must be added again whenever that is made anew.
-        earlier = {name for step in self._earlier for name in step.left}
+        earlier = {name for step in self._earlier for name in (*step.left, *step.outputs)}
         self.uncompared |= named & appended - replaced - files - earlier
         self.uncompared |= {name for name in new if is_log(name) or is_database(name)}
         now = self._versions(named - self.uncompared)
@@ -83,7 +83,9 @@ class NamedWrites:
         # A person may well edit a script or a settings file that the step once wrote.
         if name in self._named.made and not (is_source(name) or is_program):
             return True
-        if self._made_earlier(name) and (is_database(name) or (is_program and not is_source(name))):
+        if self._named.is_made_earlier(name) and (
+            is_database(name) or (is_program and not is_source(name))
+        ):
             return True
         if (uses := self._uses.get(name)) is None:
             return is_database(name)  # To load one twice does more harm than a rare stale report.
@@ -100,15 +102,12 @@ class NamedWrites:
             self.rewrote |= changes | {top: _GONE}
         elif not changes:
             return
-        elif is_read and (top in named.updated or is_made or self._made_earlier(top)):
+        elif is_read and (top in named.updated or is_made or named.is_made_earlier(top)):
             self.rewrote |= changes
         elif is_read and not says_it_writes(named.spec.command, top):
             self.doubted[top] = changes
         else:
             self.uncompared.add(top)
-
-    def _made_earlier(self, name: str) -> bool:
-        return any(is_under(name, [*step.produces, *step.written]) for step in self._earlier)
 
     def _changes_in(self, folder: str, besides: set[str]) -> Snapshot:
         if (held := files_in(self._root, folder)) is None:  # It has grown too large to tell.

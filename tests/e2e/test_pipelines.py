@@ -250,6 +250,23 @@ def test_steps_that_work_in_a_folder_which_the_first_made_all_settle(pulse):
 
 
 @slow
+@pytest.mark.parametrize("declared", ["", "--produces out"])
+def test_running_a_finished_script_again_leaves_its_files_as_they_were(pulse, declared):
+    write("in")
+    write(
+        "all.sh",
+        f"""
+        pulse run --step a --needs in {declared} -- cp in out
+        pulse run --step b --needs in -- cp out copy
+        pulse run --step c --needs in -- sh -c 'printf y >>out'
+    """,
+    )
+    for _ in "12":
+        subprocess.run(["sh", "all.sh"], capture_output=True, check=True)
+        assert (Path("copy").read_text(), Path("out").read_text()) == ("x", "xy")
+
+
+@slow
 def test_a_folder_that_a_step_updates_is_still_its_input(pulse):
     write("in")
     write("data/a")
