@@ -30,7 +30,7 @@ def values(threshold=None):
 @pytest.fixture
 def job(pulse):
     started = pulse.spawn("run", "--name", AWKWARD, "--", *JOB)
-    eventually(lambda: "run_progress_done" in values())
+    eventually(lambda: {"run_progress_done", "run_memory_bytes"} <= values().keys())
     return started
 
 

@@ -129,15 +129,18 @@ def test_a_stopped_supervisor_still_keeps_its_deadline(pulse):
 
 
 def test_time_spent_suspended_does_not_count(pulse):
-    script = "echo $$ >pid; while [ ! -e go ]; do sleep 0.05; done"
-    front = pulse.spawn("run", "--timeout", "3", "--", "sh", "-c", script, process_group=0)
+    # It starts nothing: a shell whose child is stopped inside vfork never shows as stopped itself.
+    script = "echo $$ >pid; read -r word <>go"
+    os.mkfifo("go")
+    front = pulse.spawn("run", "--timeout", "5", "--", "sh", "-c", script, process_group=0)
     command = psutil.Process(pid_in("pid"))
     front.send_signal(signal.SIGTSTP)
     eventually(lambda: command.status() == psutil.STATUS_STOPPED)
-    eventually(lambda: pulse.json("ps")["runs"][0]["duration_s"] > 4.5)
-    Path("go").touch()
+    eventually(lambda: any(run["duration_s"] > 6.5 for run in pulse.json("ps")["runs"]), within=30)
     front.send_signal(signal.SIGCONT)
-    assert front.wait(30) == 0
+    with open("go", "r+b", buffering=0) as go:
+        go.write(b"on\n")
+        assert front.wait(30) == 0
 
 
 def test_reap_ends_what_a_lost_run_left_and_no_stranger(pulse):

@@ -275,7 +275,9 @@ def run_case(template: list[str], case: Case) -> list[str]:
             if not (select.select([pipe], [], [], STARTUP)[0] and (line := pipe.readline())):
                 return ["broken case: fixture never became ready"]
             env["FIXTURE"] = line.decode().strip()
-        argv = expand(template, case.timeout, case.grace, case.pty) + command
+        # A command that is to end by itself is judged by `within`; its limit is only a backstop.
+        timeout = case.timeout + SLACK if 124 not in case.exit else case.timeout
+        argv = expand(template, timeout, case.grace, case.pty) + command
         outcome = drive(case, argv, cwd, env, spool)
         if case.cause:
             return list(judge_diagnosis(case, outcome, (spool / "stdout").read_bytes()))
