@@ -15,8 +15,9 @@ from pulse.base.errors import PulseError, UsageError
 from pulse.base.workspace import Workspace
 from pulse.executor import replay, skipping
 from pulse.executor.attempt import Listener
-from pulse.platform import locks, processes
-from pulse.runs import entries, lookup, pipeline, script_text, step_store
+from pulse.executor.step_script import StepScript
+from pulse.platform import locks
+from pulse.runs import entries, lookup, pipeline, step_store
 from pulse.runs.environment import Fingerprint
 from pulse.runs.live_files import walked_by
 from pulse.runs.named_writes import with_updates
@@ -42,6 +43,7 @@ class Step:
         self._workspace, self._spec, self._name = workspace, spec, spec.step
         self._key = checkpoint.Key("step", spec.step)
         self._project = ProjectFiles(workspace)
+        self._script = StepScript(workspace, spec, self._project, self._trying)
         self._last: StepRecord | None = None
         self._current: StepRecord | None = None
         self._writable = True
@@ -119,7 +121,7 @@ class Step:
             all_named=True,
             made=self._files.made,
         )
-        self._current = self._with_script(record)
+        self._current = self._script.note(record, is_new=not last)
         listed, read, _ = walked_by(spec)
         # A first `grep -r WORD .` would find its own command line in these.
         if last or not is_inside(self._workspace.work, [*{*listed} & {*read}]):
@@ -173,49 +175,11 @@ class Step:
         inputs = self._files.inputs_to_keep(last)
         redirected = tuple(self._files.redirected)
         fresh = last._replace(inputs=inputs, outputs=outputs, redirected=redirected, all_named=True)
-        if last.by_hand or not last.script or last.script_line != self._line_in(last.script):
-            fresh = self._with_script(fresh)
+        if self._script.may_differ_from(last):
+            fresh = self._script.note(fresh)
         with suppress(OSError):
             if fresh != last:
                 step_store.save(self._workspace, fresh)
-
-    def _with_script(self, record: StepRecord) -> StepRecord:
-        """Note the script that is running this step, if there is one, here and in STATE.md."""
-        if self._spec.resumed or not (script := pipeline.find(self._workspace, self._name)):
-            return record
-        if script.kind != "own" and record.script and record.script_kind == "own":
-            return record  # So it is run by hand, or by a helper.
-        earlier = record.script
-        record = record._replace(script=script.line, script_kind=script.kind, by_hand=False)
-        if script.kind == "outside":
-            return record._replace(script_line=None)
-        with self._trying("the step's record"):
-            if not self._last:
-                pipeline.note_new_step(self._workspace, script)
-                self._give_up_renamed(script.line)
-        with self._trying("STATE.md"):
-            state = checkpoint.read(self._workspace.state_file)
-            if not (state and state.find(checkpoint.Key("command", script.line), "key_paths")):
-                with edit_state(self._workspace) as state:
-                    pipeline.note(state, script.line, earlier)
-        given = processes.environment(script.process[0])
-        return record._replace(
-            script_line=self._line_in(script.line),
-            script_variables=tuple(name for name in self._spec.needs_env if name in given),
-        )
-
-    def _give_up_renamed(self, script: str) -> None:
-        """A step under a name which its script no longer has could never be done again."""
-        names = pipeline.step_lines(self._workspace, script)
-        spelled = (s for s in self._project.steps if s.script == script and s.script_line)
-        if gone := [step.name for step in spelled if script_text.has_dropped(names, step.name)]:
-            with edit_state(self._workspace) as state:
-                for name in gone:
-                    state.remove(checkpoint.Key("step", name))
-
-    def _line_in(self, script: str) -> int | None:
-        line = pipeline.step_lines(self._workspace, script).get(self._name)
-        return line.checksum if line else None
 
     def _faulty_output(self) -> str | None:
         for name in self._spec.produces:
