@@ -30,7 +30,14 @@ _COMMENT = r"\s*(#|//|/?\*\s)"
 
 def is_own(path: str) -> bool:
     """Whether this is there to be edited, and is no part of a runtime or a dependency."""
-    return not re.search(_INSTALLED, path.replace("\\", "/")) and os.path.isfile(path)
+    installed = re.search(_INSTALLED, path.replace("\\", "/"))
+    return not installed and os.path.isfile(path) and not _is_launcher(path)
+
+
+def _is_launcher(path: str) -> bool:
+    """An installer's script names the Python beside it: on line two, if the path is awkward."""
+    folder = os.path.dirname(path)
+    return folder.endswith("/bin") and f"{folder}/python" in "".join(lines_of(path)[:2])
 
 
 def is_dependency(path: str) -> bool:

@@ -65,6 +65,21 @@ def test_the_line_that_runs_a_command(argv, lines):
     assert [(each.line, each.guessed) for each in found] == [(n, len(lines) > 1) for n in lines]
 
 
+@pytest.mark.parametrize(
+    ("start", "is_own"),
+    [
+        ("#!{bin}/python3\n", False),
+        ('#!/bin/sh\n\'\'\'exec\' "{bin}/python3" "$0" "$@"\n', False),
+        ("#!/usr/bin/env python3\n", True),
+    ],
+)
+def test_an_environments_launcher_is_not_the_users_code_whatever_its_name(project, start, is_own):
+    script = project / "py312" / "bin" / "tool"
+    script.parent.mkdir(parents=True)
+    script.write_text(start.format(bin=script.parent) + "main()\n")
+    assert sources.frame(str(script), 2).own is is_own
+
+
 def test_goroutines_name_the_test_that_runs_and_not_the_one_that_waits_for_it(project):
     Path("a_test.go").touch()
     dump = f"""SIGQUIT: quit
