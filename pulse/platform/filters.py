@@ -19,8 +19,8 @@ def draining(members: list[Process]) -> list[Process]:
         return procfs.link(f"/proc/{processes.proc_entry(member.pid)}/fd/{fd}")
 
     fed = {procfs.link("/proc/self/fd/0"), *(link(each, fd) for each in members for fd in (1, 2))}
-    named = (each for each in members if re.fullmatch(_FILTERS, each.name) or _is_subshell(each))
-    return [each for each in named if (pipe := link(each, 0))[:5] == "pipe:" and pipe not in fed]
+    unfed = (each for each in members if (pipe := link(each, 0))[:5] == "pipe:" and pipe not in fed)
+    return [each for each in unfed if re.fullmatch(_FILTERS, each.name) or _is_subshell(each)]
 
 
 def _is_subshell(member: Process) -> bool:
