@@ -125,6 +125,26 @@ def test_a_finished_step_is_skipped(pulse):
     assert "build" in pulse("resume").stdout
 
 
+def test_a_step_goes_by_the_files_that_it_names_and_updates(pulse):
+    Path("add.py").write_text("import sys; open(sys.argv[2], 'a').write(open(sys.argv[1]).read())")
+    step = "run", "--step", "add", "--no-needs", "--updates", "sum", "--"
+    command = sys.executable, "add.py", "part", "sum"
+    Path("sum").touch()
+    endings = []
+    for part in ("a", "a", "bc"):
+        Path("part").write_text(part)
+        endings.append(pulse.json(*step, *command)["ending"])
+    assert (endings, Path("sum").read_text()) == (["exited", "skipped", "exited"], "abc")
+    assert pulse("steps").returncode == 0
+
+
+def test_a_fatal_line_ends_a_run_and_reaches_its_junit_file(pulse):
+    command = python("import time; print('loss nan', flush=True); time.sleep(80)")
+    result = pulse.json("run", "--fail-on", "nan", "--junit", "out.xml", "--", *command)
+    assert result["exit_code"] == 125
+    assert "loss nan" in Path("out.xml").read_text()
+
+
 def test_guard_reads_powershell(pulse, monkeypatch):
     monkeypatch.delenv("SHELL", raising=False)
     assert pulse("guard", "Get-Content app.log -Wait").returncode == 1
