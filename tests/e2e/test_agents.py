@@ -45,7 +45,7 @@ def test_bad_input_gets_one_line(pulse):
 
 
 #: Says whether pulse-shell stands between the caller and the command.
-ROUTED = "ps -o args= -p $PPID | grep -q 'pulse-shel[l]' && echo routed || echo direct"
+ROUTED = "ps -ww -o args= -p $PPID | grep -q 'pulse-shel[l]' && echo routed || echo direct"
 GEMINI_CALL = f"_bgpids_file=x\n(\n  trap : EXIT\n{ROUTED}\n)\n__code=$?\nexit $__code"
 posix = pytest.mark.skipif(os.name == "nt", reason="--shell is for bash and zsh")
 

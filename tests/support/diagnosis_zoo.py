@@ -129,7 +129,7 @@ def may_copy_descriptors():
 
     try:
         myself = os.pidfd_open(os.getpid())
-    except OSError:
+    except (OSError, AttributeError):  # conda-forge's Python is built without it.
         return False
     copy = ctypes.CDLL(None).syscall(438, myself, myself, 0)
     for fd in {myself, copy} - {-1}:
