@@ -164,7 +164,7 @@ SCRIPT_RUNNERS = (
         "Cucumber, Behave",
         "Scenario: sums # a.feature:2\nGiven a total # steps.rb:1\nwanted 4\nsteps.rb:1:in `total'",
         r"(?:\d+\) )?Scenario(?: Outline)?: (?P<name>.+?) +# \S+$"
-        r"(?:\n(?!Scenario)(?:.* # \S+|\|.*\|)$)++"
+        r"(?>(?:\n(?!Scenario)(?:.* # \S+|\|.*\|)$)+)"
         r"(?=(?:\n(?!Scenario|Fail).*){0,9}?\n(?:\S+:\d+:in |at |Traceback|(?i:assert.* failed)))",
         until=r"(?:\d+\) )?Scenario|Feature: |Failing [Ss]cenarios|\d+ (?:scenario|feature)",
     ),

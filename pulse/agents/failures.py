@@ -17,7 +17,8 @@ _RUN_HAS_SPOKEN = r"(?m)^pulse: .*\(exit \d+\)\n(?:  .*\n){0,60}?  log: (?!pulse
 _ABOUT_THE_RUN = r"(?m)^(?:pulse|  log|  next|  all stacks): .*"
 #: What agents put after a command to shorten its output. The pipeline exits with the filter's code.
 _FILTERS = (
-    r"""(?:\s2>&1)?(?:\s?\|&?\s*(?:tail|head|tee|cat|e?grep)\b(?:[^|;&'"\n]|'[^']*'|"[^"]*")*+)+$"""
+    r"(?:\s2>&1)?(?:\s?\|&?\s*(?:tail|head|tee|cat|e?grep)\b"
+    r"""(?>(?:[^|;&'"\n]++|'[^']*'|"[^"]*")*))+$"""
 )
 #: These show old failures, and do not fail by showing them.
 _READERS = (

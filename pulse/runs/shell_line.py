@@ -7,7 +7,7 @@ from pulse.base.settings import Settings
 from pulse.platform import NATIVE_SHELL
 from pulse_io.quoting import Shell
 
-_PLAIN_WORD = r"""(?:[\w@%+=:,./-]|'[^']*'|"[^"$`\\]*")++"""
+_PLAIN_WORD = r"""(?>(?:[\w@%+=:,./-]++|'[^']*'|"[^"$`\\]*")+)"""
 _NOT_PROGRAMS = frozenset(
     {".", ":", "cd", "command", "eval", "exec", "exit", "export", "hash", "read", "set", "source"}
     | {"time", "type", "ulimit", "umask", "unset", "wait"}

@@ -12,7 +12,7 @@ from pulse_io.quoting import Shell, quote
 _BACKGROUND_S = 600
 #: Of a failure the model gets 10,000 characters, none of them from the end of a long one.
 _CUT_FAILURE = 9500
-_WORD = r"""(?:'[^']*+'|"(?:[^"\\]|\\.)*+"|\\.|[^\s'"\\])++"""
+_WORD = r"""(?>(?:'[^']*+'|"(?:[^"\\]|\\.)*+"|\\.|[^\s'"\\]++)+)"""
 _TOOL_CALL = rf"(?s) && eval ({_WORD})(?: \\?< /dev/null)? && pwd -P >\| [^\n]+\Z"
 #: It becomes part of each command's line, so the shell behind pulse-shell meets it too, and twice
 #: if both the user and the project have the hook.
