@@ -184,7 +184,9 @@ def test_a_cancelled_run_ends_its_daemon_unless_another_uses_it(pulse, daemon, i
 
 @pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
 @pytest.mark.parametrize("joined", [False, True])
-def test_ending_a_run_leaves_the_tmux_sessions_that_others_opened(pulse, joined):
+def test_ending_a_run_leaves_the_tmux_sessions_that_others_opened(pulse, joined, monkeypatch):
+    monkeypatch.setenv("SHELL", "/bin/sh")  # tmux would take the account's, which may be nologin.
+
     def session(name):
         stay = f"echo $$ >{name}.draft; mv {name}.draft {name}; exec sleep 60"
         return ["tmux", "-S", "socket", "-f", os.devnull, "new", "-d", "-s", name, stay]

@@ -65,6 +65,7 @@ def test_the_kernel_is_no_process():
     assert not portable.send(Process(0, "0.00"), 0)
 
 
+@pytest.mark.skipif(psutil.version_info < (7, 1), reason="it has only one start time to give")
 def test_a_corrected_clock_changes_no_identity(monkeypatch):
     before, usual = portable.inspect(os.getpid()), psutil.Process.create_time
     monkeypatch.setattr(psutil.Process, "create_time", lambda self: usual(self) + 2)
