@@ -35,7 +35,7 @@ def is_own(path: str) -> bool:
 
 
 def _is_launcher(path: str) -> bool:
-    """An installer's script names the Python beside it: on line two, if the path is awkward."""
+    """Whether pip wrote it, as `bin/pytest`. Its first two lines then name the Python beside it."""
     folder = os.path.dirname(path)
     return folder.endswith("/bin") and f"{folder}/python" in "".join(lines_of(path)[:2])
 

@@ -19,6 +19,7 @@ def draining(members: list[Process]) -> list[Process]:
         return procfs.link(f"/proc/{processes.proc_entry(member.pid)}/fd/{fd}")
 
     fed = {procfs.link("/proc/self/fd/0"), *(link(each, fd) for each in members for fd in (1, 2))}
+    # The pipe is checked first: it rules out systems on which /proc cannot be read.
     unfed = (each for each in members if (pipe := link(each, 0))[:5] == "pipe:" and pipe not in fed)
     return [each for each in unfed if re.fullmatch(_FILTERS, each.name) or _is_subshell(each)]
 
