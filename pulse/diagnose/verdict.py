@@ -57,8 +57,7 @@ def decide(
     verdict = Verdict(unknown(""), tree, found)
     hosts = (p for p in verdict.suspects if p.pid in answers and answers[p.pid].test)
     host = next(hosts, None)
-    if host and found[0].process in tree.ancestors(host) and found[0].reason not in _OF_THE_CALLER:
-        # What was blamed is only the controller, waiting for the worker that has the test.
+    if host and _only_coordinates(found[0], host, tree):
         tree = SampleTree([*tree, _off_duty(host)])
         its_own = {host.pid, *(process.pid for process in tree.below(host))}
         found = findings(tree, activity, context, answers)
@@ -125,6 +124,14 @@ def _is_receiving(process: ProcessSample, activity: Activity) -> bool:
         return ago is not None and ago <= lately
 
     return any(moves(target) for target in process.targets if target.kind == "connection")
+
+
+def _only_coordinates(blamed: ProcessFinding, host: ProcessSample, tree: SampleTree) -> bool:
+    """Whether it is the controller of the worker that has the test, or a wait for its orders."""
+    if blamed.process in tree.ancestors(host):
+        return blamed.reason not in _OF_THE_CALLER
+    writers = blamed.target.peers if blamed.target and blamed.reason is Reason.PIPE_EMPTY else ()
+    return blamed.process.parent == host.parent and host.parent in writers
 
 
 def _off_duty(worker: ProcessSample) -> ProcessSample:

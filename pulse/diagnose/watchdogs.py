@@ -7,7 +7,7 @@ spinner. Taken at face value, each would make a deadlock beneath it look like sl
 import re
 from collections.abc import Callable
 
-from pulse.diagnose import printed
+from pulse.diagnose import printed, runners
 from pulse.diagnose.context import RunContext
 from pulse.diagnose.tree import SampleTree, name, program
 from pulse.platform.evidence.model import ProcessSample, Thread
@@ -17,6 +17,9 @@ _LAUNCHERS = r"(go|cargo|ninja|npx|(p?npm|yarn)( .*)?|node (p?npm|yarn)(-cli)?\.
 _TIMEOUT = r"timeout (?:(?:-[ks]|--kill-after|--signal) \S+ |-\S+ )*+(\d+(?:\.\d+)?)([smhd]?) "
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _RUST_WARNS_S = 60
+#: A worker's command line, or the title that it takes if setproctitle is installed.
+_XDIST_WORKER = r"exec\(eval\(sys\.stdin\.readline\(\)\)\)|^\[pytest-xdist "
+_XDIST_POLLS_S = 2
 #: How far a process's age may be from its runner's own count.
 _SLACK_S = 0.1
 
@@ -39,7 +42,7 @@ def _without(process: ProcessSample, tree: SampleTree, context: RunContext) -> P
     # esbuild, as the helper of a bundler or a test runner, pings its parent every second.
     if _has_only_go_alarm(process) or (program(process) == "esbuild" and "--ping" in process.argv):
         return untimed(process, lambda _: True)
-    if _is_rust_harness(process, context):
+    if _is_rust_harness(process, context) or _polls_xdist_workers(process, tree):
         return untimed(process, lambda thread: thread.id == process.pid)
     return process
 
@@ -97,3 +100,12 @@ def _is_rust_harness(process: ProcessSample, context: RunContext) -> bool:
     warns = main.due_s <= _RUST_WARNS_S <= process.age_s + main.due_s + _SLACK_S
     # Each test has a thread that bears its name.
     return bool(in_deps or begun) and warns and any(test.name != main.name for test in tests)
+
+
+def _polls_xdist_workers(process: ProcessSample, tree: SampleTree) -> bool:
+    """pytest's main thread wakes only to see whether any of them is left."""
+    if not (process.workers and runners.runner_of(process.argv)):
+        return False
+    main = process.workers[0]
+    polls = main.call == "futex" and main.due_s is not None and main.due_s <= _XDIST_POLLS_S
+    return polls and any(re.search(_XDIST_WORKER, " ".join(c.argv)) for c in tree.children(process))

@@ -60,6 +60,15 @@ def test_under_xdist_the_worker_is_blamed_and_its_stack_shown(pulse, project):
         assert "test_hangs (test_suite.py:15)" in found["stack"]
 
 
+@pytest.mark.parametrize(("wait", "ending"), [("wait()", "stuck"), ("wait(3)", "exited")])
+def test_under_xdist_stuck_goes_by_the_workers_and_not_by_the_poll(pulse, project, wait, ending):
+    (project / "test_suite.py").write_text(SUITE.replace("wait()", wait))
+    xdist = "-p", "xdist.plugin", "-n", "2"
+    result = pulse.json("run", "--stuck", "0.5", "--timeout", "60", "--", *PYTEST, *xdist)
+    assert result["ending"] == ending
+    assert ending == "exited" or result["diagnosis"]["cause"] == "deadlock"
+
+
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 def test_node_names_the_file(pulse, project):
     (project / "slow.test.js").write_text(
